@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test test-setup
+
+demo: $(VENV)/installed
+	$(BIN)/python -c "from sklearn.datasets import *; \
+	dump_svmlight_file(*load_breast_cancer(return_X_y=True), '$(VENV)/cancer.svm', zero_based=False)"
+	$(BIN)/maxmargin train $(VENV)/cancer.svm --cv 5 --out cancer.model
+
+test: test-setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n 2
+
+test-setup: $(VENV)/installed-for-tests
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/installed-for-tests: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[test]'
+	touch $@ $(VENV)/installed

@@ -1,0 +1,1 @@
+"""Runs maxmargin beside its peers: `python -m benchmarks --help`."""

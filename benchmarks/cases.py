@@ -1,0 +1,44 @@
+"""The problems of each suite, with their optima from other solvers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sklearn.datasets import load_breast_cancer
+
+from benchmarks import datasets
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    load: Callable[[], tuple | list]  # X and y, and perhaps the same for testing
+    C: float = 1.0
+    optimum: float | None = None
+
+
+def _file(name: str, dense: bool = False) -> Callable[[], list]:
+    return lambda: datasets.svmlight(name, dense=dense)
+
+
+def _against_rest(load: Callable[[], tuple | list], label: int) -> Callable[[], tuple]:
+    def relabelled() -> tuple:
+        X, y = load()
+        return X, y == label
+
+    return relabelled
+
+
+LINEAR = [
+    Case("breast cancer, raw", lambda: load_breast_cancer(return_X_y=True), 1, 48.875726),
+    Case("svmguide1, raw", _file("svmguide1.train", dense=True), 1, 376.376527),
+    Case("shuttle", _against_rest(_file("shuttle.train", dense=True), 1), 1, 3835.065557),
+    Case("skin_nonskin", _file("skin_nonskin", dense=True), 1, 52238.970831),
+    Case("ijcnn1", _file("ijcnn1.train", dense=True), 1, 8590.159909),
+    Case("ijcnn1, C=100", _file("ijcnn1.train", dense=True), 100, 853925.992058),
+    Case("a9a", _file("a9a.train"), 1, 11433.387237),
+    Case("w8a", _file("w8a.train"), 1, 1486.820595),
+    Case("kddcup99_10pct", _file("kddcup99_10pct"), 1, 4290.98657),
+    Case("Fashion-MNIST", _against_rest(datasets.fashion_mnist, 6), 1, 10046.1740),
+    Case("imdb", datasets.imdb, 1, 5050.165),
+    Case("million rows", datasets.gaussian, 1, 367703.82),
+]

@@ -1,0 +1,66 @@
+"""The public data behind the benchmarks and the real-data tests. See docs/benchmarks.md."""
+
+import gzip
+import lzma
+import os
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_svmlight_files
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+FASHION_FOLDER = Path("/usr/share/datasets/fashion-mnist")
+
+
+class MissingData(Exception):
+    """A data set is not on this machine."""
+
+
+def path(name: str) -> Path:
+    folder = os.environ.get("MAXMARGIN_DATA")
+    if not folder:
+        raise MissingData("MAXMARGIN_DATA does not name a folder of data sets")
+    if not (Path(folder) / name).exists():
+        raise MissingData(f"{name} is not in MAXMARGIN_DATA")
+    return (Path(folder) / name).resolve()
+
+
+def svmlight(*names: str, dense: bool = False) -> list:
+    """Return X and y for each file, read by scikit-learn so that no peer depends on our reader."""
+    files = [lzma.open(path(f"{name}.svm.xz")) for name in names]  # noqa: SIM115
+    loaded = load_svmlight_files(files, zero_based=False)
+    for file in files:
+        file.close()
+    for X in loaded[::2]:
+        X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    if dense:
+        loaded[::2] = [X.toarray() for X in loaded[::2]]
+    return loaded
+
+
+def split(name: str, dense: bool = False) -> list:
+    """Return X and y for training, then for testing."""
+    return svmlight(f"{name}.train", f"{name}.test", dense=dense)
+
+
+def fashion_mnist(part: str = "train") -> tuple[np.ndarray, np.ndarray]:
+    if not FASHION_FOLDER.exists():
+        raise MissingData("Debian's package dataset-fashion-mnist is not installed")
+    images = gzip.decompress((FASHION_FOLDER / f"{part}-images-idx3-ubyte.gz").read_bytes())
+    labels = gzip.decompress((FASHION_FOLDER / f"{part}-labels-idx1-ubyte.gz").read_bytes())
+    X = np.frombuffer(images, np.uint8, offset=16).reshape(-1, 784) / 255
+    return X, np.frombuffer(labels, np.uint8, offset=8).astype(int)
+
+
+def imdb() -> tuple:
+    with lzma.open(path("imdb.train.tsv.xz"), "rt", encoding="utf-8", newline="\n") as file:
+        labels, texts = zip(*(line.split("\t", 1) for line in file), strict=True)
+    X = TfidfVectorizer(ngram_range=(1, 2), min_df=2).fit_transform(texts)
+    X.sort_indices()
+    return X, np.array(labels)
+
+
+def gaussian(n_rows: int = 1_000_000) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 50))
+    return X, X @ rng.normal(size=50) / 7 + 0.5 * rng.normal(size=n_rows) > 0.3

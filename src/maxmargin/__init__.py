@@ -1,0 +1,36 @@
+"""Fast support vector machines that prove how close they are to the optimum."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+if _TYPE_CHECKING:
+    from maxmargin import losses
+    from maxmargin._data.svmlight import read_svmlight
+    from maxmargin._estimators.linear import LinearSVC
+    from maxmargin._formats import load, save
+    from maxmargin.errors import NotSeparableError
+
+__version__ = "0.1.0"
+
+__all__ = ["LinearSVC", "NotSeparableError", "load", "losses", "read_svmlight", "save"]
+
+# Names load on first use, so that `maxmargin --help` imports neither Numba nor scikit-learn.
+_HOMES = {
+    "LinearSVC": "_estimators.linear",
+    "NotSeparableError": "errors",
+    "load": "_formats",
+    "read_svmlight": "_data.svmlight",
+    "save": "_formats",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in _HOMES:
+        return getattr(_import_module(f"maxmargin.{_HOMES[name]}"), name)
+    if name in __all__:
+        return _import_module(f"maxmargin.{name}")
+    raise AttributeError(f"module 'maxmargin' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

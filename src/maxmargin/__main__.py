@@ -1,0 +1,3 @@
+from maxmargin._cli import main
+
+main()

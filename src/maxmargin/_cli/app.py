@@ -1,0 +1,133 @@
+"""The commands and their flags. Work is imported on demand, so that `--help` is instant."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+import maxmargin
+from maxmargin._cli import options
+
+Options = TypeVar("Options")
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _flag(panel: str, help: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel, show_default=False, **settings)
+
+
+def _gather(kind: type[Options], arguments: dict[str, Any]) -> Options:
+    return kind(**{field.name: arguments[field.name] for field in fields(kind)})  # type: ignore[arg-type]
+
+
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+Data = Annotated[Path, typer.Argument(metavar="DATA", help="A data file, which may be compressed.")]
+Json = Annotated[bool, _flag("Results", "Print one JSON object.", "--json")]
+Format = Annotated[options.Format | None, _flag("Reading", "The format, if not told by content.")]
+MaxFeatures = Annotated[
+    int | None,
+    _flag("Reading", "The largest svmlight index to accept.", min=1, max=2**31 - 2, metavar="N"),
+]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"maxmargin {maxmargin.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    """Fast support vector machines that prove how close they are to the optimum."""
+
+
+# fmt: off
+@app.command()
+def train(
+    data: Annotated[list[Path], typer.Argument(metavar="DATA...", help="Training files.")],
+    out: Annotated[Path | None, _flag("Results", "Save the model here.", metavar="MODEL")] = None,
+    cv: Annotated[int | None, _flag(
+        "Results", "Cross-validate on K folds.", min=2, metavar="K")] = None,
+    test: Annotated[Path | None, _flag("Results", "Score on this file.", metavar="FILE")] = None,
+    as_json: Json = False,
+    scale: Annotated[bool | None, _flag(
+        "Data", "Scale the features.", "--scale/--no-scale")] = None,
+    format: Format = None,
+    max_features: MaxFeatures = None,
+    C: Annotated[float | None, _flag("Model", "The weight of the loss (default 1).", "-C")] = None,
+    hard_margin: Annotated[bool, _flag(
+        "Model", "Allow no violation of the margin.", "--hard-margin")] = False,
+    loss: Annotated[options.Loss | None, _flag("Model", "The loss (default hinge).")] = None,
+    margin: Annotated[float | None, _flag("Model", "The score to reach (default 1).")] = None,
+    smoothing: Annotated[float | None, _flag("Model", "The width of a smooth loss.")] = None,
+    multi_class: Annotated[options.MultiClass | None, _flag(
+        "Model", "How to handle more than two classes.")] = None,
+    class_weight: Annotated[options.ClassWeight | None, _flag(
+        "Model", "Give each class the same total weight.")] = None,
+    solver: Annotated[options.Solver | None, _flag("Solver", "The method (default auto).")] = None,
+    tol: Annotated[float | None, _flag("Solver", "The relative duality gap to prove.")] = None,
+    max_time: Annotated[float | None, _flag(
+        "Solver", "Stop each fit after this long.", metavar="SECONDS")] = None,
+    seed: Annotated[int | None, _flag(
+        "Solver", "Seeds the folds and the solver.", min=0, max=2**32 - 1, metavar="N")] = None,
+    jobs: Annotated[int | None, _flag(
+        "Solver", "The number of threads (default: all cores).", metavar="N")] = None,
+) -> None:
+    """Train a model, and tell how good it is."""
+    arguments = locals().copy()
+    from maxmargin._cli.train import run
+
+    job, reading = _gather(options.TrainingJob, arguments), _gather(options.Reading, arguments)
+    run(job, reading, _gather(options.Recipe, arguments))
+# fmt: on
+
+
+@app.command()
+def predict(
+    model: Model,
+    data: Data,
+    out: Annotated[
+        Path | None, _flag("Results", "Write here, not to stdout.", metavar="FILE")
+    ] = None,
+    format: Format = None,
+    max_features: MaxFeatures = None,
+) -> None:
+    """Write a prediction for each row, as CSV."""
+    reading = _gather(options.Reading, locals())
+    from maxmargin._cli.predict import run
+
+    run(model, data, reading, out)
+
+
+@app.command()
+def evaluate(
+    model: Model,
+    data: Data,
+    as_json: Json = False,
+    format: Format = None,
+    max_features: MaxFeatures = None,
+) -> None:
+    """Score a model on labelled rows."""
+    reading = _gather(options.Reading, locals())
+    from maxmargin._cli.evaluate import run
+
+    run(model, data, reading, as_json)
+
+
+@app.command()
+def inspect(model: Model, as_json: Json = False) -> None:
+    """Describe a model."""
+    from maxmargin._cli.inspect import run
+
+    run(model, as_json)

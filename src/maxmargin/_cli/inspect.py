@@ -1,0 +1,21 @@
+"""`maxmargin inspect`."""
+
+from pathlib import Path
+
+from maxmargin._cli.dataset import final_step, source_of, spelled_classes
+from maxmargin._cli.describe import model_facts, model_lines
+from maxmargin._cli.output import listing, print_json, print_lines
+from maxmargin._formats import load
+
+
+def run(path: Path, as_json: bool) -> None:
+    model = load(path)
+    if as_json:
+        print_json(model_facts(model))
+        return
+    base = ", indexed from 0" if source_of(model).get("zero_based") else ""
+    print_lines([
+        ("Features", f"{final_step(model).n_features_in_:,}{base}"),
+        ("Classes", listing(spelled_classes(model))),
+        *model_lines(model),
+    ])  # fmt: skip

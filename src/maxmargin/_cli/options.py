@@ -1,0 +1,66 @@
+"""What the commands are asked to do, as plain values."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+
+class Format(StrEnum):
+    svmlight = "svmlight"
+
+
+class Loss(StrEnum):
+    hinge = "hinge"
+    squared_hinge = "squared_hinge"
+    smooth_hinge = "smooth_hinge"
+
+
+class MultiClass(StrEnum):
+    ovr = "ovr"
+    ovo = "ovo"
+
+
+class Solver(StrEnum):
+    auto = "auto"
+    newton = "newton"
+    coordinate = "coordinate"
+
+
+class ClassWeight(StrEnum):
+    balanced = "balanced"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read data files. None means detect."""
+
+    format: Format | None = None
+    max_features: int | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The model to train. None means that the flag was not given."""
+
+    scale: bool | None
+    C: float | None
+    hard_margin: bool
+    loss: Loss | None
+    margin: float | None
+    smoothing: float | None
+    multi_class: MultiClass | None
+    class_weight: ClassWeight | None
+    solver: Solver | None
+    tol: float | None
+    max_time: float | None
+    seed: int | None
+    jobs: int | None
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    data: list[Path]
+    out: Path | None
+    cv: int | None
+    test: Path | None
+    as_json: bool

@@ -1,0 +1,63 @@
+"""Results on stdout, for a person or as JSON."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import typer
+
+from maxmargin._terminal import printable
+
+Line = tuple[str, str]
+
+
+def print_lines(lines: Sequence[Line]) -> None:
+    """Print topics and their texts in two columns."""
+    width = max(len(topic) for topic, _ in lines) + 2
+    for topic, text in lines:
+        print(f"{topic:{width}}{printable(text)}")
+
+
+def print_json(facts: dict[str, Any]) -> None:
+    print(json.dumps(_plain(facts), allow_nan=False))
+
+
+def _plain(value: Any) -> Any:
+    """Return JSON's types only. It has no NaN or infinity, so those become null."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    texts = [str(item) for item in items]
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{'' if count == 1 else plural}"
+
+
+def check_destination(path: Path | None, flag: str, inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work, an output file that can't be written or would destroy an input."""
+    if path is None:
+        return
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Give {flag} the name of a file.")
+    if not path.resolve().parent.is_dir():
+        raise ValueError(f"{path}: the folder {path.parent} does not exist. Create it first.")
+    if any(other is not None and other.resolve() == path.resolve() for other in inputs):
+        raise typer.BadParameter(
+            f"{path} is already in use here. Choose another name.", param_hint=flag
+        )

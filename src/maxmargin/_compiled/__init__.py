@@ -1,0 +1,1 @@
+"""Every Numba loop. Loops allocate nothing and check no bounds: callers validate first."""

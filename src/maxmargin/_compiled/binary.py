@@ -1,0 +1,243 @@
+"""Per-row work of the two-class linear solvers.
+
+A row's multiplier is `cost * share`, with the share between 0 and `Box.limit`. Its shortfall is
+`margin - sign * score`. The pull of a set of rows is `sum(multiplier * sign * [x, 1])`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from maxmargin._compiled.jit import helper, loop
+from maxmargin._compiled.rows import Rows, add_row, score
+from maxmargin._types import Array, Floats, Indices
+
+
+class Box(NamedTuple):
+    """A loss as `max over 0 <= s <= limit of s * shortfall - smoothing * s^2 / 2`."""
+
+    margin: float
+    smoothing: float
+    limit: float
+
+
+class State(NamedTuple):
+    """What a shard knows of each of its rows."""
+
+    rows: Indices
+    signs: Array
+    costs: Floats
+    shares: Floats
+    shortfalls: Floats
+
+
+class Working(NamedTuple):
+    """The rows that Newton steps visit, packed so that loops over them vectorise."""
+
+    members: Indices  # positions in State
+    costs: Floats
+    targets: Floats  # shares before clipping
+    rates: Floats  # change in margin per unit of step
+    crossings: Array  # +1 if the row has just entered the band, -1 if it has left
+
+
+@helper()
+def clip(value: float, limit: float) -> float:
+    value = value if value > 0.0 else 0.0
+    return value if value < limit else limit
+
+
+@helper()
+def in_band(target: float, limit: float) -> bool:
+    return (target > 0.0) & (target < limit)
+
+
+@helper()
+def loss_of(box: Box, shortfall: float) -> float:
+    """Return a row's loss. Under a hard margin it is a measure of violation only."""
+    if box.smoothing == 0.0:
+        return shortfall if shortfall > 0.0 else 0.0
+    share = clip(shortfall / box.smoothing, box.limit)
+    return share * (shortfall - 0.5 * box.smoothing * share)
+
+
+@helper()
+def slack_of(box: Box, share: float, shortfall: float) -> float:
+    """Return a row's part of the duality gap, per unit of cost."""
+    if box.smoothing == 0.0 and box.limit == np.inf:
+        return share * abs(shortfall)
+    return loss_of(box, shortfall) - share * (shortfall - 0.5 * box.smoothing * share)
+
+
+@loop(reorder_sums=True)
+def class_totals(state: State) -> tuple[float, float]:
+    """Return the sums of the negative and of the positive rows' multipliers."""
+    negative = positive = 0.0
+    for k in range(len(state.rows)):
+        multiplier = state.costs[k] * state.shares[k]
+        negative += multiplier * (state.signs[k] < 0)
+        positive += multiplier * (state.signs[k] > 0)
+    return negative, positive
+
+
+@loop()
+def measure(X: Rows, state: State, weights: Floats, margin: float, pulls: Floats) -> None:
+    """Refresh every shortfall, and add the negative and positive rows' pulls to `pulls`."""
+    for k, row in enumerate(state.rows):
+        sign = state.signs[k]
+        state.shortfalls[k] = margin - sign * score(X, row, weights)
+        if state.shares[k] > 0.0:
+            pull, scale = pulls[np.uint8(sign > 0)], sign * state.costs[k] * state.shares[k]
+            add_row(X, row, scale, pull)
+            pull[-1] += scale
+
+
+@loop(reorder_sums=True)
+def objectives(state: State, box: Box, negative: float, positive: float) -> tuple[float, float]:
+    """Return the primal's loss, and the dual's gain once each class's shares are scaled."""
+    loss = gain = 0.0
+    for k in range(len(state.rows)):
+        share = state.shares[k] * (positive if state.signs[k] > 0 else negative)
+        loss += state.costs[k] * loss_of(box, state.shortfalls[k])
+        gain += state.costs[k] * share * (box.margin - 0.5 * box.smoothing * share)
+    return loss, gain
+
+
+@loop()
+def choose_working(
+    state: State, limit: float, memory: float, stiffness: float, reach: float, out: Working
+) -> int:
+    """Pack the rows that are off their bound, or within `reach` of leaving it. Count them."""
+    count = 0
+    slack = stiffness * reach
+    for k in range(len(state.rows)):
+        share = state.shares[k]
+        target = memory * share + stiffness * state.shortfalls[k]
+        out.members[count], out.costs[count], out.targets[count] = k, state.costs[k], target
+        count += not (
+            (share == 0) & (target < -slack) | (share == limit) & (target > limit + slack)
+        )
+    return count
+
+
+@loop()
+def aim(X: Rows, state: State, working: Working, direction: Floats) -> None:
+    for k, member in enumerate(working.members):
+        working.rates[k] = state.signs[member] * score(X, state.rows[member], direction)
+
+
+@loop(reorder_sums=True)
+def probe(working: Working, limit: float, length: float) -> tuple[float, float]:
+    """Return how the rows' slope changes if targets fall by `length * rate`, and its curvature."""
+    change = curvature = 0.0
+    for k in range(len(working.members)):
+        rate, before = working.rates[k], working.targets[k]
+        after = before - length * rate
+        change += working.costs[k] * rate * (clip(before, limit) - clip(after, limit))
+        curvature += working.costs[k] * rate * rate * in_band(after, limit)
+    return change, curvature
+
+
+@loop()
+def move(
+    X: Rows, state: State, working: Working, limit: float, length: float, fresh: bool, pull: Floats
+) -> tuple[int, int]:
+    """Lower the targets by `length * rate`, and add the change in pull to `pull`.
+
+    Fresh targets are compared with the shares in `state`. Returns the number of rows in the band
+    and the number that crossed its edges.
+    """
+    n_band = n_crossed = 0
+    changes = working.rates  # The rates are used up here, so their space is free.
+    for k in range(len(working.members)):
+        before = state.shares[working.members[k]] if fresh else working.targets[k]
+        after = working.targets[k] if fresh else before - length * working.rates[k]
+        working.targets[k] = after
+        crossing = np.int8(in_band(after, limit)) - np.int8(in_band(before, limit))
+        working.crossings[k] = crossing
+        n_band += in_band(after, limit)
+        n_crossed += crossing != 0
+        changes[k] = working.costs[k] * (clip(after, limit) - clip(before, limit))
+    imbalance = 0.0
+    for k in range(len(working.members)):
+        if changes[k] != 0.0:
+            member = working.members[k]
+            add_row(X, state.rows[member], state.signs[member] * changes[k], pull)
+            imbalance += state.signs[member] * changes[k]
+    pull[-1] += imbalance
+    return n_band, n_crossed
+
+
+@loop(reorder_sums=True)
+def survey(
+    state: State, working: Working, box: Box, memory: float, stiffness: float
+) -> tuple[float, float]:
+    """Return the working rows' part of the gap, and the sum of their squared drifts in score."""
+    slack = drift = 0.0
+    compliance = 1.0 / stiffness
+    for k in range(len(working.members)):
+        member, target = working.members[k], working.targets[k]
+        shortfall = (target - memory * state.shares[member]) * compliance
+        slack += working.costs[k] * slack_of(box, clip(target, box.limit), shortfall)
+        drift += (shortfall - state.shortfalls[member]) ** 2
+    return slack, drift
+
+
+@loop()
+def list_band(
+    state: State, working: Working, limit: float, whole: bool, rows: Indices, weights: Floats
+) -> None:
+    """Fill the lists with the band and its costs, or else the crossed rows and signed costs."""
+    count = 0
+    for k, member in enumerate(working.members):
+        if count == len(rows):
+            break
+        weight = np.int8(in_band(working.targets[k], limit)) if whole else working.crossings[k]
+        rows[count], weights[count] = state.rows[member], weight * working.costs[k]
+        count += weight != 0
+
+
+@loop()
+def settle(state: State, working: Working, limit: float) -> None:
+    for k, member in enumerate(working.members):
+        state.shares[member] = clip(working.targets[k], limit)
+
+
+@loop()
+def sweep(
+    X: Rows,
+    state: State,
+    box: Box,
+    norms: Floats,
+    order: Indices,
+    weights: Floats,
+    intercept_rate: float,
+    reach: float,
+    stays: Array,
+) -> tuple[float, float, float]:
+    """Maximise the dual along each listed row in turn, keeping `weights` equal to the pull.
+
+    A row that is held at a bound by more than `reach` is marked as leaving. Returns the change in
+    `sum(multiplier * sign)`, the rows' part of the gap as it was met, and the largest violation.
+    """
+    imbalance = slack = worst = 0.0
+    for k, member in enumerate(order):
+        row, sign, cost = state.rows[member], state.signs[member], state.costs[member]
+        share = state.shares[member]
+        shortfall = box.margin - sign * score(X, row, weights)
+        ascent = shortfall - box.smoothing * share
+        if (share == 0.0 and ascent <= 0.0) or (share == box.limit and ascent >= 0.0):
+            stays[k] = abs(ascent) <= reach
+            continue
+        stays[k] = True
+        slack += cost * slack_of(box, share, shortfall)
+        worst = max(worst, abs(ascent))
+        curvature = cost * (norms[member] + intercept_rate) + box.smoothing
+        # An all-zero row has no curvature: its share just grows.
+        updated = clip(share + (ascent / curvature if curvature > 0 else 1.0 + share), box.limit)
+        state.shares[member] = updated
+        scale = sign * cost * (updated - share)
+        add_row(X, row, scale, weights)
+        weights[-1] += intercept_rate * scale
+        imbalance += scale
+    return imbalance, slack, worst

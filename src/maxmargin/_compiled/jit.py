@@ -1,0 +1,69 @@
+"""The one way in which loops are compiled."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.extending import overload
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Bounds may be infinite, so full fastmath is never allowed. Sums may be reordered to vectorise.
+_REORDER_SUMS = {"reassoc", "contract", "nsz"}
+# Nothing allocates, so reference counts, which would be atomic operations in hot loops, are off.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+
+def _fingerprint() -> str:
+    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+_FINGERPRINT = _fingerprint()
+
+
+def loop(*, reorder_sums: bool = False) -> Callable[[Function], Function]:
+    """Compile a function that Python calls: on first use, without the GIL, cached on disk."""
+
+    def decorate(function: Function) -> Function:
+        # Numba's cache misses edits to helpers in other files, but it does key on this name.
+        function.__qualname__ += f"_{_FINGERPRINT}"
+        options = {**_OPTIONS, "nogil": True, "fastmath": reorder_sums and _REORDER_SUMS}
+        try:
+            return numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # No folder is writable.
+            return numba.njit(**options)(function)
+
+    return decorate
+
+
+def helper(*, reorder_sums: bool = False) -> Callable[[Function], Function]:
+    """Compile a function that only loops call, to be inlined into them."""
+    # fastmath is always given, because a helper would inherit its first caller's setting.
+    return numba.njit(
+        **_OPTIONS,
+        fastmath=reorder_sums and _REORDER_SUMS,
+        forceinline=True,
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+    )
+
+
+def case(
+    generic: Callable[..., Any], kind: type, *, reorder_sums: bool = False
+) -> Callable[[Function], Function]:
+    """Make a function the body of `generic` wherever its first argument is a `kind` of tuple."""
+
+    def decorate(body: Function) -> Function:
+        def choose(first: Any, *others: Any) -> Function | None:
+            return body if getattr(first, "instance_class", None) is kind else None
+
+        options = {**_OPTIONS, "fastmath": reorder_sums and _REORDER_SUMS, "forceinline": True}
+        overload(generic, jit_options=options, strict=False)(choose)
+        return body
+
+    return decorate

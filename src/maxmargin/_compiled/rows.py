@@ -1,0 +1,153 @@
+"""Rows of a dense or sparse matrix.
+
+Only `span` and `entry` know the layout, so each loop is written once for both. A weight vector
+has one entry for each column, then the intercept.
+"""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from maxmargin._compiled.jit import case, helper, loop
+from maxmargin._types import Array, Floats, Indices
+
+
+class Dense(NamedTuple):
+    """Reads as `values - centre`, in float64, without a copy."""
+
+    values: Array
+    centre: Floats
+
+
+class Sparse(NamedTuple):
+    """CSR, with sorted and distinct columns in each row."""
+
+    values: Array
+    columns: Indices
+    starts: Array
+
+
+Rows: TypeAlias = Dense | Sparse
+
+
+def span(X: Rows, row: int) -> tuple[int, int]:
+    """Return the range of positions at which `entry` finds this row."""
+    raise NotImplementedError
+
+
+def entry(X: Rows, row: int, position: int) -> tuple[int, float]:
+    """Return a column and its value."""
+    raise NotImplementedError
+
+
+@case(span, Dense)
+def _dense_span(X: Dense, row: int) -> tuple[np.uint64, np.uint64]:
+    return np.uint64(0), np.uint64(X.values.shape[1])
+
+
+@case(span, Sparse)
+def _sparse_span(X: Sparse, row: int) -> tuple[int, int]:
+    return X.starts[row], X.starts[row + 1]
+
+
+@case(entry, Dense)
+def _dense_entry(X: Dense, row: int, position: int) -> tuple[int, float]:
+    return position, np.float64(X.values[row, position]) - X.centre[position]
+
+
+@case(entry, Sparse)
+def _sparse_entry(X: Sparse, row: int, position: int) -> tuple[int, float]:
+    return X.columns[position], np.float64(X.values[position])
+
+
+def score(X: Rows, row: int, weights: Floats) -> float:
+    """Return `w.x + b`."""
+    raise NotImplementedError
+
+
+@case(score, Dense, reorder_sums=True)
+@case(score, Sparse)  # Vector gathers are slower than plain loads on rows this short.
+def _score(X: Rows, row: int, weights: Floats) -> float:
+    total = weights[-1]
+    start, stop = span(X, row)
+    for position in range(start, stop):
+        column, value = entry(X, row, position)
+        total += value * weights[column]
+    return total
+
+
+@helper(reorder_sums=True)
+def add_row(X: Rows, row: int, scale: float, out: Floats) -> None:
+    """Add `scale * x` to the weights in `out`, leaving the intercept."""
+    start, stop = span(X, row)
+    for position in range(start, stop):
+        column, value = entry(X, row, position)
+        out[column] += scale * value
+
+
+@loop(reorder_sums=True)
+def squared_norms(X: Rows, rows: Indices, out: Floats) -> None:
+    for k, row in enumerate(rows):
+        total = 0.0
+        start, stop = span(X, row)
+        for position in range(start, stop):
+            total += entry(X, row, position)[1] ** 2
+        out[k] = total
+
+
+@loop(reorder_sums=True)
+def add_moments(X: Rows, rows: Indices, weights: Floats, sums: Floats, squares: Floats) -> None:
+    """Add the weighted sums of each column and of its squares."""
+    for k, row in enumerate(rows):
+        weight = weights[k]
+        start, stop = span(X, row)
+        for position in range(start, stop):
+            column, value = entry(X, row, position)
+            sums[column] += weight * value
+            squares[column] += weight * value * value
+
+
+@loop(reorder_sums=True)
+def add_gram(X: Rows, rows: Indices, weights: Floats, gram: Floats) -> None:
+    """Add `weight * [x, 1] [x, 1]'` for each row to the lower triangle of `gram`."""
+    for k, row in enumerate(rows):
+        start, stop = span(X, row)
+        for position in range(start, stop):
+            column, value = entry(X, row, position)
+            scale = weights[k] * value
+            for earlier in range(start, position + np.uint64(1)):
+                other, other_value = entry(X, row, earlier)
+                gram[column, other] += scale * other_value
+            gram[-1, column] += scale
+        gram[-1, -1] += weights[k]
+
+
+@loop()
+def gather(X: Rows, rows: Indices, scales: Floats, out: Array) -> None:
+    """Write `scale * x` for each row into the first columns of `out`, which starts as zeros."""
+    for k, row in enumerate(rows):
+        scale = scales[k]
+        start, stop = span(X, row)
+        for position in range(start, stop):
+            column, value = entry(X, row, position)
+            out[k, column] = scale * value
+
+
+@loop()
+def add_gram_product(X: Rows, rows: Indices, weights: Floats, vector: Floats, out: Floats) -> None:
+    """Add the product of `vector` and the matrix that `add_gram` would build."""
+    for k, row in enumerate(rows):
+        scale = weights[k] * score(X, row, vector)
+        add_row(X, row, scale, out)
+        out[-1] += scale
+
+
+@loop()
+def count_disorder(columns: Array, starts: Array) -> int:
+    """Count the entries of a CSR matrix whose column doesn't exceed the one before it."""
+    disorder = 0
+    for row in range(len(starts) - 1):
+        own = columns[starts[row] : starts[row + 1]]
+        for k in range(len(own) - 1):
+            disorder += own[k + 1] <= own[k]
+    return disorder

@@ -1,0 +1,245 @@
+"""Reads svmlight (LIBSVM) data files: `label index:value index:value ... # comment`."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from numbers import Integral
+from typing import IO, Any
+
+import numpy as np
+import scipy.sparse
+
+from maxmargin._compiled import rows as compiled_rows
+from maxmargin._compiled import svmlight as compiled
+from maxmargin._compiled.svmlight import Fault
+from maxmargin._files import DAMAGED_ARCHIVE, open_decompressed
+from maxmargin._threads import Threads
+from maxmargin._types import Array, Floats, PathLike
+from maxmargin.errors import _DataError
+
+MAX_FEATURES = 2**27
+_LARGEST_MAX_FEATURES = 2**31 - 2
+_BLOCK_BYTES = 2**20
+_TOKEN = re.compile(rb"[^\s#]*")
+_NUMBER = re.compile(rb"[-+.\deE]+")
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
+_MAX_SPELLINGS = 10_000
+
+
+def read_svmlight(
+    path: PathLike,
+    *,
+    n_features: int | None = None,
+    zero_based: bool = False,
+    max_features: int = MAX_FEATURES,
+) -> tuple[scipy.sparse.csr_matrix, Floats]:
+    """Read an svmlight file, plain or compressed with gzip, bzip2 or xz.
+
+    Returns X in CSR form, and y. Indices count from 1 unless `zero_based` is true. X is
+    `n_features` wide, or by default just wide enough. An index beyond `max_features` is refused,
+    since a model holds a weight for every column.
+    """
+    if zero_based not in (True, False):
+        raise ValueError(
+            f"zero_based must be True or False, not {zero_based!r}: it is not guessed."
+        )
+    if n_features is not None and not (isinstance(n_features, Integral) and n_features >= 0):
+        raise ValueError(f"n_features must be None or a whole number, not {n_features!r}.")
+    rows = read_rows(path, max(max_features, n_features or 0), zero_based=zero_based)
+    if not zero_based:
+        rows.refuse(rows.indices == 0, "indices count from 1. If not, pass zero_based=True.")
+    if n_features is not None:
+        rows.refuse(
+            rows.indices >= n_features + (not zero_based),
+            f"n_features is {n_features}. Raise n_features, or leave it out.",
+        )
+    return rows.matrix(zero_based, n_features), rows.labels
+
+
+@dataclass(frozen=True)
+class SvmlightRows:
+    """Rows as a file has them, before their indices are given a base."""
+
+    path: PathLike
+    labels: Floats
+    spellings: dict[float, str]  # how each label was first written
+    lines: Array
+    starts: Array
+    indices: Array
+    values: Floats
+
+    def refuse(self, is_wrong: Array, reason: str) -> None:
+        """Raise an error at the first index that `is_wrong`, if any is."""
+        if is_wrong.any():
+            position = np.argmax(is_wrong)
+            line = self.lines[np.searchsorted(self.starts, position, side="right") - 1]
+            raise _DataError(self.path, line, f"found index {self.indices[position]}, but {reason}")
+
+    def matrix(self, zero_based: bool, n_features: int | None = None) -> scipy.sparse.csr_matrix:
+        """Return the rows as CSR. The result takes over this object's arrays."""
+        columns = self.indices
+        if not zero_based:
+            columns -= 1
+        width = max(n_features or 0, int(columns.max(initial=-1)) + 1)
+        return scipy.sparse.csr_matrix(
+            (self.values, columns, self.starts), (len(self.labels), width)
+        )
+
+
+def read_rows(path: PathLike, max_features: int, zero_based: bool = False) -> SvmlightRows:
+    return join(path, list(stream_rows(path, max_features, zero_based)))
+
+
+def stream_rows(
+    path: PathLike, max_features: int, zero_based: bool = False
+) -> Iterator[SvmlightRows]:
+    """Yield a file's rows block by block, holding only a few blocks of text at a time."""
+    if not isinstance(max_features, Integral) or not 0 < max_features <= _LARGEST_MAX_FEATURES:
+        raise ValueError(f"max_features must be from 1 to {_LARGEST_MAX_FEATURES:,}.")
+
+    def parse(block: tuple[int, bytes]) -> SvmlightRows | _DataError:
+        try:
+            return parse_block(path, *block, max_features, zero_based)
+        except _DataError as error:  # Raised in file order below, whichever thread came first.
+            return error
+
+    with open_decompressed(path) as file, Threads(None) as threads:
+        blocks = _blocks(path, file)
+        while batch := list(islice(blocks, 4 * threads.count)):
+            for parsed in threads.map(parse, batch):
+                if isinstance(parsed, _DataError):
+                    raise parsed
+                yield parsed
+
+
+def join(path: PathLike, parts: list[SvmlightRows]) -> SvmlightRows:
+    """Put the rows of several blocks or files end to end."""
+    if not any(len(part.labels) for part in parts):
+        raise _DataError(path, None, "the file has no rows. Each needs a line like `1 3:0.5 7:2`.")
+    offsets = np.cumsum([0] + [len(part.values) for part in parts])
+    ends = [part.starts[1:] + offset for part, offset in zip(parts, offsets, strict=False)]
+    return SvmlightRows(
+        path,
+        np.concatenate([part.labels for part in parts]),
+        {label: text for part in reversed(parts) for label, text in part.spellings.items()},
+        np.concatenate([part.lines for part in parts]),
+        np.concatenate([[0], *ends]),
+        np.concatenate([part.indices for part in parts]),
+        np.concatenate([part.values for part in parts]),
+    )
+
+
+def _blocks(path: PathLike, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Yield blocks of whole lines, each with the number of its first line."""
+    line, pending = 1, list[bytes]()
+    try:
+        for chunk in _as_utf8(iter(partial(file.read, _BLOCK_BYTES), b"")):
+            # A return at the very end may be half of a CRLF.
+            cut = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1)) + 1
+            if cut or b"\0" in chunk:  # Binary data has no lines to wait for.
+                block = _with_line_feeds(b"".join([*pending, chunk[: cut or None]]))
+                yield line, block
+                line += compiled.count_marks(np.frombuffer(block, np.uint8))[0]
+                pending = [chunk[cut:]] if cut else []
+            else:
+                pending.append(chunk)
+    except DAMAGED_ARCHIVE as error:
+        problem = f"the file is cut off or damaged from here on ({error}). Fetch it again."
+        raise _DataError(path, line, problem) from None
+    if any(pending):
+        yield line, _with_line_feeds(b"".join(pending))
+
+
+def _as_utf8(chunks: Iterator[bytes]) -> Iterable[bytes]:
+    first = next(chunks, b"")
+    if not first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        yield first.removeprefix(codecs.BOM_UTF8)
+        yield from chunks
+        return
+    decoder = codecs.getincrementaldecoder("utf-16")(errors="replace")
+    yield decoder.decode(first).encode()
+    for chunk in chunks:
+        yield decoder.decode(chunk).encode()
+
+
+def _with_line_feeds(block: bytes) -> bytes:
+    if b"\r" in block:
+        block = _LONE_RETURN.sub(b"\n", block)
+    if not block.isascii():  # Non-breaking spaces, and the marks of files that were joined.
+        block = block.replace("\xa0".encode(), b" ").replace(codecs.BOM_UTF8, b"")
+    return block if block.endswith(b"\n") else block + b"\n"
+
+
+def parse_block(
+    path: PathLike, first_line: int, block: bytes, max_features: int, zero_based: bool = False
+) -> SvmlightRows:
+    """Parse whole lines, the last of which ends in a line feed."""
+
+    def fail(position: int, fault: Fault) -> _DataError:
+        line = first_line + block.count(b"\n", 0, position)
+        return _DataError(path, line, _explain(fault, _token(block, position), max_features))
+
+    def finish(numbers: Floats, positions: Array, fault: Fault) -> None:
+        for k, position in zip(np.flatnonzero(np.isnan(numbers)), positions, strict=False):
+            numbers[k] = float(_token(block, position, _NUMBER))
+            if not np.isfinite(numbers[k]):
+                raise fail(position, fault)
+
+    text = np.frombuffer(block, np.uint8)
+    n_lines, n_colons = compiled.count_marks(text)
+    out = compiled.Parsed(
+        labels=np.empty(n_lines),
+        label_positions=np.empty(n_lines, np.int64),
+        lines=np.empty(n_lines, np.int64),
+        ends=np.empty(n_lines, np.int64),
+        indices=np.empty(n_colons, np.int32),
+        values=np.empty(n_colons),
+        hard_positions=np.empty(n_colons, np.int64),
+    )
+    fault, position, n_rows, n_values = compiled.parse(text, int(max_features - zero_based), out)
+    if fault:
+        raise fail(position, Fault(fault))
+    labels, values = out.labels[:n_rows], out.values[:n_values]
+    finish(labels, out.label_positions[:n_rows][np.isnan(labels)], Fault.LABEL)
+    finish(values, out.hard_positions, Fault.VALUE)
+    distinct, firsts = np.unique(labels, return_index=True)
+    texts = [_token(block, at, _NUMBER) for at in out.label_positions[firsts[:_MAX_SPELLINGS]]]
+    spellings = dict(zip(distinct.tolist(), texts, strict=False))
+    lines, starts = out.lines[:n_rows] + first_line, np.append(0, out.ends[:n_rows])
+    rows = SvmlightRows(path, labels, spellings, lines, starts, out.indices[:n_values], values)
+    _sort_indices(rows)
+    return rows
+
+
+def _sort_indices(rows: SvmlightRows) -> None:
+    if not compiled_rows.count_disorder(rows.indices, rows.starts):
+        return
+    owners = np.repeat(np.arange(len(rows.labels)), np.diff(rows.starts))
+    order = np.argsort(owners << 32 | rows.indices)
+    rows.indices[:], rows.values[:] = rows.indices[order], rows.values[order]
+    is_repeat = (np.diff(rows.indices, prepend=-1) == 0) & (np.diff(owners, prepend=-1) == 0)
+    rows.refuse(is_repeat, "it is repeated on this line. Keep one value for each index.")
+
+
+def _token(block: bytes, position: int, pattern: re.Pattern[bytes] = _TOKEN) -> str:
+    match: Any = pattern.match(block, position)
+    return match[0].decode(errors="replace")
+
+
+def _explain(fault: Fault, token: str, max_features: int) -> str:
+    shown = repr(token if len(token) <= 40 else token[:40] + "...")
+    if fault is Fault.INDEX_TOO_LARGE:
+        return (
+            f"the index in {shown} is beyond the limit of {max_features:,} features. Renumber the "
+            "features, or raise the limit with max_features (--max-features in a command)."
+        )
+    if fault is Fault.VALUE:
+        return f"{shown} does not hold a finite number. Write values like 0.5, -3 or 1e-4."
+    if fault is Fault.PAIR:
+        return f"{shown} is not a pair like 3:0.5, of a whole index and a value with no space."
+    if ":" in token:
+        return f"the row starts with {shown}, not with a label. If it has none, write 0 first."
+    return f"the label {shown} is not a finite number. Each row needs one, as in `1 3:0.5 7:2`."

@@ -1,0 +1,109 @@
+"""What every classifier here shares."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from maxmargin._solvers.driver import Outcome, Settings, Stop, Watcher, warn_unless_converged
+from maxmargin._terminal import Progress
+from maxmargin._threads import Threads
+from maxmargin._types import Array, Data, Floats
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+HISTORY = np.dtype([("seconds", "f8"), ("primal", "f8"), ("dual", "f8"), ("subproblem", "i8")])
+
+
+class CertifiedEstimator(BaseEstimator):
+    """An estimator that the shared driver fits, and that reports its duality gap."""
+
+    tol: float
+    max_iter: int | None
+    max_time: float | None
+    n_jobs: int | None
+    verbose: bool | int
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "objective_")
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    @contextmanager
+    def _unchanged_on_failure(self) -> Iterator[None]:
+        """Keep the last fit whole if this one fails or is interrupted."""
+        before = vars(self).copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _settings(self) -> Settings:
+        max_iter = None if self.max_iter == -1 else self.max_iter
+        return Settings(float(self.tol), max_iter, self.max_time)
+
+    def _solve_each(
+        self,
+        solve: Callable[[Item, Threads, Watcher], Result],
+        problems: Sequence[Item],
+        threads: Threads,
+        work: float,
+    ) -> list[Result]:
+        """Solve the problems side by side if that keeps the threads busy, else one by one."""
+        with Progress(bool(self.verbose), len(problems), self.tol) as progress:
+            indices = range(len(problems))
+            if len(problems) < max(2, threads.count) or threads.worth(work) == 1:
+                return [solve(problems[k], threads, progress.watcher(k)) for k in indices]
+            alone = threads.alone()
+            return threads.map(lambda k: solve(problems[k], alone, progress.watcher(k)), indices)
+
+    def _record(self, outcomes: Sequence[Outcome], settings: Settings) -> None:
+        """Set the attributes that tell how the fit went, and warn if it stopped short."""
+        self.objective_ = float(sum(outcome.bounds.primal for outcome in outcomes))
+        self.duality_gap_ = float(max(outcome.bounds.gap for outcome in outcomes))
+        self.converged_ = all(outcome.stop is Stop.CONVERGED for outcome in outcomes)
+        self.n_iter_: Any = max(outcome.n_iter for outcome in outcomes)
+        checks = [(*check, k) for k, outcome in enumerate(outcomes) for check in outcome.history]
+        self.history_ = np.array(checks, dtype=HISTORY)
+        warn_unless_converged(outcomes, settings)
+
+
+class MarginClassifier(ClassifierMixin, CertifiedEstimator):
+    """A classifier that predicts the class with the top score."""
+
+    classes_: Array
+
+    def decision_function(self, X: Data) -> Floats:
+        """Return a score per class, or for two classes one that is positive for `classes_[1]`."""
+        self._require_fitted()
+        return self._class_scores(X)
+
+    def predict(self, X: Data) -> Array:
+        """Return the class with the top score for each row."""
+        self._require_fitted()
+        return self._top_classes(self._class_scores(X))
+
+    def _top_classes(self, scores: Floats) -> Array:
+        winners = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+        return self.classes_[winners]
+
+    def _class_scores(self, X: Data) -> Floats:
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def margin_widths(margin: float, norms: Floats) -> Any:
+    """Return `2 * margin / norm` for each norm, or as a float if there is one."""
+    widths = np.divide(2 * margin, norms, out=np.full(len(norms), np.inf), where=norms > 0)
+    return float(widths[0]) if len(widths) == 1 else widths

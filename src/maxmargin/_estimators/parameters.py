@@ -1,0 +1,105 @@
+"""What each constructor parameter may be. A name means the same in every estimator."""
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maxmargin import losses
+from maxmargin._compiled.binary import Box
+
+
+class Rule(NamedTuple):
+    wanted: str
+    accepts: Callable[[Any], bool]
+
+    def __or__(self, other: "Rule") -> "Rule":
+        return Rule(
+            f"{self.wanted} or {other.wanted}", lambda v: self.accepts(v) or other.accepts(v)
+        )
+
+
+def one_of(*choices: object) -> Rule:
+    def accepts(value: Any) -> bool:
+        return (value is None or isinstance(value, str | Integral)) and value in choices
+
+    return Rule(" or ".join(map(repr, choices)), accepts)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, float | int | Real) and not isinstance(value, bool)
+
+
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, int | Integral) and not isinstance(value, bool)
+
+
+NONE = one_of(None)
+FLAG = Rule("True or False", lambda v: isinstance(v, bool | np.bool_))
+FINITE = Rule("a finite number", lambda v: _is_number(v) and math.isfinite(v))
+POSITIVE = Rule("a positive, finite number", lambda v: _is_number(v) and 0 < v < math.inf)
+COUNT = Rule("a positive integer", lambda v: _is_integer(v) and v > 0)
+
+_RULES = {
+    "C": POSITIVE | Rule("math.inf", lambda v: _is_number(v) and v == math.inf),
+    "loss": one_of("hinge", "squared_hinge", "smooth_hinge"),
+    "margin": POSITIVE,
+    "smoothing": NONE | POSITIVE,
+    "fit_intercept": FLAG,
+    "class_weight": one_of(None, "balanced") | Rule("a dict", lambda v: isinstance(v, Mapping)),
+    "tol": POSITIVE,
+    "warm_start": FLAG,
+    "max_iter": one_of(None, -1) | COUNT,
+    "max_time": NONE | Rule("a positive number of seconds", lambda v: _is_number(v) and v > 0),
+    "n_jobs": NONE | Rule("an integer other than 0", lambda v: _is_integer(v) and v != 0),
+    "random_state": NONE
+    | Rule("an integer from 0", lambda v: _is_integer(v) and v >= 0)
+    | Rule(
+        "a NumPy generator", lambda v: isinstance(v, np.random.RandomState | np.random.Generator)
+    ),
+    "verbose": FLAG | Rule("an integer", _is_integer),
+}
+
+
+def check_parameters(estimator: Any, own_rules: Mapping[str, Rule]) -> None:
+    """Raise a ValueError that names the first parameter that breaks its rule."""
+    for name, rule in {**_RULES, **own_rules}.items():
+        if hasattr(estimator, name) and not rule.accepts(value := getattr(estimator, name)):
+            raise ValueError(
+                f"{name} of {type(estimator).__name__} must be {rule.wanted}, not {value!r}."
+            )
+
+
+def binary_loss(estimator: Any) -> losses.Hinge | losses.SquaredHinge | losses.SmoothHinge:
+    """Return the loss that `loss`, `margin` and `smoothing` name."""
+    if estimator.loss == "hinge":
+        if estimator.smoothing is not None:
+            raise ValueError(
+                "The hinge loss has no smoothing. Leave smoothing out, "
+                "or choose the loss 'smooth_hinge' or 'squared_hinge'."
+            )
+        return losses.Hinge(estimator.margin)
+    kind = losses.SquaredHinge if estimator.loss == "squared_hinge" else losses.SmoothHinge
+    if estimator.smoothing is None:
+        return kind(estimator.margin)
+    return kind(estimator.margin, estimator.smoothing)
+
+
+def loss_box(estimator: Any) -> Box:
+    """Return the loss as the solvers see it. Every loss has the hard margin as its limit."""
+    loss = binary_loss(estimator)
+    if math.isinf(estimator.C):
+        return Box(loss.margin, 0.0, math.inf)
+    smoothing = 0.0 if isinstance(loss, losses.Hinge) else loss.smoothing
+    return Box(loss.margin, smoothing, math.inf if isinstance(loss, losses.SquaredHinge) else 1.0)
+
+
+def seed_of(random_state: Any) -> int:
+    """Draw the seed of one fit. Without a `random_state`, fits are still repeatable."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31 - 1))
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
+    return int(random_state or 0)

@@ -1,0 +1,90 @@
+"""The container of a model file: safetensors, with one JSON document and a checksum."""
+
+import hashlib
+import json
+import re
+from typing import IO, Any
+
+import safetensors.numpy
+
+import maxmargin
+from maxmargin._formats.values import Decoder, Encoder
+from maxmargin._types import PathLike
+from maxmargin.errors import _DataError
+
+FORMAT_VERSION = 1
+
+_KEY = "maxmargin"
+_BLANK = b"0" * 64
+_CHECKSUM = re.compile(rb"sha256:([0-9a-f]{64})")
+_HEAD_BYTES = 256
+
+
+def to_bytes(model: Any) -> bytes:
+    encoder = Encoder()
+    document = {
+        "checksum": f"sha256:{_BLANK.decode()}",
+        "format_version": FORMAT_VERSION,
+        "written_by": maxmargin.__version__,
+        "model": encoder.model(model),
+    }
+    return seal(document, encoder.arrays)
+
+
+def seal(document: dict[str, Any], arrays: dict[str, Any]) -> bytes:
+    """Serialise, and fill in the checksum, which covers every byte with itself blanked."""
+    content = safetensors.numpy.save(arrays, {_KEY: json.dumps(document, allow_nan=False)})
+    start, end = _checksum_span(content)
+    return b"".join([content[:start], _digest(content), memoryview(content)[end:]])
+
+
+def from_file(file: IO[bytes], path: PathLike) -> Any:
+    head = file.read(_HEAD_BYTES)
+    if not _CHECKSUM.search(head):
+        raise _DataError(path, None, _describe_stranger(head))
+    content = head + file.read()
+    if content[slice(*_checksum_span(content))] != _digest(content):
+        problem = "the model file is cut off or damaged: its checksum is wrong. Copy it again."
+        raise _DataError(path, None, problem)
+    try:
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        document = json.loads(header["__metadata__"][_KEY])
+        version = document["format_version"]
+        if version == FORMAT_VERSION:
+            return Decoder(safetensors.numpy.load(content)).model(document["model"])
+    except (
+        ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError,
+        safetensors.SafetensorError,
+    ) as error:  # fmt: skip
+        problem = f"this is not a valid model ({error}). Save the model again."
+        raise _DataError(path, None, problem) from None
+    raise _DataError(
+        path, None,
+        f"the file has format version {version!r}, but this maxmargin reads up to version "
+        f"{FORMAT_VERSION}. Upgrade to a newer maxmargin.",
+    )  # fmt: skip
+
+
+def _checksum_span(content: bytes) -> tuple[int, int]:
+    match = _CHECKSUM.search(content, 0, _HEAD_BYTES)
+    assert match is not None
+    return match.span(1)
+
+
+def _digest(content: bytes) -> bytes:
+    start, end = _checksum_span(content)
+    digest = hashlib.sha256(content[:start] + _BLANK)
+    digest.update(memoryview(content)[end:])
+    return digest.hexdigest().encode()
+
+
+def _describe_stranger(head: bytes) -> str:
+    if head[:1] == b"\x80" and head[8:9] != b"{":
+        return (
+            "this is a pickle, which could run code, so it is not opened. If you trust it, "
+            "read it with pickle.load and write it again with maxmargin.save."
+        )
+    return (
+        "this is not a maxmargin model file, or its start is damaged. "
+        "Make one with `maxmargin train DATA --out MODEL` or maxmargin.save."
+    )

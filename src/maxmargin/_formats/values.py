@@ -1,0 +1,164 @@
+"""Turns a model into JSON and named arrays, and back. Only listed kinds of object are built.
+
+Whatever JSON lacks becomes an object with one key, its tag, as in `{"float": "inf"}`.
+"""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils.validation import check_is_fitted
+
+from maxmargin._formats.kinds import KINDS, OPTIONAL_STATE
+from maxmargin._matrix import canonical_csr
+from maxmargin._types import Array
+
+_NAMES = {kind.type: name for name, kind in KINDS.items()}
+
+
+class Encoder:
+    def __init__(self) -> None:
+        self.arrays: dict[str, Array] = {}
+
+    def model(self, model: Any) -> Any:
+        if type(model) in _NAMES:
+            check_is_fitted(model)
+        encoded = self._object(model, "")
+        # What can't be read back must fail now, while the model is still in memory.
+        Decoder(self.arrays).model(encoded)
+        return encoded
+
+    def _object(self, model: Any, name: str) -> Any:
+        if type(model) not in _NAMES:
+            raise TypeError(
+                f"A model file holds data only, so it can't hold {name or 'the model'}: {model!r}. "
+                f"It can hold {', '.join(KINDS)}. Use pickle for other objects."
+            )
+        kind = KINDS[_NAMES[type(model)]]
+        state = [key for key in (*kind.state, *OPTIONAL_STATE) if key in vars(model)]
+        prefix = f"{name}." if name else ""
+        return {
+            "object": {
+                "kind": _NAMES[type(model)],
+                "parameters": self._fields(model, list(model.get_params(deep=False)), prefix),
+                "state": self._fields(model, state, prefix),
+            }
+        }
+
+    def _fields(self, model: Any, keys: list[str], prefix: str) -> dict[str, Any]:
+        return {key: self._value(getattr(model, key), prefix + key) for key in keys}
+
+    def _value(self, value: Any, name: str) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": str(value)}
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, np.random.RandomState | np.random.Generator):
+            return None  # Its state has moved on since the fit, so it couldn't repeat that.
+        if isinstance(value, list | tuple):
+            items = [self._value(item, f"{name}.{k}") for k, item in enumerate(value)]
+            return items if isinstance(value, list) else {"tuple": items}
+        if isinstance(value, Mapping):
+            return {"dict": self._value([list(pair) for pair in value.items()], name)}
+        if isinstance(value, np.ndarray):
+            return self._array(value, name)
+        if scipy.sparse.issparse(value):
+            return {
+                "csr": self._value([value.data, value.indices, value.indptr, value.shape], name)
+            }
+        return self._object(value, name)
+
+    def _array(self, array: Array, name: str) -> Any:
+        if array.dtype.names:
+            return {
+                "records": {
+                    key: self._array(array[key], f"{name}.{key}") for key in array.dtype.names
+                }
+            }
+        if array.dtype.kind in "mM":
+            return {"times": [array.dtype.str, self._array(array.view(np.int64), name)]}
+        if array.dtype.kind in "OSU":
+            items = np.char.decode(array, "latin-1") if array.dtype.kind == "S" else array
+            self.arrays[name] = np.frombuffer(json.dumps(items.tolist()).encode(), np.uint8)
+            return {"texts": [array.dtype.kind, name]}
+        self.arrays[name] = np.ascontiguousarray(array)
+        return {"array": name}
+
+
+class Decoder:
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        self._arrays = dict(arrays)
+
+    def model(self, encoded: Any) -> Any:
+        model = self._object(encoded["object"])
+        if not hasattr(model, "predict"):
+            raise TypeError(f"a {type(model).__name__} alone can't predict; put it in a Pipeline")
+        check_is_fitted(model)
+        return model
+
+    def _object(self, encoded: dict[str, Any]) -> Any:
+        if encoded["kind"] not in KINDS:
+            raise ValueError(f"{encoded['kind']!r} is unknown here; a newer maxmargin may know it")
+        kind = KINDS[encoded["kind"]]
+        model = kind.type(**{key: self._value(v) for key, v in encoded["parameters"].items()})
+        for key, value in encoded["state"].items():
+            if key not in (*kind.state, *OPTIONAL_STATE):
+                raise ValueError(f"a {encoded['kind']} has no {key!r}")
+            setattr(model, key, self._value(value))
+        kind.check(model)
+        return model
+
+    def _value(self, encoded: Any) -> Any:
+        if isinstance(encoded, list):
+            return [self._value(item) for item in encoded]
+        if not isinstance(encoded, dict):
+            return encoded
+        ((tag, content),) = encoded.items()
+        match tag:
+            case "float":
+                return float(content)
+            case "tuple":
+                return tuple(self._value(content))
+            case "dict":
+                return dict(self._value(content))
+            case "array":  # Each is used once, so a small file can't unfold into a large model.
+                return self._arrays.pop(content)
+            case "times" if np.dtype(content[0]).kind in "mM":
+                return self._value(content[1]).view(content[0])
+            case "texts":
+                return _texts(content[0], json.loads(self._arrays.pop(content[1]).tobytes()))
+            case "records":
+                return _records({key: self._value(column) for key, column in content.items()})
+            case "csr":
+                return _csr(*self._value(content))
+            case "object":
+                return self._object(content)
+        raise ValueError(f"unknown tag {tag!r}")
+
+
+def _texts(kind: str, items: list[str]) -> Array:
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        raise TypeError("a list of texts holds something else")
+    lengths = [len(item) for item in items]
+    # NumPy pads each text to the longest, which one long text among many would make enormous.
+    if kind == "O" or len(items) * max(lengths, default=0) > 64 * sum(lengths) + 2**16:
+        return np.array(items, dtype=object)
+    texts = np.array(items, dtype=str)
+    return np.char.encode(texts, "latin-1") if kind == "S" else texts
+
+
+def _records(columns: dict[str, Array]) -> Array:
+    (length,) = {len(column) for column in columns.values()}
+    records = np.empty(length, [(key, column.dtype) for key, column in columns.items()])
+    for key, column in columns.items():
+        records[key] = column
+    return records
+
+
+def _csr(values: Array, columns: Array, starts: Array, shape: tuple[int, int]) -> Any:
+    return canonical_csr(scipy.sparse.csr_matrix((values, columns, starts), shape=shape))

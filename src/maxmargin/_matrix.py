@@ -1,0 +1,168 @@
+"""The boundary between users' arrays and compiled loops: checked, in one layout, read in place."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from maxmargin._compiled import rows as compiled
+from maxmargin._compiled.rows import Dense, Rows, Sparse
+from maxmargin._threads import Threads
+from maxmargin._types import Array, Floats, Indices
+
+# From this share of non-zeros, a dense copy is faster and hardly larger.
+_DENSE_FROM = 0.5
+# From this many multiply-adds, a Gram matrix of dense rows is worth a copy for BLAS.
+_BLAS_FROM = 20_000
+_ROWS_PER_BLOCK = 1024
+# Squares of larger values, summed over rows, would overflow.
+_LARGEST_VALUE = 1e140
+
+
+def canonical_csr(X: Any) -> Any:
+    """Return X as valid floating-point CSR with sorted, distinct columns. X is never changed."""
+    if X.ndim != 2:
+        raise ValueError(f"X must have two dimensions, but has shape {X.shape}.")
+    X = X.tocsr()
+    starts, columns = X.indptr, X.indices
+    if (
+        len(starts) != X.shape[0] + 1
+        or starts[0] != 0
+        or starts[-1] > min(len(columns), len(X.data))
+        or (starts[1:] < starts[:-1]).any()
+        or (starts[-1] and not 0 <= columns.min() <= columns.max() < X.shape[1])
+    ):
+        raise ValueError(
+            f"X is not a valid CSR matrix: its indices don't fit its shape {X.shape}. "
+            "Build it again, and test it with X.check_format()."
+        )
+    if X.dtype.kind in "biu":
+        # Not `astype`, which would first merge repeated entries in the caller's matrix.
+        X = type(X)((X.data.astype(np.float64), columns, starts), shape=X.shape)
+    if compiled.count_disorder(_read_only(columns), _read_only(starts)):
+        X = X.copy()
+        X.has_sorted_indices = X.has_canonical_format = False
+        X.sum_duplicates()
+    return X
+
+
+def require_finite(X: Any, first_row: int = 0) -> None:
+    """Raise an error that names the first value that is NaN, infinite or too large to square."""
+    for start in range(0, X.shape[0], _ROWS_PER_BLOCK):
+        block = X[start : start + _ROWS_PER_BLOCK]
+        values = block.data if scipy.sparse.issparse(block) else block
+        if (np.abs(values, dtype=np.float64) <= _LARGEST_VALUE).all():
+            continue
+        cells = scipy.sparse.coo_array(block, dtype=np.float64)
+        bad = np.argmin(np.abs(cells.data) <= _LARGEST_VALUE)
+        value, place = cells.data[bad], first_row + start + cells.row[bad]
+        where = f"row {place}, column {cells.col[bad]} (counted from 0)"
+        if np.isnan(value):
+            raise ValueError(f"X holds NaN at {where}. Impute missing values, or drop the row.")
+        if np.isinf(value):
+            raise ValueError(f"X holds infinity at {where}. Correct the value, or drop the row.")
+        raise ValueError(f"X holds {value:g} at {where}, which overflows. Scale the features.")
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Training rows, which read as `X - centre`."""
+
+    rows: Rows
+    n_rows: int
+    n_features: int
+    centre: Floats
+
+    @classmethod
+    def of(cls, X: Any) -> "Matrix":
+        """Wrap a floating-point array or canonical CSR matrix."""
+        n_rows, n_features = X.shape
+        if max(X.shape) >= 2**32:
+            raise ValueError(f"X has shape {X.shape}, but neither side may reach 2**32.")
+        if scipy.sparse.issparse(X) and X.nnz >= _DENSE_FROM * n_rows * n_features:
+            X = X.toarray()
+        centre = np.zeros(n_features)
+        if not scipy.sparse.issparse(X):
+            return cls(Dense(_read_only(X), centre), n_rows, n_features, centre)
+        columns = _read_only(X.indices.astype(np.int32, copy=False)).view(np.uint32)
+        rows = Sparse(_read_only(X.data), columns, X.indptr.astype(np.uint64))
+        return cls(rows, n_rows, n_features, centre)
+
+    @property
+    def row_size(self) -> float:
+        """The mean number of stored values in a row: the unit in which work is estimated."""
+        return max(1.0, self.rows.values.size / max(1, self.n_rows))
+
+    def moments(self, weights: Floats, threads: Threads) -> tuple[Floats, Floats]:
+        """Return each column's weighted mean and variance: not finite if any value is not."""
+        # Measuring from a row of the data avoids cancellation where columns have large offsets.
+        origin = np.zeros(self.n_features)
+        rows = self.rows
+        if isinstance(rows, Dense):
+            origin += rows.values[np.argmax(weights > 0)]
+            rows = Dense(rows.values, origin)
+
+        def add_up(part: slice) -> Floats:
+            sums = np.zeros((2, self.n_features))
+            indices = np.arange(part.start, part.stop, dtype=np.uint32)
+            compiled.add_moments(rows, indices, weights[part], sums[0], sums[1])
+            return sums
+
+        parts = threads.map(add_up, threads.split(self.n_rows, self.n_rows * self.row_size))
+        with np.errstate(all="ignore"):
+            mean, mean_square = np.sum(parts, axis=0) / weights.sum()
+            return origin + mean, np.maximum(mean_square - mean * mean, 0)
+
+    def centred(self, mean: Floats, variance: Floats) -> "Matrix":
+        """Return the rows less their mean, as far as that leaves zeros in place."""
+        rows = self.rows
+        if isinstance(rows, Dense):
+            return Matrix(Dense(rows.values, mean), self.n_rows, self.n_features, mean)
+        is_offset = mean * mean > 100 * variance
+        if not is_offset.any():
+            return self
+        is_full = np.bincount(rows.columns, minlength=self.n_features) == self.n_rows
+        centre = np.where(is_offset & is_full, mean, 0.0)
+        shifted = rows._replace(values=_read_only(rows.values - centre[rows.columns]))
+        return Matrix(shifted, self.n_rows, self.n_features, centre)
+
+    def squared_norms(self, rows: Indices) -> Floats:
+        norms = np.empty(len(rows))
+        compiled.squared_norms(self.rows, rows, norms)
+        return norms
+
+    def take(self, rows: Indices) -> Any:
+        """Return a float64 copy of some rows, as an array or a CSR matrix."""
+        X = self.rows
+        if isinstance(X, Dense):
+            return X.values[rows] - X.centre
+        parts = X.values, X.columns.view(np.int32), X.starts.view(np.int64)
+        whole = scipy.sparse.csr_array(parts, shape=(self.n_rows, self.n_features))
+        return whole[rows].astype(np.float64)
+
+    def add_gram(self, rows: Indices, weights: Floats, gram: Floats, threads: Threads) -> None:
+        """Add `weight * [x, 1] [x, 1]'` for each row to the lower triangle of `gram`."""
+        if isinstance(self.rows, Sparse) or len(rows) * gram.size < _BLAS_FROM:
+            for start in range(0, len(rows), 16 * _ROWS_PER_BLOCK):
+                threads.checkpoint()
+                part = slice(start, start + 16 * _ROWS_PER_BLOCK)
+                compiled.add_gram(self.rows, rows[part], weights[part], gram)
+            return
+        for chosen, combine in ((weights > 0, np.add), (weights < 0, np.subtract)):
+            indices, scales = rows[chosen], np.sqrt(np.abs(weights[chosen]))
+            buffer = np.empty((min(len(indices), _ROWS_PER_BLOCK), len(gram)))
+            for start in range(0, len(indices), _ROWS_PER_BLOCK):
+                threads.checkpoint()
+                part = slice(start, start + _ROWS_PER_BLOCK)
+                block = buffer[: len(scales[part])]
+                compiled.gather(self.rows, indices[part], scales[part], block)
+                block[:, -1] = scales[part]
+                combine(gram, block.T @ block, out=gram)
+
+
+def _read_only(array: Array) -> Array:
+    """Return a C-ordered, read-only view: each other variant would be another compilation."""
+    view = np.require(array, requirements=["C", "A", "E"]).view()
+    view.flags.writeable = False
+    return view

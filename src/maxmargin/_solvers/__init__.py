@@ -1,0 +1,1 @@
+"""The optimisers: one algorithm a file, under one driver."""

@@ -1,0 +1,1 @@
+"""Linear SVMs: Newton's method and coordinate descent, over shards of rows."""

@@ -1,0 +1,160 @@
+"""A shard of a two-class problem."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from maxmargin._compiled import binary, rows
+from maxmargin._solvers.linear.problem import Examples, Objective
+from maxmargin._solvers.linear.shards import Measure, Move, Proximal, Shard
+from maxmargin._threads import Threads
+from maxmargin._types import Array, Floats, Indices
+
+
+@dataclass(slots=True)
+class InterceptRange:
+    """How far the intercept may move before any row would want another share."""
+
+    low: float
+    high: float
+    imbalance: float
+    total: float
+
+    def __add__(self, other: "InterceptRange") -> "InterceptRange":
+        return InterceptRange(
+            max(self.low, other.low),
+            min(self.high, other.high),
+            self.imbalance + other.imbalance,
+            self.total + other.total,
+        )
+
+
+class BinaryShard(Shard):
+    def __init__(
+        self,
+        objective: Objective,
+        examples: Examples,
+        threads: Threads,
+        shares: Floats,
+        shortfalls: Floats,
+    ) -> None:
+        super().__init__(objective, examples, threads)
+        self._X, self._box = examples.matrix.rows, objective.box
+        self._state = binary.State(
+            examples.rows, examples.labels, examples.costs, shares, shortfalls
+        )
+        n = len(examples)
+        # Pages that are never written cost no memory, so coordinate descent doesn't pay for these.
+        self._buffers = binary.Working(
+            np.empty(n, np.uint32), np.empty(n), np.empty(n), np.empty(n), np.empty(n, np.int8)
+        )
+        self._working = self._buffers
+        self._has_moved = False
+        self._best = np.empty(0, np.intp), np.empty(0)
+        self._gram: Floats | None = None
+        self._rows_in_gram = 0
+
+    def flows(self) -> Floats:
+        if self._has_moved:
+            binary.settle(self._state, self._working, self._box.limit)
+            self._has_moved = False
+        negative, positive = binary.class_totals(self._state)
+        return np.array([[0.0, negative], [positive, 0.0]])
+
+    def measure(self, weights: Floats, scales: Floats) -> Measure:
+        pulls = np.zeros((2, len(weights)))
+        binary.measure(self._X, self._state, weights, self._box.margin, pulls)
+        negative, positive = scales[0, 1], scales[1, 0]
+        loss, gain = binary.objectives(self._state, self._box, negative, positive)
+        worst = self._state.shortfalls.max(initial=-np.inf) if self.objective.is_hard else np.nan
+        balanced_pull = negative * pulls[0] + positive * pulls[1]
+        return Measure(loss, float(worst), pulls[0] + pulls[1], gain, balanced_pull)
+
+    def keep(self, scales: Floats) -> None:
+        state = self._state
+        members = np.flatnonzero(state.shares > 0)
+        signed = np.where(state.signs[members] > 0, scales[1, 0], -scales[0, 1])
+        self._best = members, signed * state.shares[members]
+
+    def dual_point(self) -> tuple[Array, Floats]:
+        members, signed_shares = self._best
+        return self._state.rows[members], signed_shares * self._state.costs[members]
+
+    def begin(self, proximal: Proximal, reach: float, whole_gram: bool) -> Move:
+        self._proximal, self._whole_gram = proximal, whole_gram
+        count = binary.choose_working(self._state, self._box.limit, *proximal, reach, self._buffers)
+        self._working = binary.Working._make(buffer[:count] for buffer in self._buffers)
+        self.n_working = count
+        return self._move(0.0, fresh=True)
+
+    def aim(self, direction: Floats) -> Floats:
+        binary.aim(self._X, self._state, self._working, direction)
+        return self.probe(1.0)
+
+    def probe(self, length: float) -> Floats:
+        stiffness = self._proximal.stiffness
+        change, curvature = binary.probe(self._working, self._box.limit, length * stiffness)
+        return np.array([change, curvature * stiffness])
+
+    def move(self, length: float) -> Move:
+        return self._move(length * self._proximal.stiffness, fresh=False)
+
+    def gram_product(self, vector: Floats) -> Floats:
+        product = np.zeros_like(vector)
+        rows.add_gram_product(self._X, *self._band, vector, product)
+        return product
+
+    def count_undecided(self) -> int:
+        """Count the rows of the best dual point whose share is far from both 0 and 1."""
+        return int(np.count_nonzero(np.abs(np.abs(self._best[1]) - 0.5) < 0.45))
+
+    def intercept_range(self) -> InterceptRange:
+        """Round the best shares to 0 or 1, and compare them with the last measure."""
+        state, (members, signed_shares) = self._state, self._best
+        is_full = np.zeros(len(state.rows), dtype=bool)
+        is_full[members] = np.abs(signed_shares) > 0.5
+        ends = state.signs * (state.shortfalls - self._box.smoothing * is_full)
+        is_upper = is_full == (state.signs > 0)
+        return InterceptRange(
+            low=ends.max(initial=-np.inf, where=~is_upper),
+            high=ends.min(initial=np.inf, where=is_upper),
+            imbalance=float(state.costs[is_full] @ state.signs[is_full]),
+            total=float(state.costs[is_full].sum()),
+        )
+
+    def _move(self, fall: float, fresh: bool) -> Move:
+        state, working, box = self._state, self._working, self._box
+        pull = np.zeros(self.objective.shape)
+        n_band, n_crossed = binary.move(self._X, state, working, box.limit, fall, fresh, pull)
+        self._has_moved = True
+        slack, drift = binary.survey(state, working, box, *self._proximal)
+        if self._whole_gram:
+            curvature = self._updated_gram(n_band, n_crossed)
+        else:
+            curvature = self._gram_diagonal(n_band)
+        return Move(pull, curvature, slack, drift, self.n_working, n_band, n_crossed)
+
+    def _updated_gram(self, n_band: int, n_crossed: int) -> Floats:
+        self._rows_in_gram += n_crossed
+        # Rows that have left leave rounding errors behind, so they must not come to dominate.
+        if self._gram is None or n_crossed >= n_band or self._rows_in_gram > 16 * n_band:
+            self._gram, self._rows_in_gram = np.zeros(2 * self.objective.shape), n_band
+            changes = self._list_band(n_band, whole=True)
+        elif n_crossed:
+            changes = self._list_band(n_crossed, whole=False)
+        else:
+            return self._gram
+        self.examples.matrix.add_gram(*changes, self._gram, self.threads)
+        return self._gram
+
+    def _gram_diagonal(self, n_band: int) -> Floats:
+        self._band = self._list_band(n_band, whole=True)
+        sums, diagonal = np.zeros((2, *self.objective.shape))
+        rows.add_moments(self._X, *self._band, sums, diagonal)
+        diagonal[-1] = self._band[1].sum()
+        return diagonal
+
+    def _list_band(self, count: int, whole: bool) -> tuple[Indices, Floats]:
+        listed = np.empty(count, np.uint32), np.empty(count)
+        binary.list_band(self._state, self._working, self._box.limit, whole, *listed)
+        return listed

@@ -1,0 +1,62 @@
+"""`solver="auto"` on wide data: coordinate descent, until Newton's method promises to be sooner."""
+
+import math
+from collections.abc import Callable
+
+from maxmargin._solvers.driver import Bounds
+from maxmargin._solvers.linear.coordinate import CoordinateDescent
+from maxmargin._solvers.linear.newton import Newton
+from maxmargin._solvers.linear.newton_step import MAX_DIRECT_SIZE
+
+# Coordinate descent seldom needs fewer passes than this, so up to here Newton goes first.
+NEWTON_FIRST_UP_TO = 150
+
+
+def newton_passes(n_weights: int, pass_size: float) -> float:
+    """Estimate the time that Newton's method takes, in passes of coordinate descent."""
+    if n_weights > MAX_DIRECT_SIZE:
+        return 500
+    # A factorisation's operations run about 50 times as fast as those of a pass.
+    factorisation = n_weights**3 / 3 / 50
+    return 40 * (1 + factorisation / max(pass_size, 20_000))
+
+
+class Handover:
+    max_iter = CoordinateDescent.max_iter
+    patience = CoordinateDescent.patience + Newton.patience
+
+    def __init__(
+        self, first: CoordinateDescent, second: Callable[[], Newton], budget: float, tol: float
+    ) -> None:
+        """`budget` is the estimate of `newton_passes`."""
+        self._solver: CoordinateDescent | Newton = first
+        self._second, self._budget, self._tol = second, budget, tol
+        self._gaps: list[tuple[float, float]] = []
+        self._is_due = False
+
+    def advance(self) -> bool:
+        if self._is_due:
+            self._solver, self._is_due = self._second(), False
+        return self._solver.advance()
+
+    def certify(self) -> Bounds:
+        bounds = self._solver.certify()
+        if isinstance(self._solver, CoordinateDescent):
+            self._gaps.append((self._solver.passes, min(max(bounds.gap, self._tol), 1.0)))
+            self._is_due = self._is_too_slow()
+        return bounds
+
+    def _is_too_slow(self) -> bool:
+        passes = self._gaps[-1][0]
+        if passes > 2 * self._budget or len(self._gaps) >= CoordinateDescent.patience:
+            return True
+        # Early forecasts are rough, so they must be far out to count.
+        allowed = self._budget / 4 if passes > self._budget else 2 * self._budget
+        return passes > self._budget / 10 and self._passes_to_go() > allowed
+
+    def _passes_to_go(self) -> float:
+        """Extrapolate from the later half of the checks so far."""
+        (then, earlier_gap), (now, gap) = self._gaps[(len(self._gaps) - 1) // 2], self._gaps[-1]
+        if gap >= earlier_gap:
+            return math.inf if len(self._gaps) > 2 else 0.0
+        return (now - then) * math.log(gap / self._tol) / math.log(earlier_gap / gap)

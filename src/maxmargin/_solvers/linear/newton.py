@@ -1,0 +1,125 @@
+"""A semismooth Newton method inside an augmented Lagrangian.
+
+A proximal step on the dual, from shares `s` and with step size `sigma`, is a smooth problem in
+the primal. Its gradient is `penalties * weights - pull`, where the pull is taken at the shares
+
+    clip((s + sigma * shortfall) / (1 + sigma * smoothing))
+
+and its Hessian holds only the band of rows that are not clipped. One *round* solves it in a few
+Newton steps. Then those shares become `s`, and `sigma` grows. The shares converge to the exact
+dual optimum from any start, and Newton steps don't mind how the features are scaled.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from maxmargin._solvers.driver import Bounds
+from maxmargin._solvers.linear.certificate import Certificate
+from maxmargin._solvers.linear.newton_step import MAX_DIRECT_SIZE, NewtonStep
+from maxmargin._solvers.linear.problem import Scale
+from maxmargin._solvers.linear.shards import Move, Proximal
+from maxmargin._threads import Threads
+from maxmargin._types import Floats
+
+_GROWTH = 3.0
+_GROWTH_AFTER_ONE_STEP = 10.0
+# The first Hessian's condition number is at most about this, times the number of rows.
+_FIRST_CONDITION = 1e6
+# A round ends once its own error is this small beside the gap that only later rounds can close.
+_ROUND_ACCURACY = 0.1
+# Rows sit out a round if they are this many times the last round's drift away from the band.
+_REACH = 2.0
+
+
+@dataclass
+class _Round:
+    proximal: Proximal
+    sums: Move
+    n_steps: int = 0
+    n_exact_steps: int = 0
+
+    @property
+    def drift(self) -> float:
+        """The typical change in score so far."""
+        return math.sqrt(self.sums.drift / max(1, self.sums.n_working))
+
+
+class Newton:
+    max_iter = 5000
+    patience = 16
+
+    def __init__(
+        self, certificate: Certificate, weights: Floats, scale: Scale, tol: float, threads: Threads
+    ) -> None:
+        self._certificate, self._weights, self._scale, self._tol = certificate, weights, scale, tol
+        self._objective, self._shards = certificate.objective, certificate.shards
+        self._step = NewtonStep(self._objective, self._shards, scale.cost, threads)
+        self._penalties = self._objective.penalties()
+        self._sigma = 0.5 / self._objective.box.margin
+        if self._sigma * scale.cost * scale.squared_norm > _FIRST_CONDITION:
+            self._sigma = _FIRST_CONDITION / (scale.cost * scale.squared_norm)
+        self._reach = math.inf
+        self._idle_checks = 0
+        self._round: _Round | None = None
+        self.certify()
+
+    def certify(self) -> Bounds:
+        before = self._certificate.bounds
+        measure = self._certificate.check(self._weights)
+        self._idle_checks += self._certificate.bounds == before
+        self._pull, self._round = measure.pull, None
+        primal = self._objective.regulariser(self._weights)
+        self._allowed_gap = self._tol * (
+            primal if self._objective.is_hard else primal + measure.loss
+        )
+        return self._certificate.bounds
+
+    def advance(self) -> bool:
+        current = self._round = self._round or self._begin_round()
+        direction = self._step.direction(self._gradient, current.sums, current.proximal.stiffness)
+        slope = float(np.vdot(self._gradient, direction))
+        length = self._step.length(direction, slope) if slope < 0 else 0.0
+        self._weights += length * direction
+        current.sums = self._absorb(self._shards.sum("move", length))
+        current.n_steps += 1
+        if current.sums.n_working < self._scale.n_rows and current.drift > self._reach:
+            self._reach = math.inf  # Rows that sat out may have reached the band.
+            return True
+        if not self._is_solved(current, length, decrease=-slope * length / 2):
+            return False
+        self._sigma *= _GROWTH_AFTER_ONE_STEP if current.n_steps == 1 else _GROWTH
+        self._reach = _REACH * current.drift + 1 / self._sigma
+        return True
+
+    def _begin_round(self) -> _Round:
+        memory = 1 / (1 + self._sigma * self._objective.box.smoothing)
+        proximal = Proximal(memory, self._sigma * memory)
+        whole_gram = self._weights.size <= MAX_DIRECT_SIZE
+        sums = self._shards.sum("begin", proximal, self._reach, whole_gram)
+        return _Round(proximal, self._absorb(sums))
+
+    def _absorb(self, sums: Move) -> Move:
+        self._pull += sums.pull_change
+        self._gradient = self._penalties * self._weights - self._pull
+        if not self._objective.has_intercept:
+            self._gradient[-1] = 0.0
+        return sums
+
+    def _is_solved(self, current: _Round, length: float, decrease: float) -> bool:
+        # The gap is about `slack + residual`, and a round can remove only the residual.
+        slack, residual = current.sums.slack, self._objective.conjugate(self._gradient)
+        if self._objective.has_free_intercept:
+            residual += self._objective.box.margin * float(np.abs(self._gradient[-1:]).sum())
+        if slack + residual <= 0.9 * self._allowed_gap or residual <= _ROUND_ACCURACY * slack:
+            return True
+        # A step within one quadratic piece is exact. One more removes its rounding errors.
+        stayed = current.sums.n_crossed == 0 and self._weights.size <= MAX_DIRECT_SIZE
+        current.n_exact_steps += stayed or decrease <= 1e-11 * self._allowed_gap
+        if current.n_exact_steps >= 2 + self._idle_checks:
+            return True
+        # Badly scaled features inflate the residual, but not the decrease. Trusting the decrease
+        # saves steps, until a proof is within reach or the checks stop improving.
+        is_early = slack > self._allowed_gap and self._idle_checks < 2
+        return is_early and length > 0.5 and decrease <= _ROUND_ACCURACY * slack

@@ -1,0 +1,118 @@
+"""One Newton step on a round's smooth problem: its direction, and how far to go."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import lapack
+
+from maxmargin._solvers.linear.problem import Objective
+from maxmargin._solvers.linear.shards import Move, Shards
+from maxmargin._threads import Threads
+from maxmargin._types import Floats
+
+# Beyond this many weights, conjugate gradients replace the Gram matrix and its factorisation.
+MAX_DIRECT_SIZE = 2500
+
+_CG_ACCURACY = 0.1
+_MAX_CG_STEPS = 500
+# A narrow band leaves most eigenvalues at exactly 1, and the full diagonal would scatter them.
+_DIAGONAL_SHARE = 0.01
+_LINE_ACCURACY = 0.05
+_MAX_PROBES = 100
+
+
+class NewtonStep:
+    def __init__(self, objective: Objective, shards: Shards, cost: float, threads: Threads) -> None:
+        self._objective, self._shards, self._cost, self._threads = objective, shards, cost, threads
+        self._penalties = objective.penalties()
+        self._is_direct = self._penalties.size <= MAX_DIRECT_SIZE
+
+    def direction(self, gradient: Floats, sums: Move, stiffness: float) -> Floats:
+        """Solve `(penalties + stiffness * Gram) direction = -gradient`."""
+        curvature, shape = sums.curvature, gradient.shape
+        band_diagonal = (curvature.diagonal() if self._is_direct else curvature).reshape(shape)
+        # An empty band gives a free intercept no curvature, so it is lent that of one row.
+        own, diagonal = band_diagonal[-1:], self._penalties.copy()
+        diagonal[-1:] += stiffness * np.where(own > 1e-9 * self._cost, 1e-10 * own, self._cost)
+        if not self._is_direct:
+            preconditioner = diagonal + _DIAGONAL_SHARE * stiffness * band_diagonal
+            return _solve_by_cg(
+                lambda vector: self._multiply(vector, stiffness, diagonal),
+                preconditioner,
+                -gradient,
+            )
+        size = gradient.size if self._objective.has_intercept else gradient[:-1].size
+        direction = np.zeros(gradient.size)
+        direction[:size] = _solve_by_cholesky(
+            curvature[:size, :size], stiffness, diagonal.ravel()[:size], -gradient.ravel()[:size]
+        )
+        return direction.reshape(shape)
+
+    def length(self, direction: Floats, first_slope: float) -> float:
+        """Find the root of the piecewise linear slope, by Newton's method within a bracket."""
+        bend = 2 * self._objective.regulariser(direction)
+        low, high, length = 0.0, math.inf, 1.0
+        change, curvature = self._shards.sum("aim", direction).tolist()
+        for n_probes in range(1, _MAX_PROBES):
+            slope = first_slope + length * bend + change
+            if abs(slope) <= -_LINE_ACCURACY * first_slope:
+                return length
+            low, high = (length, high) if slope < 0 else (low, length)
+            length -= slope / (bend + curvature) if bend + curvature > 0 else -length
+            # Newton's method can bounce between two pieces, so it doesn't get every turn.
+            if not low < length < high or (n_probes % 4 == 0 and high < math.inf):
+                if low > 0:  # Roots span many orders of magnitude.
+                    length = math.sqrt(low * high)
+                else:
+                    length = high * min(first_slope / (first_slope - slope), 0.5)
+            if not low < length < high:
+                break
+            change, curvature = self._shards.sum("probe", length).tolist()
+        return low
+
+    def _multiply(self, vector: Floats, stiffness: float, diagonal: Floats) -> Floats:
+        self._threads.checkpoint()
+        product = self._shards.sum("gram_product", vector)
+        product *= stiffness
+        product += diagonal * vector
+        if not self._objective.has_intercept:
+            product[-1] = 0.0
+        return product
+
+
+def _solve_by_cholesky(gram: Floats, stiffness: float, diagonal: Floats, rhs: Floats) -> Floats:
+    """Solve `(diag(diagonal) + stiffness * gram) x = rhs`, given the lower triangle of `gram`."""
+    # Where rounding swamps the diagonal, a slightly heavier one still gives a descent direction.
+    for jitter in (0.0, 1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1.0):
+        hessian = stiffness * gram
+        entries = hessian.reshape(-1)[:: len(rhs) + 1]
+        if jitter:
+            entries[:] = np.abs(entries) * (1 + jitter)
+        entries += diagonal
+        _, solution, failed = lapack.dposv(hessian.T, rhs, lower=False, overwrite_a=True)
+        if not failed:
+            return solution
+    return rhs / (diagonal + stiffness * np.abs(gram.diagonal()))
+
+
+def _solve_by_cg(
+    multiply: Callable[[Floats], Floats], preconditioner: Floats, rhs: Floats
+) -> Floats:
+    solution, residual = np.zeros_like(rhs), rhs.copy()
+    search = residual / preconditioner
+    size = first_size = np.vdot(residual, search)
+    for _ in range(_MAX_CG_STEPS):
+        if size <= _CG_ACCURACY**2 * first_size:
+            break
+        product = multiply(search)
+        curvature = np.vdot(search, product)
+        if not curvature > 0:  # Rounding has taken over.
+            break
+        solution += size / curvature * search
+        residual -= size / curvature * product
+        scaled = residual / preconditioner
+        size, earlier = np.vdot(residual, scaled), size
+        search *= size / earlier
+        search += scaled
+    return solution

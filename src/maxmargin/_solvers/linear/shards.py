@@ -1,0 +1,139 @@
+"""The seam between solvers and data: all that a solver asks of the rows is a sum over shards.
+
+A shard owns some rows and the state that goes with each. Its answers can be added, and their size
+doesn't depend on the number of rows.
+"""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple, Protocol
+
+from maxmargin._solvers.linear.problem import Examples, Objective
+from maxmargin._threads import Threads
+from maxmargin._types import Array, Floats
+
+
+@dataclass(slots=True)
+class Measure:
+    """Sums over all rows, from which both objectives follow."""
+
+    loss: float
+    worst: float  # the largest shortfall
+    pull: Floats
+    gain: float  # this and the next are of the multipliers once they are balanced
+    balanced_pull: Floats
+
+    def __add__(self, other: "Measure") -> "Measure":
+        return Measure(
+            self.loss + other.loss,
+            max(self.worst, other.worst),
+            self.pull + other.pull,
+            self.gain + other.gain,
+            self.balanced_pull + other.balanced_pull,
+        )
+
+
+@dataclass(slots=True)
+class Move:
+    """Sums over the working rows after their targets have changed."""
+
+    pull_change: Floats
+    curvature: Floats  # the band's Gram matrix (its lower triangle), or only its diagonal
+    slack: float  # these rows' part of the duality gap
+    drift: float  # squared changes in score since the rows were chosen
+    n_working: int
+    n_band: int
+    n_crossed: int
+
+    def __add__(self, other: "Move") -> "Move":
+        return Move(*(getattr(self, name) + getattr(other, name) for name in self.__slots__))
+
+
+class Proximal(NamedTuple):
+    """A proximal step on the dual: `target = memory * share + stiffness * shortfall`."""
+
+    memory: float
+    stiffness: float
+
+
+class Shard(ABC):
+    """Some rows, with a share of each one's cost as its multiplier."""
+
+    def __init__(self, objective: Objective, examples: Examples, threads: Threads) -> None:
+        self.objective = objective
+        self.examples = examples
+        self.threads = threads
+        self.n_working = len(examples)
+
+    @abstractmethod
+    def flows(self) -> Floats:
+        """Adopt the working rows' shares. Return the multipliers summed by class and rival."""
+
+    @abstractmethod
+    def measure(self, weights: Floats, scales: Floats) -> Measure:
+        """Score every row. `scales` balances the multipliers, by class and rival."""
+
+    @abstractmethod
+    def keep(self, scales: Floats) -> None:
+        """Remember the balanced multipliers as the best dual point."""
+
+    @abstractmethod
+    def dual_point(self) -> tuple[Array, Floats]:
+        """Return the support and the signed multipliers of the best dual point."""
+
+    @abstractmethod
+    def begin(self, proximal: Proximal, reach: float, whole_gram: bool) -> Move:
+        """Start a proximal step from the last measure, on the rows within `reach` of the band."""
+
+    @abstractmethod
+    def aim(self, direction: Floats) -> Floats:
+        """Fix the direction of the next move, and return `probe(1)`."""
+
+    @abstractmethod
+    def probe(self, length: float) -> Floats:
+        """Return the change in the loss's slope after a step of `length`, and its curvature."""
+
+    @abstractmethod
+    def move(self, length: float) -> Move:
+        """Take a step along the direction."""
+
+    @abstractmethod
+    def gram_product(self, vector: Floats) -> Floats:
+        """Multiply by the band's Gram matrix."""
+
+
+class Shards(Protocol):
+    """All the rows of a problem, wherever they live."""
+
+    def sum(self, method: str, *arguments: Any) -> Any:
+        """Call a method of every shard, and add up the answers."""
+
+
+def add_up(answers: Sequence[Any]) -> Any:
+    return None if answers[0] is None else reduce(operator.add, answers)
+
+
+class LocalShards:
+    """Shards in this process, one for each thread."""
+
+    def __init__(self, shards: Sequence[Shard], threads: Threads) -> None:
+        self.shards = shards
+        self._threads = threads
+
+    def sum(self, method: str, *arguments: Any) -> Any:
+        if len(self.shards) == 1:
+            return getattr(self.shards[0], method)(*arguments)
+        call = operator.methodcaller(method, *arguments)
+        if self._threads.worth(self._work(method)) > 1:
+            return add_up(self._threads.map(call, self.shards))
+        return add_up([call(shard) for shard in self.shards])
+
+    def _work(self, method: str) -> float:
+        row_size = self.shards[0].examples.matrix.row_size
+        if method in ("measure", "begin"):
+            return row_size * sum(len(shard.examples) for shard in self.shards)
+        n_working = sum(shard.n_working for shard in self.shards)
+        return n_working * (row_size if method in ("aim", "move", "gram_product") else 0.5)

@@ -1,0 +1,65 @@
+"""Proves that a hard margin can't be met, by naming a few rows that conflict."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse
+from scipy.optimize import nnls
+
+from maxmargin._solvers.driver import Bounds
+from maxmargin._types import Array, Data, Floats
+from maxmargin.errors import NotSeparableError
+
+# A margin this narrow, relative to the spread of each feature, can't be told from none.
+_NARROWEST = 1e-12
+_MAX_CELLS = 10_000_000
+
+
+class ConflictWatch:
+    """Looks for a conflict each time the dual, which is unbounded if there is one, has grown."""
+
+    def __init__(self, first_suspicion: float, find: Callable[[int], Array | None]) -> None:
+        self._suspicion = first_suspicion
+        self._find = find
+        self._attempts = 0
+
+    def check(self, bounds: Bounds, *, last_chance: bool = False) -> None:
+        if bounds.primal < math.inf or (bounds.dual < self._suspicion and not last_chance):
+            return
+        self._suspicion = 10 * bounds.dual
+        self._attempts += 1
+        rows = self._find(4**self._attempts)
+        if rows is not None:
+            raise NotSeparableError(np.unique(rows))
+
+
+def conflicting(features: Data, contrasts: Floats, has_intercept: bool) -> Array | None:
+    """Find constraints `contrast . (W x + b) > 0` that can't all hold, and return their positions.
+
+    They can't if some average of them is zero (Gordan's theorem). Non-negative least squares finds
+    such an average, of at most one more constraint than there are weights. The constraints should
+    come most suspect first, since the last ones are left out if there are too many to hold.
+    """
+    if scipy.sparse.issparse(features):
+        features = features[:, np.unique(features.indices)]
+    affordable = _MAX_CELLS // ((features.shape[1] + 1) * contrasts.shape[1])
+    features, contrasts = features[: max(2, affordable)], contrasts[: max(2, affordable)]
+    if not len(contrasts):
+        return None
+    if scipy.sparse.issparse(features):
+        features = features.toarray()
+    if has_intercept:
+        features = np.column_stack([features - features[0], np.ones(len(features))])
+    spread = np.abs(features).max(axis=0, initial=0.0)
+    features = features[:, spread > 0] / spread[spread > 0]
+    constraints = np.einsum("ij,ik->jki", features, contrasts).reshape(-1, len(features))
+    system = np.vstack([constraints, np.ones(len(features))])
+    target = np.append(np.zeros(len(constraints)), 1.0)
+    try:
+        average = nnls(system, target, maxiter=30 * len(features))[0]
+    except RuntimeError:  # Out of iterations: a later attempt will have better suspects.
+        return None
+    if np.abs(system @ average - target).max() > _NARROWEST:
+        return None
+    return np.flatnonzero(average > _NARROWEST / len(average))

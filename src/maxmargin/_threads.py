@@ -1,0 +1,156 @@
+"""A pool of threads that lives as long as one fit or one prediction."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import count, pairwise
+from typing import Any, Self, TypeVar
+
+import joblib
+import threadpoolctl
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Waking a thread costs about as much as this many multiply-adds on data in memory.
+WORK_PER_THREAD = 100_000
+
+
+class Cancelled(Exception):
+    """Unwinds a thread whose job has been interrupted or has failed elsewhere."""
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Resolve `n_jobs` as scikit-learn does, except that None means every core on offer."""
+    if n_jobs is not None and n_jobs > 0:
+        return int(n_jobs)
+    if n_jobs is not None:
+        return max(1, _usable_cores() + 1 + int(n_jobs))
+    # joblib's worker processes get their share of the cores through this variable.
+    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if limit.isdecimal() and int(limit) > 0:
+        return min(_usable_cores(), int(limit))
+    return _usable_cores()
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return min(_cores_in_quota(), len(os.sched_getaffinity(0)))
+    return _cores_in_quota()
+
+
+@cache
+def _cores_in_quota() -> int:
+    return joblib.cpu_count()
+
+
+class _SingleThreadedBlas:
+    """Holds BLAS to one thread. The limit is process-wide, so its users are counted."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._libraries: list[Any] = []
+        self._limits: list[int] = []
+
+    def acquire(self) -> None:
+        with self._lock:
+            if not self._libraries:
+                import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded to be found.
+
+                blas = threadpoolctl.ThreadpoolController().select(user_api="blas")
+                self._libraries = blas.lib_controllers
+            if self._users == 0:
+                self._limits = [library.num_threads for library in self._libraries]
+                for library in self._libraries:
+                    library.set_num_threads(1)
+            self._users += 1
+
+    def release(self) -> None:
+        with self._lock:
+            self._users = max(0, self._users - 1)
+            if self._users == 0:
+                for library, limit in zip(self._libraries, self._limits, strict=True):
+                    library.set_num_threads(limit)
+
+    def after_fork(self) -> None:
+        """Forget the users and the lock of threads that the child doesn't inherit."""
+        self._lock = threading.Lock()
+        if self._users:
+            self._users = 1
+            self.release()
+
+
+_blas = _SingleThreadedBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_blas.after_fork)
+
+
+class Threads:
+    """Runs jobs side by side. Leaving the `with` block, for any reason, ends every thread."""
+
+    def __init__(self, n_jobs: int | None = 1) -> None:
+        self.count = thread_count(n_jobs)
+        self._pool: ThreadPoolExecutor | None = None
+        self._cancelled = threading.Event()
+
+    def __enter__(self) -> Self:
+        _blas.acquire()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            if self._pool is not None:
+                self._cancelled.set()
+                self._pool.shutdown()
+        finally:
+            _blas.release()
+
+    def alone(self) -> "Threads":
+        """Return one thread's share, for a job that is itself run by `map`."""
+        single = Threads(1)
+        single._cancelled = self._cancelled
+        return single
+
+    def checkpoint(self) -> None:
+        """Give up if the job is cancelled. Long loops call this about every 100 ms."""
+        if self._cancelled.is_set():
+            raise Cancelled
+
+    def worth(self, work: float) -> int:
+        """Return how many threads `work` multiply-adds can keep busy."""
+        return max(1, min(self.count, int(work // WORK_PER_THREAD)))
+
+    def split(self, length: int, work: float) -> list[slice]:
+        """Cut `range(length)` into one slice for each thread worth waking."""
+        parts = max(1, min(self.worth(work), length))
+        return [slice(*ends) for ends in pairwise(length * k // parts for k in range(parts + 1))]
+
+    def map(self, job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Return `job(item)` for each item, in order. The calling thread works too."""
+        if self.count == 1 or len(items) < 2:
+            return [job(item) for item in items]
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(self.count - 1, thread_name_prefix="maxmargin")
+        results: list[Any] = [None] * len(items)
+        failures: list[BaseException] = []
+        tickets = count()
+
+        def work() -> None:
+            try:
+                while (index := next(tickets)) < len(items):
+                    self.checkpoint()
+                    results[index] = job(items[index])
+            except BaseException as failure:
+                failures.append(failure)
+                self._cancelled.set()
+
+        helpers = [self._pool.submit(work) for _ in range(min(self.count, len(items)) - 1)]
+        work()
+        for helper in helpers:
+            helper.result()
+        if failures:
+            raise failures[0]
+        return results

@@ -1,0 +1,35 @@
+"""The errors that maxmargin raises beside Python's own."""
+
+from collections.abc import Iterable as _Iterable
+
+__all__ = ["NotSeparableError"]
+
+
+class NotSeparableError(ValueError):
+    """A hard margin was asked for, but no model of this form separates the classes.
+
+    `rows` lists a few training rows, counted from 0, that already can't be separated.
+    """
+
+    def __init__(self, rows: _Iterable[int] = ()) -> None:
+        self.rows = sorted(int(row) for row in rows)
+        super().__init__(self.rows)
+
+    def __str__(self) -> str:
+        shown = ", ".join(map(str, self.rows[:12])) + (", ..." if len(self.rows) > 12 else "")
+        culprits = f"rows {shown} (counted from 0)" if self.rows else "the classes"
+        return (
+            f"The hard margin can't be met: no model of this form separates {culprits}. "
+            "Use a finite C, or check the labels."
+        )
+
+
+class _DataError(ValueError):
+    """A fault in a user's file, at a line if one can be named."""
+
+    def __init__(self, path: object, line: int | None, problem: str) -> None:
+        super().__init__(path, line, problem)
+
+    def __str__(self) -> str:
+        path, line, problem = self.args
+        return f"{path}: {problem}" if line is None else f"{path}, line {line}: {problem}"

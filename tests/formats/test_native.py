@@ -1,0 +1,143 @@
+import errno
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from maxmargin import LinearSVC, load, save
+from maxmargin._formats import native
+from tests.formats.models import CODES, FIXTURES, MODELS, X, answers
+
+
+@pytest.fixture
+def path(tmp_path):
+    save(LinearSVC().fit(X, CODES), tmp_path / "m.model")
+    return tmp_path / "m.model"
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_comes_back_whole(name, path):
+    estimator, X, y = MODELS[name]
+    model = clone(estimator).fit(X, y)
+    save(model, path)
+    loaded = load(path)
+    assert answers(loaded, X) == answers(model, X)
+    assert repr(loaded) == repr(model)
+    before, after = (vars(m[-1] if isinstance(m, Pipeline) else m) for m in (model, loaded))
+    assert {key: repr(value) for key, value in after.items()} == {
+        key: repr(value) for key, value in before.items()
+    }
+
+
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("*/*.model")), ids=lambda file: file.stem)
+def test_files_of_every_format_version_predict_as_they_did(file):
+    expected = json.loads(file.with_suffix(".json").read_text())
+    found = answers(load(file), MODELS[file.stem][1])
+    assert found.pop("predict") == expected.pop("predict")
+    for method, values in expected.items():
+        assert found[method] == pytest.approx(values, abs=1e-9)
+
+
+def test_every_kind_of_model_has_a_fixture():
+    folder = FIXTURES / f"version_{native.FORMAT_VERSION}"
+    assert {file.stem for file in folder.glob("*.model")} == set(MODELS)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array([3, 7, 250], dtype=np.uint8),
+        np.array([b"a", b"b", b"\xff"]),
+        np.array(["", "=1+1", "男"], dtype=object),
+        np.array(["2020-01", "2021-01", "2022-01"], dtype="datetime64[M]"),
+    ],
+    ids=lambda labels: labels.dtype.name,
+)
+def test_labels_and_column_names_keep_their_type(labels, path):
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    save(LinearSVC().fit(frame, labels[CODES]), path)
+    assert load(path).classes_.dtype == labels.dtype
+    assert load(path).classes_.tolist() == labels.tolist()
+    assert load(path).feature_names_in_.tolist() == list("abcd")
+
+
+def test_any_flipped_byte_or_cut_is_an_error(path):
+    content = path.read_bytes()
+    for at in [*range(200), *range(200, len(content), 13), len(content) - 1]:
+        for damaged in (content[:at], content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]):
+            path.write_bytes(damaged)
+            with pytest.raises(ValueError, match=r"m.model: .*damaged"):
+                load(path)
+
+
+def test_a_pickle_is_not_run(path, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "sprung"),)
+
+    path.write_bytes(pickle.dumps(Trap()))
+    with pytest.raises(ValueError, match="pickle"):
+        load(path)
+    assert not (tmp_path / "sprung").exists()
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda doc, arrays: doc.update(format_version=99), "version 99.*Upgrade"),
+        (lambda doc, arrays: arrays.update(coef_=np.ones((3, 9))), "coef_"),
+        (lambda doc, arrays: arrays.update(intercept_=np.ones(2)), "intercept_"),
+        (lambda doc, arrays: arrays.update(intercept_=np.full(3, np.nan)), "NaN"),
+        (lambda doc, arrays: arrays.pop("classes_"), "classes_"),
+        (lambda doc, arrays: doc["model"]["object"].update(kind="os.system"), "unknown"),
+        (lambda doc, arrays: doc["model"]["object"]["state"].update(predict=1), "predict"),
+    ],
+)
+def test_a_well_sealed_file_that_makes_no_sense_is_refused(path, edit, message):
+    with safetensors.safe_open(path, "numpy") as file:
+        document = json.loads(file.metadata()["maxmargin"])
+    arrays = safetensors.numpy.load_file(path)
+    edit(document, arrays)
+    path.write_bytes(native.seal(document, arrays))
+    with pytest.raises(ValueError, match=message):
+        load(path)
+
+
+def test_a_full_disk_leaves_the_earlier_file_and_no_litter(path, monkeypatch):
+    def fail(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(OSError, match=r"No space.*m\.model"):
+        save(LinearSVC(C=2).fit(X, CODES), path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_being_killed_while_saving_leaves_the_earlier_file(path):
+    before = path.read_bytes()
+    script = (
+        "import os, sys, maxmargin; model = maxmargin.load(sys.argv[1]).set_params(C=2);"
+        "os.fsync = lambda _: os.kill(os.getpid(), 9); maxmargin.save(model, sys.argv[1])"
+    )
+    assert subprocess.run([sys.executable, "-c", script, path]).returncode == -signal.SIGKILL
+    assert path.read_bytes() == before
+
+
+def test_what_cannot_be_saved_is_refused(path):
+    with pytest.raises(NotFittedError):
+        save(LinearSVC(), path)
+    with pytest.raises(TypeError, match="StandardScaler"):
+        save(make_pipeline(StandardScaler(), LinearSVC()).fit(X, CODES), path)

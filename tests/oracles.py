@@ -1,0 +1,68 @@
+"""Optima from Clarabel, a general interior-point solver, and objectives from their definitions."""
+
+import clarabel
+import numpy as np
+import scipy.sparse as sp
+
+DEFAULT_SMOOTHING = {"hinge": 0.0, "squared_hinge": 0.5, "smooth_hinge": 1.0}
+
+
+def minimise(squares, linear, constraints, lower_bounds):
+    """Minimise `sum(squares * z^2) / 2 + linear . z` where `constraints @ z >= lower_bounds`."""
+    settings = clarabel.DefaultSettings()
+    settings.verbose = False
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-10
+    cones = [clarabel.NonnegativeConeT(len(lower_bounds))]
+    problem = sp.diags(squares).tocsc(), linear, -sp.csc_matrix(constraints), -lower_bounds, cones
+    solution = clarabel.DefaultSolver(*problem, settings).solve()
+    if "Infeasible" in str(solution.status):
+        return np.inf
+    assert "Solved" in str(solution.status)
+    return solution.obj_val
+
+
+def binary_optimum(X, signs, costs, loss="hinge", margin=1.0, smoothing=None, intercept="free"):
+    """`intercept` is "free", None, or the value of a constant feature. Costs may be infinite."""
+    X, signs, costs = X[costs > 0], signs[costs > 0], costs[costs > 0]
+    n, d = X.shape
+    constant = 1.0 if intercept == "free" else intercept or 0.0
+    signed = signs[:, None] * np.column_stack([X, np.full(n, constant)])
+    penalties = np.append(np.ones(d), float(intercept != "free"))
+    if np.isinf(costs).any():
+        return minimise(penalties, np.zeros(d + 1), signed, np.full(n, margin))
+    # A shortfall is split into a part that costs linearly and a part that costs quadratically.
+    smoothing = smoothing or DEFAULT_SMOOTHING[loss]
+    parts = []
+    if loss != "squared_hinge":
+        parts.append((np.zeros(n), costs))
+    if loss != "hinge":
+        parts.append((costs / smoothing, np.zeros(n)))
+    n_slacks = n * len(parts)
+    constraints = np.block(
+        [[signed, np.tile(np.eye(n), len(parts))], [np.zeros((n_slacks, d + 1)), np.eye(n_slacks)]]
+    )
+    return minimise(
+        np.concatenate([penalties, *(part[0] for part in parts)]),
+        np.concatenate([np.zeros(d + 1), *(part[1] for part in parts)]),
+        constraints,
+        np.append(np.full(n, margin), np.zeros(n_slacks)),
+    )
+
+
+def binary_loss(shortfalls, loss="hinge", smoothing=None):
+    u, g = np.maximum(shortfalls, 0), smoothing or DEFAULT_SMOOTHING[loss]
+    if loss == "hinge":
+        return u
+    return np.where((u <= g) | (loss == "squared_hinge"), u * u / (2 * g), u - g / 2)
+
+
+def hinge_objective(model, X, y, C=1.0):
+    signs = np.where(y == model.classes_[1], 1, -1)
+    w, b = model.coef_[0], model.intercept_[0]
+    return w @ w / 2 + C * binary_loss(1 - signs * (X @ w + b)).sum()
+
+
+def assert_gap_bounds_the_distance(model, optimum):
+    slack = 1e-7 * optimum + 1e-9  # Clarabel's own error
+    assert model.objective_ >= optimum - slack
+    assert model.objective_ * (1 - model.duality_gap_) <= optimum + slack

@@ -1,0 +1,65 @@
+import multiprocessing
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import threadpoolctl
+from sklearn.base import clone
+
+from maxmargin import LinearSVC
+from maxmargin._terminal import Progress
+from maxmargin._threads import Threads, thread_count
+from tests.samples import noisy
+
+ESTIMATORS = [LinearSVC(solver="newton"), LinearSVC(solver="coordinate", C=0.01)]
+X, Y = noisy(6000, 40)
+THREE_CLASSES = Y.astype(int) + (X[:, 1] > 1)
+
+
+def fitted_bits(estimator, y):
+    model = clone(estimator).set_params(random_state=3, n_jobs=2).fit(X, y)
+    return model.decision_function(X[:50]).tobytes()
+
+
+@pytest.mark.parametrize("y", [Y, THREE_CLASSES], ids=["binary", "multiclass"])
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_fits_in_threads_and_after_fork_give_the_same_bits(estimator, y):
+    expected, limits = fitted_bits(estimator, y), threadpoolctl.threadpool_info()
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(fitted_bits, [estimator] * 8, [y] * 8)) == {expected}
+    assert threadpoolctl.threadpool_info() == limits
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(fitted_bits, (estimator, y)).get(120) == expected
+
+
+@pytest.mark.parametrize("y", [Y, THREE_CLASSES], ids=["binary", "multiclass"])
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_ctrl_c_ends_the_fit_and_every_thread(estimator, y, monkeypatch):
+    sent = threading.Lock()
+
+    def interrupt_once(*_):
+        if sent.acquire(blocking=False):
+            os.kill(os.getpid(), signal.SIGINT)
+
+    monkeypatch.setattr(Progress, "watcher", lambda *_: interrupt_once)
+    model, before = clone(estimator).set_params(tol=1e-14, n_jobs=2), threading.enumerate()
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    assert threading.enumerate() == before
+    assert not hasattr(model, "classes_")
+
+
+def test_a_failure_in_any_thread_reaches_the_caller():
+    with Threads(3) as threads:
+        assert threads.map(np.square, range(20)) == [k * k for k in range(20)]
+        with pytest.raises(ZeroDivisionError):
+            threads.map(lambda k: 1 // (k - 11), range(20))
+
+
+def test_default_thread_count_respects_omp_num_threads(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert (thread_count(None), thread_count(5), thread_count(-1000)) == (1, 5, 1)

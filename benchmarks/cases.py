@@ -42,3 +42,23 @@ LINEAR = [
     Case("imdb", datasets.imdb, 1, 5050.165),
     Case("million rows", datasets.gaussian, 1, 367703.82),
 ]
+
+
+def _split(name: str, dense: bool = True) -> Callable[[], list]:
+    return lambda: datasets.split(name, dense=dense)
+
+
+# Crammer-Singer, with no intercept.
+MULTICLASS = [
+    Case("dna", _split("dna", dense=False), 1, 50.6696),
+    Case("letter_scale", _split("letter_scale"), 1, 9736.792),
+    Case("pendigits", _split("pendigits"), 1, 822.400),
+    Case("satimage", _split("satimage"), 1, 1816.884),
+    Case("sector", _split("sector", dense=False), 1, None),
+]
+WESTON_WATKINS_OPTIMA = {
+    "dna": 51.2864,
+    "letter_scale": 30671.84,
+    "pendigits": 1127.904,
+    "satimage": 2670.394,
+}

@@ -7,17 +7,19 @@ if _TYPE_CHECKING:
     from maxmargin import losses
     from maxmargin._data.svmlight import read_svmlight
     from maxmargin._estimators.linear import LinearSVC
+    from maxmargin._estimators.sgd import SGDSVC
     from maxmargin._formats import load, save
     from maxmargin.errors import NotSeparableError
 
 __version__ = "0.1.0"
 
-__all__ = ["LinearSVC", "NotSeparableError", "load", "losses", "read_svmlight", "save"]
+__all__ = ["SGDSVC", "LinearSVC", "NotSeparableError", "load", "losses", "read_svmlight", "save"]
 
 # Names load on first use, so that `maxmargin --help` imports neither Numba nor scikit-learn.
 _HOMES = {
     "LinearSVC": "_estimators.linear",
     "NotSeparableError": "errors",
+    "SGDSVC": "_estimators.sgd",
     "load": "_formats",
     "read_svmlight": "_data.svmlight",
     "save": "_formats",

@@ -144,9 +144,7 @@ class Matrix:
     def add_gram(self, rows: Indices, weights: Floats, gram: Floats, threads: Threads) -> None:
         """Add `weight * [x, 1] [x, 1]'` for each row to the lower triangle of `gram`."""
         if isinstance(self.rows, Sparse) or len(rows) * gram.size < _BLAS_FROM:
-            for start in range(0, len(rows), 16 * _ROWS_PER_BLOCK):
-                threads.checkpoint()
-                part = slice(start, start + 16 * _ROWS_PER_BLOCK)
+            for part in threads.paced(len(rows), self.row_size**2):
                 compiled.add_gram(self.rows, rows[part], weights[part], gram)
             return
         for chosen, combine in ((weights > 0, np.add), (weights < 0, np.subtract)):

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import count, pairwise
@@ -16,6 +16,8 @@ Result = TypeVar("Result")
 
 # Waking a thread costs about as much as this many multiply-adds on data in memory.
 WORK_PER_THREAD = 100_000
+# Compiled code can't see Ctrl-C, so it returns to Python after about this many.
+_WORK_PER_CALL = 100_000_000
 
 
 class Cancelled(Exception):
@@ -118,6 +120,13 @@ class Threads:
         """Give up if the job is cancelled. Long loops call this about every 100 ms."""
         if self._cancelled.is_set():
             raise Cancelled
+
+    def paced(self, length: int, work_each: float) -> Iterator[slice]:
+        """Cut `range(length)` into slices for compiled calls, with a checkpoint before each."""
+        step = max(1, int(_WORK_PER_CALL / work_each))
+        for start in range(0, length, step):
+            self.checkpoint()
+            yield slice(start, start + step)
 
     def worth(self, work: float) -> int:
         """Return how many threads `work` multiply-adds can keep busy."""

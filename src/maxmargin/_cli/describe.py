@@ -9,7 +9,12 @@ from sklearn.pipeline import Pipeline
 from maxmargin._cli.dataset import final_step
 from maxmargin._cli.output import Line
 
-_STRATEGIES = {"ovr": "one-vs-rest", "ovo": "one-vs-one"}
+_STRATEGIES = {
+    "ovr": "one-vs-rest",
+    "ovo": "one-vs-one",
+    "crammer_singer": "Crammer-Singer",
+    "weston_watkins": "Weston-Watkins",
+}
 
 
 def model_facts(model: Any) -> dict[str, Any]:

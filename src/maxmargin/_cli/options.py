@@ -18,6 +18,8 @@ class Loss(StrEnum):
 class MultiClass(StrEnum):
     ovr = "ovr"
     ovo = "ovo"
+    crammer_singer = "crammer_singer"
+    weston_watkins = "weston_watkins"
 
 
 class Solver(StrEnum):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxmargin._compiled.jit import helper, loop
+from maxmargin._compiled.order import look_ahead
 from maxmargin._compiled.rows import Rows, add_row, score
 from maxmargin._types import Array, Floats, Indices
 
@@ -213,29 +214,30 @@ def sweep(
     weights: Floats,
     intercept_rate: float,
     reach: float,
-    stays: Array,
+    gains: Floats,
 ) -> tuple[float, float, float]:
     """Maximise the dual along each listed row in turn, keeping `weights` equal to the pull.
 
-    A row that is held at a bound by more than `reach` is marked as leaving. Returns the change in
-    `sum(multiplier * sign)`, the rows' part of the gap as it was met, and the largest violation.
+    `gains` gets about what each row gained, or -1 if it is held at a bound by more than `reach`.
+    Returns the change in `sum(multiplier * sign)`, the rows' part of the gap as it was met, and the
+    largest violation.
     """
     imbalance = slack = worst = 0.0
     for k, member in enumerate(order):
+        look_ahead(X, state.rows, order, k)
         row, sign, cost = state.rows[member], state.signs[member], state.costs[member]
         share = state.shares[member]
         shortfall = box.margin - sign * score(X, row, weights)
         ascent = shortfall - box.smoothing * share
         if (share == 0.0 and ascent <= 0.0) or (share == box.limit and ascent >= 0.0):
-            stays[k] = abs(ascent) <= reach
+            gains[k] = 0.0 if abs(ascent) <= reach else -1.0
             continue
-        stays[k] = True
         slack += cost * slack_of(box, share, shortfall)
         worst = max(worst, abs(ascent))
         curvature = cost * (norms[member] + intercept_rate) + box.smoothing
         # An all-zero row has no curvature: its share just grows.
         updated = clip(share + (ascent / curvature if curvature > 0 else 1.0 + share), box.limit)
-        state.shares[member] = updated
+        state.shares[member], gains[k] = updated, cost * ascent * (updated - share)
         scale = sign * cost * (updated - share)
         add_row(X, row, scale, weights)
         weights[-1] += intercept_rate * scale

@@ -85,6 +85,50 @@ def add_row(X: Rows, row: int, scale: float, out: Floats) -> None:
         out[column] += scale * value
 
 
+@helper(reorder_sums=True)
+def score_classes(X: Rows, row: int, weights: Floats, out: Floats) -> None:
+    """Write the score of each class, given weights with a column for each."""
+    for t in range(weights.shape[1]):
+        out[t] = weights[-1, t]
+    start, stop = span(X, row)
+    for position in range(start, stop):
+        column, value = entry(X, row, position)
+        for t in range(weights.shape[1]):
+            out[t] += value * weights[column, t]
+
+
+@helper()
+def score_some_classes(X: Rows, row: int, classes: Indices, weights: Floats, out: Floats) -> None:
+    """Write the score of `classes[i]` to `out[i]`. `out` has room for twice all the classes."""
+    n_classes = weights.shape[1]
+    if 6 * len(classes) > n_classes:  # Reading every class in order beats picking out this many.
+        score_classes(X, row, weights, out[n_classes:])
+        for i, t in enumerate(classes):
+            out[i] = out[n_classes + t]
+        return
+    start, stop = span(X, row)
+    for i, t in enumerate(classes):
+        total = weights[-1, t]
+        for position in range(start, stop):
+            column, value = entry(X, row, position)
+            total += value * weights[column, t]
+        out[i] = total
+
+
+@helper(reorder_sums=True)
+def add_to_classes(
+    X: Rows, row: int, classes: Indices, scales: Floats, constant: float, out: Floats
+) -> None:
+    """Add `scales[i] * [x, constant]` to the weights of `classes[i]`."""
+    start, stop = span(X, row)
+    for i, t in enumerate(classes):
+        scale = scales[i]
+        for position in range(start, stop):
+            column, value = entry(X, row, position)
+            out[column, t] += scale * value
+        out[-1, t] += constant * scale
+
+
 @loop(reorder_sums=True)
 def squared_norms(X: Rows, rows: Indices, out: Floats) -> None:
     for k, row in enumerate(rows):

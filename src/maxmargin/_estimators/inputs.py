@@ -24,11 +24,12 @@ class Targets:
     weights: Floats  # sample weight times class weight
     live: Array  # the codes of the classes that have any weight
 
-    def costs(self, C: float) -> Floats:
-        """Return each row's factor on its loss. A hard margin only asks whether a row counts."""
+    def costs(self, C: float, rows: Array) -> Floats:
+        """Return some rows' factors on their loss. Under a hard margin, all count alike."""
         if math.isinf(C):
-            return (self.weights > 0).astype(np.float64)
-        return self.weights if C == 1 else C * self.weights
+            return np.ones(len(rows))
+        weights = self.weights if len(rows) == len(self.weights) else self.weights[rows]
+        return weights if C == 1 else C * weights
 
 
 def check_features(estimator: Any, X: Data, *, reset: bool) -> Data:

@@ -7,34 +7,29 @@ from typing import Any, Self
 
 import numpy as np
 
-from maxmargin._estimators.base import MarginClassifier, margin_widths
 from maxmargin._estimators.inputs import Targets, check_features, check_targets
-from maxmargin._estimators.linear_data import LinearData, linear_scores
+from maxmargin._estimators.linear_base import JOINT_LOSSES, LinearClassifier
+from maxmargin._estimators.linear_data import LinearData
 from maxmargin._estimators.parameters import (
     FLAG,
     NONE,
     POSITIVE,
     Rule,
     check_parameters,
-    loss_box,
     one_of,
     seed_of,
 )
 from maxmargin._estimators.reduction import (
-    Reduction,
     Subproblem,
-    class_scores,
-    merge_supports,
-    reduce_classes,
 )
-from maxmargin._solvers.driver import Outcome, Watcher
-from maxmargin._solvers.linear.problem import Examples, Objective, Solution, Start
+from maxmargin._solvers.driver import Watcher
+from maxmargin._solvers.linear.problem import Solution, Start
 from maxmargin._solvers.linear.solve import Method, solve
 from maxmargin._threads import Threads
-from maxmargin._types import Data, Floats
+from maxmargin._types import Data
 
 _RULES = {
-    "multi_class": one_of("ovr", "ovo"),
+    "multi_class": one_of("ovr", "ovo", *JOINT_LOSSES),
     "intercept_scaling": NONE | POSITIVE,
     "solver": one_of("auto", "newton", "coordinate"),
     "penalty": Rule("'l2' (there is no L1 penalty)", one_of("l2").accepts),
@@ -42,7 +37,7 @@ _RULES = {
 }
 
 
-class LinearSVC(MarginClassifier):
+class LinearSVC(LinearClassifier):
     """A linear support vector machine, solved to a proven distance from the optimum.
 
     It minimises `1/2 |w|^2 + C * sum(weight * loss(y, w.x + b))`.
@@ -55,7 +50,7 @@ class LinearSVC(MarginClassifier):
     smoothing : The width of a smooth loss's quadratic part. None is that loss's default.
     fit_intercept : False holds `b` at 0.
     class_weight : None, "balanced", or a dict from class to a factor on its rows' weights.
-    multi_class : "ovr" or "ovo".
+    multi_class : "ovr", "ovo", or one of the joint losses "crammer_singer" and "weston_watkins".
     intercept_scaling : None leaves `b` free. A number `s` adds `1/2 (b/s)^2`, as LIBLINEAR does.
     solver : "auto", "newton" or "coordinate". It changes the time taken, never the problem.
     tol : The relative duality gap at which to stop.
@@ -124,14 +119,27 @@ class LinearSVC(MarginClassifier):
             X = check_features(self, X, reset=True)
             targets = check_targets(y, sample_weight, self.class_weight, X.shape[0])
             with Threads(self.n_jobs) as threads:
-                data = LinearData.of(X, targets.weights, self._intercept_penalty() == 0, threads)
-                outcomes = self._fit_reduced(data, targets, method, threads)
-        self._record(outcomes, method.settings)
+                penalty = self._intercept_penalty()
+                data = LinearData.of(X, targets.weights, threads, centre=penalty == 0, compact=True)
+                plan = self._plan(
+                    len(targets.classes), targets.live, data.matrix.n_features, penalty
+                )
+                start = self._warm_start(data, targets, plan.reduction.n_outputs)
+
+                def solve_one(subproblem: Subproblem, threads: Threads, watch: Watcher) -> Solution:
+                    examples = plan.examples(subproblem, data, targets)
+                    own_start = start and start.column(subproblem.output)
+                    return solve(plan.objective, examples, own_start, method, threads, watch)
+
+                work = X.shape[0] * data.matrix.row_size * len(targets.live)
+                solutions = self._solve_each(solve_one, plan.reduction.subproblems, threads, work)
+            self._adopt(data, targets, plan, solutions)
+        self._record(plan.outcomes(solutions), method.settings)
         return self
 
     def _check_parameters(self) -> None:
         check_parameters(self, _RULES)
-        loss_box(self)
+        self._check_loss()
         if self.intercept_scaling is not None and not self.fit_intercept:
             warnings.warn("intercept_scaling has no effect when fit_intercept=False.", stacklevel=3)
 
@@ -139,26 +147,6 @@ class LinearSVC(MarginClassifier):
         if not self.fit_intercept:
             return math.inf
         return 0.0 if self.intercept_scaling is None else float(self.intercept_scaling) ** -2
-
-    def _fit_reduced(
-        self, data: LinearData, targets: Targets, method: Method, threads: Threads
-    ) -> list[Outcome]:
-        reduction = reduce_classes(len(targets.classes), targets.live, self.multi_class == "ovo")
-        objective = Objective(loss_box(self), self._intercept_penalty(), data.matrix.n_features)
-        costs = targets.costs(self.C)
-        start = self._warm_start(data, targets, reduction.n_outputs)
-
-        def solve_one(subproblem: Subproblem, threads: Threads, watch: Watcher) -> Solution:
-            rows, signs = subproblem.select(targets)
-            own_costs = costs if len(rows) == len(costs) else costs[rows]
-            examples = Examples(data.matrix, rows, signs, own_costs)
-            own_start = start and start.column(subproblem.output)
-            return solve(objective, examples, data.squared_norm, own_start, method, threads, watch)
-
-        work = len(costs) * data.matrix.row_size * len(targets.live)
-        solutions = self._solve_each(solve_one, reduction.subproblems, threads, work)
-        self._adopt(data, targets, reduction, solutions)
-        return [solution.outcome for solution in solutions]
 
     def _warm_start(self, data: LinearData, targets: Targets, n_outputs: int) -> Start | None:
         if not self.warm_start or not hasattr(self, "coef_"):
@@ -169,27 +157,10 @@ class LinearSVC(MarginClassifier):
                 "Set warm_start=False to start afresh."
             )
         weights = data.from_model(self.coef_, self.intercept_)
+        weights[-1] *= self.fit_intercept
         if not hasattr(self, "support_"):
             return Start(weights)
         dual_coef = np.zeros((len(targets.codes), n_outputs))
         is_kept = self.support_ < len(dual_coef)
         dual_coef[self.support_[is_kept]] = self.dual_coef_.T[is_kept]
         return Start(weights, dual_coef)
-
-    def _adopt(
-        self, data: LinearData, targets: Targets, reduction: Reduction, solutions: list[Solution]
-    ) -> None:
-        coef, intercept = data.to_model(np.stack([solution.weights for solution in solutions]))
-        self.classes_, self._pairwise = targets.classes, self.multi_class == "ovo"
-        self.coef_ = reduction.spread(coef)
-        self.intercept_ = reduction.spread_intercepts(intercept)
-        self.support_, dual_coef = merge_supports(solutions, len(targets.codes))
-        self.dual_coef_ = reduction.spread(dual_coef)
-        self.n_support_ = np.bincount(targets.codes[self.support_], minlength=len(self.classes_))
-        self.margin_width_ = margin_widths(self.margin, np.sqrt(np.vecdot(self.coef_, self.coef_)))
-
-    def _class_scores(self, X: Data) -> Floats:
-        scores = linear_scores(check_features(self, X, reset=False), self.coef_, self.intercept_)
-        if len(self.classes_) == 2:
-            return scores[:, 0]
-        return class_scores(scores, len(self.classes_)) if self._pairwise else scores

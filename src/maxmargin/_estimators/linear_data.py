@@ -21,11 +21,19 @@ class LinearData:
     columns: Array | slice  # the user's columns that the matrix holds
 
     @classmethod
-    def of(cls, X: Data, weights: Floats, centre: bool, threads: Threads) -> "LinearData":
-        """Check and wrap X. Centring is exact only if the intercept is free."""
+    def of(
+        cls,
+        X: Data,
+        weights: Floats,
+        threads: Threads,
+        *,
+        centre: bool = False,
+        compact: bool = False,
+    ) -> "LinearData":
+        """Check and wrap X. `centre` needs a free intercept. `compact` may drop columns."""
         kept, n_features = X, X.shape[1]
         columns: Array | slice = slice(None)
-        if scipy.sparse.issparse(X) and 0 < X.nnz < n_features:
+        if compact and scipy.sparse.issparse(X) and 0 < X.nnz < n_features:
             # Most columns are empty, as with hashed features, and would cost more than the rest.
             columns, renumbered = np.unique(X.indices[: X.nnz], return_inverse=True)
             parts = X.data[: X.nnz], renumbered, X.indptr

@@ -7,7 +7,7 @@ one-vs-one. As in scikit-learn, a pair's output is positive for its first class.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from maxmargin._types import Array, Floats, Indices
 
 
 @dataclass(frozen=True)
-class Subproblem:
+class TwoSides:
+    """One class against another, or against the rest."""
+
     output: int
     positive: int
     negative: int | None  # None is all the rest
@@ -32,8 +34,24 @@ class Subproblem:
 
 
 @dataclass(frozen=True)
+class AllClasses:
+    """The one problem of a joint loss."""
+
+    output: list[int]
+    mirror = None
+
+    def select(self, targets: Targets) -> tuple[Indices, Array]:
+        """Return the rows that take part, and the position of each one's class in `output`."""
+        rows = np.flatnonzero(targets.weights > 0).astype(np.uint32)
+        return rows, np.searchsorted(self.output, targets.codes[rows]).astype(np.uint32)
+
+
+Subproblem: TypeAlias = TwoSides | AllClasses
+
+
+@dataclass(frozen=True)
 class Reduction:
-    subproblems: list[Subproblem]
+    subproblems: Sequence[Subproblem]
     idle_intercepts: Floats  # for each output, the constant score it has if nothing fits it
 
     @property
@@ -41,7 +59,7 @@ class Reduction:
         return len(self.idle_intercepts)
 
     def spread(self, rows: Floats) -> Floats:
-        """Turn a row for each subproblem into a row for each output."""
+        """Turn a row for each fitted output into a row for every output."""
         if len(rows) == self.n_outputs:
             return rows
         return self._fill(np.zeros((self.n_outputs, rows.shape[1])), rows)
@@ -50,10 +68,9 @@ class Reduction:
         return self._fill(self.idle_intercepts.copy(), intercepts)
 
     def _fill(self, outputs: Floats, fitted: Floats) -> Floats:
-        for subproblem, value in zip(self.subproblems, fitted, strict=True):
-            outputs[subproblem.output] = value
-            if subproblem.mirror is not None:
-                outputs[subproblem.mirror] = -value
+        outputs[np.ravel([subproblem.output for subproblem in self.subproblems])] = fitted
+        if (first := self.subproblems[0]).mirror is not None:
+            outputs[first.mirror] = -fitted[0]
         return outputs
 
 
@@ -66,34 +83,38 @@ class DualPoint(Protocol):
 
 
 def merge_supports(points: Sequence[DualPoint], n_rows: int) -> tuple[Array, Floats]:
-    """Return the rows that support any subproblem, and a row of coefficients for each of those."""
+    """Return the rows that support any subproblem, and their coefficients in each fitted output."""
     is_support = np.zeros(n_rows, dtype=bool)
     for point in points:
         is_support[point.support] = True
     support = np.flatnonzero(is_support)
     positions = np.cumsum(is_support, dtype=np.uint32)
-    dual_coef = np.zeros((len(points), len(support)))
-    for row, point in zip(dual_coef, points, strict=True):
-        row[positions[point.support] - 1] = point.dual_coef
-    return support, dual_coef
+    blocks = []
+    for point in points:
+        own = np.atleast_2d(point.dual_coef.T)
+        blocks.append(np.zeros((len(own), len(support))))
+        blocks[-1][:, positions[point.support] - 1] = own
+    return support, np.concatenate(blocks)
 
 
-def reduce_classes(n_classes: int, live: Array, pairwise: bool) -> Reduction:
+def reduce_classes(n_classes: int, live: Array, strategy: str) -> Reduction:
     """Plan the subproblems. A class that is not `live` gets none, and can never win."""
     if n_classes == 2:
-        return Reduction([Subproblem(0, 1, 0)], np.zeros(1))
+        return Reduction([TwoSides(0, 1, 0)], np.zeros(1))
     alive = set(live.tolist())
-    if pairwise:
+    if strategy == "ovo":
         pairs = list(combinations(range(n_classes), 2))
         return Reduction(
-            [Subproblem(k, *pair) for k, pair in enumerate(pairs) if alive.issuperset(pair)],
+            [TwoSides(k, *pair) for k, pair in enumerate(pairs) if alive.issuperset(pair)],
             np.array([float(first in alive) - float(second in alive) for first, second in pairs]),
         )
     never = np.full(n_classes, -np.inf)
     if len(live) == 2:
         first, second = live.tolist()
-        return Reduction([Subproblem(second, second, first, mirror=first)], never)
-    return Reduction([Subproblem(code, code, None) for code in live.tolist()], never)
+        return Reduction([TwoSides(second, second, first, mirror=first)], never)
+    if strategy != "ovr":
+        return Reduction([AllClasses(live.tolist())], never)
+    return Reduction([TwoSides(code, code, None) for code in live.tolist()], never)
 
 
 def class_pairs(n_classes: int) -> tuple[Array, Array]:

@@ -13,6 +13,7 @@ from sklearn.preprocessing import MaxAbsScaler
 
 from maxmargin._estimators.base import HISTORY
 from maxmargin._estimators.linear import LinearSVC
+from maxmargin._estimators.sgd import SGDSVC
 
 
 class Kind(NamedTuple):
@@ -25,6 +26,7 @@ class Kind(NamedTuple):
 OPTIONAL_STATE = ("n_features_in_", "feature_names_in_", "_source")
 _FIT = ("objective_", "duality_gap_", "converged_", "n_iter_", "history_")
 _MARGIN = (*_FIT, "classes_", "intercept_", "support_", "dual_coef_", "margin_width_", "_pairwise")
+_DESCENT = ("_live", "_iterates", "_averages", "_clocks", "_seen")
 
 
 def _expect(owner: Any, name: str, kinds: str, *shape: int | None) -> Any:
@@ -79,6 +81,20 @@ def _check_linear(model: Any) -> None:
         _expect(model, "dual_coef_", "f", n_outputs, len(_expect(model, "support_", "i", None)))
 
 
+def _check_sgd(model: Any) -> None:
+    _check_linear(model)
+    if model.__sklearn_is_fitted__():
+        live = _expect(model, "_live", "i", None)
+        if len(live) < 2 or not np.array_equal(
+            live, np.intersect1d(live, range(len(model.classes_)))
+        ):
+            raise ValueError("_live must list at least two of the classes")
+        shape = _expect(model, "_iterates", "f", *model._iterates.shape).shape
+        _expect(model, "_averages", "f", *shape)
+        _expect(model, "_clocks", "f", shape[0], 2)
+        _expect(model, "_seen", "f", 3)
+
+
 def _check_scaler(scaler: Any) -> None:
     if not (_expect(scaler, "scale_", "f", scaler.n_features_in_) > 0).all():
         raise ValueError("scale_ must be positive")
@@ -94,6 +110,7 @@ def _check_pipeline(pipeline: Any) -> None:
 
 KINDS = {
     "LinearSVC": Kind(LinearSVC, (*_MARGIN, "coef_", "n_support_"), _check_linear),
+    "SGDSVC": Kind(SGDSVC, (*_MARGIN, "coef_", "n_support_", *_DESCENT), _check_sgd),
     "MaxAbsScaler": Kind(MaxAbsScaler, ("scale_", "max_abs_", "n_samples_seen_"), _check_scaler),
     "Pipeline": Kind(Pipeline, (), _check_pipeline),
 }

@@ -84,6 +84,11 @@ class Outcome:
     n_iter: int
     history: list[tuple[float, float, float]]  # seconds, primal and dual at each check
 
+    def scaled(self, factor: float) -> "Outcome":
+        """Return the outcome for an objective that is `factor` times as large."""
+        history = [(seconds, factor * p, factor * d) for seconds, p, d in self.history]
+        return Outcome(Bounds(*(factor * b for b in self.bounds)), self.stop, self.n_iter, history)
+
 
 Watcher = Callable[[int, Bounds], None]
 

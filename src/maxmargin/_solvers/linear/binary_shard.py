@@ -6,7 +6,7 @@ import numpy as np
 
 from maxmargin._compiled import binary, rows
 from maxmargin._solvers.linear.problem import Examples, Objective
-from maxmargin._solvers.linear.shards import Measure, Move, Proximal, Shard
+from maxmargin._solvers.linear.shards import Measure, Move, Proximal, Shard, Sweep
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 
@@ -49,10 +49,11 @@ class BinaryShard(Shard):
             np.empty(n, np.uint32), np.empty(n), np.empty(n), np.empty(n), np.empty(n, np.int8)
         )
         self._working = self._buffers
-        self._has_moved = False
         self._best = np.empty(0, np.intp), np.empty(0)
-        self._gram: Floats | None = None
-        self._rows_in_gram = 0
+
+    @staticmethod
+    def shares_of(objective: Objective, examples: Examples, dual_coef: Floats) -> Floats:
+        return np.clip(dual_coef * examples.labels / examples.costs, 0, objective.box.limit)
 
     def flows(self) -> Floats:
         if self._has_moved:
@@ -104,6 +105,26 @@ class BinaryShard(Shard):
         rows.add_gram_product(self._X, *self._band, vector, product)
         return product
 
+    def unsettled(self, reach: float) -> Indices:
+        shares, limit = self._state.shares, self._box.limit
+        ascent = self._state.shortfalls - self._box.smoothing * shares
+        is_settled = (shares == 0) & (ascent < -reach) | (shares == limit) & (ascent > reach)
+        return np.flatnonzero(~is_settled).astype(np.uint32)
+
+    def sweep(
+        self,
+        order: Indices,
+        norms: Floats,
+        weights: Floats,
+        rate: float,
+        reach: float,
+        gains: Floats,
+    ) -> Sweep:
+        met = binary.sweep(
+            self._X, self._state, self._box, norms, order, weights, rate, reach, gains
+        )
+        return Sweep(*met, len(order))
+
     def count_undecided(self) -> int:
         """Count the rows of the best dual point whose share is far from both 0 and 1."""
         return int(np.count_nonzero(np.abs(np.abs(self._best[1]) - 0.5) < 0.45))
@@ -135,10 +156,8 @@ class BinaryShard(Shard):
         return Move(pull, curvature, slack, drift, self.n_working, n_band, n_crossed)
 
     def _updated_gram(self, n_band: int, n_crossed: int) -> Floats:
-        self._rows_in_gram += n_crossed
-        # Rows that have left leave rounding errors behind, so they must not come to dominate.
-        if self._gram is None or n_crossed >= n_band or self._rows_in_gram > 16 * n_band:
-            self._gram, self._rows_in_gram = np.zeros(2 * self.objective.shape), n_band
+        if self._should_rebuild_gram(n_band, n_crossed):
+            self._gram = np.zeros(2 * self.objective.shape)
             changes = self._list_band(n_band, whole=True)
         elif n_crossed:
             changes = self._list_band(n_crossed, whole=False)

@@ -46,11 +46,15 @@ class Certificate:
         self.bounds = Bounds(primal, dual)
         return measure
 
+    def forget_model(self) -> None:
+        """Let the next check's model stand, even if it is not the best."""
+        self.bounds = self.bounds._replace(primal=math.inf)
+
     def centre_intercept(self) -> None:
         """Where a whole interval of intercepts is optimal, move to its midpoint."""
         objective, shards = self.objective, self.shards
         # The objective is flat in b only where every share is at one of two finite bounds.
-        if not objective.has_free_intercept or objective.box.limit != 1:
+        if not objective.has_free_intercept or objective.box.limit != 1 or objective.joint_loss:
             return
         if shards.sum("count_undecided"):
             return

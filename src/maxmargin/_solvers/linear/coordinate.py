@@ -9,17 +9,18 @@ import math
 
 import numpy as np
 
-from maxmargin._compiled import binary
-from maxmargin._solvers.driver import Bounds, Settings
+from maxmargin._compiled.order import shuffle
+from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.linear.certificate import Certificate
-from maxmargin._solvers.linear.problem import Examples, Objective
-from maxmargin._threads import Threads
-from maxmargin._types import Array, Floats, Indices
+from maxmargin._solvers.linear.shards import Shard
+from maxmargin._types import Floats, Indices
 
 # The free intercept's rate, as a share of the mean squared row norm.
 _INTERCEPT_RATE = 0.03
-# A compiled call reads at most this many values, so that Ctrl-C is seen.
-_VALUES_PER_CALL = 10_000_000
+# Shares sit out if they are held at a bound by more than this times the worst violation.
+_REACH = 0.2
+# If this share of the rows makes this share of an epoch's gain, they get this many more sweeps.
+_SLOW_SHARE, _SLOW_GAIN, _SLOW_SWEEPS = 0.1, 0.7, 5
 
 
 class CoordinateDescent:
@@ -27,82 +28,74 @@ class CoordinateDescent:
     patience = 30
 
     def __init__(
-        self,
-        objective: Objective,
-        examples: Examples,
-        shares: Floats,
-        shortfalls: Floats,
-        certificate: Certificate,
-        weights: Floats,
-        settings: Settings,
-        threads: Threads,
-        rng: np.random.Generator,
+        self, certificate: Certificate, rows: Shard, warm: Floats | None, tol: float, seed: int
     ) -> None:
-        self._objective, self._examples, self._certificate = objective, examples, certificate
-        self._settings, self._threads, self._rng = settings, threads, rng
-        self._state = binary.State(
-            examples.rows, examples.labels, examples.costs, shares, shortfalls
-        )
-        self._norms = examples.matrix.squared_norms(examples.rows)
+        """`rows` holds every row, and the same shares as the certificate's shards.
+
+        `warm` are the weights that go with those shares, or None if the shares are all zero.
+        """
+        self._certificate, self._rows, self._tol = certificate, rows, tol
+        self._objective = objective = certificate.objective
+        self._rng = np.random.default_rng(seed)
+        self._norms = rows.examples.matrix.squared_norms(rows.examples.rows)
         if objective.has_free_intercept:
             self._intercept_rate = _INTERCEPT_RATE * float(self._norms.mean()) or 1.0
         else:
             self._intercept_rate = 1 / objective.intercept_penalty
-        self.weights = weights
-        self.passes = self._passes_at_check = 0.0
-        self._imbalance = 0.0
+        self._weights = np.zeros(objective.shape) if warm is None else warm
+        self._imbalance = np.zeros(objective.shape[1:])
         self._reach = math.inf
-        self._active = np.arange(len(examples), dtype=np.uint32)
-        self._primal = objective.box.margin * float(examples.costs.sum())
-        if shares.any():
-            self.certify()
+        self._allowed_gap = 0.0
+        self.passes = self._passes_at_check = 0.0
+        if warm is None:
+            self._active = rows.unsettled(math.inf)
         else:
-            weights[:] = 0.0
+            self.certify()
 
     def advance(self) -> bool:
-        order = self._active
-        self._rng.shuffle(order)
-        stays = np.empty(len(order), dtype=np.bool_)
-        slack = worst = 0.0
-        step = max(1, int(_VALUES_PER_CALL / self._examples.matrix.row_size))
-        for start in range(0, len(order), step):
-            self._threads.checkpoint()
-            part = slice(start, start + step)
-            imbalance, part_slack, part_worst = self._sweep(order[part], stays[part])
-            self._imbalance += imbalance
-            slack, worst = slack + part_slack, max(worst, part_worst)
+        gains, slack, worst = self._sweep(self._active)
         if self._objective.has_free_intercept:
-            self.weights[-1] += self._intercept_rate * self._imbalance
+            self._weights[-1] += self._intercept_rate * self._imbalance
             slack += self._objective.box.margin * float(np.abs(self._imbalance).sum())
-        self._active, self._reach = order[stays], worst
-        # Even an epoch over few rows has a fixed cost.
-        self.passes += max(len(order) / len(self._examples), 0.01)
+        # A few rows, such as near twins with different labels, converge far slower than the rest.
+        n_slow = int(_SLOW_SHARE * len(gains))
+        if n_slow > 1:
+            slow = np.argpartition(gains, -n_slow)[-n_slow:]
+            if gains[slow].sum() > _SLOW_GAIN * gains.sum(where=gains > 0):
+                for _ in range(_SLOW_SWEEPS):
+                    self._sweep(self._active[slow])
+        self._active, self._reach = self._active[gains >= 0], _REACH * worst
         since_check = self.passes - self._passes_at_check
-        is_close = slack <= self._settings.tol * self._primal and since_check >= 1
+        is_close = slack <= self._allowed_gap and since_check >= 1
         return is_close or since_check >= max(6, 0.25 * self.passes)
 
+    def _sweep(self, order: Indices) -> tuple[Floats, float, float]:
+        """Shuffle and visit some rows. Return their gains, their slack and the worst violation."""
+        rows, gains = self._rows, np.empty(len(order))
+        shuffle(order, int(self._rng.integers(2**63)))
+        slack = worst = work = 0.0
+        for part in rows.threads.paced(len(order), 4 * rows.row_work):
+            sweep = rows.sweep(
+                order[part],
+                self._norms,
+                self._weights,
+                self._intercept_rate,
+                self._reach,
+                gains[part],
+            )
+            self._imbalance += sweep.imbalance
+            slack, worst, work = slack + sweep.slack, max(worst, sweep.worst), work + sweep.work
+        # Even a sweep over few rows has a fixed cost.
+        self.passes += max(work / len(rows.examples), 0.01)
+        return gains, slack, worst
+
     def certify(self) -> Bounds:
-        measure = self._certificate.check(self.weights)
+        pull = self._certificate.check(self._weights).pull
         self._passes_at_check = self.passes
-        bounds = self._certificate.bounds
-        self._primal = bounds.dual
+        self._allowed_gap = self._tol * self._certificate.bounds.dual
         # Starting again from the exact pull sheds the rounding errors of the updates.
-        self.weights[:-1], self._imbalance = measure.pull[:-1], measure.pull[-1]
+        self._weights[:-1], self._imbalance[...] = pull[:-1], pull[-1]
         if not self._objective.has_free_intercept:
-            self.weights[-1] = self._intercept_rate * self._imbalance
-        self._active = self._unsettled()
-        return bounds
-
-    def _sweep(self, order: Indices, stays: Array) -> tuple[float, float, float]:
-        return binary.sweep(
-            self._examples.matrix.rows, self._state, self._objective.box, self._norms, order,
-            self.weights, self._intercept_rate, self._reach, stays,
-        )  # fmt: skip
-
-    def _unsettled(self) -> Indices:
-        box, shares = self._objective.box, self._state.shares
-        ascent = self._state.shortfalls - box.smoothing * shares
-        settled = (shares == 0) & (ascent < -self._reach) | (shares == box.limit) & (
-            ascent > self._reach
-        )
-        return np.flatnonzero(~settled).astype(np.uint32)
+            self._weights[-1] = self._intercept_rate * self._imbalance
+        self._active = self._rows.unsettled(self._reach)
+        return self._certificate.bounds

@@ -31,6 +31,8 @@ _FIRST_CONDITION = 1e6
 _ROUND_ACCURACY = 0.1
 # Rows sit out a round if they are this many times the last round's drift away from the band.
 _REACH = 2.0
+# Without those rows, nothing may be left to stop the intercept.
+_LONGEST_PARTIAL_STEP = 30.0
 
 
 @dataclass
@@ -80,11 +82,13 @@ class Newton:
         current = self._round = self._round or self._begin_round()
         direction = self._step.direction(self._gradient, current.sums, current.proximal.stiffness)
         slope = float(np.vdot(self._gradient, direction))
-        length = self._step.length(direction, slope) if slope < 0 else 0.0
+        some_sit_out = current.sums.n_working < self._scale.n_rows
+        longest = _LONGEST_PARTIAL_STEP if some_sit_out else math.inf
+        length = self._step.length(direction, slope, longest) if slope < 0 else 0.0
         self._weights += length * direction
         current.sums = self._absorb(self._shards.sum("move", length))
         current.n_steps += 1
-        if current.sums.n_working < self._scale.n_rows and current.drift > self._reach:
+        if some_sit_out and (length == longest or current.drift > self._reach):
             self._reach = math.inf  # Rows that sat out may have reached the band.
             return True
         if not self._is_solved(current, length, decrease=-slope * length / 2):

@@ -49,7 +49,7 @@ class NewtonStep:
         )
         return direction.reshape(shape)
 
-    def length(self, direction: Floats, first_slope: float) -> float:
+    def length(self, direction: Floats, first_slope: float, longest: float) -> float:
         """Find the root of the piecewise linear slope, by Newton's method within a bracket."""
         bend = 2 * self._objective.regulariser(direction)
         low, high, length = 0.0, math.inf, 1.0
@@ -58,6 +58,8 @@ class NewtonStep:
             slope = first_slope + length * bend + change
             if abs(slope) <= -_LINE_ACCURACY * first_slope:
                 return length
+            if slope < 0 and length >= longest:
+                return longest
             low, high = (length, high) if slope < 0 else (low, length)
             length -= slope / (bend + curvature) if bend + curvature > 0 else -length
             # Newton's method can bounce between two pieces, so it doesn't get every turn.
@@ -66,6 +68,7 @@ class NewtonStep:
                     length = math.sqrt(low * high)
                 else:
                     length = high * min(first_slope / (first_slope - slope), 0.5)
+            length = min(length, longest)
             if not low < length < high:
                 break
             change, curvature = self._shards.sum("probe", length).tolist()

@@ -1,11 +1,12 @@
 """What the linear solvers are given, and what they give back."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from maxmargin._compiled.binary import Box
+from maxmargin._compiled.joint import Budget
 from maxmargin._matrix import Matrix
 from maxmargin._solvers.driver import Outcome
 from maxmargin._types import Array, Floats, Indices
@@ -15,16 +16,23 @@ from maxmargin._types import Array, Floats, Indices
 class Objective:
     """`1/2 |w|^2 + intercept_penalty/2 * b^2 + sum(cost * loss)`, apart from the rows.
 
-    Solvers hold `w` and then `b` in one array, called the weights.
+    Solvers hold `w` and then `b` in one array, called the weights. Under a joint loss it has a
+    column for each class.
     """
 
     box: Box
     intercept_penalty: float  # 0 leaves the intercept free, and infinity holds it at 0
     n_features: int
+    joint_loss: str | None = None  # "crammer_singer" or "weston_watkins"
+    n_classes: int = 1  # the weights' columns
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (self.n_features + 1,)
+        return (self.n_features + 1, self.n_classes) if self.joint_loss else (self.n_features + 1,)
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.box.margin, self.box.limit, self.joint_loss == "crammer_singer")
 
     @property
     def is_hard(self) -> bool:
@@ -61,11 +69,12 @@ class Examples:
 
     matrix: Matrix
     rows: Indices
-    labels: Array  # -1 or +1, as int8
+    labels: Array  # -1 or +1 as int8, or under a joint loss the class as uint32
     costs: Floats
+    squared_norm: float  # a typical row's
 
     def __getitem__(self, part: slice) -> "Examples":
-        return Examples(self.matrix, self.rows[part], self.labels[part], self.costs[part])
+        return replace(self, rows=self.rows[part], labels=self.labels[part], costs=self.costs[part])
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -92,7 +101,7 @@ class Start:
     weights: Floats
     dual_coef: Floats | None = None  # for every row of the matrix, signed as in Solution
 
-    def column(self, output: int) -> "Start":
+    def column(self, output: int | list[int]) -> "Start":
         """Return one output's part of a start that has a column for each."""
         dual_coef = None if self.dual_coef is None else self.dual_coef[:, output]
         return Start(self.weights[:, output], dual_coef)

@@ -4,6 +4,7 @@ A shard owns some rows and the state that goes with each. Its answers can be add
 doesn't depend on the number of rows.
 """
 
+import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple, Protocol
 
 from maxmargin._solvers.linear.problem import Examples, Objective
 from maxmargin._threads import Threads
-from maxmargin._types import Array, Floats
+from maxmargin._types import Array, Floats, Indices
 
 
 @dataclass(slots=True)
@@ -27,12 +28,14 @@ class Measure:
     balanced_pull: Floats
 
     def __add__(self, other: "Measure") -> "Measure":
+        pull = self.pull + other.pull
+        is_balanced = self.balanced_pull is self.pull and other.balanced_pull is other.pull
         return Measure(
             self.loss + other.loss,
             max(self.worst, other.worst),
-            self.pull + other.pull,
+            pull,
             self.gain + other.gain,
-            self.balanced_pull + other.balanced_pull,
+            pull if is_balanced else self.balanced_pull + other.balanced_pull,
         )
 
 
@@ -59,6 +62,15 @@ class Proximal(NamedTuple):
     stiffness: float
 
 
+class Sweep(NamedTuple):
+    """What coordinate descent met on some rows."""
+
+    imbalance: Floats | float  # the change in the intercept's pull
+    slack: float  # the rows' part of the duality gap
+    worst: float  # the largest violation of the optimality conditions
+    work: float  # in whole rows
+
+
 class Shard(ABC):
     """Some rows, with a share of each one's cost as its multiplier."""
 
@@ -67,6 +79,9 @@ class Shard(ABC):
         self.examples = examples
         self.threads = threads
         self.n_working = len(examples)
+        self.row_work = examples.matrix.row_size * objective.n_classes
+        self._has_moved = False
+        self._rows_in_gram = math.inf
 
     @abstractmethod
     def flows(self) -> Floats:
@@ -81,7 +96,7 @@ class Shard(ABC):
         """Remember the balanced multipliers as the best dual point."""
 
     @abstractmethod
-    def dual_point(self) -> tuple[Array, Floats]:
+    def dual_point(self) -> tuple[Array, Floats, Indices]:
         """Return the support and the signed multipliers of the best dual point."""
 
     @abstractmethod
@@ -103,6 +118,31 @@ class Shard(ABC):
     @abstractmethod
     def gram_product(self, vector: Floats) -> Floats:
         """Multiply by the band's Gram matrix."""
+
+    @abstractmethod
+    def unsettled(self, reach: float) -> Indices:
+        """List the rows whose shares the last measure found within `reach` of moving."""
+
+    @abstractmethod
+    def sweep(
+        self,
+        order: Indices,
+        norms: Floats,
+        weights: Floats,
+        rate: float,
+        reach: float,
+        gains: Floats,
+    ) -> Sweep:
+        """Do coordinate descent on the listed rows. `rate` is the intercept's."""
+
+    def _should_rebuild_gram(self, n_band: int, n_crossed: int) -> bool:
+        """Say whether to build the Gram matrix anew, and not update it by the rows that crossed."""
+        self._rows_in_gram += n_crossed
+        # Rows that have left leave rounding errors behind, so they must not come to dominate.
+        if n_crossed < n_band and self._rows_in_gram <= 16 * n_band:
+            return False
+        self._rows_in_gram = n_band
+        return True
 
 
 class Shards(Protocol):
@@ -132,8 +172,9 @@ class LocalShards:
         return add_up([call(shard) for shard in self.shards])
 
     def _work(self, method: str) -> float:
-        row_size = self.shards[0].examples.matrix.row_size
+        first = self.shards[0]
         if method in ("measure", "begin"):
-            return row_size * sum(len(shard.examples) for shard in self.shards)
-        n_working = sum(shard.n_working for shard in self.shards)
-        return n_working * (row_size if method in ("aim", "move", "gram_product") else 0.5)
+            return first.row_work * sum(len(shard.examples) for shard in self.shards)
+        reads_rows = method in ("aim", "move", "gram_product")
+        row_work = first.row_work if reads_rows else first.objective.n_classes - 0.5
+        return row_work * sum(shard.n_working for shard in self.shards)

@@ -9,9 +9,10 @@ from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.certificate import Certificate
 from maxmargin._solvers.linear.coordinate import CoordinateDescent
 from maxmargin._solvers.linear.handover import NEWTON_FIRST_UP_TO, Handover, newton_passes
+from maxmargin._solvers.linear.joint_shard import JointShard
 from maxmargin._solvers.linear.newton import Newton
 from maxmargin._solvers.linear.problem import Examples, Objective, Scale, Solution, Start
-from maxmargin._solvers.linear.shards import LocalShards
+from maxmargin._solvers.linear.shards import LocalShards, Shard
 from maxmargin._solvers.separability import ConflictWatch, conflicting
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats
@@ -29,76 +30,97 @@ class Method:
     seed: int
 
 
+def shard_type(objective: Objective) -> type[BinaryShard | JointShard]:
+    return JointShard if objective.joint_loss else BinaryShard
+
+
+class Workspace:
+    """One problem's rows, with their shares, cut into a shard for each thread."""
+
+    def __init__(
+        self, objective: Objective, examples: Examples, start: Start | None, threads: Threads
+    ) -> None:
+        self.objective, self.examples, self.threads = objective, examples, threads
+        self._kind = shard_type(objective)
+        shape = len(examples), *objective.shape[1:]
+        if start is None or start.dual_coef is None:
+            self.shares = np.zeros(shape)
+        else:
+            self.shares = self._kind.shares_of(objective, examples, start.dual_coef[examples.rows])
+        self._shortfalls = np.zeros(shape)
+        self.pass_size = examples.size * max(1, objective.n_classes)
+        self._parts = [self.shard(part) for part in threads.split(len(examples), self.pass_size)]
+        self.certificate = Certificate(objective, LocalShards(self._parts, threads))
+
+    def shard(self, part: slice) -> Shard:
+        state = self.shares[part], self._shortfalls[part]
+        return self._kind(self.objective, self.examples[part], self.threads, *state)
+
+    def dual_point(self) -> tuple[Array, Floats]:
+        support, dual_coef = zip(*(part.dual_point() for part in self._parts), strict=True)
+        return np.concatenate(support), np.concatenate(dual_coef)
+
+    def find_conflict(self, effort: int) -> Array | None:
+        """Look for rows that can't be separated among those with the largest multipliers."""
+        support, dual_coef = self.dual_point()
+        most = effort * (self.certificate.weights.size + 1)
+        if self.objective.joint_loss:
+            largest = np.argsort(dual_coef, axis=None)[: min(most, (dual_coef < 0).sum())]
+            suspects, rivals = np.unravel_index(largest, dual_coef.shape)
+            units = np.eye(self.objective.n_classes)
+            contrasts = units[dual_coef[suspects].argmax(axis=1)] - units[rivals]
+        else:
+            suspects = np.argsort(-np.abs(dual_coef))[:most]
+            contrasts = np.sign(dual_coef[suspects])[:, None]
+        rows = support[suspects]
+        found = conflicting(
+            self.examples.matrix.take(rows), contrasts, self.objective.has_intercept
+        )
+        return None if found is None else rows[found]
+
+
 def solve(
     objective: Objective,
     examples: Examples,
-    squared_norm: float,
     start: Start | None,
     method: Method,
     threads: Threads,
     watch: Watcher,
 ) -> Solution:
-    """Minimise `objective` on `examples`, whose rows have about this `squared_norm`."""
-    settings = method.settings
-    shares, shortfalls = np.zeros(len(examples)), np.empty(len(examples))
-    weights = np.zeros(objective.shape)
-    if start is not None:
-        weights += start.weights
-        if not objective.has_intercept:
-            weights[-1] = 0.0
-        if start.dual_coef is not None:
-            multipliers = start.dual_coef[examples.rows] * examples.labels
-            np.clip(multipliers / examples.costs, 0, objective.box.limit, out=shares)
-    parts = [
-        BinaryShard(objective, examples[part], threads, shares[part], shortfalls[part])
-        for part in threads.split(len(examples), examples.size)
-    ]
-    shards = LocalShards(parts, threads)
-    certificate = Certificate(objective, shards)
-    scale = Scale(len(examples), float(examples.costs.mean()), squared_norm)
-
-    def newton(weights: Floats) -> Newton:
-        return Newton(certificate, weights, scale, settings.tol, threads)
-
-    def coordinate() -> CoordinateDescent:
-        rng = np.random.default_rng(method.seed)
-        return CoordinateDescent(
-            objective, examples, shares, shortfalls, certificate, weights,
-            settings, threads, rng,
-        )  # fmt: skip
-
-    def dual_point() -> tuple[Array, Floats]:
-        support, dual_coef = zip(*(part.dual_point() for part in parts), strict=True)
-        return np.concatenate(support), np.concatenate(dual_coef)
-
-    def find_conflict(effort: int) -> Array | None:
-        support, dual_coef = dual_point()
-        suspects = np.argsort(-np.abs(dual_coef))[: effort * (weights.size + 1)]
-        rows, contrasts = support[suspects], np.sign(dual_coef[suspects])[:, None]
-        found = conflicting(examples.matrix.take(rows), contrasts, objective.has_intercept)
-        return None if found is None else rows[found]
-
-    conflicts = ConflictWatch(100 * objective.box.margin**2 / (squared_norm or 1), find_conflict)
+    """Minimise `objective` on `examples`."""
+    space, settings = Workspace(objective, examples, start, threads), method.settings
+    if examples.size <= _HAND_SIZED and method.solver != "coordinate":
+        settings = replace(settings, tol=min(settings.tol, 1e-12))
+    suspicious = 100 * objective.box.margin**2 / (examples.squared_norm or 1)
+    conflicts = ConflictWatch(suspicious, space.find_conflict)
 
     def watch_all(n_iter: int, bounds: Bounds) -> None:
         watch(n_iter, bounds)
         conflicts.check(bounds)
 
-    solver: Solver
-    budget = newton_passes(weights.size, examples.size)
-    if method.solver == "coordinate":
-        solver = coordinate()
-    elif method.solver == "newton" or budget <= NEWTON_FIRST_UP_TO:
-        if examples.size <= _HAND_SIZED:
-            settings = replace(settings, tol=min(settings.tol, 1e-12))
-        solver = newton(weights)
-    else:
-        solver = Handover(
-            coordinate(), lambda: newton(certificate.weights.copy()), budget, settings.tol
-        )
+    solver = _choose_solver(space, start, replace(method, settings=settings))
     outcome = run(solver, settings, threads, watch_all)
     conflicts.check(outcome.bounds, last_chance=True)
+    certificate = space.certificate
     certificate.centre_intercept()
     stop = Stop.CONVERGED if certificate.bounds.gap <= method.settings.tol else outcome.stop
     outcome = replace(outcome, bounds=certificate.bounds, stop=stop)
-    return Solution(certificate.weights, *dual_point(), outcome)
+    return Solution(certificate.weights, *space.dual_point(), outcome)
+
+
+def _choose_solver(space: Workspace, start: Start | None, method: Method) -> Solver:
+    certificate, examples, tol = space.certificate, space.examples, method.settings.tol
+    weights = np.zeros(space.objective.shape) if start is None else start.weights.copy()
+
+    def newton(weights: Floats) -> Newton:
+        scale = Scale(len(examples), float(examples.costs.mean()), examples.squared_norm)
+        return Newton(certificate, weights, scale, tol, space.threads)
+
+    budget = newton_passes(weights.size, space.pass_size)
+    if method.solver == "newton" or (method.solver == "auto" and budget <= NEWTON_FIRST_UP_TO):
+        return newton(weights)
+    warm = weights if space.shares.any() else None
+    descent = CoordinateDescent(certificate, space.shard(slice(None)), warm, tol, method.seed)
+    if method.solver == "coordinate":
+        return descent
+    return Handover(descent, lambda: newton(certificate.weights.copy()), budget, tol)

@@ -1,0 +1,62 @@
+"""Runs suites, and prints the tables that docs/benchmarks.md holds."""
+
+import argparse
+import importlib
+import os
+import platform
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib import metadata
+
+import threadpoolctl
+
+from benchmarks.cases import Case
+from benchmarks.datasets import MissingData
+
+SUITES = ["linear", "multiclass", "sgd", "costs"]
+PACKAGES = [
+    "maxmargin", "numpy", "numba", "scikit-learn", "liblinear-multicore", "rehline",
+]  # fmt: skip
+
+
+def _describe_machine() -> str:
+    installed = {package.name.lower(): package.version for package in metadata.distributions()}
+    versions = ", ".join(f"{name} {installed[name]}" for name in PACKAGES if name in installed)
+    blas = {library.get("architecture") for library in threadpoolctl.threadpool_info()} - {None}
+    return (
+        f"{os.cpu_count()} cores, {platform.machine()}, BLAS kernels for {', '.join(blas)}; "
+        f"Python {platform.python_version()}, {versions}."
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="+", choices=[*SUITES, "all"])
+    parser.add_argument("--case", action="append", help="run only the cases that start with this")
+    parser.add_argument(
+        "--cap", type=float, default=20, help="seconds before a linear peer is stopped"
+    )
+    arguments = parser.parse_args()
+
+    def chosen(cases: list[Case]) -> Iterator[Case]:
+        for case in cases:
+            if case.name.startswith(tuple(arguments.case or [""])):
+                try:
+                    loaded = case.load()
+                except MissingData as missing:
+                    print(f"Skipping {case.name}: {missing}.", file=sys.stderr)
+                else:
+                    yield replace(case, load=lambda loaded=loaded: loaded)
+
+    print(_describe_machine())
+    for suite in SUITES if "all" in arguments.suites else arguments.suites:
+        print(f"\n## {suite}")
+        try:
+            importlib.import_module(f"benchmarks.{suite}").run(chosen, arguments.cap)
+        except MissingData as missing:
+            print(f"Skipping the rest of {suite}: {missing}.", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,254 @@
+"""Per-row work of the Crammer-Singer and Weston-Watkins solvers.
+
+A row holds a share against each rival class t, whose shortfall is `margin + s_t - s_y`. Its own
+class has share 0 and shortfall -inf. Weights have a row per feature and a column per class, so
+that one value of X meets all its weights at once. Names otherwise follow `binary`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from maxmargin._compiled.binary import clip, in_band
+from maxmargin._compiled.jit import helper, loop
+from maxmargin._compiled.rows import Rows, add_to_classes, score_classes
+from maxmargin._types import Array, Floats, Indices
+
+
+class Budget(NamedTuple):
+    """Limits on a row's shares: on each (Weston-Watkins), or on their sum (Crammer-Singer)."""
+
+    margin: float
+    limit: float
+    is_shared: bool
+
+
+class State(NamedTuple):
+    rows: Indices
+    labels: Indices
+    costs: Floats
+    shares: Floats
+    shortfalls: Floats
+
+
+class Working(NamedTuple):
+    members: Indices
+    targets: Floats
+    shares: Floats
+    rates: Floats  # change in each shortfall per unit of step, negated
+    patterns: Array  # see `_mark_band`
+
+
+class Scratch(NamedTuple):
+    """One row's temporaries, each with a place for every class."""
+
+    scores: Floats
+    values: Floats
+    classes: Indices
+    some_scores: Floats  # twice as long, for `score_some_classes`
+
+
+def scratch(n_classes: int) -> Scratch:
+    k = n_classes
+    return Scratch(np.empty(k), np.empty(k), np.empty(k, np.uint32), np.empty(2 * k))
+
+
+@helper(reorder_sums=True)
+def above(values: Floats, level: float) -> tuple[float, int]:
+    """Return the sum and the number of the values above a level."""
+    total, count = 0.0, 0
+    for t in range(len(values)):
+        total += clip(values[t] - level, np.inf)
+        count += values[t] > level
+    return total + count * level, count
+
+
+@helper()
+def project(budget: Budget, targets: Floats, shares: Floats) -> bool:
+    """Write the feasible shares nearest to `targets`. Say whether their sum is at its limit."""
+    level, count = 0.0, len(targets) + 1
+    while budget.is_shared:  # Michelot's method: each level rules out more classes.
+        total, fewer = above(targets, level)
+        if fewer >= count or total <= budget.limit:
+            break
+        level, count = (total - budget.limit) / fewer, fewer
+    for t in range(len(targets)):
+        shares[t] = clip(targets[t] - level, budget.limit)
+    if count == 1:  # Exactly at the limit, whatever the rounding.
+        for t in range(len(targets)):
+            shares[t] = budget.limit if shares[t] > 0.0 else 0.0
+    return level > 0.0
+
+
+@helper()
+def _write_shortfalls(scores: Floats, label: int, margin: float, out: Floats) -> None:
+    offset = margin - scores[label]
+    for t in range(len(scores)):
+        out[t] = scores[t] + offset
+    out[label] = -np.inf
+
+
+@helper()
+def add_pull(X: Rows, row: int, label: int, cost: float, scratch: Scratch, pull: Floats) -> None:
+    """Add the pull of the rivals' shares in `scratch.values`, which is used up."""
+    count, total = 0, 0.0
+    for t in range(len(scratch.values)):
+        share = scratch.values[t]
+        scratch.classes[count], scratch.values[count] = t, -cost * share
+        count += share != 0.0
+        total += share
+    if count:
+        scratch.classes[count], scratch.values[count] = label, cost * total
+        add_to_classes(X, row, scratch.classes[: count + 1], scratch.values, 1.0, pull)
+
+
+@helper(reorder_sums=True)
+def loss_and_slack(budget: Budget, shares: Floats, shortfalls: Floats) -> tuple[float, float]:
+    """Return a row's loss, and its part of the duality gap, per unit of cost."""
+    total = worst = met = unmet = 0.0
+    for t in range(len(shares)):
+        violation = clip(shortfalls[t], np.inf)
+        total += violation
+        worst = violation if violation > worst else worst
+        met += shares[t] * violation
+        unmet += shares[t] * clip(-shortfalls[t], 1e300)
+    loss = worst if budget.is_shared else total
+    return loss, (met if budget.limit == np.inf else loss - met) + unmet
+
+
+@loop()
+def add_flows(state: State, flows: Floats) -> None:
+    for k, label in enumerate(state.labels):
+        for t in range(len(flows)):
+            flows[label, t] += state.costs[k] * state.shares[k, t]
+
+
+@loop()
+def measure(
+    X: Rows, state: State, budget: Budget, weights: Floats, scales: Floats, scratch: Scratch,
+    pull: Floats, excess: Floats,
+) -> float:  # fmt: skip
+    """Refresh the shortfalls, add up the pull and what balancing removes, and return the loss."""
+    loss = 0.0
+    for k, row in enumerate(state.rows):
+        label, cost = state.labels[k], state.costs[k]
+        score_classes(X, row, weights, scratch.scores)
+        _write_shortfalls(scratch.scores, label, budget.margin, state.shortfalls[k])
+        loss += cost * loss_and_slack(budget, state.shares[k], state.shortfalls[k])[0]
+        for is_excess in range(1 + (len(excess) > 0)):
+            for t in range(len(scales)):
+                scratch.values[t] = state.shares[k, t] * (1.0 - is_excess * scales[label, t])
+            add_pull(X, row, label, cost, scratch, excess if is_excess else pull)
+    return loss
+
+
+@helper()
+def _is_settled(budget: Budget, shares: Floats, targets: Floats, slack: float) -> bool:
+    """Say whether the shares are at a corner, and stay there if targets move by `slack`."""
+    highest_empty, lowest_full = -np.inf, np.inf
+    for t in range(len(shares)):
+        if shares[t] == 0.0:
+            highest_empty = max(highest_empty, targets[t])
+        elif shares[t] == budget.limit:
+            lowest_full = min(lowest_full, targets[t] - budget.limit)
+        else:
+            return False
+    if budget.is_shared and lowest_full < np.inf:
+        return lowest_full > slack + max(highest_empty, 0.0)
+    return lowest_full > slack and highest_empty < -slack
+
+
+@loop()
+def choose_working(state: State, budget: Budget, sigma: float, reach: float, out: Working) -> int:
+    count = 0
+    for k in range(len(state.rows)):
+        for t in range(state.shares.shape[1]):
+            out.targets[count, t] = state.shares[k, t] + sigma * state.shortfalls[k, t]
+            out.shares[count, t], out.rates[count, t] = state.shares[k, t], 0.0
+        out.members[count] = k
+        count += not _is_settled(budget, state.shares[k], out.targets[count], sigma * reach)
+    return count
+
+
+@loop()
+def aim(X: Rows, state: State, working: Working, direction: Floats, scratch: Scratch) -> None:
+    for k, member in enumerate(working.members):
+        score_classes(X, state.rows[member], direction, scratch.scores)
+        own = scratch.scores[state.labels[member]]
+        for t in range(len(scratch.scores)):
+            working.rates[k, t] = own - scratch.scores[t]
+
+
+@loop(reorder_sums=True)
+def probe(
+    state: State, working: Working, budget: Budget, length: float, scratch: Scratch
+) -> tuple[float, float]:
+    change = curvature = 0.0
+    targets, shares = scratch.scores, scratch.values
+    for k, member in enumerate(working.members):
+        for t in range(len(targets)):
+            targets[t] = working.targets[k, t] - length * working.rates[k, t]
+        is_full = project(budget, targets, shares)
+        own_change = squares = total = count = 0.0
+        for t in range(len(targets)):
+            rate, is_free = working.rates[k, t], in_band(shares[t], budget.limit)
+            own_change += rate * (working.shares[k, t] - shares[t])
+            squares += rate * rate * is_free
+            total += rate * is_free
+            count += is_free
+        change += state.costs[member] * own_change
+        curvature += state.costs[member] * (squares - is_full * total * total / max(count, 1.0))
+    return change, curvature
+
+
+@helper()
+def _mark_band(budget: Budget, shares: Floats, label: int, is_full: bool, pattern: Array) -> bool:
+    """Mark the classes that the row's curvature links, and say whether there are any.
+
+    Rivals in the band are each linked to the row's own class, which is then marked too. If the
+    shares' sum is at its limit, they are linked to each other instead.
+    """
+    is_linked = False
+    for t in range(len(shares)):
+        pattern[t] = in_band(shares[t], budget.limit)
+        is_linked |= pattern[t]
+    pattern[label] = is_linked and not is_full
+    return is_linked
+
+
+@loop()
+def move(
+    X: Rows, state: State, working: Working, budget: Budget, length: float, patterns: Array,
+    scratch: Scratch, pull: Floats,
+) -> tuple[int, int]:  # fmt: skip
+    """As `binary.move`. A row has crossed if its pattern differs from that in `patterns`."""
+    n_band = n_crossed = 0
+    for k, member in enumerate(working.members):
+        label, shares = state.labels[member], scratch.scores
+        for t in range(len(shares)):
+            working.targets[k, t] -= length * working.rates[k, t]
+        is_full = project(budget, working.targets[k], shares)
+        n_band += _mark_band(budget, shares, label, is_full, working.patterns[k])
+        has_crossed = False
+        for t in range(len(shares)):
+            has_crossed |= working.patterns[k, t] != patterns[member, t]
+            scratch.values[t] = shares[t] - working.shares[k, t]
+            working.shares[k, t] = shares[t]
+        n_crossed += has_crossed
+        add_pull(X, state.rows[member], label, state.costs[member], scratch, pull)
+    return n_band, n_crossed
+
+
+@loop(reorder_sums=True)
+def survey(
+    state: State, working: Working, budget: Budget, sigma: float, scratch: Scratch
+) -> tuple[float, float]:
+    slack = drift = 0.0
+    shortfalls, compliance = scratch.scores, 1.0 / sigma
+    for k, member in enumerate(working.members):
+        for t in range(len(shortfalls)):
+            shortfalls[t] = (working.targets[k, t] - state.shares[member, t]) * compliance
+            # The clip drops the own class, whose difference is NaN.
+            drift += clip((shortfalls[t] - state.shortfalls[member, t]) ** 2, np.inf)
+        slack += state.costs[member] * loss_and_slack(budget, working.shares[k], shortfalls)[1]
+    return slack, drift / (len(shortfalls) - 1)

@@ -66,3 +66,28 @@ def assert_gap_bounds_the_distance(model, optimum):
     slack = 1e-7 * optimum + 1e-9  # Clarabel's own error
     assert model.objective_ >= optimum - slack
     assert model.objective_ * (1 - model.duality_gap_) <= optimum + slack
+
+
+def joint_optimum(X, y, costs, loss, margin=1.0, intercept="free"):
+    """The Crammer-Singer or Weston-Watkins optimum, for y in 0..k-1."""
+    X, y, costs, k = X[costs > 0], y[costs > 0], costs[costs > 0], y.max() + 1
+    constant = 1.0 if intercept == "free" else intercept or 0.0
+    features, units = np.column_stack([X, np.full(len(y), constant)]), np.eye(k)
+    pairs = [(i, t) for i in range(len(y)) for t in range(k) if t != y[i]]
+    margins = np.array([np.kron(units[y[i]] - units[t], features[i]) for i, t in pairs])
+    penalties = np.tile(np.append(np.ones(X.shape[1]), float(intercept != "free")), k)
+    if np.isinf(costs).any():
+        return minimise(penalties, 0 * penalties, margins, np.full(len(pairs), margin))
+    owners = [i for i, _ in pairs]
+    if loss == "crammer_singer":
+        return slack_optimum(penalties, margins, margin, np.eye(len(y))[owners], costs)
+    return slack_optimum(penalties, margins, margin, np.eye(len(pairs)), costs[owners])
+
+
+def slack_optimum(penalties, margins, wanted, slacks, costs):
+    """The optimum where `margins @ w + slacks @ xi >= wanted`, and `xi >= 0` costs `costs`."""
+    n = len(costs)
+    constraints = np.block([[margins, slacks], [np.zeros((n, len(penalties))), np.eye(n)]])
+    bounds = np.append(np.broadcast_to(wanted, len(margins)), np.zeros(n))
+    squares, linear = np.append(penalties, np.zeros(n)), np.append(0 * penalties, costs)
+    return minimise(squares, linear, constraints, bounds)

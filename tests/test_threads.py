@@ -9,12 +9,17 @@ import pytest
 import threadpoolctl
 from sklearn.base import clone
 
-from maxmargin import LinearSVC
+from maxmargin import SGDSVC, LinearSVC
 from maxmargin._terminal import Progress
 from maxmargin._threads import Threads, thread_count
 from tests.samples import noisy
 
-ESTIMATORS = [LinearSVC(solver="newton"), LinearSVC(solver="coordinate", C=0.01)]
+ESTIMATORS = [
+    LinearSVC(solver="newton"),
+    LinearSVC(solver="coordinate", C=0.01),
+    LinearSVC(multi_class="crammer_singer"),
+    SGDSVC(C=0.01, tol=0.1),
+]
 X, Y = noisy(6000, 40)
 THREE_CLASSES = Y.astype(int) + (X[:, 1] > 1)
 

@@ -90,6 +90,10 @@ class Matrix:
         return cls(rows, n_rows, n_features, centre)
 
     @property
+    def is_dense(self) -> bool:
+        return isinstance(self.rows, Dense)
+
+    @property
     def row_size(self) -> float:
         """The mean number of stored values in a row: the unit in which work is estimated."""
         return max(1.0, self.rows.values.size / max(1, self.n_rows))

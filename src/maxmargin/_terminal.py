@@ -60,8 +60,8 @@ class Progress:
 
         def watch(n_iter: int, bounds: Any) -> None:
             if self._verbose:
-                text = f"iteration {n_iter}: objective {bounds.primal:.8g}, gap {bounds.gap:.2e}"
-                self.update(run, self._share_done(bounds.gap), text)
+                text = f"iteration {n_iter}: objective {bounds.primal:.8g}, gap {bounds.error:.2e}"
+                self.update(run, self._share_done(bounds.error), text)
 
         return watch
 

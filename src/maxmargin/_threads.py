@@ -14,8 +14,8 @@ import threadpoolctl
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Waking a thread costs about as much as this many multiply-adds on data in memory.
-WORK_PER_THREAD = 100_000
+# Below this many multiply-adds each, threads lose more to waking and to the GIL than they gain.
+WORK_PER_THREAD = 750_000
 # Compiled code can't see Ctrl-C, so it returns to Python after about this many.
 _WORK_PER_CALL = 100_000_000
 

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.datasets import dump_svmlight_file
+from sklearn.datasets import dump_svmlight_file, load_iris
+from sklearn.preprocessing import scale
 
 import maxmargin
 from benchmarks import datasets
@@ -57,6 +58,24 @@ def test_flags_reach_the_model(cli, data):
     assert facts["parameters"] == wanted.get_params()
     wanted.set_params(C=6).fit(*data)
     assert facts["objective"] == pytest.approx(wanted.objective_, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--multi-class ovo",
+        "--multi-class crammer_singer",
+        "--multi-class weston_watkins --solver sgd --epochs 500 --batch-size 8",
+        "--solver sgd --batch-size all --learning-rate 0.01",
+    ],
+)
+def test_multiclass_strategies_and_gradient_descent(cli, flags):
+    X, y = load_iris(return_X_y=True)
+    dump_svmlight_file(scale(X), y, "iris.svm")
+    assert cli(f"train iris.svm --json --out m.model {flags}").json["train_accuracy"] > 0.9
+    result = cli("predict m.model iris.svm")
+    assert result.out.startswith("prediction,score_0,score_1,score_2\n")
+    assert result.column == [str(label) for label in maxmargin.load("m.model").predict(scale(X))]
 
 
 def test_scaling_travels_in_the_model(cli):
@@ -119,7 +138,17 @@ def test_a_failed_run_explains_and_leaves_the_earlier_model(cli, content, flags,
 
 @pytest.mark.parametrize(
     "flags",
-    ["-C 0", "-C 1 --hard-margin", "--smoothing 1", "--loss log", "--out data.svm", "--cv 1"],
+    [
+        "-C 0",
+        "-C 1 --hard-margin",
+        "--smoothing 1",
+        "--loss log",
+        "--out data.svm",
+        "--cv 1",
+        "--epochs 3",
+        "--solver sgd --batch-size few",
+        "--solver sgd --hard-margin",
+    ],
 )
 def test_bad_usage_exits_with_2(cli, data, flags):
     assert cli(f"train data.svm {flags}").status == 2

@@ -14,18 +14,33 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from maxmargin import LinearSVC
+from maxmargin import SGDSVC, LinearSVC
 from tests.samples import noisy
 
 EXACT = [
     LinearSVC(tol=1e-12),
+    LinearSVC(tol=1e-12, multi_class="ovo"),
+    LinearSVC(tol=1e-12, multi_class="crammer_singer"),
+    LinearSVC(tol=1e-12, multi_class="weston_watkins"),
 ]
 every_exact = pytest.mark.parametrize("estimator", EXACT, ids=repr)
-every_kind = pytest.mark.parametrize("estimator", [LinearSVC()], ids=repr)
+every_kind = pytest.mark.parametrize("estimator", [LinearSVC(), SGDSVC()], ids=repr)
 
 
 @parametrize_with_checks(EXACT)
 def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@parametrize_with_checks(
+    [SGDSVC(max_iter=300), SGDSVC(max_iter=300, multi_class="crammer_singer", batch_size=4)],
+    expected_failed_checks=lambda _: {
+        f"check_sample_weight_equivalence_on_{form}_data": "one weighted step is not two steps"
+        for form in ("dense", "sparse")
+    },
+)
+def test_scikit_learn_checks_on_gradient_descent(estimator, check):
     check(estimator)
 
 

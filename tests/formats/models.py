@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
 import maxmargin
-from maxmargin import LinearSVC
+from maxmargin import SGDSVC, LinearSVC
 from maxmargin._formats.native import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -20,6 +20,9 @@ NAMES = np.array(["setosa", "versicolor", "弗吉尼亚"])[CODES]
 MODELS = {
     "linear_binary": (LinearSVC(C=np.inf), X, CODES == 0),
     "linear_ovr": (LinearSVC(loss="smooth_hinge", class_weight={0: 0, 2: 2.5}), X, CODES),
+    "linear_ovo": (LinearSVC(multi_class="ovo"), X, NAMES),
+    "linear_joint": (LinearSVC(multi_class="weston_watkins"), X, CODES),
+    "sgd": (SGDSVC(multi_class="crammer_singer", tol=0.5), X, CODES),
     "linear_scaled": (make_pipeline(MaxAbsScaler(), LinearSVC()), X, NAMES),
 }
 

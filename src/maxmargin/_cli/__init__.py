@@ -9,7 +9,8 @@ from maxmargin._terminal import printable
 
 # A solver's advice names parameters, which a command's user knows as flags.
 _ADVICE = {
-    "Raise max_iter, or loosen": "Loosen",
+    "reached max_iter": "reached its limit",
+    "Raise max_iter,": "Try --scale, raise --epochs (for sgd),",
     "max_time": "--max-time",
     "oosen tol": "oosen --tol",
     "Scale the features,": "Try --scale,",

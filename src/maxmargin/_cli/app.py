@@ -83,6 +83,12 @@ def train(
         "Solver", "Seeds the folds and the solver.", min=0, max=2**32 - 1, metavar="N")] = None,
     jobs: Annotated[int | None, _flag(
         "Solver", "The number of threads (default: all cores).", metavar="N")] = None,
+    learning_rate: Annotated[float | None, _flag(
+        "Solver", "For sgd: a constant rate (default: automatic).")] = None,
+    batch_size: Annotated[str | None, _flag(
+        "Solver", "For sgd: the rows in a step (default 1).", metavar="N|all")] = None,
+    epochs: Annotated[int | None, _flag(
+        "Solver", "For sgd: the most passes over the rows.", min=1, metavar="N")] = None,
 ) -> None:
     """Train a model, and tell how good it is."""
     arguments = locals().copy()

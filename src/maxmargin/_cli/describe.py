@@ -28,7 +28,7 @@ def model_facts(model: Any) -> dict[str, Any]:
         "duality_gap": svm.duality_gap_,
         "converged": svm.converged_,
         "n_iter": int(np.max(svm.n_iter_)),
-        "n_support": int(svm.n_support_.sum()),
+        "n_support": int(svm.n_support_.sum()) if hasattr(svm, "n_support_") else None,
         "margin_width": svm.margin_width_,
     }
 
@@ -38,13 +38,16 @@ def model_lines(model: Any) -> list[Line]:
     return [
         ("Model", _summary(svm) + (", on scaled features" if isinstance(model, Pipeline) else "")),
         ("Objective", _objective(svm)),
-        ("Support vectors", f"{svm.n_support_.sum():,}"),
+        (
+            "Support vectors",
+            f"{svm.n_support_.sum():,}" if hasattr(svm, "n_support_") else "unknown",
+        ),
         ("Margin width", _widths(svm.margin_width_)),
     ]
 
 
 def _summary(svm: Any) -> str:
-    parts = ["linear SVM"]
+    parts = ["linear SVM by gradient descent" if hasattr(svm, "learning_rate") else "linear SVM"]
     if math.isinf(svm.C):
         parts.append("hard margin")
     else:
@@ -56,6 +59,8 @@ def _summary(svm: Any) -> str:
 
 def _objective(svm: Any) -> str:
     gap = svm.duality_gap_
+    if math.isnan(svm.objective_):
+        return "unknown, and so is the duality gap"
     if svm.converged_:
         return f"{svm.objective_:.7g}, proven optimal to a duality gap of {gap:.1e}"
     return f"{svm.objective_:.7g}, NOT converged: the duality gap is {gap:.2g}"

@@ -26,6 +26,7 @@ class Solver(StrEnum):
     auto = "auto"
     newton = "newton"
     coordinate = "coordinate"
+    sgd = "sgd"
 
 
 class ClassWeight(StrEnum):
@@ -57,6 +58,9 @@ class Recipe:
     max_time: float | None
     seed: int | None
     jobs: int | None
+    learning_rate: float | None
+    batch_size: str | None
+    epochs: int | None
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from sklearn.preprocessing import MaxAbsScaler
 
 from maxmargin._cli.options import Recipe
 from maxmargin._estimators.linear import LinearSVC
+from maxmargin._estimators.sgd import SGDSVC
 
 
 def build_estimator(recipe: Recipe) -> Any:
@@ -23,23 +24,53 @@ def build_estimator(recipe: Recipe) -> Any:
         "smoothing": recipe.smoothing,
         "multi_class": recipe.multi_class,
         "class_weight": recipe.class_weight,
-        "solver": recipe.solver,
         "tol": recipe.tol,
         "max_time": recipe.max_time,
         "random_state": recipe.seed,
         "n_jobs": recipe.jobs,
     }
-    given = {
-        name: str(value) if isinstance(value, str) else value
-        for name, value in parameters.items()
-        if value is not None
+    given: dict[str, Any] = _given(parameters) | {"verbose": sys.stderr.isatty()}
+    descent = {
+        "--learning-rate": recipe.learning_rate,
+        "--batch-size": recipe.batch_size,
+        "--epochs": recipe.epochs,
     }
-    estimator = LinearSVC(**given, verbose=sys.stderr.isatty())  # type: ignore[arg-type]
+    if recipe.solver == "sgd":
+        estimator: Any = SGDSVC(**given, **_descent_parameters(recipe))
+    else:
+        _refuse(descent, "applies only to --solver sgd")
+        estimator = LinearSVC(**given, **_given({"solver": recipe.solver}))
     try:
         estimator._check_parameters()
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
     return estimator
+
+
+def _descent_parameters(recipe: Recipe) -> dict[str, Any]:
+    parameters = _given({"learning_rate": recipe.learning_rate, "max_iter": recipe.epochs})
+    if recipe.batch_size is None:
+        return parameters
+    if recipe.batch_size != "all" and not recipe.batch_size.isdecimal():
+        raise typer.BadParameter("give a number of rows, or 'all'.", param_hint="--batch-size")
+    return parameters | {
+        "batch_size": None if recipe.batch_size == "all" else int(recipe.batch_size)
+    }
+
+
+def _given(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the flags that were not given, so that the estimator's defaults apply."""
+    return {
+        name: str(value) if isinstance(value, str) else value
+        for name, value in parameters.items()
+        if value is not None
+    }
+
+
+def _refuse(flags: dict[str, Any], reason: str) -> None:
+    """Raise a usage error if any of these flags, which would have no effect, was given."""
+    for flag in _given(flags):
+        raise typer.BadParameter(f"{flag} {reason}. Leave it out.")
 
 
 def with_preparation(estimator: Any, recipe: Recipe) -> Any:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxmargin._compiled.jit import helper, loop
-from maxmargin._compiled.order import look_ahead
+from maxmargin._compiled.order import look_ahead, prefetch_row
 from maxmargin._compiled.rows import Rows, add_row, score
 from maxmargin._types import Array, Floats, Indices
 
@@ -85,6 +85,7 @@ def class_totals(state: State) -> tuple[float, float]:
 def measure(X: Rows, state: State, weights: Floats, margin: float, pulls: Floats) -> None:
     """Refresh every shortfall, and add the negative and positive rows' pulls to `pulls`."""
     for k, row in enumerate(state.rows):
+        prefetch_row(X, state.rows[min(k + 6, len(state.rows) - 1)])
         sign = state.signs[k]
         state.shortfalls[k] = margin - sign * score(X, row, weights)
         if state.shares[k] > 0.0:
@@ -124,6 +125,7 @@ def choose_working(
 @loop()
 def aim(X: Rows, state: State, working: Working, direction: Floats) -> None:
     for k, member in enumerate(working.members):
+        look_ahead(X, state.rows, working.members, k)
         working.rates[k] = state.signs[member] * score(X, state.rows[member], direction)
 
 

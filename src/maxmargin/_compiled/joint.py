@@ -74,9 +74,10 @@ def project(budget: Budget, targets: Floats, shares: Floats) -> bool:
         level, count = (total - budget.limit) / fewer, fewer
     for t in range(len(targets)):
         shares[t] = clip(targets[t] - level, budget.limit)
-    if count == 1:  # Exactly at the limit, whatever the rounding.
+    if level > 0.0:  # Large targets leave rounding errors, which must not overdraw the budget.
+        total = above(shares, 0.0)[0]
         for t in range(len(targets)):
-            shares[t] = budget.limit if shares[t] > 0.0 else 0.0
+            shares[t] = budget.limit * (shares[t] / total) if shares[t] > 0.0 else 0.0
     return level > 0.0
 
 

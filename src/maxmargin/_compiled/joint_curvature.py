@@ -41,7 +41,7 @@ def _pack_outer(X: Rows, row: int, n_features: int, values: Floats, places: Indi
             other, other_value = entry(X, row, earlier)
             values[size], places[size] = value * other_value, base + np.int64(other)
             size += 1
-    base = n_features * (n_features + 1) // 2
+    base = np.int64(n_features * (n_features + 1) // 2)
     for position in range(start, stop):
         column, value = entry(X, row, position)
         values[size], places[size] = value, base + np.int64(column)
@@ -69,11 +69,14 @@ def update_pairs(
         n_old, n_new = _count(old), _count(new)
         for i in range(n_involved):
             for j in range(i):
-                s, t = np.int64(scratch.classes[i]), np.int64(scratch.classes[j])
+                s, t = scratch.classes[i], scratch.classes[j]
                 change = _link(new, n_new, label, s, t) - _link(old, n_old, label, s, t)
                 if change == 0.0:
                     continue
-                gram, scale = pair_grams[s * (s - 1) // 2 + t], state.costs[member] * change
+                gram, scale = (
+                    pair_grams[np.int64(s) * (np.int64(s) - 1) // 2 + t],
+                    state.costs[member] * change,
+                )
                 if size == len(gram):
                     for place in range(size):
                         gram[place] += scale * values[place]

@@ -1,4 +1,4 @@
-"""Visiting rows in random order, quickly."""
+"""Visiting rows out of order, quickly: shuffling, and loading rows before they are needed."""
 
 from typing import Any
 
@@ -46,7 +46,7 @@ def prefetch_row(X: Rows, row: int) -> None:
 
 @case(prefetch_row, Dense)
 def _prefetch_dense(X: Dense, row: int) -> None:
-    for offset in (0, 8, 16, 24):
+    for offset in range(0, min(X.values.shape[1], 128), 64 // X.values.itemsize):
         prefetch(X.values, np.int64(row) * X.values.shape[1] + offset)
 
 

@@ -6,8 +6,6 @@ weighted sum over steps is `mass * direction - debt`, so that averaging is as sp
 
 from typing import NamedTuple
 
-import numpy as np
-
 from maxmargin._compiled.binary import Box, clip
 from maxmargin._compiled.jit import case, loop
 from maxmargin._compiled.joint import Budget, Scratch

@@ -16,6 +16,9 @@ from maxmargin._types import Array, Data, Floats
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# Smaller problems spend most of their time in Python, where threads only get in each other's way.
+_WORK_FOR_A_THREAD = 100_000
+
 HISTORY = np.dtype([("seconds", "f8"), ("primal", "f8"), ("dual", "f8"), ("subproblem", "i8")])
 
 
@@ -56,10 +59,13 @@ class CertifiedEstimator(BaseEstimator):
         threads: Threads,
         work: float,
     ) -> list[Result]:
-        """Solve the problems side by side if that keeps the threads busy, else one by one."""
+        """Solve the problems side by side if that keeps the threads busy, else one by one.
+
+        `work` is the size of one pass over one problem.
+        """
         with Progress(bool(self.verbose), len(problems), self.tol) as progress:
             indices = range(len(problems))
-            if len(problems) < max(2, threads.count) or threads.worth(work) == 1:
+            if len(problems) < max(2, threads.count) or work < _WORK_FOR_A_THREAD:
                 return [solve(problems[k], threads, progress.watcher(k)) for k in indices]
             alone = threads.alone()
             return threads.map(lambda k: solve(problems[k], alone, progress.watcher(k)), indices)
@@ -67,7 +73,7 @@ class CertifiedEstimator(BaseEstimator):
     def _record(self, outcomes: Sequence[Outcome], settings: Settings) -> None:
         """Set the attributes that tell how the fit went, and warn if it stopped short."""
         self.objective_ = float(sum(outcome.bounds.primal for outcome in outcomes))
-        self.duality_gap_ = float(max(outcome.bounds.gap for outcome in outcomes))
+        self.duality_gap_ = float(np.max([outcome.bounds.gap for outcome in outcomes]))
         self.converged_ = all(outcome.stop is Stop.CONVERGED for outcome in outcomes)
         self.n_iter_: Any = max(outcome.n_iter for outcome in outcomes)
         checks = [(*check, k) for k, outcome in enumerate(outcomes) for check in outcome.history]

@@ -131,7 +131,7 @@ class LinearSVC(LinearClassifier):
                     own_start = start and start.column(subproblem.output)
                     return solve(plan.objective, examples, own_start, method, threads, watch)
 
-                work = X.shape[0] * data.matrix.row_size * len(targets.live)
+                work = X.shape[0] * data.matrix.row_size * plan.reduction.row_share
                 solutions = self._solve_each(solve_one, plan.reduction.subproblems, threads, work)
             self._adopt(data, targets, plan, solutions)
         self._record(plan.outcomes(solutions), method.settings)

@@ -53,6 +53,7 @@ Subproblem: TypeAlias = TwoSides | AllClasses
 class Reduction:
     subproblems: Sequence[Subproblem]
     idle_intercepts: Floats  # for each output, the constant score it has if nothing fits it
+    row_share: float = 1.0  # of all rows, in a typical subproblem
 
     @property
     def n_outputs(self) -> int:
@@ -84,6 +85,8 @@ class DualPoint(Protocol):
 
 def merge_supports(points: Sequence[DualPoint], n_rows: int) -> tuple[Array, Floats]:
     """Return the rows that support any subproblem, and their coefficients in each fitted output."""
+    if len(points) == 1:
+        return points[0].support.astype(np.intp), np.atleast_2d(points[0].dual_coef.T)
     is_support = np.zeros(n_rows, dtype=bool)
     for point in points:
         is_support[point.support] = True
@@ -107,6 +110,7 @@ def reduce_classes(n_classes: int, live: Array, strategy: str) -> Reduction:
         return Reduction(
             [TwoSides(k, *pair) for k, pair in enumerate(pairs) if alive.issuperset(pair)],
             np.array([float(first in alive) - float(second in alive) for first, second in pairs]),
+            2 / len(live),
         )
     never = np.full(n_classes, -np.inf)
     if len(live) == 2:

@@ -116,7 +116,7 @@ class SGDSVC(LinearClassifier):
                 examples = plan.examples(subproblem, data, targets)
                 return descend(plan.objective, examples, stream, descent, settings, threads, watch)
 
-            work = X.shape[0] * data.matrix.row_size * len(targets.live)
+            work = X.shape[0] * data.matrix.row_size
             results = self._solve_each(solve_one, plan.reduction.subproblems, threads, work)
             solutions, trajectories = zip(*results, strict=True)
             self._adopt(data, targets, plan, solutions)

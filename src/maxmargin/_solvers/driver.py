@@ -4,7 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import NamedTuple, Protocol
 
@@ -14,17 +14,26 @@ from maxmargin._threads import Threads
 
 # A check makes progress if it closes at least this share of the gap.
 _PROGRESS = 1e-3
+_HAND_SIZED = 100
 
 
 class Bounds(NamedTuple):
     """The objective of a model, and a proven lower bound on every model's."""
 
     primal: float
-    dual: float
+    dual: float  # NaN for an indefinite kernel, which has no such bound
+    violation: float = math.nan  # of the optimality conditions, which then stands in for the gap
+
+    @property
+    def error(self) -> float:
+        """The figure that `tol` bounds."""
+        return self.violation if math.isnan(self.dual) else self.gap
 
     @property
     def gap(self) -> float:
         """The relative duality gap."""
+        if math.isnan(self.dual):
+            return math.nan
         if self.primal == math.inf:
             return math.inf
         return max(self.primal - self.dual, 0.0) / self.primal if self.primal else 0.0
@@ -66,6 +75,10 @@ class Settings:
     max_time: float | None = None
     started: float = field(default_factory=time.perf_counter)
 
+    def for_size(self, n_values: float) -> "Settings":
+        """People check tiny problems by hand, and there the last digits cost next to nothing."""
+        return replace(self, tol=min(self.tol, 1e-12)) if n_values <= _HAND_SIZED else self
+
     @property
     def seconds(self) -> float:
         return time.perf_counter() - self.started
@@ -84,10 +97,17 @@ class Outcome:
     n_iter: int
     history: list[tuple[float, float, float]]  # seconds, primal and dual at each check
 
+    def ending_at(self, bounds: Bounds, tol: float) -> "Outcome":
+        """Return the outcome for the model that is finally kept, judged by the user's `tol`."""
+        return replace(
+            self, bounds=bounds, stop=Stop.CONVERGED if bounds.error <= tol else self.stop
+        )
+
     def scaled(self, factor: float) -> "Outcome":
         """Return the outcome for an objective that is `factor` times as large."""
+        bounds = Bounds(factor * self.bounds.primal, factor * self.bounds.dual)
         history = [(seconds, factor * p, factor * d) for seconds, p, d in self.history]
-        return Outcome(Bounds(*(factor * b for b in self.bounds)), self.stop, self.n_iter, history)
+        return Outcome(bounds, self.stop, self.n_iter, history)
 
 
 Watcher = Callable[[int, Bounds], None]
@@ -117,7 +137,7 @@ def run(solver: Solver, settings: Settings, threads: Threads, watch: Watcher) ->
             benchmark, idle_checks = bounds, 0
         else:
             idle_checks += 1
-        if bounds.gap <= settings.tol:
+        if bounds.error <= settings.tol:
             stop = Stop.CONVERGED
         elif stop is None and idle_checks >= solver.patience:
             stop = Stop.STALLED
@@ -126,8 +146,10 @@ def run(solver: Solver, settings: Settings, threads: Threads, watch: Watcher) ->
 
 
 def _improves(bounds: Bounds, earlier: Bounds) -> bool:
-    if bounds.primal == math.inf:  # A hard margin, not yet met.
-        return bounds.dual > earlier.dual * (1 + _PROGRESS)
+    if math.isnan(bounds.dual):
+        return not bounds.violation >= earlier.violation * (1 - _PROGRESS)
+    if bounds.dual - earlier.dual > _PROGRESS * abs(bounds.dual):
+        return True
     return bounds.primal - bounds.dual < (earlier.primal - earlier.dual) * (1 - _PROGRESS)
 
 
@@ -136,12 +158,14 @@ def warn_unless_converged(outcomes: Sequence[Outcome], settings: Settings) -> No
     short = [outcome for outcome in outcomes if outcome.stop is not Stop.CONVERGED]
     if not short:
         return
-    worst = max(short, key=lambda outcome: outcome.bounds.gap)
+    worst = max(short, key=lambda outcome: outcome.bounds.error)
+    measure = "an optimality violation" if math.isnan(worst.bounds.dual) else "a duality gap"
     event, advice = worst.stop.value
     where = f" on {len(short)} of {len(outcomes)} subproblems" if len(outcomes) > 1 else ""
     warnings.warn(
-        f"The solver {event}{where} after {worst.n_iter} iterations, with a duality gap of "
-        f"{worst.bounds.gap:.3g} (tol is {settings.tol:g}). The best model found is kept. {advice}",
+        f"The solver {event}{where} after {worst.n_iter} iterations, with {measure} of "
+        f"{worst.bounds.error:.3g} (tol is {settings.tol:g}). "
+        f"The best model found is kept. {advice}",
         ConvergenceWarning,
         stacklevel=4,
     )

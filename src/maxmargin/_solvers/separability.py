@@ -34,7 +34,9 @@ class ConflictWatch:
             raise NotSeparableError(np.unique(rows))
 
 
-def conflicting(features: Data, contrasts: Floats, has_intercept: bool) -> Array | None:
+def conflicting(
+    features: Data, contrasts: Floats, has_intercept: bool, narrowest: float = _NARROWEST
+) -> Array | None:
     """Find constraints `contrast . (W x + b) > 0` that can't all hold, and return their positions.
 
     They can't if some average of them is zero (Gordan's theorem). Non-negative least squares finds
@@ -52,6 +54,8 @@ def conflicting(features: Data, contrasts: Floats, has_intercept: bool) -> Array
     if has_intercept:
         features = np.column_stack([features - features[0], np.ones(len(features))])
     spread = np.abs(features).max(axis=0, initial=0.0)
+    if narrowest > _NARROWEST:  # Rough features: scaling up the small ones would scale up noise.
+        spread[: len(spread) - has_intercept] = spread[: len(spread) - has_intercept].max(initial=0)
     features = features[:, spread > 0] / spread[spread > 0]
     constraints = np.einsum("ij,ik->jki", features, contrasts).reshape(-1, len(features))
     system = np.vstack([constraints, np.ones(len(features))])
@@ -60,6 +64,6 @@ def conflicting(features: Data, contrasts: Floats, has_intercept: bool) -> Array
         average = nnls(system, target, maxiter=30 * len(features))[0]
     except RuntimeError:  # Out of iterations: a later attempt will have better suspects.
         return None
-    if np.abs(system @ average - target).max() > _NARROWEST:
+    if np.abs(system @ average - target).max() > narrowest:
         return None
-    return np.flatnonzero(average > _NARROWEST / len(average))
+    return np.flatnonzero(average > narrowest / len(average))

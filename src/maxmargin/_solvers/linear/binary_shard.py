@@ -1,6 +1,6 @@
 """A shard of a two-class problem."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from maxmargin._solvers.linear.problem import Examples, Objective
 from maxmargin._solvers.linear.shards import Measure, Move, Proximal, Shard, Sweep
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
+
+_THINNING = 8
 
 
 @dataclass(slots=True)
@@ -124,6 +126,40 @@ class BinaryShard(Shard):
             self._X, self._state, self._box, norms, order, weights, rate, reach, gains
         )
         return Sweep(*met, len(order))
+
+    def draw_sample(self) -> int:
+        """Make a shard of a few rows, with costs that stand for all. Return how many it has."""
+        examples = self.examples
+        rng, chosen, factors = np.random.default_rng(0), [], []
+        for sign in (-1, 1):
+            members = np.flatnonzero(examples.labels == sign)
+            # A rare class keeps more of its rows. One row from each stretch covers sorted data.
+            size = min(
+                len(members), max(len(members) // _THINNING, len(examples) // (4 * _THINNING), 1)
+            )
+            stretch = len(members) / max(size, 1)
+            edges = (np.arange(size + 1) * stretch).astype(np.intp)
+            chosen.append(members[edges[:-1] + (rng.random(size) * np.diff(edges)).astype(np.intp)])
+            factors.append(np.full(size, stretch))
+        sample = examples[np.concatenate(chosen)]
+        sample = replace(sample, costs=sample.costs * np.concatenate(factors))
+        self.sample = BinaryShard(self.objective, sample, self.threads, *np.zeros((2, len(sample))))
+        return len(sample)
+
+    def guess_shares(self, weights: Floats, sigma: float) -> None:
+        """Set each share from its shortfall under `weights`, and let the sample go."""
+        del self.sample
+        self.measure(weights, np.ones((2, 2)))
+        slope = sigma / (1 + sigma * self._box.smoothing)
+        np.clip(
+            0.5 + slope * (self._state.shortfalls - self._box.smoothing / 2),
+            0,
+            1,
+            out=self._state.shares,
+        )
+
+    def count_support(self) -> int:
+        return len(self._best[0])
 
     def count_undecided(self) -> int:
         """Count the rows of the best dual point whose share is far from both 0 and 1."""

@@ -23,6 +23,8 @@ class Certificate:
     def check(self, weights: Floats) -> Measure:
         """Measure `weights` and the shards' multipliers, and keep whichever is the best yet."""
         objective = self.objective
+        if objective.joint_loss:  # Only differences between intercepts change any loss.
+            weights[-1] -= weights[-1].mean()
         flows = self.shards.sum("flows")
         scales = balancing_scales(flows) if objective.has_free_intercept else np.ones_like(flows)
         measure: Measure = self.shards.sum("measure", weights, scales)

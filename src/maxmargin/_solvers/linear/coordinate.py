@@ -15,7 +15,7 @@ from maxmargin._solvers.linear.certificate import Certificate
 from maxmargin._solvers.linear.shards import Shard
 from maxmargin._types import Floats, Indices
 
-# The free intercept's rate, as a share of the mean squared row norm.
+# The free intercept's rate, as a share of the mean squared row norm, or of `margin / cost`.
 _INTERCEPT_RATE = 0.03
 # Shares sit out if they are held at a bound by more than this times the worst violation.
 _REACH = 0.2
@@ -39,7 +39,9 @@ class CoordinateDescent:
         self._rng = np.random.default_rng(seed)
         self._norms = rows.examples.matrix.squared_norms(rows.examples.rows)
         if objective.has_free_intercept:
-            self._intercept_rate = _INTERCEPT_RATE * float(self._norms.mean()) or 1.0
+            self._intercept_rate = _INTERCEPT_RATE * float(
+                max(self._norms.mean(), objective.box.margin / rows.examples.costs.mean())
+            )
         else:
             self._intercept_rate = 1 / objective.intercept_penalty
         self._weights = np.zeros(objective.shape) if warm is None else warm
@@ -54,9 +56,12 @@ class CoordinateDescent:
 
     def advance(self) -> bool:
         gains, slack, worst = self._sweep(self._active)
+        is_adrift = False
         if self._objective.has_free_intercept:
             self._weights[-1] += self._intercept_rate * self._imbalance
-            slack += self._objective.box.margin * float(np.abs(self._imbalance).sum())
+            drag = self._objective.box.margin * float(np.abs(self._imbalance).sum())
+            # If the rows in play no longer resist the intercept, others must be called back.
+            is_adrift, slack = drag > 10 * slack and len(gains) < len(self._norms), slack + drag
         # A few rows, such as near twins with different labels, converge far slower than the rest.
         n_slow = int(_SLOW_SHARE * len(gains))
         if n_slow > 1:
@@ -67,7 +72,11 @@ class CoordinateDescent:
         self._active, self._reach = self._active[gains >= 0], _REACH * worst
         since_check = self.passes - self._passes_at_check
         is_close = slack <= self._allowed_gap and since_check >= 1
-        return is_close or since_check >= max(6, 0.25 * self.passes)
+        return (
+            is_close
+            or (is_adrift and since_check >= 0.1)
+            or since_check >= max(6, 0.25 * self.passes)
+        )
 
     def _sweep(self, order: Indices) -> tuple[Floats, float, float]:
         """Shuffle and visit some rows. Return their gains, their slack and the worst violation."""

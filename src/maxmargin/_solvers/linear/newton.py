@@ -53,16 +53,22 @@ class Newton:
     patience = 16
 
     def __init__(
-        self, certificate: Certificate, weights: Floats, scale: Scale, tol: float, threads: Threads
+        self,
+        certificate: Certificate,
+        weights: Floats,
+        scale: Scale,
+        tol: float,
+        threads: Threads,
+        sigma: float | None = None,
+        reach: float = math.inf,
     ) -> None:
         self._certificate, self._weights, self._scale, self._tol = certificate, weights, scale, tol
         self._objective, self._shards = certificate.objective, certificate.shards
         self._step = NewtonStep(self._objective, self._shards, scale.cost, threads)
         self._penalties = self._objective.penalties()
-        self._sigma = 0.5 / self._objective.box.margin
-        if self._sigma * scale.cost * scale.squared_norm > _FIRST_CONDITION:
-            self._sigma = _FIRST_CONDITION / (scale.cost * scale.squared_norm)
-        self._reach = math.inf
+        stiffest = _FIRST_CONDITION / (scale.cost * scale.squared_norm or 1.0)
+        self._sigma = sigma or min(0.5 / self._objective.box.margin, stiffest)
+        self._reach = reach
         self._idle_checks = 0
         self._round: _Round | None = None
         self.certify()

@@ -73,7 +73,7 @@ class Examples:
     costs: Floats
     squared_norm: float  # a typical row's
 
-    def __getitem__(self, part: slice) -> "Examples":
+    def __getitem__(self, part: slice | Array) -> "Examples":
         return replace(self, rows=self.rows[part], labels=self.labels[part], costs=self.costs[part])
 
     def __len__(self) -> int:
@@ -92,6 +92,7 @@ class Scale:
     n_rows: int
     cost: float
     squared_norm: float
+    is_dense: bool
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,8 @@ class Sweep(NamedTuple):
 class Shard(ABC):
     """Some rows, with a share of each one's cost as its multiplier."""
 
+    sample: "Shard"
+
     def __init__(self, objective: Objective, examples: Examples, threads: Threads) -> None:
         self.objective = objective
         self.examples = examples
@@ -96,7 +98,7 @@ class Shard(ABC):
         """Remember the balanced multipliers as the best dual point."""
 
     @abstractmethod
-    def dual_point(self) -> tuple[Array, Floats, Indices]:
+    def dual_point(self) -> tuple[Array, Floats]:
         """Return the support and the signed multipliers of the best dual point."""
 
     @abstractmethod
@@ -135,6 +137,10 @@ class Shard(ABC):
     ) -> Sweep:
         """Do coordinate descent on the listed rows. `rate` is the intercept's."""
 
+    def ask_sample(self, method: str, *arguments: Any) -> Any:
+        """Call a method of the shard that holds a sample of these rows."""
+        return getattr(self.sample, method)(*arguments)
+
     def _should_rebuild_gram(self, n_band: int, n_crossed: int) -> bool:
         """Say whether to build the Gram matrix anew, and not update it by the rows that crossed."""
         self._rows_in_gram += n_crossed
@@ -167,14 +173,18 @@ class LocalShards:
         if len(self.shards) == 1:
             return getattr(self.shards[0], method)(*arguments)
         call = operator.methodcaller(method, *arguments)
-        if self._threads.worth(self._work(method)) > 1:
+        if self._threads.worth(self._work(method, arguments)) > 1:
             return add_up(self._threads.map(call, self.shards))
         return add_up([call(shard) for shard in self.shards])
 
-    def _work(self, method: str) -> float:
-        first = self.shards[0]
-        if method in ("measure", "begin"):
-            return first.row_work * sum(len(shard.examples) for shard in self.shards)
+    def _work(self, method: str, arguments: Sequence[Any]) -> float:
+        shards = self.shards
+        while method == "ask_sample":
+            method, *arguments = arguments
+            shards = [shard.sample for shard in shards]
+        first = shards[0]
+        if method in ("measure", "begin", "guess_shares"):
+            return first.row_work * sum(len(shard.examples) for shard in shards)
         reads_rows = method in ("aim", "move", "gram_product")
         row_work = first.row_work if reads_rows else first.objective.n_classes - 0.5
-        return row_work * sum(shard.n_working for shard in self.shards)
+        return row_work * sum(shard.n_working for shard in shards)

@@ -9,6 +9,7 @@ from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.certificate import Certificate
 from maxmargin._solvers.linear.coordinate import CoordinateDescent
 from maxmargin._solvers.linear.handover import NEWTON_FIRST_UP_TO, Handover, newton_passes
+from maxmargin._solvers.linear.head_start import cold_newton
 from maxmargin._solvers.linear.joint_shard import JointShard
 from maxmargin._solvers.linear.newton import Newton
 from maxmargin._solvers.linear.problem import Examples, Objective, Scale, Solution, Start
@@ -16,9 +17,6 @@ from maxmargin._solvers.linear.shards import LocalShards, Shard
 from maxmargin._solvers.separability import ConflictWatch, conflicting
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats
-
-# People check problems of up to this many values by hand, and the last digits cost next to nothing.
-_HAND_SIZED = 100
 
 
 @dataclass(frozen=True)
@@ -89,8 +87,8 @@ def solve(
 ) -> Solution:
     """Minimise `objective` on `examples`."""
     space, settings = Workspace(objective, examples, start, threads), method.settings
-    if examples.size <= _HAND_SIZED and method.solver != "coordinate":
-        settings = replace(settings, tol=min(settings.tol, 1e-12))
+    if method.solver != "coordinate":
+        settings = settings.for_size(examples.size)
     suspicious = 100 * objective.box.margin**2 / (examples.squared_norm or 1)
     conflicts = ConflictWatch(suspicious, space.find_conflict)
 
@@ -103,8 +101,7 @@ def solve(
     conflicts.check(outcome.bounds, last_chance=True)
     certificate = space.certificate
     certificate.centre_intercept()
-    stop = Stop.CONVERGED if certificate.bounds.gap <= method.settings.tol else outcome.stop
-    outcome = replace(outcome, bounds=certificate.bounds, stop=stop)
+    outcome = outcome.ending_at(certificate.bounds, method.settings.tol)
     return Solution(certificate.weights, *space.dual_point(), outcome)
 
 
@@ -112,12 +109,17 @@ def _choose_solver(space: Workspace, start: Start | None, method: Method) -> Sol
     certificate, examples, tol = space.certificate, space.examples, method.settings.tol
     weights = np.zeros(space.objective.shape) if start is None else start.weights.copy()
 
+    scale = Scale(
+        len(examples), float(examples.costs.mean()), examples.squared_norm, examples.matrix.is_dense
+    )
+
     def newton(weights: Floats) -> Newton:
-        scale = Scale(len(examples), float(examples.costs.mean()), examples.squared_norm)
         return Newton(certificate, weights, scale, tol, space.threads)
 
     budget = newton_passes(weights.size, space.pass_size)
     if method.solver == "newton" or (method.solver == "auto" and budget <= NEWTON_FIRST_UP_TO):
+        if start is None:
+            return cold_newton(certificate, scale, method.settings, space.threads)
         return newton(weights)
     warm = weights if space.shares.any() else None
     descent = CoordinateDescent(certificate, space.shard(slice(None)), warm, tol, method.seed)

@@ -1,0 +1,58 @@
+"""Starts Newton's method on tall data from the solution for a sample of the rows.
+
+From zero, the first steps are the dear ones: every row is in the band. A sample's solution puts
+each score near its final value, so the band starts narrow and most rows sit out at once.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from maxmargin._solvers.driver import Settings, run
+from maxmargin._solvers.linear.certificate import Certificate
+from maxmargin._solvers.linear.newton import Newton
+from maxmargin._solvers.linear.problem import Scale
+from maxmargin._solvers.linear.shards import Shards
+from maxmargin._threads import Threads
+
+_FEWEST_ROWS = 8000
+_FEWEST_ROWS_PER_WEIGHT = 50
+_SAMPLE_TOL = 0.03
+# The first band's width and the first round's reach, in units of the scores' expected error.
+_BAND, _REACH = 2.5, 8.0
+
+
+class _Sample:
+    """The samples of some shards, as shards themselves."""
+
+    def __init__(self, shards: Shards) -> None:
+        self._shards = shards
+
+    def sum(self, method: str, *arguments: Any) -> Any:
+        return self._shards.sum("ask_sample", method, *arguments)
+
+
+def cold_newton(
+    certificate: Certificate, scale: Scale, settings: Settings, threads: Threads
+) -> Newton:
+    """Return a Newton solver for shards whose shares are all zero."""
+    objective, shards = certificate.objective, certificate.shards
+    weights = np.zeros(objective.shape)
+    is_tall = scale.n_rows >= max(_FEWEST_ROWS, _FEWEST_ROWS_PER_WEIGHT * weights.size)
+    # A sample misses the rare features of sparse data, and the guess is made for shares up to 1.
+    if not is_tall or not scale.is_dense or objective.box.limit != 1 or objective.joint_loss:
+        return Newton(certificate, weights, scale, settings.tol, threads)
+
+    n_rows = shards.sum("draw_sample")
+    sample = Certificate(objective, _Sample(shards))
+    sample_scale = replace(scale, n_rows=n_rows, cost=scale.cost * scale.n_rows / n_rows)
+    rough = replace(settings, tol=_SAMPLE_TOL, max_iter=100)
+    run(cold_newton(sample, sample_scale, rough, threads), rough, threads, lambda *_: None)
+    # An estimate from m rows of as many as d numbers errs by about sqrt(d / m).
+    n_support = sample.shards.sum("count_support")
+    error = objective.box.margin * math.sqrt(weights.size / max(n_support, 1))
+    sigma = 1 / (_BAND * error)
+    shards.sum("guess_shares", sample.weights, sigma)
+    return Newton(certificate, sample.weights, scale, settings.tol, threads, sigma, _REACH * error)

@@ -14,9 +14,10 @@ import threadpoolctl
 from benchmarks.cases import Case
 from benchmarks.datasets import MissingData
 
-SUITES = ["linear", "multiclass", "sgd", "costs"]
+SUITES = ["linear", "multiclass", "sgd", "kernel", "costs"]
 PACKAGES = [
     "maxmargin", "numpy", "numba", "scikit-learn", "liblinear-multicore", "rehline",
+    "scikit-learn-intelex", "python-crfsuite", "dask",
 ]  # fmt: skip
 
 

@@ -14,6 +14,8 @@ class Case:
     load: Callable[[], tuple | list]  # X and y, and perhaps the same for testing
     C: float = 1.0
     optimum: float | None = None
+    gamma: float | str | None = None
+    accuracy: float | None = None
 
 
 def _file(name: str, dense: bool = False) -> Callable[[], list]:
@@ -62,3 +64,20 @@ WESTON_WATKINS_OPTIMA = {
     "pendigits": 1127.904,
     "satimage": 2670.394,
 }
+
+
+def _fashion(n_rows: int) -> Callable[[], tuple]:
+    def load() -> tuple:
+        X, y = datasets.fashion_mnist()
+        return X[:n_rows].copy(), y[:n_rows], *datasets.fashion_mnist("t10k")
+
+    return load
+
+
+KERNEL = [
+    Case("a9a", _split("a9a"), 8, 81728.645, 1 / 32, 0.8511),
+    Case("ijcnn1", _split("ijcnn1"), 32, 33139.96, 2, 0.9870),
+    Case("w8a", _split("w8a"), 16, 15885.89, 1 / 32, 0.9910),
+    Case("letter_scale", _split("letter_scale"), 16, None, 4, 0.9796),
+    Case("Fashion-MNIST, 20,000", _fashion(20_000), 10, None, "scale", 0.8797),
+]

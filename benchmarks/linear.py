@@ -103,7 +103,8 @@ def run(chosen: Callable, cap: float) -> None:
         )
         pairs.append((ours, peers["sklearn"][0]))
         tables.row(
-            case.name, _cell(ours), *(_cell(runs[0]) if runs else "not run" for runs in peers.values()),
+            case.name, _cell(ours),
+            *(_cell(runs[0]) if runs else "not run" for runs in peers.values()),
             tables.speedup(*pairs[-1]), best or "none", tables.speedup(ours, best) if best else "",
         )  # fmt: skip
     print(f"\nGeometric mean against scikit-learn: {tables.mean_speedup(pairs)}.")

@@ -9,7 +9,7 @@ import pytest
 import threadpoolctl
 from sklearn.base import clone
 
-from maxmargin import SGDSVC, LinearSVC
+from maxmargin import SGDSVC, SVC, LinearSVC
 from maxmargin._terminal import Progress
 from maxmargin._threads import Threads, thread_count
 from tests.samples import noisy
@@ -19,9 +19,15 @@ ESTIMATORS = [
     LinearSVC(solver="coordinate", C=0.01),
     LinearSVC(multi_class="crammer_singer"),
     SGDSVC(C=0.01, tol=0.1),
+    SVC(C=0.1, tol=0.01),
 ]
-X, Y = noisy(6000, 40)
+X, Y = noisy(3000, 40)
 THREE_CLASSES = Y.astype(int) + (X[:, 1] > 1)
+
+
+@pytest.fixture(autouse=True)
+def threads_even_for_small_data(monkeypatch):
+    monkeypatch.setattr("maxmargin._threads.WORK_PER_THREAD", 10_000)
 
 
 def fitted_bits(estimator, y):

@@ -4,22 +4,43 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
-    from maxmargin import losses
+    from maxmargin import losses, plot
+    from maxmargin._data.encoder import TableEncoder
     from maxmargin._data.svmlight import read_svmlight
+    from maxmargin._data.table import read_table
+    from maxmargin._estimators.kernel import SVC
     from maxmargin._estimators.linear import LinearSVC
+    from maxmargin._estimators.search import PathSearchCV
     from maxmargin._estimators.sgd import SGDSVC
     from maxmargin._formats import load, save
     from maxmargin.errors import NotSeparableError
 
 __version__ = "0.1.0"
 
-__all__ = ["SGDSVC", "LinearSVC", "NotSeparableError", "load", "losses", "read_svmlight", "save"]
+__all__ = [
+    "SGDSVC",
+    "SVC",
+    "LinearSVC",
+    "NotSeparableError",
+    "PathSearchCV",
+    "TableEncoder",
+    "load",
+    "losses",
+    "plot",
+    "read_svmlight",
+    "read_table",
+    "save",
+]
 
 # Names load on first use, so that `maxmargin --help` imports neither Numba nor scikit-learn.
 _HOMES = {
     "LinearSVC": "_estimators.linear",
     "NotSeparableError": "errors",
     "SGDSVC": "_estimators.sgd",
+    "SVC": "_estimators.kernel",
+    "PathSearchCV": "_estimators.search",
+    "TableEncoder": "_data.encoder",
+    "read_table": "_data.table",
     "load": "_formats",
     "read_svmlight": "_data.svmlight",
     "save": "_formats",

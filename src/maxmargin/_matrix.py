@@ -1,6 +1,6 @@
 """The boundary between users' arrays and compiled loops: checked, in one layout, read in place."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -75,12 +75,12 @@ class Matrix:
     centre: Floats
 
     @classmethod
-    def of(cls, X: Any) -> "Matrix":
+    def of(cls, X: Any, dense_from: float = _DENSE_FROM) -> "Matrix":
         """Wrap a floating-point array or canonical CSR matrix."""
         n_rows, n_features = X.shape
         if max(X.shape) >= 2**32:
             raise ValueError(f"X has shape {X.shape}, but neither side may reach 2**32.")
-        if scipy.sparse.issparse(X) and X.nnz >= _DENSE_FROM * n_rows * n_features:
+        if scipy.sparse.issparse(X) and X.nnz >= dense_from * n_rows * n_features:
             X = X.toarray()
         centre = np.zeros(n_features)
         if not scipy.sparse.issparse(X):
@@ -92,6 +92,11 @@ class Matrix:
     @property
     def is_dense(self) -> bool:
         return isinstance(self.rows, Dense)
+
+    @property
+    def longest_row(self) -> int:
+        rows = self.rows
+        return self.n_features if isinstance(rows, Dense) else int(np.diff(rows.starts).max())
 
     @property
     def row_size(self) -> float:
@@ -131,7 +136,20 @@ class Matrix:
         shifted = rows._replace(values=_read_only(rows.values - centre[rows.columns]))
         return Matrix(shifted, self.n_rows, self.n_features, centre)
 
-    def squared_norms(self, rows: Indices) -> Floats:
+    def alike(self, X: Any) -> "Matrix":
+        """Wrap other rows in this matrix's layout, and less its centre."""
+        if self.is_dense:
+            values = X.toarray() if scipy.sparse.issparse(X) else X
+            return Matrix(
+                Dense(_read_only(values), self.centre), X.shape[0], X.shape[1], self.centre
+            )
+        if self.centre.any():
+            ones = scipy.sparse.csr_array(np.ones((X.shape[0], 1)))
+            X = scipy.sparse.csr_array(X) - ones @ scipy.sparse.csr_array(self.centre[None])
+        return replace(Matrix.of(scipy.sparse.csr_array(X), dense_from=np.inf), centre=self.centre)
+
+    def squared_norms(self, rows: Indices | None = None) -> Floats:
+        rows = np.arange(self.n_rows, dtype=np.uint32) if rows is None else rows
         norms = np.empty(len(rows))
         compiled.squared_norms(self.rows, rows, norms)
         return norms
@@ -161,6 +179,18 @@ class Matrix:
                 compiled.gather(self.rows, indices[part], scales[part], block)
                 block[:, -1] = scales[part]
                 combine(gram, block.T @ block, out=gram)
+
+
+def checked_moments(
+    matrix: Matrix, X: Any, weights: Floats, threads: Threads
+) -> tuple[Floats, Floats]:
+    """Return `matrix.moments`. If they are not finite, raise an error that names the place in X."""
+    mean, variance = matrix.moments(weights, threads)
+    with np.errstate(all="ignore"):
+        if not (variance + mean * mean).sum() < _LARGEST_VALUE**2:
+            require_finite(X)
+            raise ValueError("X times the weights overflows. Scale the features or the weights.")
+    return mean, variance
 
 
 def _read_only(array: Array) -> Array:

@@ -85,6 +85,7 @@ class _SingleThreadedBlas:
             self.release()
 
 
+_current = threading.local()
 _blas = _SingleThreadedBlas()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_blas.after_fork)
@@ -97,6 +98,8 @@ class Threads:
         self.count = thread_count(n_jobs)
         self._pool: ThreadPoolExecutor | None = None
         self._cancelled = threading.Event()
+        # A fit that runs inside another pool's job, as in a search, ends when that job does.
+        self._outer: Threads | None = getattr(_current, "threads", None)
 
     def __enter__(self) -> Self:
         _blas.acquire()
@@ -120,6 +123,8 @@ class Threads:
         """Give up if the job is cancelled. Long loops call this about every 100 ms."""
         if self._cancelled.is_set():
             raise Cancelled
+        if self._outer is not None:
+            self._outer.checkpoint()
 
     def paced(self, length: int, work_each: float) -> Iterator[slice]:
         """Cut `range(length)` into slices for compiled calls, with a checkpoint before each."""
@@ -148,6 +153,7 @@ class Threads:
         tickets = count()
 
         def work() -> None:
+            before, _current.threads = getattr(_current, "threads", None), self
             try:
                 while (index := next(tickets)) < len(items):
                     self.checkpoint()
@@ -155,6 +161,8 @@ class Threads:
             except BaseException as failure:
                 failures.append(failure)
                 self._cancelled.set()
+            finally:
+                _current.threads = before
 
         helpers = [self._pool.submit(work) for _ in range(min(self.count, len(items)) - 1)]
         work()

@@ -33,3 +33,17 @@ class _DataError(ValueError):
     def __str__(self) -> str:
         path, line, problem = self.args
         return f"{path}: {problem}" if line is None else f"{path}, line {line}: {problem}"
+
+
+class _CellError(ValueError):
+    """A value that doesn't fit its column. A command turns the row into a file and a line."""
+
+    def __init__(self, row: int, column: str, problem: str) -> None:
+        super().__init__(row, column, problem)
+
+    def __str__(self) -> str:
+        row, column, problem = self.args
+        return (
+            f"Row {row} (counted from 0): {problem} Correct the cell, or pass "
+            f"drop=[{column!r}] or categorical=[{column!r}] to TableEncoder."
+        )

@@ -64,6 +64,8 @@ def test_flags_reach_the_model(cli, data):
     "flags",
     [
         "--multi-class ovo",
+        "--kernel rbf --gamma 0.5",
+        "--kernel poly --degree 2 --coef0 1 --multi-class ovr",
         "--multi-class crammer_singer",
         "--multi-class weston_watkins --solver sgd --epochs 500 --batch-size 8",
         "--solver sgd --batch-size all --learning-rate 0.01",
@@ -98,6 +100,21 @@ def test_narrower_and_wider_files_work_but_another_base_does_not(cli, data):
         Path(name).write_text(text)
     assert cli("predict m.model narrow").out == cli("predict m.model wide").out != ""
     assert "zero, line 1: found index 0" in cli("predict m.model zero").err
+
+
+def test_unseen_features_count_in_rbf_distances(cli, data):
+    X, y = data
+    cli("train data.svm --out m.model --kernel rbf --gamma 0.5")
+    Path("wide").write_text("1 1:2 4:1.5\n")
+    padded = maxmargin.SVC(gamma=0.5).fit(np.pad(X, ((0, 0), (0, 2))), y)
+    score = float(cli("predict m.model wide").out.split(",")[-1])
+    assert score == pytest.approx(padded.decision_function([[2, 0, 0, 1.5]])[0], abs=1e-3)
+
+
+def test_an_indefinite_kernel_reports_no_gap(cli, data):
+    facts = cli("train data.svm --kernel sigmoid --json --out m.model").json
+    assert (facts["duality_gap"], facts["converged"]) == (None, True)
+    assert "has no gap" in cli("inspect m.model").out
 
 
 def test_unknown_test_labels_are_named(cli, data):
@@ -146,6 +163,9 @@ def test_a_failed_run_explains_and_leaves_the_earlier_model(cli, content, flags,
         "--out data.svm",
         "--cv 1",
         "--epochs 3",
+        "--gamma 1",
+        "--kernel rbf --solver sgd",
+        "--kernel rbf --gamma wide",
         "--solver sgd --batch-size few",
         "--solver sgd --hard-margin",
     ],

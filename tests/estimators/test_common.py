@@ -14,17 +14,20 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from maxmargin import SGDSVC, LinearSVC
+from maxmargin import SGDSVC, SVC, LinearSVC
 from tests.samples import noisy
 
 EXACT = [
     LinearSVC(tol=1e-12),
+    SVC(tol=1e-12),
+    SVC(tol=1e-12, multi_class="ovr", loss="squared_hinge"),
+    SVC(tol=1e-12, kernel="linear"),
     LinearSVC(tol=1e-12, multi_class="ovo"),
     LinearSVC(tol=1e-12, multi_class="crammer_singer"),
     LinearSVC(tol=1e-12, multi_class="weston_watkins"),
 ]
 every_exact = pytest.mark.parametrize("estimator", EXACT, ids=repr)
-every_kind = pytest.mark.parametrize("estimator", [LinearSVC(), SGDSVC()], ids=repr)
+every_kind = pytest.mark.parametrize("estimator", [LinearSVC(), SGDSVC(), SVC()], ids=repr)
 
 
 @parametrize_with_checks(EXACT)

@@ -4,12 +4,13 @@ import json
 from pathlib import Path
 
 import numpy as np
+import scipy.sparse
 from sklearn.datasets import load_iris
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
 import maxmargin
-from maxmargin import SGDSVC, LinearSVC
+from maxmargin import SGDSVC, SVC, LinearSVC
 from maxmargin._formats.native import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -23,6 +24,11 @@ MODELS = {
     "linear_ovo": (LinearSVC(multi_class="ovo"), X, NAMES),
     "linear_joint": (LinearSVC(multi_class="weston_watkins"), X, CODES),
     "sgd": (SGDSVC(multi_class="crammer_singer", tol=0.5), X, CODES),
+    "rbf_ovo": (SVC(), X, NAMES),
+    "poly_sparse_ovr": (SVC(kernel="poly", multi_class="ovr"), scipy.sparse.csr_array(X), CODES),
+    "sigmoid": (SVC(kernel="sigmoid", gamma=0.01), X, CODES == 1),
+    "precomputed": (SVC(kernel="precomputed"), X @ X.T, CODES),
+    "linear_kernel": (SVC(kernel="linear"), X, CODES),
     "linear_scaled": (make_pipeline(MaxAbsScaler(), LinearSVC()), X, NAMES),
 }
 

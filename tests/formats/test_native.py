@@ -20,6 +20,10 @@ from maxmargin._formats import native
 from tests.formats.models import CODES, FIXTURES, MODELS, X, answers
 
 
+def _shown(value):
+    return repr(value.toarray() if hasattr(value, "toarray") else value)
+
+
 @pytest.fixture
 def path(tmp_path):
     save(LinearSVC().fit(X, CODES), tmp_path / "m.model")
@@ -35,8 +39,8 @@ def test_a_model_comes_back_whole(name, path):
     assert answers(loaded, X) == answers(model, X)
     assert repr(loaded) == repr(model)
     before, after = (vars(m[-1] if isinstance(m, Pipeline) else m) for m in (model, loaded))
-    assert {key: repr(value) for key, value in after.items()} == {
-        key: repr(value) for key, value in before.items()
+    assert {key: _shown(value) for key, value in after.items()} == {
+        key: _shown(value) for key, value in before.items()
     }
 
 

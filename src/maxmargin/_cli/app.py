@@ -75,6 +75,11 @@ def train(
         "Model", "How to handle more than two classes.")] = None,
     class_weight: Annotated[options.ClassWeight | None, _flag(
         "Model", "Give each class the same total weight.")] = None,
+    kernel: Annotated[options.Kernel | None, _flag("Model", "The kernel (default linear).")] = None,
+    gamma: Annotated[str | None, _flag(
+        "Model", "The kernel's scale (default scale).", metavar="X|scale|auto")] = None,
+    degree: Annotated[int | None, _flag("Model", "For poly: the degree (default 3).")] = None,
+    coef0: Annotated[float | None, _flag("Model", "For poly and sigmoid: the constant.")] = None,
     solver: Annotated[options.Solver | None, _flag("Solver", "The method (default auto).")] = None,
     tol: Annotated[float | None, _flag("Solver", "The relative duality gap to prove.")] = None,
     max_time: Annotated[float | None, _flag(

@@ -48,6 +48,12 @@ def model_lines(model: Any) -> list[Line]:
 
 def _summary(svm: Any) -> str:
     parts = ["linear SVM by gradient descent" if hasattr(svm, "learning_rate") else "linear SVM"]
+    kernel = getattr(svm, "kernel", "linear")
+    if kernel != "linear":
+        parts = [f"SVM with {kernel} kernel"]
+        parts += [f"gamma={svm._gamma:g}"] * (kernel != "precomputed")
+        parts += [f"degree={svm.degree}"] * (kernel == "poly")
+        parts += [f"coef0={svm.coef0:g}"] * (kernel in ("poly", "sigmoid"))
     if math.isinf(svm.C):
         parts.append("hard margin")
     else:
@@ -61,6 +67,9 @@ def _objective(svm: Any) -> str:
     gap = svm.duality_gap_
     if math.isnan(svm.objective_):
         return "unknown, and so is the duality gap"
+    if math.isnan(gap):
+        verdict = "meets" if svm.converged_ else "does NOT meet"
+        return f"{svm.objective_:.7g}, {verdict} the optimality conditions (this kernel has no gap)"
     if svm.converged_:
         return f"{svm.objective_:.7g}, proven optimal to a duality gap of {gap:.1e}"
     return f"{svm.objective_:.7g}, NOT converged: the duality gap is {gap:.2g}"
@@ -68,4 +77,6 @@ def _objective(svm: Any) -> str:
 
 def _widths(widths: Any) -> str:
     low, high = np.min(widths), np.max(widths)
+    if math.isnan(low):
+        return "unknown"
     return f"{low:.4g}" if low == high else f"{low:.4g} to {high:.4g}"

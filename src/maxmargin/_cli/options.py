@@ -22,6 +22,13 @@ class MultiClass(StrEnum):
     weston_watkins = "weston_watkins"
 
 
+class Kernel(StrEnum):
+    linear = "linear"
+    rbf = "rbf"
+    poly = "poly"
+    sigmoid = "sigmoid"
+
+
 class Solver(StrEnum):
     auto = "auto"
     newton = "newton"
@@ -53,6 +60,10 @@ class Recipe:
     smoothing: float | None
     multi_class: MultiClass | None
     class_weight: ClassWeight | None
+    kernel: Kernel | None
+    gamma: str | None
+    degree: int | None
+    coef0: float | None
     solver: Solver | None
     tol: float | None
     max_time: float | None

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from contextlib import suppress
 from typing import Any
 
 import typer
@@ -9,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
 from maxmargin._cli.options import Recipe
+from maxmargin._estimators.kernel import SVC
 from maxmargin._estimators.linear import LinearSVC
 from maxmargin._estimators.sgd import SGDSVC
 
@@ -35,16 +37,33 @@ def build_estimator(recipe: Recipe) -> Any:
         "--batch-size": recipe.batch_size,
         "--epochs": recipe.epochs,
     }
-    if recipe.solver == "sgd":
-        estimator: Any = SGDSVC(**given, **_descent_parameters(recipe))
-    else:
+    if recipe.solver != "sgd":
         _refuse(descent, "applies only to --solver sgd")
-        estimator = LinearSVC(**given, **_given({"solver": recipe.solver}))
+    if recipe.kernel not in (None, "linear"):
+        estimator: Any = SVC(**given, **_kernel_parameters(recipe))
+    else:
+        shape = {"--gamma": recipe.gamma, "--degree": recipe.degree, "--coef0": recipe.coef0}
+        _refuse(shape, "needs --kernel rbf, poly or sigmoid")
+        if recipe.solver == "sgd":
+            estimator = SGDSVC(**given, **_descent_parameters(recipe))
+        else:
+            estimator = LinearSVC(**given, **_given({"solver": recipe.solver}))
     try:
         estimator._check_parameters()
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
     return estimator
+
+
+def _kernel_parameters(recipe: Recipe) -> dict[str, Any]:
+    if recipe.solver not in (None, "auto"):
+        _refuse({"--solver": recipe.solver}, "applies only to the linear kernel")
+    gamma: str | float | None = recipe.gamma
+    with suppress(ValueError):  # A word is for the estimator to judge.
+        gamma = float(recipe.gamma or "")
+    return _given(
+        {"kernel": recipe.kernel, "gamma": gamma, "degree": recipe.degree, "coef0": recipe.coef0}
+    )
 
 
 def _descent_parameters(recipe: Recipe) -> dict[str, Any]:

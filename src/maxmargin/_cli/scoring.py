@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.sparse
+from sklearn.pipeline import Pipeline
 
 from maxmargin._cli import svmlight_input
-from maxmargin._cli.dataset import Dataset, source_of, spell, spelled_classes
+from maxmargin._cli.dataset import Dataset, final_step, source_of, spell, spelled_classes
 from maxmargin._cli.options import Reading
 from maxmargin._cli.output import counted, listing
 from maxmargin._types import Array, Floats
@@ -18,11 +20,15 @@ def read_for(model: Any, path: Path, reading: Reading) -> Dataset:
 
 
 def class_scores(model: Any, dataset: Dataset) -> Floats:
-    """Return the decision function. Features that training never saw weigh nothing."""
-    X = dataset.X
-    return model.decision_function(
-        X[:, : model.n_features_in_] if X.shape[1] > model.n_features_in_ else X
-    )
+    """Return a score for each class, or one for two classes."""
+    X, svm, width = dataset.X, final_step(model), model.n_features_in_
+    known = X[:, :width] if X.shape[1] > width else X
+    if isinstance(model, Pipeline):
+        known = model[:-1].transform(known)
+    if X.shape[1] > width and getattr(svm, "kernel", None) == "rbf":
+        # Features that training never saw weigh nothing in a product, but count in a distance.
+        return svm._combine(svm._outputs(scipy.sparse.hstack([known, X[:, width:]], format="csr")))
+    return svm._class_scores(known)
 
 
 def top_codes(scores: Floats) -> Array:

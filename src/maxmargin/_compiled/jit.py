@@ -41,12 +41,15 @@ def loop(*, reorder_sums: bool = False) -> Callable[[Function], Function]:
     return decorate
 
 
-def helper(*, reorder_sums: bool = False) -> Callable[[Function], Function]:
-    """Compile a function that only loops call, to be inlined into them."""
+def helper(*, reorder_sums: bool = False, fuse: bool = False) -> Callable[[Function], Function]:
+    """Compile a function that only loops call, to be inlined into them.
+
+    `fuse` allows fused multiply-adds only, and keeps the order of operations.
+    """
     # fastmath is always given, because a helper would inherit its first caller's setting.
     return numba.njit(
         **_OPTIONS,
-        fastmath=reorder_sums and _REORDER_SUMS,
+        fastmath=_REORDER_SUMS if reorder_sums else fuse and {"contract"},
         forceinline=True,
         no_cpython_wrapper=True,
         no_cfunc_wrapper=True,

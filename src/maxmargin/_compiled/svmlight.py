@@ -70,7 +70,7 @@ def _to_float(digits: np.uint64, exponent: int) -> float:
 @helper()
 def _digit(text: Array, at: int) -> int:
     """Return the digit at a position, or something above 9."""
-    return np.int64(np.uint8(text[np.uint64(at)] - _ZERO))  # type: ignore[return-value]
+    return np.int64(np.uint8(text[np.uint64(at)] - _ZERO))
 
 
 @helper()

@@ -8,6 +8,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
+from maxmargin._estimators.inputs import check_features
+from maxmargin._estimators.reduction import class_scores
 from maxmargin._solvers.driver import Outcome, Settings, Stop, Watcher, warn_unless_converged
 from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
@@ -85,6 +87,7 @@ class MarginClassifier(ClassifierMixin, CertifiedEstimator):
     """A classifier that predicts the class with the top score."""
 
     classes_: Array
+    _pairwise: bool
 
     def decision_function(self, X: Data) -> Floats:
         """Return a score per class, or for two classes one that is positive for `classes_[1]`."""
@@ -94,13 +97,36 @@ class MarginClassifier(ClassifierMixin, CertifiedEstimator):
     def predict(self, X: Data) -> Array:
         """Return the class with the top score for each row."""
         self._require_fitted()
-        return self._top_classes(self._class_scores(X))
+        return self.classes_[top_codes(self._deciding_scores(X))]
 
-    def _top_classes(self, scores: Floats) -> Array:
-        winners = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
-        return self.classes_[winners]
+    def _fit_path(
+        self, X: Data, y: Data, sample_weight: Data, Cs: Sequence[float], threads: Threads
+    ) -> Iterator[None]:
+        """Become the fit for each of these rising values of C in turn, pausing after each."""
+        if hasattr(self, "warm_start"):
+            self.warm_start = True
+        for C in Cs:
+            threads.checkpoint()
+            self.set_params(C=C).fit(X, y, sample_weight)
+            yield
+
+    def _deciding_scores(self, X: Data) -> Floats:
+        """Return the scores whose top one, the first in a tie, is the prediction."""
+        return self._class_scores(X)
 
     def _class_scores(self, X: Data) -> Floats:
+        return self._combine(self._outputs(self._check_rows(X)))
+
+    def _combine(self, outputs: Floats) -> Floats:
+        if len(self.classes_) == 2:
+            return outputs[:, 0]
+        return class_scores(outputs, len(self.classes_)) if self._pairwise else outputs
+
+    def _check_rows(self, X: Data) -> Data:
+        return check_features(self, X, reset=False)
+
+    def _outputs(self, X: Data) -> Floats:
+        """Return a column for each output, given rows that have been checked."""
         raise NotImplementedError
 
     def __sklearn_tags__(self) -> Any:
@@ -109,7 +135,12 @@ class MarginClassifier(ClassifierMixin, CertifiedEstimator):
         return tags
 
 
+def top_codes(scores: Floats) -> Array:
+    """Return the position in `classes_` that each row's scores choose."""
+    return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+
+
 def margin_widths(margin: float, norms: Floats) -> Any:
     """Return `2 * margin / norm` for each norm, or as a float if there is one."""
-    widths = np.divide(2 * margin, norms, out=np.full(len(norms), np.inf), where=norms > 0)
+    widths = np.divide(2 * margin, norms, out=np.full(len(norms), np.inf), where=norms != 0)
     return float(widths[0]) if len(widths) == 1 else widths

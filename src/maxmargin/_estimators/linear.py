@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from maxmargin._estimators.calibration import Calibrated
 from maxmargin._estimators.inputs import Targets, check_features, check_targets
 from maxmargin._estimators.linear_base import JOINT_LOSSES, LinearClassifier
 from maxmargin._estimators.linear_data import LinearData
@@ -37,7 +38,7 @@ _RULES = {
 }
 
 
-class LinearSVC(LinearClassifier):
+class LinearSVC(Calibrated, LinearClassifier):
     """A linear support vector machine, solved to a proven distance from the optimum.
 
     It minimises `1/2 |w|^2 + C * sum(weight * loss(y, w.x + b))`.
@@ -55,6 +56,7 @@ class LinearSVC(LinearClassifier):
     solver : "auto", "newton" or "coordinate". It changes the time taken, never the problem.
     tol : The relative duality gap at which to stop.
     warm_start : Start from the last fit.
+    probability : Add `predict_proba`, calibrated by five more fits.
     penalty, dual : For calls written for scikit-learn. `dual` is a hint with no effect.
     max_iter : The most Newton steps or epochs for each subproblem. None is the solver's own limit.
     max_time : The most seconds for the whole fit.
@@ -84,6 +86,7 @@ class LinearSVC(LinearClassifier):
         solver: str = "auto",
         tol: float = 1e-4,
         warm_start: bool = False,
+        probability: bool = False,
         penalty: str = "l2",
         dual: bool | str = "auto",
         max_iter: int | None = None,
@@ -103,6 +106,7 @@ class LinearSVC(LinearClassifier):
         self.solver = solver
         self.tol = tol
         self.warm_start = warm_start
+        self.probability = probability
         self.penalty = penalty
         self.dual = dual
         self.max_iter = max_iter
@@ -118,6 +122,7 @@ class LinearSVC(LinearClassifier):
         with self._unchanged_on_failure():
             X = check_features(self, X, reset=True)
             targets = check_targets(y, sample_weight, self.class_weight, X.shape[0])
+            self._calibrate(X, y, sample_weight)
             with Threads(self.n_jobs) as threads:
                 penalty = self._intercept_penalty()
                 data = LinearData.of(X, targets.weights, threads, centre=penalty == 0, compact=True)

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from maxmargin._estimators.base import MarginClassifier, margin_widths
-from maxmargin._estimators.inputs import Targets, check_features
+from maxmargin._estimators.inputs import Targets
 from maxmargin._estimators.linear_data import LinearData, linear_scores
 from maxmargin._estimators.parameters import loss_box
 from maxmargin._estimators.reduction import (
     Reduction,
     Subproblem,
     class_pairs,
-    class_scores,
     merge_supports,
     reduce_classes,
 )
@@ -103,8 +102,5 @@ class LinearClassifier(MarginClassifier):
             squares = np.vecdot(self.coef_, self.coef_)
         self.margin_width_ = margin_widths(self.margin, np.sqrt(np.maximum(squares, 0)))
 
-    def _class_scores(self, X: Data) -> Floats:
-        scores = linear_scores(check_features(self, X, reset=False), self.coef_, self.intercept_)
-        if len(self.classes_) == 2:
-            return scores[:, 0]
-        return class_scores(scores, len(self.classes_)) if self._pairwise else scores
+    def _outputs(self, X: Data) -> Floats:
+        return linear_scores(X, self.coef_, self.intercept_)

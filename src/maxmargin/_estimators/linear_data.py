@@ -5,12 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from maxmargin._matrix import Matrix, require_finite
+from maxmargin._matrix import Matrix, checked_moments, require_finite
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
-
-# Squares that sum to more than this leave no room for the solvers' own products.
-_LARGEST_SQUARE = 1e280
 
 
 @dataclass(frozen=True)
@@ -39,11 +36,7 @@ class LinearData:
             parts = X.data[: X.nnz], renumbered, X.indptr
             kept = scipy.sparse.csr_array(parts, shape=(X.shape[0], len(columns)))
         matrix = Matrix.of(kept)
-        mean, variance = matrix.moments(weights, threads)
-        with np.errstate(all="ignore"):
-            if not (variance + mean * mean).sum() < _LARGEST_SQUARE:
-                require_finite(X)
-                raise ValueError("X times the weights overflows. Scale the features or weights.")
+        mean, variance = checked_moments(matrix, X, weights, threads)
         if centre:
             matrix = matrix.centred(mean, variance)
         squared_norm = float((variance + (mean - matrix.centre) ** 2).sum())

@@ -51,6 +51,7 @@ _RULES = {
     "class_weight": one_of(None, "balanced") | Rule("a dict", lambda v: isinstance(v, Mapping)),
     "tol": POSITIVE,
     "warm_start": FLAG,
+    "probability": FLAG,
     "max_iter": one_of(None, -1) | COUNT,
     "max_time": NONE | Rule("a positive number of seconds", lambda v: _is_number(v) and v > 0),
     "n_jobs": NONE | Rule("an integer other than 0", lambda v: _is_integer(v) and v != 0),

@@ -6,6 +6,7 @@ one-vs-one. As in scikit-learn, a pair's output is positive for its first class.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 from typing import Protocol, TypeAlias
 
@@ -121,6 +122,7 @@ def reduce_classes(n_classes: int, live: Array, strategy: str) -> Reduction:
     return Reduction([TwoSides(code, code, None) for code in live.tolist()], never)
 
 
+@cache
 def class_pairs(n_classes: int) -> tuple[Array, Array]:
     """Return the first and the second class of each one-vs-one output."""
     first, second = np.triu_indices(n_classes, k=1)

@@ -4,15 +4,20 @@ This table is the file format. Changing the meaning of an entry needs a new form
 """
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
+from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
+from maxmargin._data.encoder import TableEncoder
 from maxmargin._estimators.base import HISTORY
+from maxmargin._estimators.kernel import SVC
 from maxmargin._estimators.linear import LinearSVC
+from maxmargin._estimators.search import PathSearchCV
 from maxmargin._estimators.sgd import SGDSVC
 
 
@@ -25,7 +30,20 @@ class Kind(NamedTuple):
 # `_source` is what the command line knows of the training file, such as its index base.
 OPTIONAL_STATE = ("n_features_in_", "feature_names_in_", "_source")
 _FIT = ("objective_", "duality_gap_", "converged_", "n_iter_", "history_")
-_MARGIN = (*_FIT, "classes_", "intercept_", "support_", "dual_coef_", "margin_width_", "_pairwise")
+_MARGIN = (
+    *_FIT,
+    "classes_",
+    "intercept_",
+    "support_",
+    "dual_coef_",
+    "margin_width_",
+    "_pairwise",
+    "_sharpness",
+)
+_SEARCH = (
+    "cv_results_", "best_estimator_", "best_index_", "best_params_", "best_score_", "at_edge_",
+    "n_splits_", "refit_time_", "multimetric_",
+)  # fmt: skip
 _DESCENT = ("_live", "_iterates", "_averages", "_clocks", "_seen")
 
 
@@ -65,6 +83,8 @@ def _count_outputs(model: Any) -> int:
     if n_classes < 2 or not (model.classes_[:-1] < model.classes_[1:]).all():
         raise ValueError("classes_ must hold at least two labels, in order")
     n_outputs = n_classes * (n_classes - 1) // 2 if model._pairwise or n_classes == 2 else n_classes
+    if not 0 < getattr(model, "_sharpness", 1.0) < np.inf:
+        raise ValueError("the calibration must be a positive number")
     _expect(model, "intercept_", "f", n_outputs)
     if np.size(model.margin_width_) not in (n_outputs, n_classes * (n_classes - 1) // 2):
         raise ValueError("margin_width_ does not match the classes")
@@ -95,15 +115,71 @@ def _check_sgd(model: Any) -> None:
         _expect(model, "_seen", "f", 3)
 
 
+def _check_kernel(model: Any) -> None:
+    model._check_parameters()
+    if vars(model).keys().isdisjoint(_FIT):
+        return
+    n_outputs, n_classes = _count_outputs(model), len(model.classes_)
+    support, counts = (
+        _expect(model, "support_", "i", None),
+        _expect(model, "n_support_", "i", n_classes),
+    )
+    _expect(model, "dual_coef_", "f", n_classes - 1 if model._pairwise else n_outputs, len(support))
+    if (counts < 0).any() or sum(counts.tolist()) != len(support) or not 0 <= model._gamma < np.inf:
+        raise ValueError("n_support_ or gamma does not fit the support vectors")
+    if model.kernel == "precomputed":
+        if not ((support >= 0) & (support < model.n_features_in_)).all():
+            raise ValueError("support_ points outside the kernel")
+    elif (
+        _expect(model, "support_vectors_", "f", len(support), model.n_features_in_).dtype
+        != np.float64
+    ):
+        raise TypeError("support_vectors_ must be float64")
+    if model.kernel == "linear":
+        _expect(model, "_coef", "f", n_outputs, model.n_features_in_)
+
+
 def _check_scaler(scaler: Any) -> None:
-    if not (_expect(scaler, "scale_", "f", scaler.n_features_in_) > 0).all():
+    if (
+        hasattr(scaler, "scale_")
+        and not (_expect(scaler, "scale_", "f", scaler.n_features_in_) > 0).all()
+    ):
         raise ValueError("scale_ must be positive")
+
+
+def _check_encoder(encoder: Any) -> None:
+    if not hasattr(encoder, "_columns"):
+        return
+    _expect(encoder, "feature_names_in_", "O", len(encoder._columns))
+    for column in (SimpleNamespace(**fields) for fields in encoder._columns):
+        if column.role in ("number", "date"):
+            if not np.isfinite([column.fill, column.shift, 1 / column.divisor]).all():
+                raise ValueError(f"column {column.name!r} has a scaling that is not finite")
+        elif column.role == "category":
+            _expect(column, "levels", "O", len(set(_expect(column, "keys", "O", None))))
+            _expect(column, "keys", "O", len(column.levels))
+        elif column.role == "text":
+            _expect(column, "idf", "f", len(_expect(column, "vocabulary", "O", None)))
+        elif column.role != "dropped":
+            raise ValueError(f"column {column.name!r} has an unknown role")
+    if list(encoder.summary_) != encoder.feature_names_in_.tolist():
+        raise ValueError("the columns and their names disagree")
+
+
+def _check_search(search: Any) -> None:
+    if search.cv_results_["params"][search.best_index_] != search.best_params_:
+        raise ValueError("the search's results and its best parameters disagree")
+    search.scorer_ = check_scoring(search.estimator, search.scoring)
 
 
 def _check_pipeline(pipeline: Any) -> None:
     *transformers, last = (step for _, step in pipeline.steps)
     if not all(hasattr(step, "transform") for step in transformers) or not hasattr(last, "predict"):
         raise ValueError("a Pipeline must be transformers and then a classifier")
+    if transformers and hasattr(last, "n_features_in_"):
+        n_features = len(transformers[-1].get_feature_names_out())
+        if n_features != last.n_features_in_:
+            raise ValueError(f"{n_features} features are made for a model of {last.n_features_in_}")
     if pipeline.memory is not None:
         raise ValueError("a Pipeline's memory is a folder of this machine; set it to None")
 
@@ -111,6 +187,11 @@ def _check_pipeline(pipeline: Any) -> None:
 KINDS = {
     "LinearSVC": Kind(LinearSVC, (*_MARGIN, "coef_", "n_support_"), _check_linear),
     "SGDSVC": Kind(SGDSVC, (*_MARGIN, "coef_", "n_support_", *_DESCENT), _check_sgd),
+    "SVC": Kind(
+        SVC, (*_MARGIN, "n_support_", "support_vectors_", "_gamma", "_coef"), _check_kernel
+    ),
     "MaxAbsScaler": Kind(MaxAbsScaler, ("scale_", "max_abs_", "n_samples_seen_"), _check_scaler),
+    "TableEncoder": Kind(TableEncoder, ("_columns",), _check_encoder),
+    "PathSearchCV": Kind(PathSearchCV, _SEARCH, _check_search),
     "Pipeline": Kind(Pipeline, (), _check_pipeline),
 }

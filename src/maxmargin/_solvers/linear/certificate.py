@@ -28,7 +28,7 @@ class Certificate:
         flows = self.shards.sum("flows")
         scales = balancing_scales(flows) if objective.has_free_intercept else np.ones_like(flows)
         measure: Measure = self.shards.sum("measure", weights, scales)
-        primal, dual = self.bounds
+        primal, dual = self.bounds.primal, self.bounds.dual
 
         stretch, candidate = 1.0, objective.regulariser(weights) + measure.loss
         if objective.is_hard:

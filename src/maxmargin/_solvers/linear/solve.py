@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maxmargin._solvers.driver import Bounds, Settings, Solver, Stop, Watcher, run
+from maxmargin._solvers.driver import Bounds, Settings, Solver, Watcher, run
 from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.certificate import Certificate
 from maxmargin._solvers.linear.coordinate import CoordinateDescent

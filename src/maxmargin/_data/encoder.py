@@ -1,0 +1,169 @@
+"""TableEncoder."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+import scipy.sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from maxmargin._data.codings import CODINGS, Column
+from maxmargin._data.layout import name_key, positional_names
+from maxmargin._data.roles import Guess, as_frame, day_order, guess_role
+from maxmargin._types import Array, Data
+
+_DENSE_UP_TO = 64
+
+
+def find_column(wanted: str, names: Sequence[str]) -> str | None:
+    """Find a column by its name, or else by the one name that differs only in case and spaces."""
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if name_key(name) == name_key(wanted)]
+    return alike[0] if len(alike) == 1 else None
+
+
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """Turns a table into features: a Polars or pandas frame, a dict of columns, or a 2-D array.
+
+    Numbers and dates are imputed and scaled, categories become one-hot, and free text becomes
+    tf-idf. Names and ids are left out. The result is sparse if it is wide and mostly zeros.
+    `transform` finds columns by name, and ignores any others.
+
+    Parameters
+    ----------
+    numeric, categorical, text, drop : Names of columns, to override what would be guessed.
+    scale : Give numbers mean 0 and variance 1.
+
+    Attributes
+    ----------
+    summary_ : For each column's name, what is done with it, in words.
+    """
+
+    def __init__(
+        self,
+        *,
+        numeric: Sequence[str] | None = None,
+        categorical: Sequence[str] | None = None,
+        text: Sequence[str] | None = None,
+        drop: Sequence[str] | None = None,
+        scale: bool = True,
+    ) -> None:
+        self.numeric = numeric
+        self.categorical = categorical
+        self.text = text
+        self.drop = drop
+        self.scale = scale
+
+    def fit(self, X: Data, y: Data = None) -> Self:
+        """Guess each column's role, and learn its coding."""
+        frame = as_frame(X)
+        plan = self._plan(frame)
+        return self._learn(plan, [tally(plan, frame)])
+
+    def transform(self, X: Data) -> Data:
+        """Return the features, as a float64 array or CSR matrix."""
+        check_is_fitted(self)
+        frame = as_frame(X)
+        if frame.columns == positional_names(self.n_features_in_) and not hasattr(X, "items"):
+            frame = frame.rename(dict(zip(frame.columns, self.feature_names_in_, strict=True)))
+        if frame.is_empty():
+            raise ValueError("The table has no rows.")
+        blocks = [
+            CODINGS[column["role"]].encode(column, _values(frame, column)) for column in self._used
+        ]
+        width = sum(block.shape[1] for block in blocks)
+        has_text = any(column["role"] == "text" for column in self._used)
+        if width <= _DENSE_UP_TO or (width <= 2 * len(blocks) and not has_text):
+            return np.hstack([b.toarray() if scipy.sparse.issparse(b) else b for b in blocks])
+        return scipy.sparse.hstack(
+            [scipy.sparse.csr_array(block) for block in blocks], format="csr"
+        )
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return a name for each feature, such as `island = Dream`."""
+        check_is_fitted(self)
+        names = [name for column in self._used for name in CODINGS[column["role"]].features(column)]
+        return np.array(names, dtype=object)
+
+    @property
+    def summary_(self) -> dict[str, str]:
+        return {
+            column["name"]: CODINGS[column["role"]].describe(column)
+            if column["role"] in CODINGS
+            else f"left out: {column['why']}"
+            for column in self._columns
+        }
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+    @property
+    def _used(self) -> list[Column]:
+        return [column for column in self._columns if column["role"] in CODINGS]
+
+    def _plan(self, frame: pl.DataFrame) -> list[Column]:
+        """Give each column its role."""
+        if frame.is_empty():
+            raise ValueError("The table has no rows, or no columns besides the target.")
+        chosen: dict[str, Guess] = {}
+        overrides = {
+            "number": self.numeric,
+            "category": self.categorical,
+            "text": self.text,
+            "dropped": self.drop,
+        }
+        for role, names in overrides.items():
+            for wanted in [] if names is None else [names] if isinstance(names, str) else names:
+                if (name := find_column(str(wanted), frame.columns)) is None:
+                    raise ValueError(
+                        f'There is no column "{wanted}", only {", ".join(frame.columns)}.'
+                    )
+                if chosen.setdefault(name, Guess(role, "as asked")).role != role:
+                    raise ValueError(f'Column "{name}" is given two roles. Choose one.')
+        plan = []
+        for values in frame:
+            role, why = chosen.get(values.name) or guess_role(values)
+            column = {"name": values.name, "role": role, "why": why, "scale": bool(self.scale)}
+            plan.append(
+                column | {"day_first": bool(day_order(values))} if role == "date" else column
+            )
+        if not any(column["role"] in CODINGS for column in plan):
+            reasons = "; ".join(f'"{column["name"]}": {column["why"]}' for column in plan[:5])
+            raise ValueError(
+                f"No column is left to learn from ({reasons}). Mark one as text, categorical or numeric."
+            )
+        return plan
+
+    def _learn(self, plan: list[Column], tallies: Sequence[dict[str, Any]]) -> Self:
+        self._columns = [
+            CODINGS[column["role"]].learn(column, [part[column["name"]] for part in tallies])
+            if column["role"] in CODINGS
+            else column
+            for column in plan
+        ]
+        self.n_features_in_ = len(plan)
+        self.feature_names_in_ = np.array([column["name"] for column in plan], dtype=object)
+        return self
+
+
+def tally(plan: list[Column], frame: pl.DataFrame) -> dict[str, Any]:
+    """Sum up one part of a table, for `TableEncoder._learn`."""
+    used = (column for column in plan if column["role"] in CODINGS)
+    return {
+        column["name"]: CODINGS[column["role"]].tally(column, _values(frame, column))
+        for column in used
+    }
+
+
+def _values(frame: pl.DataFrame, column: Column) -> pl.Series:
+    name = find_column(column["name"], frame.columns)
+    if name is None:
+        raise ValueError(
+            f'The column "{column["name"]}" is missing, and the model needs it. Add it, with empty cells if need be.'
+        )
+    return frame[name]

@@ -1,0 +1,172 @@
+"""Guesses what each column of a table is: a number, a date, a category, text, or nothing useful."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import scipy.sparse
+
+from maxmargin._data.cells import Numerals, category_keys, is_date, read_dates, without_missing
+from maxmargin._data.layout import positional_names
+from maxmargin._data.words import UNSPACED
+from maxmargin._types import Data
+from maxmargin.errors import _CellError
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|index|key|uuid|no\.?|nr\.?)$|^(id|unnamed)[\W_])|[a-z]I[dD]$|编号|序号"
+)
+_SAMPLE_ROWS = 100_000
+
+
+class Guess(NamedTuple):
+    role: str  # "number", "date", "category", "text" or "dropped"
+    why: str = ""
+
+
+def as_frame(X: Data) -> pl.DataFrame:
+    """Accept a Polars or pandas frame, a dict of columns, or a 2-D array."""
+    if isinstance(X, pl.DataFrame):
+        return X
+    if scipy.sparse.issparse(X):
+        raise TypeError(
+            "TableEncoder takes a table, not sparse data. Give that to the SVM as it is."
+        )
+    if hasattr(X, "items"):
+        names = [str(name) for name, _ in X.items()]
+        if len(set(names)) < len(names):
+            raise ValueError("Two columns have the same name. Rename one.")
+        return pl.DataFrame([_as_series(str(name), values) for name, values in X.items()])
+    array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+    if array.ndim != 2:
+        raise ValueError(
+            f"A table needs rows and columns, but X has shape {array.shape}. Reshape your data."
+        )
+    return pl.DataFrame(list(map(_as_series, positional_names(array.shape[1]), array.T)))
+
+
+def _as_series(name: str, values: Any) -> pl.Series:
+    array = np.asarray(values, dtype=object if isinstance(values, list) else None)
+    if array.dtype.kind in "biufMm":
+        return pl.Series(
+            name, array.astype(f"{array.dtype.kind}8[us]") if array.dtype.kind in "Mm" else array
+        )
+    texts = [None if value is None else str(value) for value in array.tolist()]
+    return pl.Series(name, texts, pl.String).replace("NaT", None)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+        raise ValueError(f'Column "{column.name}" holds {column.dtype}, not plain values. Drop it.')
+    return without_missing(
+        column.to_physical().cast(pl.String)
+        if column.dtype == pl.Duration
+        else column.cast(pl.String)
+    )
+
+
+def as_numbers(column: pl.Series) -> pl.Series:
+    """Return floats, with null for missing values, or raise an error at the first other cell."""
+    if column.dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        numbers = column.cast(pl.Float64)
+    else:
+        read = Numerals.of(as_text(column))
+        numbers = read.readings[read.mark or "."]
+        _refuse(column, numbers.is_null() & read.cells.is_not_null(), "numbers")
+        if read.mark is None:
+            _refuse(
+                column,
+                read.is_ambiguous & read.cells.str.contains(",").fill_null(False),
+                "numbers with a clear decimal mark",
+            )
+    _refuse(column, (numbers.fill_nan(None).abs() > 1e140).fill_null(False), "finite numbers")
+    return numbers.fill_nan(None)
+
+
+def as_days(column: pl.Series, day_first: bool) -> pl.Series:
+    """Return days since 1970. Dates that allow only the other order are read in that."""
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column.cast(pl.Datetime("us")).to_physical() / 86_400e6
+    cells = as_text(column)
+    days = min(
+        (read_dates(cells, order) for order in (day_first, not day_first)), key=pl.Series.null_count
+    )
+    _refuse(column, days.is_null() & cells.is_not_null(), "dates")
+    return days
+
+
+def day_order(column: pl.Series) -> bool | None:
+    """Say whether days come before months, or return None if that matters and can't be told."""
+    if column.dtype in (pl.Date, pl.Datetime):
+        return True
+    by_day, by_month = (read_dates(as_text(column), order) for order in (True, False))
+    if by_day.null_count() != by_month.null_count():
+        return by_day.null_count() < by_month.null_count()
+    return True if by_day.equals(by_month, check_names=False) else None
+
+
+def _refuse(column: pl.Series, is_wrong: pl.Series, kind: str) -> None:
+    if is_wrong.any():
+        row, name = is_wrong.arg_true()[0], column.name
+        raise _CellError(
+            row, name, f'column "{name}" holds "{column[row]}", but it is a column of {kind}.'
+        )
+
+
+def guess_role(column: pl.Series) -> Guess:
+    if column.dtype in (pl.Date, pl.Datetime):
+        return Guess("date")
+    if column.dtype in (pl.Categorical, pl.Enum, pl.Boolean):
+        return Guess("category")
+    column = (
+        column.gather_every(-(-len(column) // _SAMPLE_ROWS))
+        if not column.dtype.is_numeric()
+        else column
+    )
+    if column.dtype.is_numeric() or column.dtype == pl.Duration:
+        return _guess_for_numbers(
+            column.name, column.to_physical().cast(pl.Float64).fill_nan(None).drop_nulls()
+        )
+    cells = as_text(column).drop_nulls()
+    if cells.is_empty():
+        return Guess("dropped", "it is empty")
+    if is_date(cells).sum() >= 0.8 * len(cells):
+        if day_order(cells) is None:
+            return Guess(
+                "dropped", "its dates may be day/month or month/day; write them as 2024-12-31"
+            )
+        return Guess("date")
+    read = Numerals.of(cells)
+    n_numbers, words = int(read.is_number.sum()), cells.filter(read.is_word)
+    # A few words among numbers are mistakes, which reading the column as numbers will report.
+    has_strays = len(words) <= max(1, n_numbers / 4) or (
+        words.n_unique() <= 3 and cells.n_unique() > 13
+    )
+    if n_numbers > len(words) and has_strays:
+        guess = _guess_for_numbers(column.name, read.readings[read.mark or "."].drop_nulls())
+        return Guess("number") if len(words) else guess
+    return _guess_for_words(cells)
+
+
+def _guess_for_numbers(name: str, values: pl.Series) -> Guess:
+    if values.is_empty():
+        return Guess("dropped", "it is empty")
+    numbers = values.to_numpy()
+    if len(numbers) >= 4 and np.isfinite(numbers).all() and (numbers == numbers.round()).all():
+        is_dense = len(numbers) >= 20 and np.ptp(numbers) <= 2.5 * len(numbers)
+        if (is_dense or _ID_NAME.search(name)) and values.n_unique() >= 0.95 * len(numbers):
+            return Guess("dropped", "it is an id, different on nearly every row")
+    return Guess("number")
+
+
+def _guess_for_words(cells: pl.Series) -> Guess:
+    n_distinct = category_keys(cells).n_unique()
+    is_varied = n_distinct > max(20, len(cells) / 2) or 4 <= len(cells) <= n_distinct / 0.9
+    n_words = cells.str.count_matches(r"\S+") + cells.str.count_matches(f"[{UNSPACED}]") * 0.7
+    if n_words.to_numpy().mean() >= 5 and (is_varied or n_distinct > 100):
+        return Guess("text")
+    if is_varied:
+        return Guess("dropped", "it is a name or an id, different on most rows")
+    return Guess("category")

@@ -1,0 +1,164 @@
+"""Reads CSV, TSV, xlsx and Parquet files into typed columns."""
+
+import io
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from maxmargin._data import decoding, delimited
+from maxmargin._data.cells import Numerals, without_missing
+from maxmargin._data.layout import Table, find_table
+from maxmargin._types import PathLike
+from maxmargin.errors import _DataError
+
+PARQUET_SIGNATURE = b"PAR1"
+WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a table is written. None means detect."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    sheet: str | int | None = None
+
+
+def read_table(
+    path: PathLike,
+    *,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    sheet: str | int | None = None,
+) -> pl.DataFrame:
+    """Read a CSV, TSV, xlsx or Parquet file, plain or compressed, as people save them.
+
+    Whatever is left as None is detected, and a file that could be read in two ways is an error.
+    A column becomes numbers if all its cells are numbers or missing, and otherwise stays text.
+    Without a header, columns are named `column_1` and so on. `sheet` is a name, or counts from 1.
+    """
+    return open_table(path, Dialect(sep, decimal, encoding, header, sheet)).frame
+
+
+def open_table(path: PathLike, dialect: Dialect, expected: Collection[str] = ()) -> Table:
+    if dialect.decimal not in (None, ".", ","):
+        raise ValueError(f"The decimal mark must be '.' or ',', not {dialect.decimal!r}.")
+    content, notes = decoding.read_bytes(path), []
+    if content.startswith(PARQUET_SIGNATURE) and b"\0" in content:
+        _refuse(path, "Parquet file", dialect, "sep", "decimal", "encoding", "header", "sheet")
+        return _parquet(path, content)
+    if content.startswith(WORKBOOK_SIGNATURES):
+        _refuse(path, "workbook", dialect, "sep", "encoding")
+        grid = _sheet(path, content, dialect.sheet)
+    else:
+        _refuse(path, "text file", dialect, "sheet")
+        text, encoding = decoding.decode(path, content, dialect.encoding)
+        if not dialect.encoding and not encoding.startswith("utf"):
+            notes.append(f"{path} is read as {encoding}. If its text looks wrong, pass --encoding.")
+        grid = delimited.split(path, text, dialect.sep)
+    table = find_table(path, grid, dialect.header, expected)
+    written = pl.DataFrame([without_missing(column) for column in table.frame])
+    typed = _with_numbers(replace(table, frame=written), dialect.decimal, grid.separator)
+    return replace(table, frame=typed, written=written, notes=notes + table.notes)
+
+
+def _refuse(path: PathLike, kind: str, dialect: Dialect, *options: str) -> None:
+    for option in options:
+        if getattr(dialect, option) is not None:
+            raise _DataError(path, None, f"this is a {kind}, to which --{option} does not apply.")
+
+
+def _parquet(path: PathLike, content: bytes) -> Table:
+    try:
+        frame = pl.read_parquet(io.BytesIO(content))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise _DataError(
+            path, None, f"the Parquet file is damaged ({error}). Fetch it again."
+        ) from None
+    if frame.is_empty():
+        raise _DataError(path, None, "the file has no rows.")
+    return Table(path, frame.drop("__index_level_0__", strict=False), np.arange(1, len(frame) + 1))
+
+
+def _sheet(path: PathLike, content: bytes, sheet: str | int | None) -> delimited.Grid:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(content)
+        names = book.sheet_names
+        if sheet is not None and sheet not in names:
+            if not str(sheet).isdecimal() or not 1 <= int(sheet) <= len(names):
+                raise _DataError(
+                    path, None, f"there is no sheet {sheet!r}, only {', '.join(names)}."
+                )
+            sheet = names[int(sheet) - 1]
+        sheets = {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in (names if sheet is None else [sheet])
+        }
+    except fastexcel.FastExcelError as error:
+        cause = str(error).splitlines()[0]
+        raise _DataError(
+            path,
+            None,
+            f"this is no workbook, or a damaged one ({cause}). Unpack a zip archive first.",
+        ) from None
+    filled = [name for name, cells in sheets.items() if min(cells.shape) > 1] or list(sheets)[:1]
+    if len(filled) > 1:
+        problem = (
+            f"several sheets hold data: {', '.join(map(str, filled))}. Choose one with --sheet."
+        )
+        raise _DataError(path, None, problem)
+    cells = sheets[filled[0]].select(pl.all().cast(pl.String).fill_null("").str.strip_chars())
+    return delimited.Grid(cells, np.arange(1, len(cells) + 1))
+
+
+def _with_numbers(table: Table, decimal: str | None, separator: str) -> pl.DataFrame:
+    numerals = {}
+    for column in table.frame:
+        if Numerals.of(column.head(50)).is_word.any():  # Spares a long column of text the work.
+            continue
+        read = Numerals.of(column)
+        if read.is_number.any() and not read.is_word.any():
+            numerals[column.name] = read
+    marks = {read.mark for read in numerals.values()} - {None}
+    usual = marks.pop() if len(marks) == 1 else None
+    columns = []
+    for name, read in numerals.items():
+        mark = decimal or read.mark or usual or _likely_mark(table, read, separator)
+        values = read.readings[mark]
+        if (is_wrong := values.is_null() & read.is_number).any():
+            row = is_wrong.arg_true()[0]
+            problem = f'column "{name}" holds "{read.cells[row]}", but its decimal mark is "{mark}". Correct the cell, or name the mark with --decimal.'
+            raise _DataError(table.path, table.lines[row], problem)
+        columns.append(_narrowed(read.cells, values).alias(name))
+    return table.frame.with_columns(columns)
+
+
+def _likely_mark(table: Table, read: Numerals, separator: str) -> str:
+    """Choose the mark for a column that doesn't settle it, unless that would be a guess."""
+    if not read.is_ambiguous.any():
+        return "."
+    row = read.is_ambiguous.arg_true()[0]
+    if "." in read.cells[row] and separator != ";":
+        return "."
+    problem = f'"{read.cells[row]}" in column "{read.cells.name}" may have decimals or thousands. Name the decimal mark with --decimal . or --decimal ,'
+    raise _DataError(table.path, table.lines[row], problem)
+
+
+def _narrowed(cells: pl.Series, values: pl.Series) -> pl.Series:
+    """Return integers where the cells are whole numbers."""
+    exact = cells.cast(pl.Int64, strict=False)
+    if exact.null_count() == values.null_count():
+        return exact
+    return (
+        values.cast(pl.Int64)
+        if ((values == values.round()) & (values.abs() < 2**53)).all()
+        else values
+    )

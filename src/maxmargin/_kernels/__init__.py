@@ -1,0 +1,1 @@
+"""Kernel matrices, which are never held whole: solvers ask for blocks and for products."""

@@ -1,0 +1,178 @@
+"""The RBF, polynomial and sigmoid kernels, each a function of an inner product."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from scipy.spatial.distance import cdist
+
+from maxmargin._compiled import kernel as compiled
+from maxmargin._compiled.rows import gather
+from maxmargin._kernels.matrix import TILE_COLUMNS, TILE_ROWS, KernelMatrix
+from maxmargin._matrix import Matrix
+from maxmargin._types import Array, Floats, Indices
+
+_KINDS = {"rbf": compiled.RBF, "poly": compiled.POLY, "sigmoid": compiled.SIGMOID}
+# Below this share of non-zeros, skipping the zeros beats BLAS.
+_SPARSE_UP_TO = 0.25
+# A dense panel of wider sparse data would be nearly all zeros.
+_WIDEST_PANEL = 4096
+# `|x|^2 + |z|^2 - 2 x.z` cancels. These are the largest `gamma * |x|^2` that each precision bears.
+_FLOAT32_UP_TO, _FLOAT64_UP_TO = 100.0, 1e4
+
+
+@dataclass(frozen=True)
+class Formula:
+    name: str
+    gamma: float
+    degree: int
+    coef0: float
+
+
+class Builtin(KernelMatrix):
+    def __init__(
+        self, formula: Formula, left: Matrix, right: Matrix, used: Array | None = None
+    ) -> None:
+        """`used` marks the rows that will be asked for, if not all. Both sides share a centre."""
+        self._formula, self._left, self._right = formula, left, right
+        self._is_rbf = formula.name == "rbf"
+        self._scale = (1 + self._is_rbf) * formula.gamma
+        left_norms = left.squared_norms()
+        right_norms = left_norms if right is left else right.squared_norms()
+        used_norms = left_norms if used is None else left_norms[used]
+        largest = formula.gamma * float(
+            (used_norms if right is left else np.append(used_norms, right_norms)).max()
+        )
+        if self._is_rbf:
+            self._row_offsets, self._column_offsets = (
+                -formula.gamma * left_norms,
+                -formula.gamma * right_norms,
+            )
+        else:
+            self._row_offsets = np.zeros(left.n_rows)
+            self._column_offsets = np.full(right.n_rows, formula.coef0)
+        if (
+            formula.name == "poly"
+            and formula.degree * np.log10(1 + largest + abs(formula.coef0)) > 100
+        ):
+            raise ValueError(
+                "The polynomial kernel overflows on this data. "
+                "Scale the features, or lower gamma or degree."
+            )
+        if formula.name == "poly":
+            self.largest = (largest + abs(formula.coef0)) ** formula.degree
+        self._rough_left: Array | None = None
+        self._by_distance = self._is_rbf and largest > _FLOAT64_UP_TO
+        self._is_wide = not left.is_dense and left.n_features > _WIDEST_PANEL
+        self.is_definite = self._is_rbf or (formula.name == "poly" and formula.coef0 >= 0)
+        self.cost = 0.3 + (left.row_size / 100 if left.is_dense else left.row_size / 40)
+        if self._by_distance or self._is_wide:
+            self.cost *= 20
+        elif self._is_rbf and largest <= _FLOAT32_UP_TO:
+            # Each product and each partial sum rounds once, and so do the inputs and `exp`.
+            self.rough_error = 2.0**-24 * ((left.longest_row + 12) * 2 * largest + 16)
+
+    def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
+        if self._by_distance:
+            return self._from_distances(rows, columns)
+        lines = np.empty((len(rows), len(columns)), dtype)
+        if lines.size:
+            self._evaluate(rows, *self._panel(columns, np.empty(0), dtype), lines, np.empty(0))
+        return lines
+
+    def add_product(
+        self, rows: Indices, columns: Indices, weights: Floats, dtype: Any, out: Floats
+    ) -> None:
+        if self._by_distance:
+            return super().add_product(rows, columns, weights, dtype, out)
+        # Loops run in whole vectors if the width is a multiple of 32. Padding weighs nothing.
+        padding = -len(columns) % 32
+        columns = np.concatenate([columns, np.full(padding, columns[0])])
+        panel = self._panel(columns, np.concatenate([weights, np.zeros(padding)]), dtype)
+        if not self._left.is_dense and not self._is_wide:
+            return self._evaluate(
+                rows,
+                *panel,
+                _aligned(np.empty((1, len(columns)), dtype))[0, : len(columns)].reshape(1, -1),
+                out,
+            )
+        height = TILE_ROWS * TILE_COLUMNS // max(len(columns), self._left.row_size, 1)
+        height = int(max(height, TILE_ROWS))
+        lines = np.empty((min(height, len(rows)), len(columns)), dtype)
+        for start in range(0, len(rows), height):
+            part = slice(start, start + height)
+            self._evaluate(rows[part], *panel, lines[: len(rows[part])], out[part])
+        return None
+
+    def _panel(self, columns: Indices, weights: Floats, dtype: Any) -> tuple[Any, compiled.Panel]:
+        """Return the right side's points as scaled columns, and what finishes their products."""
+        if self._is_wide:
+            points = self._scale * self._right.take(columns).T
+        else:
+            points = _gathered(self._right, columns, self._scale, dtype).T
+            points = points if self._left.is_dense else _aligned(points)
+        kind, offsets = _KINDS[self._formula.name], self._column_offsets[columns].astype(dtype)
+        return points, compiled.Panel(kind, self._formula.degree, offsets, weights.astype(dtype))
+
+    def _evaluate(
+        self, rows: Indices, points: Any, panel: compiled.Panel, lines: Array, sums: Floats
+    ) -> None:
+        left, offsets = self._left, self._row_offsets[rows]
+        if left.is_dense:
+            np.matmul(self._dense_rows(rows, lines.dtype), points, out=lines)
+        elif self._is_wide:
+            lines[...] = (left.take(rows) @ points).toarray()
+        else:
+            compiled.sparse_lines(left.rows, rows, points, panel, lines, offsets, sums)
+            return
+        compiled.finish_lines(panel, lines, offsets, sums)
+
+    def _dense_rows(self, rows: Indices, dtype: Any) -> Array:
+        """Return rows of the left side. float32 ones come from a copy, which halves the reading."""
+        if dtype != np.float32:
+            return _gathered(self._left, rows, 1.0, dtype)
+        if self._rough_left is None:
+            self._rough_left = _gathered(
+                self._left, np.arange(self._left.n_rows, dtype=np.uint32), 1.0, dtype
+            )
+        if int(rows[-1]) - int(rows[0]) == len(rows) - 1 and (rows[:-1] < rows[1:]).all():
+            return self._rough_left[rows[0] : rows[-1] + 1]
+        return self._rough_left.take(rows, axis=0)
+
+    def _from_distances(self, rows: Indices, columns: Indices) -> Floats:
+        sides = [self._left.take(rows), self._right.take(columns)]
+        if all(scipy.sparse.issparse(side) for side in sides):
+            in_use = np.union1d(sides[0].indices, sides[1].indices)
+            sides = [side[:, in_use] for side in sides]
+        first, second = (side.toarray() if scipy.sparse.issparse(side) else side for side in sides)
+        return np.exp(-self._formula.gamma * cdist(first, second, "sqeuclidean"))
+
+
+def _gathered(matrix: Matrix, rows: Indices, scale: float, dtype: Any) -> Array:
+    out = (np.empty if matrix.is_dense else np.zeros)((len(rows), matrix.n_features), dtype)
+    gather(matrix.rows, rows, np.full(len(rows), scale), out)
+    return out
+
+
+def _aligned(points: Array) -> Array:
+    """Copy into rows that start on cache lines, an odd number apart so that they don't collide."""
+    per_line = 64 // points.itemsize
+    stride = (-(-points.shape[1] // per_line) | 1) * per_line
+    memory = np.empty(len(points) * stride + per_line, points.dtype)
+    start = -memory.ctypes.data % 64 // points.itemsize
+    copy = memory[start : start + len(points) * stride].reshape(len(points), stride)
+    copy[:, : points.shape[1]] = points
+    return copy
+
+
+def lay_out(formula: Formula, X: Any, mean: Floats, variance: Floats) -> Matrix:
+    """Wrap the right side in the layout that is fastest, and for RBF best conditioned."""
+    is_rbf = formula.name == "rbf"
+    if not scipy.sparse.issparse(X) and X.shape[1] <= _WIDEST_PANEL and X.size > 10_000:
+        is_near_origin = not is_rbf or formula.gamma * float(mean @ mean) < 10
+        sample = X[:: -(-len(X) // 1000)]
+        if is_near_origin and np.count_nonzero(sample) <= _SPARSE_UP_TO * sample.size:
+            return Matrix.of(scipy.sparse.csr_array(X))
+    matrix = Matrix.of(X, dense_from=_SPARSE_UP_TO)
+    return matrix.centred(mean, variance) if is_rbf else matrix

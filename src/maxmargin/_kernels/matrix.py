@@ -1,0 +1,59 @@
+"""The interface between kernels and everything that uses them."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from maxmargin._threads import Threads
+from maxmargin._types import Array, Floats, Indices
+
+# A tile of this many entries stays in a core's own cache.
+TILE_ROWS, TILE_COLUMNS = 256, 512
+
+
+class KernelMatrix(ABC):
+    """`K[i, j]` for points i on the left and j on the right. In training, they are the same."""
+
+    cost = 1.0  # the time for one entry, in multiply-adds on data in memory
+    rough_error = np.inf  # bounds an entry's error in float32; infinite if that is not on offer
+    largest = 1.0  # the size of the largest entry, where that is known
+    is_definite: bool | None = None  # positive semidefinite, if that is known
+
+    @abstractmethod
+    def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
+        """Return `K[rows][:, columns]`."""
+
+    def add_product(
+        self, rows: Indices, columns: Indices, weights: Floats, dtype: Any, out: Floats
+    ) -> None:
+        """Add `K[rows][:, columns] @ weights` to `out`, for at most a tile's width of columns."""
+        for start in range(0, len(rows), 8 * TILE_ROWS):
+            part = slice(start, start + 8 * TILE_ROWS)
+            out[part] += self.block(rows[part], columns, dtype) @ weights
+
+    def product(
+        self, rows: Indices, columns: Indices, weights: Floats, dtype: Any, threads: Threads
+    ) -> Floats:
+        """Return `K[rows][:, columns] @ weights`, in threads and in bounded memory."""
+        out = np.zeros(len(rows))
+        n_panels = -(-len(columns) // TILE_COLUMNS)
+        width = -(-len(columns) // (64 * n_panels)) * 64 if n_panels else 1
+
+        def fill(share: slice) -> None:
+            own_rows, own_out = rows[share], out[share]
+            for start in range(0, len(columns), width):
+                panel = slice(start, start + width)
+                for part in threads.paced(len(own_rows), width * self.cost):
+                    self.add_product(
+                        own_rows[part], columns[panel], weights[panel], dtype, own_out[part]
+                    )
+
+        threads.map(fill, threads.split(len(rows), len(rows) * len(columns) * self.cost))
+        return out
+
+    def shared_block(self, rows: Indices, columns: Indices, dtype: Any, threads: Threads) -> Array:
+        """Return a block, computed in threads if it is dear enough."""
+        parts = threads.split(len(rows), len(rows) * len(columns) * self.cost)
+        blocks = threads.map(lambda part: self.block(rows[part], columns, dtype), parts)
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)

@@ -1,0 +1,1 @@
+"""Kernel SVMs: sequential minimal optimisation on working sets."""

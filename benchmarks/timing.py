@@ -3,9 +3,11 @@
 import math
 import multiprocessing
 import os
+import signal
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,6 +84,7 @@ class _Child:
         self._process = context.Process(target=self._run, args=(work,))
 
     def _run(self, work: Callable[[Callable[[Any], None]], None]) -> None:
+        os.setpgrp()
         warnings.simplefilter("ignore")
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Some peers print from C.
         work(self._outbox.send)
@@ -92,6 +95,8 @@ class _Child:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        with suppress(ProcessLookupError):  # With any processes that the job has started.
+            os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         self._process.join()
 

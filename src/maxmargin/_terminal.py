@@ -21,6 +21,10 @@ def printable(text: object) -> str:
     )
 
 
+def share(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.1%}"
+
+
 class Progress:
     """Shows on stderr how far `n_runs` solver runs have come: a bar, or lines for a log."""
 

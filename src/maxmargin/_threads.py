@@ -66,16 +66,28 @@ class _SingleThreadedBlas:
                 self._libraries = blas.lib_controllers
             if self._users == 0:
                 self._limits = [library.num_threads for library in self._libraries]
-                for library in self._libraries:
-                    library.set_num_threads(1)
+                self._set([1] * len(self._libraries))
             self._users += 1
 
     def release(self) -> None:
         with self._lock:
             self._users = max(0, self._users - 1)
             if self._users == 0:
-                for library, limit in zip(self._libraries, self._limits, strict=True):
-                    library.set_num_threads(limit)
+                self._set(self._limits)
+
+    def hold_new_thread(self) -> None:
+        """Some BLAS builds keep a limit for each thread."""
+        with self._lock:
+            self._set([1] * len(self._libraries))
+
+    def _set(self, limits: list[int]) -> None:
+        for library, limit in zip(self._libraries, limits, strict=True):
+            # From 3.8, threadpoolctl heeds only the thread that asked first, but our first and
+            # last users may be any two threads.
+            disown = getattr(library, "clear_controlling_thread", lambda force: None)
+            disown(force=True)
+            library.set_num_threads(limit)
+            disown(force=True)
 
     def after_fork(self) -> None:
         """Forget the users and the lock of threads that the child doesn't inherit."""
@@ -147,7 +159,7 @@ class Threads:
         if self.count == 1 or len(items) < 2:
             return [job(item) for item in items]
         if self._pool is None:
-            self._pool = ThreadPoolExecutor(self.count - 1, thread_name_prefix="maxmargin")
+            self._pool = ThreadPoolExecutor(self.count - 1, "maxmargin", _blas.hold_new_thread)
         results: list[Any] = [None] * len(items)
         failures: list[BaseException] = []
         tickets = count()

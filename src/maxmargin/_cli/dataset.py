@@ -1,25 +1,27 @@
 """Rows as the commands hold them, whatever kind of file they came from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 from maxmargin._types import Array, Data, Floats
+from maxmargin.errors import NotSeparableError, _CellError
 
 
 @dataclass(frozen=True)
 class Dataset:
     paths: Sequence[Path]
-    X: Data
-    y: Array
+    X: Data  # a sparse matrix or a Polars frame
+    y: Array  # empty if no labels were asked for
     files: Array  # for each row, its file's position in `paths`
     lines: Array
     weights: Floats | None = None
     source: dict[str, Any] = field(default_factory=dict)  # what the model must remember
+    written: Data = None  # a table's cells as the file spells them
 
     @property
     def name(self) -> str:
@@ -29,9 +31,26 @@ class Dataset:
     def place(self, row: int) -> str:
         return f"{self.paths[self.files[row]]}, line {self.lines[row]}"
 
-
-def final_step(model: Any) -> Any:
-    return model[-1] if isinstance(model, Pipeline) else model
+    @contextmanager
+    def naming_places(self) -> Iterator[None]:
+        """Restate the library's errors, which know rows, in terms of files, lines and flags."""
+        try:
+            yield
+        except _CellError as error:
+            row, column, problem = error.args
+            mend = "Correct the cell."
+            if self.source:
+                mend = f'Correct the cell, or train with --drop "{column}" or --categorical "{column}".'
+            raise ValueError(f"{self.place(row)}: {problem}\n{mend}") from None
+        except NotSeparableError as error:
+            raise ValueError(
+                "the hard margin can't be met: no model of this form separates these rows.\n"
+                + "".join(f"  {self.place(row)}\n" for row in error.rows[:12])
+                + (f"  and {len(error.rows) - 12} more\n" if len(error.rows) > 12 else "")
+                + "Check their labels, or use -C instead of --hard-margin."
+            ) from None
+        except ValueError as error:
+            raise ValueError(f"{self.name}: {error}") from None
 
 
 def source_of(model: Any) -> dict[str, Any]:
@@ -42,9 +61,8 @@ def source_of(model: Any) -> dict[str, Any]:
 def spelled_classes(model: Any) -> Array:
     """Return the classes as the training file wrote them."""
     spellings = source_of(model).get("spellings", {})
-    return np.array(
-        [spellings.get(label) or spell(label) for label in model.classes_.tolist()], dtype=object
-    )
+    texts = [spellings.get(label) or spell(label) for label in model.classes_.tolist()]
+    return np.array(texts, dtype=object)
 
 
 def spell(label: object) -> str:

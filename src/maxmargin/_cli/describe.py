@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
-from maxmargin._cli.dataset import final_step
-from maxmargin._cli.output import Line
+from maxmargin._cli.output import Line, under
+from maxmargin._cli.table_input import encoder_of
+from maxmargin._estimators.search import final_step, preparation_of
 
 _STRATEGIES = {
     "ovr": "one-vs-rest",
@@ -18,8 +18,9 @@ _STRATEGIES = {
 
 
 def model_facts(model: Any) -> dict[str, Any]:
-    svm = final_step(model)
+    svm, encoder = final_step(model), encoder_of(model)
     return {
+        **({} if encoder is None else {"columns": encoder.summary_}),
         "model": type(svm).__name__,
         "parameters": svm.get_params(deep=False),
         "n_features": svm.n_features_in_,
@@ -35,14 +36,49 @@ def model_facts(model: Any) -> dict[str, Any]:
 
 def model_lines(model: Any) -> list[Line]:
     svm = final_step(model)
+    is_scaled = preparation_of(model) is not None and encoder_of(model) is None
     return [
-        ("Model", _summary(svm) + (", on scaled features" if isinstance(model, Pipeline) else "")),
+        ("Model", _summary(svm) + ", on scaled features" * is_scaled),
         ("Objective", _objective(svm)),
         (
             "Support vectors",
             f"{svm.n_support_.sum():,}" if hasattr(svm, "n_support_") else "unknown",
         ),
         ("Margin width", _widths(svm.margin_width_)),
+    ]
+
+
+def column_lines(model: Any, most: int = 45) -> list[Line]:
+    """Say what is done with each column of a table. In a wide one, plain numbers are summed up."""
+    encoder = encoder_of(model)
+    roles = {} if encoder is None else encoder.summary_
+    plain = {name for name, role in roles.items() if role in ("number", "number, scaled")}
+    if len(roles) <= most:
+        plain = set()
+    texts = [f"{name}: {role}" for name, role in roles.items() if name not in plain]
+    texts[most:] = [f"and {len(texts) - most} more, which inspect --json lists"] * (
+        len(texts) > most
+    )
+    return under(
+        "Columns", [f"{len(plain):,} columns: {roles[name]}" for name in list(plain)[:1]] + texts
+    )
+
+
+def accuracy_line(metrics: dict[str, Any]) -> Line:
+    baseline = f"always answering the commonest class gives {metrics['baseline_accuracy']:.2%}"
+    return "Accuracy", f"{metrics['accuracy']:.2%} ({baseline})"
+
+
+def extra_lines(metrics: dict[str, Any]) -> list[Line]:
+    figures = {
+        "mean_hinge_loss": ("Mean hinge loss", ".4g"),
+        "roc_auc": ("ROC AUC", ".4f"),
+        "chunk_f1": ("Chunk F1", ".2%"),
+    }
+    return [
+        (topic, format(metrics[key], form))
+        for key, (topic, form) in figures.items()
+        if math.isfinite(metrics.get(key, math.nan))
     ]
 
 
@@ -60,7 +96,7 @@ def _summary(svm: Any) -> str:
         parts += [f"{svm.loss.replace('_', ' ')} loss", f"C={svm.C:g}"]
     if len(svm.classes_) > 2:
         parts.append(_STRATEGIES[svm.multi_class])
-    return ", ".join(parts)
+    return ", ".join(parts + ["with probabilities"] * hasattr(svm, "_sharpness"))
 
 
 def _objective(svm: Any) -> str:

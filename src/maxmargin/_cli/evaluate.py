@@ -1,19 +1,61 @@
 """`maxmargin evaluate`."""
 
 from pathlib import Path
+from typing import Any
 
-from maxmargin._cli import scoring
+from maxmargin._cli import inputs
+from maxmargin._cli.describe import accuracy_line, extra_lines
 from maxmargin._cli.options import Reading
-from maxmargin._cli.output import counted, print_json, print_lines
+from maxmargin._cli.output import check_destination, counted, print_json, print_lines, print_table
+from maxmargin._cli.scoring import Scored
 from maxmargin._formats import load
+from maxmargin._terminal import share
+
+_WIDEST_CONFUSION = 12
 
 
-def run(model_path: Path, data_path: Path, reading: Reading, as_json: bool) -> None:
+def run(
+    model_path: Path,
+    data_path: Path,
+    reading: Reading,
+    target: str | None,
+    report: Path | None,
+    as_json: bool,
+) -> None:
+    check_destination(report, "--report", [model_path, data_path])
     model = load(model_path)
-    data = scoring.read_for(model, data_path, reading)
-    accuracy = scoring.accuracy(model, data)
+    scored = Scored.of(model, inputs.for_model(model, data_path, reading, target, labelled=True))
+    metrics = scored.metrics()
+    if report:
+        from maxmargin._cli.reporting import write_report
+
+        write_report(report, scored)
     if as_json:
-        print_json({"n_rows": len(data.y), "accuracy": accuracy})
+        print_json(metrics)
     else:
-        rows = counted(len(data.y), "row")
-        print_lines([("Data", f"{data.name}: {rows}"), ("Accuracy", f"{accuracy:.2%}")])
+        print_metrics(str(data_path), metrics)
+
+
+def print_metrics(name: str, metrics: dict[str, Any]) -> None:
+    print_lines(
+        [
+            ("Data", f"{name}: {counted(metrics['n_rows'], 'row')}"),
+            accuracy_line(metrics),
+            *extra_lines(metrics),
+        ]
+    )
+    classes = list(metrics["classes"])
+    columns = (metrics[key] for key in ("support", "precision", "recall"))
+    rows = [
+        [label, f"{n:,}", share(p), share(r)]
+        for label, n, p, r in zip(classes, *columns, strict=True)
+    ]
+    print_table([["class", "rows", "precision", "recall"], *rows])
+    if len(classes) > _WIDEST_CONFUSION:
+        print(f"\nThe confusion matrix of {len(classes)} classes is in --json.")
+        return
+    counts = (
+        [label, *(f"{n:,}" for n in row)]
+        for label, row in zip(classes, metrics["confusion_matrix"], strict=True)
+    )
+    print_table([["true \\ predicted", *classes], *counts])

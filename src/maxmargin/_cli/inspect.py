@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from maxmargin._cli.dataset import final_step, source_of, spelled_classes
-from maxmargin._cli.describe import model_facts, model_lines
+from maxmargin._cli.dataset import source_of, spelled_classes
+from maxmargin._cli.describe import column_lines, model_facts, model_lines
 from maxmargin._cli.output import listing, print_json, print_lines
+from maxmargin._estimators.search import final_step
 from maxmargin._formats import load
 
 
@@ -16,6 +17,7 @@ def run(path: Path, as_json: bool) -> None:
     base = ", indexed from 0" if source_of(model).get("zero_based") else ""
     print_lines([
         ("Features", f"{final_step(model).n_features_in_:,}{base}"),
+        *column_lines(model),
         ("Classes", listing(spelled_classes(model))),
         *model_lines(model),
     ])  # fmt: skip

@@ -7,6 +7,12 @@ from pathlib import Path
 
 class Format(StrEnum):
     svmlight = "svmlight"
+    table = "table"
+    csv = "csv"
+    tsv = "tsv"
+    xlsx = "xlsx"
+    parquet = "parquet"
+    conll = "conll"
 
 
 class Loss(StrEnum):
@@ -45,7 +51,25 @@ class Reading:
     """How to read data files. None means detect."""
 
     format: Format | None = None
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
     max_features: int | None = None
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What a table's columns are for. Each is a name, a position counted from 1, or `last`."""
+
+    target: str | None = None
+    weight: str | None = None
+    sequence: str | None = None
+    numeric: list[str] | None = None
+    categorical: list[str] | None = None
+    text: list[str] | None = None
+    drop: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +79,8 @@ class Recipe:
     scale: bool | None
     C: float | None
     hard_margin: bool
+    tune: bool
+    probability: bool
     loss: Loss | None
     margin: float | None
     smoothing: float | None
@@ -80,4 +106,5 @@ class TrainingJob:
     out: Path | None
     cv: int | None
     test: Path | None
+    report: Path | None
     as_json: bool

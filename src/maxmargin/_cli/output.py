@@ -2,12 +2,14 @@
 
 import json
 import math
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import typer
+from rich.cells import cell_len
 
 from maxmargin._terminal import printable
 
@@ -19,6 +21,38 @@ def print_lines(lines: Sequence[Line]) -> None:
     width = max(len(topic) for topic, _ in lines) + 2
     for topic, text in lines:
         print(f"{topic:{width}}{printable(text)}")
+
+
+def under(topic: str, texts: Sequence[str]) -> list[Line]:
+    """Return lines that share one topic."""
+    return [("" if k else topic, text) for k, text in enumerate(texts)]
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """Print a column of names and columns of figures, after a blank line."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    print()
+    for row in cells:
+        name, *gaps = (
+            " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
+        )
+        print(
+            "  ".join(
+                [row[0] + name, *(gap + cell for gap, cell in zip(gaps, row[1:], strict=True))]
+            )
+        )
+
+
+def note(text: str) -> None:
+    print(f"note: {printable(text)}", file=sys.stderr)
+
+
+def refuse_flags(flags: dict[str, Any], reason: str) -> None:
+    """Raise a usage error if any of these flags, which would have no effect, was given."""
+    for flag, value in flags.items():
+        if value is not None:
+            raise typer.BadParameter(f"{flag} {reason}. Leave it out.")
 
 
 def print_json(facts: dict[str, Any]) -> None:

@@ -4,42 +4,74 @@ import csv
 import io
 import re
 import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from maxmargin._cli import scoring
+from maxmargin._cli import inputs
 from maxmargin._cli.dataset import Dataset, spelled_classes
 from maxmargin._cli.options import Reading
-from maxmargin._cli.output import check_destination
+from maxmargin._cli.output import check_destination, refuse_flags
+from maxmargin._cli.scoring import Scored
+from maxmargin._cli.table_input import resolve
 from maxmargin._files import replacing
 from maxmargin._formats import load
+from maxmargin._terminal import printable
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
+Column = tuple[str, Iterable[Any]]
 
-def run(model_path: Path, data_path: Path, reading: Reading, out: Path | None) -> None:
+
+def run(
+    model_path: Path, data_path: Path, reading: Reading, out: Path | None, keep: Sequence[str]
+) -> None:
     check_destination(out, "--out", [model_path, data_path])
     model = load(model_path)
-    data = scoring.read_for(model, data_path, reading)
+    parts = [inputs.for_model(model, data_path, reading, None, labelled=False)]
+    with _destination(out) as file:
+        writer = csv.writer(file, lineterminator="\n")
+        for k, data in enumerate(parts):
+            names, columns = zip(*_answers(model, data), *_kept(data, keep), strict=True)
+            rows = zip(*columns, strict=True)
+            if k == 0:
+                writer.writerow(map(printable if file.isatty() else str, map(as_text_cell, names)))
+            writer.writerows((map(printable, row) for row in rows) if file.isatty() else rows)
+
+
+@contextmanager
+def _destination(out: Path | None) -> Iterator[IO[str]]:
     if out is None:
-        _write(model, data, sys.stdout)
+        yield sys.stdout
         return
     with replacing(out) as file:
         text = io.TextIOWrapper(file, encoding="utf-8", newline="", write_through=True)
-        _write(model, data, text)
-        text.detach()
+        try:
+            yield text
+        finally:
+            text.detach()
 
 
-def _write(model: Any, data: Dataset, file: IO[str]) -> None:
-    scores = scoring.class_scores(model, data)
-    classes = spelled_classes(model)
+def _answers(model: Any, data: Dataset) -> list[Column]:
+    scored, classes = Scored.of(model, data), spelled_classes(model)
     cells = [as_text_cell(label) for label in classes]
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(["prediction", *(["score"] if scores.ndim == 1 else "score_" + classes)])
-    columns = scores.reshape(len(scores), -1).T.tolist()
-    writer.writerows(
-        zip((cells[code] for code in scoring.top_codes(scores)), *columns, strict=True)
-    )
+    if hasattr(scored.svm, "_sharpness"):
+        names, values = "probability_" + classes, scored.svm._probabilities(scored.scores)
+    else:
+        names, values = ["score"] if scored.scores.ndim == 1 else "score_" + classes, scored.scores
+    figures = zip(names, values.reshape(len(values), -1).T.tolist(), strict=True)
+    return [("prediction", [cells[code] for code in scored.predicted]), *figures]
+
+
+def _kept(data: Dataset, keep: Sequence[str]) -> list[Column]:
+    if data.written is None:
+        refuse_flags({"--keep": keep or None}, "applies only to tables")
+    names = [resolve(wanted, data.written.columns, "--keep") for wanted in keep]
+    return [
+        (name, ["" if cell is None else as_text_cell(str(cell)) for cell in data.written[name]])
+        for name in names
+    ]
 
 
 def as_text_cell(text: str) -> str:

@@ -6,10 +6,12 @@ from contextlib import suppress
 from typing import Any
 
 import typer
-from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
-from maxmargin._cli.options import Recipe
+from maxmargin._cli.options import Columns, Recipe
+from maxmargin._cli.output import refuse_flags
+from maxmargin._cli.table_input import not_features, resolve
+from maxmargin._data.encoder import TableEncoder
 from maxmargin._estimators.kernel import SVC
 from maxmargin._estimators.linear import LinearSVC
 from maxmargin._estimators.sgd import SGDSVC
@@ -17,8 +19,12 @@ from maxmargin._estimators.sgd import SGDSVC
 
 def build_estimator(recipe: Recipe) -> Any:
     """Return the unfitted classifier, or raise a usage error."""
-    if recipe.hard_margin and recipe.C is not None:
-        raise typer.BadParameter("-C and --hard-margin exclude each other. Give one of them.")
+    if (recipe.C is not None) + recipe.hard_margin + recipe.tune > 1:
+        raise typer.BadParameter(
+            "-C, --hard-margin and --tune exclude each other. Give one of them."
+        )
+    if recipe.solver == "sgd":
+        refuse_flags({"--probability": recipe.probability or None}, "does not work with sgd")
     parameters = {
         "C": math.inf if recipe.hard_margin else recipe.C,
         "loss": recipe.loss,
@@ -26,6 +32,7 @@ def build_estimator(recipe: Recipe) -> Any:
         "smoothing": recipe.smoothing,
         "multi_class": recipe.multi_class,
         "class_weight": recipe.class_weight,
+        "probability": recipe.probability or None,
         "tol": recipe.tol,
         "max_time": recipe.max_time,
         "random_state": recipe.seed,
@@ -38,12 +45,12 @@ def build_estimator(recipe: Recipe) -> Any:
         "--epochs": recipe.epochs,
     }
     if recipe.solver != "sgd":
-        _refuse(descent, "applies only to --solver sgd")
+        refuse_flags(descent, "applies only to --solver sgd")
     if recipe.kernel not in (None, "linear"):
         estimator: Any = SVC(**given, **_kernel_parameters(recipe))
     else:
         shape = {"--gamma": recipe.gamma, "--degree": recipe.degree, "--coef0": recipe.coef0}
-        _refuse(shape, "needs --kernel rbf, poly or sigmoid")
+        refuse_flags(shape, "needs --kernel rbf, poly or sigmoid")
         if recipe.solver == "sgd":
             estimator = SGDSVC(**given, **_descent_parameters(recipe))
         else:
@@ -57,7 +64,7 @@ def build_estimator(recipe: Recipe) -> Any:
 
 def _kernel_parameters(recipe: Recipe) -> dict[str, Any]:
     if recipe.solver not in (None, "auto"):
-        _refuse({"--solver": recipe.solver}, "applies only to the linear kernel")
+        refuse_flags({"--solver": recipe.solver}, "applies only to the linear kernel")
     gamma: str | float | None = recipe.gamma
     with suppress(ValueError):  # A word is for the estimator to judge.
         gamma = float(recipe.gamma or "")
@@ -86,14 +93,17 @@ def _given(parameters: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _refuse(flags: dict[str, Any], reason: str) -> None:
-    """Raise a usage error if any of these flags, which would have no effect, was given."""
-    for flag in _given(flags):
-        raise typer.BadParameter(f"{flag} {reason}. Leave it out.")
-
-
-def with_preparation(estimator: Any, recipe: Recipe) -> Any:
-    """Put whatever prepares the features in front of the estimator."""
-    if recipe.scale:
-        return Pipeline([("scale", MaxAbsScaler()), ("svm", estimator)])
-    return estimator
+def build_preparation(recipe: Recipe, columns: Columns, source: dict[str, Any]) -> Any:
+    """Return the transformer that goes in front of the estimator, if any does."""
+    if source["format"] != "table":
+        return MaxAbsScaler() if recipe.scale else None
+    roles: dict[str, Any] = {}
+    for role in ("numeric", "categorical", "text", "drop"):
+        names = [
+            resolve(wanted, source["columns"], f"--{role}")
+            for wanted in getattr(columns, role) or ()
+        ]
+        if role != "categorical" and (taken := set(names) & set(not_features(source))):
+            raise typer.BadParameter(f'"{taken.pop()}" is not a feature.', param_hint=f"--{role}")
+        roles[role] = [name for name in names if name not in not_features(source)] or None
+    return TableEncoder(**roles, scale=recipe.scale is not False)

@@ -1,56 +1,110 @@
 """Applies a model to a dataset, and compares its answers with the labels."""
 
-import warnings
-from pathlib import Path
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse
-from sklearn.pipeline import Pipeline
+from sklearn.metrics import roc_auc_score
 
-from maxmargin._cli import svmlight_input
-from maxmargin._cli.dataset import Dataset, final_step, source_of, spell, spelled_classes
-from maxmargin._cli.options import Reading
-from maxmargin._cli.output import counted, listing
-from maxmargin._types import Array, Floats
-
-
-def read_for(model: Any, path: Path, reading: Reading) -> Dataset:
-    return svmlight_input.for_model(path, reading, source_of(model), model.n_features_in_)
+from maxmargin._cli.dataset import Dataset, spelled_classes
+from maxmargin._cli.labels import true_codes
+from maxmargin._estimators.base import top_codes
+from maxmargin._estimators.margins import row_margins
+from maxmargin._estimators.search import final_step, preparation_of
+from maxmargin._types import Array, Data, Floats
 
 
-def class_scores(model: Any, dataset: Dataset) -> Floats:
-    """Return a score for each class, or one for two classes."""
-    X, svm, width = dataset.X, final_step(model), model.n_features_in_
-    known = X[:, :width] if X.shape[1] > width else X
-    if isinstance(model, Pipeline):
-        known = model[:-1].transform(known)
-    if X.shape[1] > width and getattr(svm, "kernel", None) == "rbf":
-        # Features that training never saw weigh nothing in a product, but count in a distance.
-        return svm._combine(svm._outputs(scipy.sparse.hstack([known, X[:, width:]], format="csr")))
-    return svm._class_scores(known)
+def prepare(model: Any, data: Dataset) -> Data:
+    """Return the features that the SVM takes. svmlight columns that training never saw come last."""
+    X, steps, width = data.X, preparation_of(model), model.n_features_in_
+    if steps is None:
+        return X
+    with data.naming_places():
+        if scipy.sparse.issparse(X) and X.shape[1] > width:
+            return scipy.sparse.hstack([steps.transform(X[:, :width]), X[:, width:]], format="csr")
+        return steps.transform(X)
 
 
-def top_codes(scores: Floats) -> Array:
-    return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+@dataclass(frozen=True)
+class Scored:
+    """A model's answers on a dataset, and, if that has labels, how good they are."""
 
+    model: Any
+    data: Dataset
+    features: Data
+    outputs: Floats
 
-def true_codes(model: Any, dataset: Dataset) -> Array:
-    """Return each row's position in `classes_`, or -1, with a warning, for an unknown label."""
-    labels, firsts, inverse = np.unique(dataset.y, return_index=True, return_inverse=True)
-    positions = {spell(label): code for code, label in enumerate(model.classes_.tolist())}
-    codes = np.array([positions.get(spell(label), -1) for label in labels.tolist()])
-    if (codes < 0).any():
-        unknown = listing(repr(spell(label)) for label in labels[codes < 0].tolist())
-        warnings.warn(
-            f"{dataset.place(firsts[codes < 0].min())}: the model does not know the label "
-            f"{unknown}, only {listing(map(repr, spelled_classes(model)))}. That makes "
-            f"{counted(int((codes[inverse] < 0).sum()), 'row')} count as wrong.",
-            stacklevel=1,
+    @classmethod
+    def of(cls, model: Any, data: Dataset, features: Data = None) -> "Scored":
+        svm, features = final_step(model), prepare(model, data) if features is None else features
+        known = (
+            features[:, : svm.n_features_in_]
+            if features.shape[1] > svm.n_features_in_
+            else features
         )
-    return codes[inverse]
+        # Features that training never saw weigh nothing in a product, but count in a distance.
+        rows = features if getattr(svm, "kernel", None) == "rbf" else known
+        with data.naming_places():
+            return cls(model, data, known, svm._outputs(rows))
+
+    @property
+    def svm(self) -> Any:
+        return final_step(self.model)
+
+    @cached_property
+    def scores(self) -> Floats:
+        return self.svm._decide(self.outputs)
+
+    @cached_property
+    def predicted(self) -> Array:
+        return top_codes(self.scores)
+
+    @cached_property
+    def truth(self) -> Array:
+        return true_codes(self.model, self.data)
+
+    @cached_property
+    def margins(self) -> Floats:
+        """NaN where the label is unknown."""
+        margins = row_margins(self.svm, self.outputs, np.maximum(self.truth, 0))
+        return np.where(self.truth >= 0, margins, np.nan)
+
+    @property
+    def accuracy(self) -> float:
+        return float(np.mean(self.predicted == self.truth))
+
+    def metrics(self) -> dict[str, Any]:
+        finite = self.margins[np.isfinite(self.margins)]
+        facts = class_metrics(spelled_classes(self.model), self.truth, self.predicted)
+        facts["mean_hinge_loss"] = (
+            np.maximum(0, self.svm.margin - finite).mean() if len(finite) else np.nan
+        )
+        if self.scores.ndim == 1:
+            is_known = self.truth >= 0
+            has_both = len(np.unique(self.truth[is_known])) == 2
+            facts["roc_auc"] = (
+                roc_auc_score(self.truth[is_known], self.scores[is_known]) if has_both else np.nan
+            )
+        return facts
 
 
-def accuracy(model: Any, dataset: Dataset) -> float:
-    is_right = top_codes(class_scores(model, dataset)) == true_codes(model, dataset)
-    return float(np.average(is_right, weights=dataset.weights))
+def class_metrics(classes: Array, truth: Array, predicted: Array) -> dict[str, Any]:
+    """Rows whose label is unknown (-1) count as wrong, and have no row in the confusion matrix."""
+    k = len(classes)
+    counts = np.bincount((truth + 1) * k + predicted, minlength=(k + 1) * k).reshape(k + 1, k)
+    confusion = counts[1:]
+    right, supports = confusion.diagonal(), confusion.sum(axis=1)
+    with np.errstate(invalid="ignore"):
+        precisions, recalls = right / counts.sum(axis=0), right / supports
+    return {
+        "n_rows": len(truth),
+        "accuracy": right.sum() / len(truth),
+        "baseline_accuracy": supports.max() / len(truth),
+        "classes": classes,
+        "precision": precisions,
+        "recall": recalls,
+        "support": supports,
+        "confusion_matrix": confusion,
+    }

@@ -1,71 +1,122 @@
 """`maxmargin train`."""
 
+import sys
 import time
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import Pipeline
 
-from maxmargin._cli import scoring, svmlight_input
-from maxmargin._cli.dataset import Dataset, final_step, spelled_classes
-from maxmargin._cli.describe import model_facts, model_lines
-from maxmargin._cli.options import Reading, Recipe, TrainingJob
-from maxmargin._cli.output import Line, check_destination, counted, listing, print_json, print_lines
-from maxmargin._cli.recipe import build_estimator, with_preparation
+from maxmargin._cli import inputs
+from maxmargin._cli.dataset import Dataset, spelled_classes
+from maxmargin._cli.describe import column_lines, model_facts, model_lines
+from maxmargin._cli.options import Columns, Reading, Recipe, TrainingJob
+from maxmargin._cli.output import (
+    Line,
+    check_destination,
+    counted,
+    listing,
+    note,
+    print_json,
+    print_lines,
+    under,
+)
+from maxmargin._cli.recipe import build_estimator, build_preparation
+from maxmargin._cli.scoring import Scored, prepare
+from maxmargin._estimators.search import PathSearchCV, final_step, take_rows
 from maxmargin._formats import save
-from maxmargin.errors import NotSeparableError
+from maxmargin._types import Data
+
+_TUNING_FOLDS = 5
 
 
-def run(job: TrainingJob, reading: Reading, recipe: Recipe) -> None:
-    estimator = build_estimator(recipe)
+def run(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) -> None:
+    job = replace(job, data=inputs.expand(job.data))
     check_destination(job.out, "--out", [*job.data, job.test])
+    check_destination(job.report, "--report", [*job.data, job.test, job.out])
+    svm = build_estimator(recipe)
     started = time.perf_counter()
-    data = svmlight_input.for_training(job.data, reading)
+    data = inputs.for_training(job.data, reading, columns)
+    model, features = _prepared(svm, build_preparation(recipe, columns, data.source), data)
     # Faults in the test file or the folds should show before the wait, not after.
-    test = job.test and svmlight_input.for_model(job.test, reading, data.source, data.X.shape[1])
-    folds = _folds(data, job.cv, recipe.seed) if job.cv else []
+    test = job.test and inputs.for_model(model, job.test, reading, None, labelled=True)
+    test_features = test and prepare(model, test)
+    n_folds = job.cv or (_TUNING_FOLDS if recipe.tune else 0)
+    folds = _folds(data, n_folds, recipe.seed) if n_folds else []
     read = time.perf_counter()
-    model = _fit(with_preparation(estimator, recipe), data)
-    trained = time.perf_counter()
-    final_step(model).verbose = False
-    model._source = data.source
 
-    facts = {"n_rows": len(data.y), **model_facts(model), "train_seconds": trained - read}
-    facts["train_accuracy"] = scoring.accuracy(model, data)
-    accuracies = [f"{facts['train_accuracy']:.2%} on the training rows"]
+    with data.naming_places():
+        search = _tune(model, data, folds, recipe) if recipe.tune else None
+        svm.fit(features, data.y, data.weights).set_params(verbose=False)
+        seconds = time.perf_counter() - read
+        facts = {"n_rows": len(data.y), **model_facts(model), "train_seconds": seconds}
+        if folds:
+            facts["cv_accuracy"] = (
+                search.best_score_ if search else _cross_validate(model, data, folds)
+            )
+    scored = trained = Scored.of(model, data, features)
+    facts["train_accuracy"] = trained.accuracy
+    accuracies = [f"{trained.accuracy:.2%} on the training rows"]
     if folds:
-        facts["cv_accuracy"] = _cross_validate(model, data, folds)
-        accuracies.append(f"{facts['cv_accuracy']:.2%} by {job.cv}-fold cross-validation")
+        caveat = ", which also chose the parameters" if search else ""
+        accuracies.append(f"{facts['cv_accuracy']:.2%} by {n_folds}-fold cross-validation{caveat}")
     if test:
-        facts["test_accuracy"] = scoring.accuracy(model, test)
-        accuracies.append(f"{facts['test_accuracy']:.2%} on {test.name}")
+        scored = Scored.of(model, test, test_features)
+        facts["test_accuracy"] = scored.accuracy
+        accuracies.append(f"{scored.accuracy:.2%} on {test.name}")
+
+    if job.report:
+        from maxmargin._cli.reporting import write_report
+
+        write_report(job.report, scored, trained, accuracies, search)
+    timing = f"{read - started:.2f} s to read, {seconds:.2f} s to train"
+    counts = np.bincount(trained.truth, minlength=len(model.classes_))
+    finish(
+        job,
+        model,
+        facts,
+        [
+            *data_lines(model, data.name, counts),
+            *model_lines(model),
+            *under("Accuracy", accuracies),
+            ("Time", timing),
+        ],
+    )
+
+
+def finish(job: TrainingJob, model: Any, facts: dict[str, Any], lines: list[Line]) -> None:
+    """Save the model, and tell what came of the job."""
     if job.out:
         save(model, job.out)
     if job.as_json:
         print_json(facts)
+        for name, role in facts.get("columns", {}).items():
+            if "count as one" in role or (role.startswith("left out") and "as asked" not in role):
+                note(f'column "{name}": {role}.')
         return
-    print_lines([
-        *_data_lines(model, data),
-        *model_lines(model),
-        *(("" if k else "Accuracy", text) for k, text in enumerate(accuracies)),
-        ("Time", f"{read - started:.2f} s to read, {trained - read:.2f} s to train"),
-        ("Saved", str(job.out or "nothing: add --out MODEL to keep the model")),
-    ])  # fmt: skip
+    saved = ("Saved", str(job.out or "no model: add --out MODEL to keep it"))
+    print_lines([*lines, saved, *[("Report", str(job.report))] * bool(job.report)])
 
 
-def _fit(model: Any, data: Dataset) -> Any:
-    try:
-        return model.fit(data.X, data.y)
-    except NotSeparableError as error:
-        raise ValueError(
-            "the hard margin can't be met: no model of this form separates these rows.\n"
-            + "".join(f"  {data.place(row)}\n" for row in error.rows[:12])
-            + (f"  and {len(error.rows) - 12} more\n" if len(error.rows) > 12 else "")
-            + "Check their labels, or use -C instead of --hard-margin."
-        ) from None
-    except ValueError as error:
-        raise ValueError(f"{data.name}: {error}") from None
+def data_lines(model: Any, name: str, counts: Any) -> list[Line]:
+    classes = (f"{label} ({n:,})" for label, n in zip(spelled_classes(model), counts, strict=True))
+    size = f"{counted(sum(counts), 'row')}, {counted(final_step(model).n_features_in_, 'feature')}"
+    return [("Data", f"{name}: {size}"), *column_lines(model), ("Classes", listing(classes))]
+
+
+def _prepared(svm: Any, preparation: Any, data: Dataset) -> tuple[Any, Data]:
+    """Return the whole model, with all but its SVM fitted, and the features for that."""
+    model, features = svm, data.X
+    if preparation is not None:
+        with data.naming_places():
+            features = preparation.fit_transform(data.X)
+        model = Pipeline([("prepare", preparation), ("svm", svm)])
+    svm.n_features_in_, model._source = features.shape[1], data.source
+    return model, features
 
 
 def _folds(data: Dataset, k: int, seed: int | None) -> list[Any]:
@@ -75,19 +126,40 @@ def _folds(data: Dataset, k: int, seed: int | None) -> list[Any]:
             f"{data.name}: too few rows for {k} folds. That takes a class of {k} rows and another "
             "of 2. Lower --cv, or leave it out."
         )
-    return list(StratifiedKFold(k, shuffle=True, random_state=seed or 0).split(data.y, data.y))
+    with warnings.catch_warnings(action="ignore"):  # A rare class is simply absent from some folds.
+        return list(StratifiedKFold(k, shuffle=True, random_state=seed or 0).split(data.y, data.y))
+
+
+def _for_folds(model: Any) -> Any:
+    """Return an unfitted copy, without the work that only the final model needs."""
+    copy = clone(model)
+    svm = final_step(copy).set_params(verbose=False)
+    if hasattr(svm, "probability"):
+        svm.probability = False
+    if isinstance(model, Pipeline) and hasattr(model[0], "_roles"):
+        copy[0].set_params(**model[0]._roles())  # A fold must not guess other roles than the whole.
+    return copy
+
+
+def _tune(model: Any, data: Dataset, folds: list[Any], recipe: Recipe) -> PathSearchCV:
+    """Search the default grid, and give `model` the best parameters."""
+    search = PathSearchCV(
+        _for_folds(model), cv=folds, refit=False, n_jobs=recipe.jobs, verbose=sys.stderr.isatty()
+    )
+    model.set_params(**search.fit(data.X, data.y, data.weights).best_params_)
+    return search
 
 
 def _cross_validate(model: Any, data: Dataset, folds: list[Any]) -> float:
-    is_right = np.zeros(len(data.y), dtype=bool)
+    accuracies = []
+    weight = "svm__sample_weight" if isinstance(model, Pipeline) else "sample_weight"
     for train, held_out in folds:
-        fitted = clone(model).fit(data.X[train], data.y[train])
-        is_right[held_out] = fitted.predict(data.X[held_out]) == data.y[held_out]
-    return float(np.average(is_right, weights=data.weights))
-
-
-def _data_lines(model: Any, data: Dataset) -> list[Line]:
-    counts = np.unique(data.y, return_counts=True)[1]
-    classes = (f"{label} ({n:,})" for label, n in zip(spelled_classes(model), counts, strict=True))
-    size = f"{counted(len(data.y), 'row')}, {counted(final_step(model).n_features_in_, 'feature')}"
-    return [("Data", f"{data.name}: {size}"), ("Classes", listing(classes))]
+        fitted = _for_folds(model).fit(
+            data.X[train], data.y[train], **{weight: take_rows(data.weights, train)}
+        )
+        accuracies.append(
+            fitted.score(
+                data.X[held_out], data.y[held_out], sample_weight=take_rows(data.weights, held_out)
+            )
+        )
+    return float(np.mean(accuracies))

@@ -15,6 +15,7 @@ from maxmargin._data.roles import Guess, as_frame, day_order, guess_role
 from maxmargin._types import Array, Data
 
 _DENSE_UP_TO = 64
+_PARAMETERS = {"number": "numeric", "category": "categorical", "text": "text", "dropped": "drop"}
 
 
 def find_column(wanted: str, names: Sequence[str]) -> str | None:
@@ -106,18 +107,20 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _used(self) -> list[Column]:
         return [column for column in self._columns if column["role"] in CODINGS]
 
+    def _roles(self) -> dict[str, list[str]]:
+        """Return parameters that fix the roles of this fit."""
+        return {
+            parameter: [column["name"] for column in self._columns if column["role"] == role]
+            for role, parameter in _PARAMETERS.items()
+        }
+
     def _plan(self, frame: pl.DataFrame) -> list[Column]:
         """Give each column its role."""
         if frame.is_empty():
             raise ValueError("The table has no rows, or no columns besides the target.")
         chosen: dict[str, Guess] = {}
-        overrides = {
-            "number": self.numeric,
-            "category": self.categorical,
-            "text": self.text,
-            "dropped": self.drop,
-        }
-        for role, names in overrides.items():
+        for role, parameter in _PARAMETERS.items():
+            names = getattr(self, parameter)
             for wanted in [] if names is None else [names] if isinstance(names, str) else names:
                 if (name := find_column(str(wanted), frame.columns)) is None:
                     raise ValueError(

@@ -63,7 +63,7 @@ def find_table(path: PathLike, grid: Grid, header: bool | None, expected: Collec
         header = _has_header(path, cells, lines[0], expected)
     # Spreadsheets add empty columns at either side. Elsewhere in a bare grid, position matters.
     used = [k for k, column in enumerate(cells) if (column != "").any()]
-    cells = cells[:, used] if header else cells[:, used[0] : used[-1] + 1 if not expected else None]
+    cells = cells[:, used] if header else cells if expected else cells[:, used[0] : used[-1] + 1]
     if not header:
         return Table(
             path,

@@ -112,7 +112,10 @@ class MarginClassifier(ClassifierMixin, CertifiedEstimator):
 
     def _deciding_scores(self, X: Data) -> Floats:
         """Return the scores whose top one, the first in a tie, is the prediction."""
-        return self._class_scores(X)
+        return self._decide(self._outputs(self._check_rows(X)))
+
+    def _decide(self, outputs: Floats) -> Floats:
+        return self._combine(outputs)
 
     def _class_scores(self, X: Data) -> Floats:
         return self._combine(self._outputs(self._check_rows(X)))

@@ -345,10 +345,10 @@ class SVC(Calibrated):
         self._adopt_vectors(X, codes)
         return self
 
-    def _deciding_scores(self, X: Data) -> Floats:
+    def _decide(self, outputs: Floats) -> Floats:
         if self.break_ties or not self._pairwise or len(self.classes_) == 2:
-            return self._class_scores(X)
-        return tally(self._outputs(self._check_rows(X)), len(self.classes_))[0]
+            return self._combine(outputs)
+        return tally(outputs, len(self.classes_))[0]
 
     def _check_rows(self, X: Data) -> Data:
         return check_points(self, X, reset=False)

@@ -1,0 +1,85 @@
+"""Tells what kind of file a command was given, and hands it to the right reader."""
+
+import glob
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from maxmargin._cli import svmlight_input, table_input
+from maxmargin._cli.dataset import Dataset, source_of
+from maxmargin._cli.options import Columns, Format, Reading
+from maxmargin._cli.output import refuse_flags
+from maxmargin._files import COMPRESSED_SUFFIXES, DAMAGED_ARCHIVE, open_decompressed
+
+_SUFFIXES = {
+    Format.svmlight: (".svm", ".svmlight", ".libsvm"),
+    Format.table: (".csv", ".tsv", ".xlsx", ".xls", ".parquet"),
+}
+_SVMLIGHT_LINE = re.compile(r"[-+]?[\d.]+[ \t]+(qid|\d+):[^\s,;]+([ \t]+(\w+:|#).*)?\s*")
+
+
+def expand(patterns: Sequence[Path]) -> list[Path]:
+    """Expand wildcards that the shell has left alone."""
+    matches = (sorted(glob.glob(str(p))) if not p.exists() else [] for p in patterns)  # noqa: PTH207
+    return [Path(path) for found, p in zip(matches, patterns, strict=True) for path in found or [p]]
+
+
+def format_of(path: Path, reading: Reading, likely: str | None = None) -> Format:
+    if reading.format is not None:
+        return (
+            Format.svmlight
+            if reading.format == "svmlight"
+            else Format.conll
+            if reading.format == "conll"
+            else Format.table
+        )
+    suffix = (path.with_suffix("") if path.suffix in COMPRESSED_SUFFIXES else path).suffix.lower()
+    for kind, suffixes in _SUFFIXES.items():
+        if suffix in suffixes:
+            return kind
+    if likely is not None:
+        return Format(likely)
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is a folder or a pipe. Name a file, or give a pipe's --format.")
+    with open_decompressed(path) as file:
+        try:
+            head = file.read(2**16).decode("ascii", errors="ignore").replace("\0", "")
+        except DAMAGED_ARCHIVE:
+            head = ""  # The reader will explain.
+    lines = [
+        line.strip()
+        for line in head.splitlines()
+        if " " in line.strip().expandtabs() and line[0] != "#"
+    ]
+    n_matches = sum(bool(_SVMLIGHT_LINE.fullmatch(line)) for line in lines)
+    return Format.svmlight if 0 < n_matches >= len(lines) / 2 else Format.table
+
+
+def for_training(paths: Sequence[Path], reading: Reading, columns: Columns) -> Dataset:
+    if format_of(paths[0], reading) is Format.table:
+        return table_input.for_training(paths, reading, columns)
+    refuse_table_flags(reading, columns)
+    return svmlight_input.for_training(paths, reading)
+
+
+def for_model(
+    model: Any, path: Path, reading: Reading, target: str | None, labelled: bool
+) -> Dataset:
+    """Read rows for a model, or for its preparing steps while the rest is still to be trained."""
+    source = source_of(model)
+    if format_of(path, reading, source.get("format")) is Format.table:
+        return table_input.for_model(model, path, reading, target, labelled)
+    if table_input.encoder_of(model) is not None:
+        raise ValueError(
+            f"{path} is svmlight data, but the model was trained on a table. Give it a table."
+        )
+    refuse_table_flags(reading, Columns(target=target))
+    return svmlight_input.for_model(path, reading, source, model.n_features_in_)
+
+
+def refuse_table_flags(reading: Reading, columns: Columns) -> None:
+    flags = {f"--{name}": value for name, value in (asdict(reading) | asdict(columns)).items()}
+    del flags["--format"], flags["--max_features"]
+    refuse_flags(flags, "applies only to tables, and this file is not read as one")

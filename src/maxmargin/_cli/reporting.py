@@ -1,0 +1,78 @@
+"""Gathers what `--report` shows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from maxmargin import _report
+from maxmargin._cli.dataset import source_of, spelled_classes
+from maxmargin._cli.describe import accuracy_line, column_lines, extra_lines, model_lines
+from maxmargin._cli.output import counted, under
+from maxmargin._cli.scoring import Scored
+from maxmargin._files import replacing
+from maxmargin.plot._view import View
+
+_N_SUSPECTS, _CELLS_SHOWN, _CELL_LENGTH = 20, 8, 80
+
+
+def write_report(
+    path: Path,
+    scored: Scored,
+    trained: Scored | None = None,
+    accuracies: Sequence[str] = (),
+    search: Any = None,
+) -> None:
+    """Report the scores on `scored`. Pictures and suspects are of `trained`, if it is given."""
+    model, metrics, shown = scored.model, scored.metrics(), trained or scored
+    target, is_known = source_of(model).get("target"), shown.truth >= 0
+    size = f"{shown.data.name}: {counted(len(shown.truth), 'row')}"
+    view = View(
+        model,
+        shown.features,
+        shown.outputs,
+        shown.truth,
+        spelled_classes(model),
+        is_training=trained is not None,
+    )
+    page = _report.Page(
+        title=f"Predicting {target}" if target else f"A model for {Path(shown.data.name).name}",
+        summary=[("Data", size), *model_lines(model), *under("Accuracy", accuracies)],
+        columns=column_lines(model, most=200),
+        scored_on="the training rows" if scored is trained else scored.data.name,
+        scores=[accuracy_line(metrics), *extra_lines(metrics)],
+        metrics=metrics,
+        view=view if is_known.any() else None,
+        search=search,
+        suspects=_suspects(shown),
+    )
+    html = _report.render(page)
+    with replacing(path) as file:
+        file.write(html.encode())
+
+
+def _suspects(scored: Scored) -> list[dict[str, str]]:
+    """List the rows that violate the margin most."""
+    data, classes, suspects = scored.data, spelled_classes(scored.model), []
+    names = (
+        []
+        if data.written is None
+        else data.X.columns
+        if hasattr(data.X, "columns")
+        else data.written.columns
+    )
+    for row in np.argsort(scored.margins)[:_N_SUSPECTS].tolist():
+        if not scored.margins[row] < scored.svm.margin * (1 - 1e-3):
+            break
+        suspect = {
+            "line": data.place(row) if len(data.paths) > 1 else str(data.lines[row]),
+            "label": classes[scored.truth[row]],
+            "predicted": classes[scored.predicted[row]],
+            "margin": f"{scored.margins[row]:.2f}",
+        }
+        for name in names[:_CELLS_SHOWN]:
+            cell = "" if data.written[row, name] is None else str(data.written[row, name])
+            suspect[f" {name}"] = cell[:_CELL_LENGTH] + "…" * (len(cell) > _CELL_LENGTH)
+        suspects.append(suspect)
+    return suspects

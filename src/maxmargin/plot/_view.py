@@ -1,0 +1,57 @@
+"""A model together with some rows, as the pictures need them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from maxmargin._estimators.base import MarginClassifier
+from maxmargin._estimators.inputs import check_labels
+from maxmargin._estimators.search import final_step, preparation_of
+from maxmargin._types import Array, Data, Floats
+
+
+@dataclass(frozen=True)
+class View:
+    model: Any
+    features: Data  # as the SVM takes them
+    outputs: Floats
+    codes: Array  # -1 for a label that the model doesn't know
+    class_names: Array
+    is_training: bool = True
+
+    @classmethod
+    def of(cls, model: Any, X: Data, y: Data) -> "View":
+        svm, steps = fitted_svm(model), preparation_of(model)
+        features = svm._check_rows(X if steps is None else steps.transform(X))
+        positions = {label: code for code, label in enumerate(svm.classes_.tolist())}
+        labels = check_labels(y, features.shape[0]).tolist()
+        if unknown := [label for label in labels if label not in positions]:
+            raise ValueError(
+                f"y holds {unknown[0]!r}, but the model's classes are {list(positions)}."
+            )
+        codes = np.array([positions[label] for label in labels])
+        return cls(model, features, svm._outputs(features), codes, svm.classes_)
+
+    @property
+    def svm(self) -> Any:
+        return final_step(self.model)
+
+
+def fitted_svm(model: Any) -> Any:
+    svm = final_step(model)
+    if not isinstance(svm, MarginClassifier):
+        raise TypeError(f"This picture needs a fitted LinearSVC, SVC or SGDSVC, not {svm!r}.")
+    svm._require_fitted()
+    return svm
+
+
+def feature_names(model: Any) -> Array:
+    svm, steps = final_step(model), preparation_of(model)
+    if steps is not None and all(hasattr(step, "get_feature_names_out") for step in steps):
+        return steps.get_feature_names_out()
+    return getattr(svm, "feature_names_in_", np.empty(0))
+
+
+def feature_name(names: Array, position: int) -> str:
+    return str(names[position]) if len(names) else f"feature {position + 1}"

@@ -14,7 +14,7 @@ import threadpoolctl
 from benchmarks.cases import Case
 from benchmarks.datasets import MissingData
 
-SUITES = ["linear", "multiclass", "sgd", "kernel", "search", "limits", "costs"]
+SUITES = ["linear", "multiclass", "sgd", "kernel", "search", "sequences", "limits", "costs"]
 PACKAGES = [
     "maxmargin", "numpy", "numba", "scikit-learn", "liblinear-multicore", "rehline",
     "scikit-learn-intelex", "python-crfsuite", "dask",

@@ -64,3 +64,15 @@ def gaussian(n_rows: int = 1_000_000) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows, 50))
     return X, X @ rng.normal(size=50) / 7 + 0.5 * rng.normal(size=n_rows) > 0.3
+
+
+def ocr_letters() -> tuple[list, list, np.ndarray]:
+    """Return each word's pixels, its letters, and its fold."""
+    with np.load(path("ocr_letters.npz")) as file:
+        cuts = np.cumsum(file["word_lengths"])[:-1]
+        return np.split(file["pixels"], cuts), np.split(file["labels"], cuts), file["folds"]
+
+
+def conll2000(part: str) -> list[list[list[str]]]:
+    text = lzma.decompress(path(f"conll2000.{part}.txt.xz").read_bytes()).decode()
+    return [[line.split() for line in block.splitlines()] for block in text.strip().split("\n\n")]

@@ -4,7 +4,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
-    from maxmargin import losses, plot
+    from maxmargin import losses, plot, structures
     from maxmargin._data.encoder import TableEncoder
     from maxmargin._data.svmlight import read_svmlight
     from maxmargin._data.table import read_table
@@ -12,7 +12,8 @@ if _TYPE_CHECKING:
     from maxmargin._estimators.linear import LinearSVC
     from maxmargin._estimators.search import PathSearchCV
     from maxmargin._estimators.sgd import SGDSVC
-    from maxmargin._formats import load, save
+    from maxmargin._estimators.structured import StructuredSVM
+    from maxmargin._formats import export, load, save
     from maxmargin.errors import NotSeparableError
 
 __version__ = "0.1.0"
@@ -23,13 +24,16 @@ __all__ = [
     "LinearSVC",
     "NotSeparableError",
     "PathSearchCV",
+    "StructuredSVM",
     "TableEncoder",
+    "export",
     "load",
     "losses",
     "plot",
     "read_svmlight",
     "read_table",
     "save",
+    "structures",
 ]
 
 # Names load on first use, so that `maxmargin --help` imports neither Numba nor scikit-learn.
@@ -41,6 +45,8 @@ _HOMES = {
     "PathSearchCV": "_estimators.search",
     "TableEncoder": "_data.encoder",
     "read_table": "_data.table",
+    "StructuredSVM": "_estimators.structured",
+    "export": "_formats",
     "load": "_formats",
     "read_svmlight": "_data.svmlight",
     "save": "_formats",

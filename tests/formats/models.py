@@ -4,18 +4,29 @@ import json
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import scipy.sparse
 from sklearn.datasets import load_iris
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
 import maxmargin
-from maxmargin import SGDSVC, SVC, LinearSVC
+from maxmargin import SGDSVC, SVC, LinearSVC, PathSearchCV, StructuredSVM, TableEncoder
 from maxmargin._formats.native import FORMAT_VERSION
+from maxmargin.structures import Multiclass
 
 FIXTURES = Path(__file__).parent / "fixtures"
 X, CODES = (part[::3] for part in load_iris(return_X_y=True))
 NAMES = np.array(["setosa", "versicolor", "弗吉尼亚"])[CODES]
+TABLE = pl.DataFrame(
+    {
+        "id": range(50),
+        "petal": np.where(X[:, 0] == 5, np.nan, X[:, 2]),
+        "width": np.where(X[:, 1] > 3, "Wide", "narrow"),
+        "day": [f"2024-01-{10 + k % 9}" for k in range(50)],
+        "note": [f"花瓣 size{round(size)}" for size in X[:, 3]],
+    }
+)
 
 # For each name: the estimator, its X, its y.
 MODELS = {
@@ -29,6 +40,28 @@ MODELS = {
     "sigmoid": (SVC(kernel="sigmoid", gamma=0.01), X, CODES == 1),
     "precomputed": (SVC(kernel="precomputed"), X @ X.T, CODES),
     "linear_kernel": (SVC(kernel="linear"), X, CODES),
+    "probabilities": (SVC(probability=True), X, NAMES),
+    "table": (
+        make_pipeline(TableEncoder(text=["note"]), LinearSVC(probability=True)),
+        TABLE,
+        NAMES,
+    ),
+    "search": (
+        PathSearchCV(make_pipeline(TableEncoder(), SVC()), Cs=[1.0], gammas=[0.1], cv=2),
+        TABLE,
+        CODES,
+    ),
+    "chain_named": (
+        StructuredSVM(),
+        [[{"size": row[2], "wide": row[1] > 3} for row in part] for part in np.split(X, 10)],
+        np.split(NAMES, 10),
+    ),
+    "chain_arrays": (StructuredSVM(C=0.1), np.split(X, 10), np.split(CODES, 10)),
+    "multiclass_costs": (
+        StructuredSVM(Multiclass([[0, 1, 2], [1, 0, 1], [2, 1, 0]]), C=0.1),
+        X,
+        CODES,
+    ),
     "linear_scaled": (make_pipeline(MaxAbsScaler(), LinearSVC()), X, NAMES),
 }
 

@@ -190,3 +190,15 @@ def inspect(model: Model, as_json: Json = False) -> None:
     from maxmargin._cli.inspect import run
 
     run(model, as_json)
+
+
+@app.command()
+def export(
+    model: Model,
+    to: Annotated[options.Runtime, _flag("Results", "The format to write.")],
+    out: Annotated[Path, _flag("Results", "The file to write.", metavar="FILE")],
+) -> None:
+    """Write a model for another program to serve."""
+    from maxmargin._cli.export import run
+
+    run(model, str(to), out)

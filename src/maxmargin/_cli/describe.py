@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._cli.output import Line, under
+from maxmargin._cli.dataset import source_of, spelled_classes
+from maxmargin._cli.output import Line, counted, listing, under
 from maxmargin._cli.table_input import encoder_of
 from maxmargin._estimators.search import final_step, preparation_of
 
+_NOT_IN_FOREIGN_FILES = ("C", "tol", "class_weight")
 _STRATEGIES = {
     "ovr": "one-vs-rest",
     "ovo": "one-vs-one",
@@ -19,23 +21,28 @@ _STRATEGIES = {
 
 def model_facts(model: Any) -> dict[str, Any]:
     svm, encoder = final_step(model), encoder_of(model)
+    is_imported = "origin" in source_of(svm)
     return {
         **({} if encoder is None else {"columns": encoder.summary_}),
         "model": type(svm).__name__,
-        "parameters": svm.get_params(deep=False),
+        "parameters": svm.get_params(deep=False)
+        | dict.fromkeys(_NOT_IN_FOREIGN_FILES * is_imported),
         "n_features": svm.n_features_in_,
         "classes": svm.classes_,
         "objective": svm.objective_,
         "duality_gap": svm.duality_gap_,
         "converged": svm.converged_,
-        "n_iter": int(np.max(svm.n_iter_)),
+        "n_iter": None if is_imported else int(np.max(svm.n_iter_)),
         "n_support": int(svm.n_support_.sum()) if hasattr(svm, "n_support_") else None,
-        "margin_width": svm.margin_width_,
+        "margin_width": getattr(svm, "margin_width_", None),
     }
 
 
 def model_lines(model: Any) -> list[Line]:
     svm = final_step(model)
+    if hasattr(svm, "structure_"):
+        summary = f"structured SVM, {type(svm.structure_).__name__.lower()}, C={svm.C:g}"
+        return [("Model", summary), ("Objective", _objective(svm))]
     is_scaled = preparation_of(model) is not None and encoder_of(model) is None
     return [
         ("Model", _summary(svm) + ", on scaled features" * is_scaled),
@@ -46,6 +53,12 @@ def model_lines(model: Any) -> list[Line]:
         ),
         ("Margin width", _widths(svm.margin_width_)),
     ]
+
+
+def data_lines(model: Any, name: str, counts: Any) -> list[Line]:
+    classes = (f"{label} ({n:,})" for label, n in zip(spelled_classes(model), counts, strict=True))
+    size = f"{counted(sum(counts), 'row')}, {counted(final_step(model).n_features_in_, 'feature')}"
+    return [("Data", f"{name}: {size}"), *column_lines(model), ("Classes", listing(classes))]
 
 
 def column_lines(model: Any, most: int = 45) -> list[Line]:
@@ -90,7 +103,9 @@ def _summary(svm: Any) -> str:
         parts += [f"gamma={svm._gamma:g}"] * (kernel != "precomputed")
         parts += [f"degree={svm.degree}"] * (kernel == "poly")
         parts += [f"coef0={svm.coef0:g}"] * (kernel in ("poly", "sigmoid"))
-    if math.isinf(svm.C):
+    if origin := source_of(svm).get("origin"):
+        parts.append(f"from {origin}")
+    elif math.isinf(svm.C):
         parts.append("hard margin")
     else:
         parts += [f"{svm.loss.replace('_', ' ')} loss", f"C={svm.C:g}"]

@@ -3,10 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from maxmargin._cli import inputs
+from maxmargin._cli import inputs, sequence_input, tagging
 from maxmargin._cli.describe import accuracy_line, extra_lines
 from maxmargin._cli.options import Reading
-from maxmargin._cli.output import check_destination, counted, print_json, print_lines, print_table
+from maxmargin._cli.output import (
+    check_destination,
+    counted,
+    print_json,
+    print_lines,
+    print_table,
+    refuse_flags,
+)
 from maxmargin._cli.scoring import Scored
 from maxmargin._formats import load
 from maxmargin._terminal import share
@@ -24,16 +31,19 @@ def run(
 ) -> None:
     check_destination(report, "--report", [model_path, data_path])
     model = load(model_path)
+    if hasattr(model, "structure_"):
+        refuse_flags({"--report": report}, "does not apply to sequences")
+        metrics = tagging.measure(
+            model, sequence_input.for_model(model, data_path, reading, target, labelled=True)
+        )
+        return print_json(metrics) if as_json else print_metrics(str(data_path), metrics)
     scored = Scored.of(model, inputs.for_model(model, data_path, reading, target, labelled=True))
     metrics = scored.metrics()
     if report:
         from maxmargin._cli.reporting import write_report
 
         write_report(report, scored)
-    if as_json:
-        print_json(metrics)
-    else:
-        print_metrics(str(data_path), metrics)
+    return print_json(metrics) if as_json else print_metrics(str(data_path), metrics)
 
 
 def print_metrics(name: str, metrics: dict[str, Any]) -> None:

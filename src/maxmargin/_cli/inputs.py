@@ -15,6 +15,7 @@ from maxmargin._files import COMPRESSED_SUFFIXES, DAMAGED_ARCHIVE, open_decompre
 
 _SUFFIXES = {
     Format.svmlight: (".svm", ".svmlight", ".libsvm"),
+    Format.conll: (".conll",),
     Format.table: (".csv", ".tsv", ".xlsx", ".xls", ".parquet"),
 }
 _SVMLIGHT_LINE = re.compile(r"[-+]?[\d.]+[ \t]+(qid|\d+):[^\s,;]+([ \t]+(\w+:|#).*)?\s*")

@@ -15,6 +15,12 @@ class Format(StrEnum):
     conll = "conll"
 
 
+class Runtime(StrEnum):
+    libsvm = "libsvm"
+    liblinear = "liblinear"
+    onnx = "onnx"
+
+
 class Loss(StrEnum):
     hinge = "hinge"
     squared_hinge = "squared_hinge"

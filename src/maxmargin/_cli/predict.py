@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from maxmargin._cli import inputs
+from maxmargin._cli import inputs, sequence_input, tagging
 from maxmargin._cli.dataset import Dataset, spelled_classes
 from maxmargin._cli.options import Reading
 from maxmargin._cli.output import check_destination, refuse_flags
@@ -29,11 +29,10 @@ def run(
 ) -> None:
     check_destination(out, "--out", [model_path, data_path])
     model = load(model_path)
-    parts = [inputs.for_model(model, data_path, reading, None, labelled=False)]
     with _destination(out) as file:
         writer = csv.writer(file, lineterminator="\n")
-        for k, data in enumerate(parts):
-            names, columns = zip(*_answers(model, data), *_kept(data, keep), strict=True)
+        for k, (data, answers) in enumerate(_parts(model, data_path, reading)):
+            names, columns = zip(*answers, *_kept(data, keep), strict=True)
             rows = zip(*columns, strict=True)
             if k == 0:
                 writer.writerow(map(printable if file.isatty() else str, map(as_text_cell, names)))
@@ -51,6 +50,19 @@ def _destination(out: Path | None) -> Iterator[IO[str]]:
             yield text
         finally:
             text.detach()
+
+
+def _parts(model: Any, path: Path, reading: Reading) -> Iterator[tuple[Dataset, list[Column]]]:
+    if hasattr(model, "structure_"):
+        tagged = sequence_input.for_model(model, path, reading, None, labelled=False)
+        cells = [as_text_cell(label) for label in spelled_classes(model)]
+        yield (
+            tagged.data,
+            [("prediction", [cells[code] for code in tagging.predicted_codes(model, tagged)])],
+        )
+        return
+    data = inputs.for_model(model, path, reading, None, labelled=False)
+    yield data, _answers(model, data)
 
 
 def _answers(model: Any, data: Dataset) -> list[Column]:

@@ -38,7 +38,7 @@ def build_estimator(recipe: Recipe) -> Any:
         "random_state": recipe.seed,
         "n_jobs": recipe.jobs,
     }
-    given: dict[str, Any] = _given(parameters) | {"verbose": sys.stderr.isatty()}
+    given: dict[str, Any] = given_only(parameters) | {"verbose": sys.stderr.isatty()}
     descent = {
         "--learning-rate": recipe.learning_rate,
         "--batch-size": recipe.batch_size,
@@ -54,7 +54,11 @@ def build_estimator(recipe: Recipe) -> Any:
         if recipe.solver == "sgd":
             estimator = SGDSVC(**given, **_descent_parameters(recipe))
         else:
-            estimator = LinearSVC(**given, **_given({"solver": recipe.solver}))
+            estimator = LinearSVC(**given, **given_only({"solver": recipe.solver}))
+    return checked(estimator)
+
+
+def checked(estimator: Any) -> Any:
     try:
         estimator._check_parameters()
     except ValueError as error:
@@ -68,13 +72,13 @@ def _kernel_parameters(recipe: Recipe) -> dict[str, Any]:
     gamma: str | float | None = recipe.gamma
     with suppress(ValueError):  # A word is for the estimator to judge.
         gamma = float(recipe.gamma or "")
-    return _given(
+    return given_only(
         {"kernel": recipe.kernel, "gamma": gamma, "degree": recipe.degree, "coef0": recipe.coef0}
     )
 
 
 def _descent_parameters(recipe: Recipe) -> dict[str, Any]:
-    parameters = _given({"learning_rate": recipe.learning_rate, "max_iter": recipe.epochs})
+    parameters = given_only({"learning_rate": recipe.learning_rate, "max_iter": recipe.epochs})
     if recipe.batch_size is None:
         return parameters
     if recipe.batch_size != "all" and not recipe.batch_size.isdecimal():
@@ -84,7 +88,7 @@ def _descent_parameters(recipe: Recipe) -> dict[str, Any]:
     }
 
 
-def _given(parameters: dict[str, Any]) -> dict[str, Any]:
+def given_only(parameters: dict[str, Any]) -> dict[str, Any]:
     """Leave out the flags that were not given, so that the estimator's defaults apply."""
     return {
         name: str(value) if isinstance(value, str) else value

@@ -23,7 +23,7 @@ from maxmargin._types import Floats
 
 def encoder_of(model: Any) -> TableEncoder | None:
     steps = preparation_of(model)
-    first = model if steps is None else steps[0]
+    first = source_of(model).get("encoder") if steps is None else steps[0]
     return first if isinstance(first, TableEncoder) else None
 
 

@@ -11,15 +11,13 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import Pipeline
 
-from maxmargin._cli import inputs
-from maxmargin._cli.dataset import Dataset, spelled_classes
-from maxmargin._cli.describe import column_lines, model_facts, model_lines
-from maxmargin._cli.options import Columns, Reading, Recipe, TrainingJob
+from maxmargin._cli import inputs, tagging
+from maxmargin._cli.dataset import Dataset
+from maxmargin._cli.describe import data_lines, model_facts, model_lines
+from maxmargin._cli.options import Columns, Format, Reading, Recipe, TrainingJob
 from maxmargin._cli.output import (
     Line,
     check_destination,
-    counted,
-    listing,
     note,
     print_json,
     print_lines,
@@ -38,6 +36,14 @@ def run(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) ->
     job = replace(job, data=inputs.expand(job.data))
     check_destination(job.out, "--out", [*job.data, job.test])
     check_destination(job.report, "--report", [*job.data, job.test, job.out])
+    is_tagging = columns.sequence or inputs.format_of(job.data[0], reading) is Format.conll
+    _finish(job, *(tagging.train if is_tagging else _train)(job, reading, columns, recipe))
+
+
+def _train(
+    job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe
+) -> tuple[Any, dict[str, Any], list[Line]]:
+    """Return the model, the facts for --json, and the lines for a person."""
     svm = build_estimator(recipe)
     started = time.perf_counter()
     data = inputs.for_training(job.data, reading, columns)
@@ -52,7 +58,7 @@ def run(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) ->
     with data.naming_places():
         search = _tune(model, data, folds, recipe) if recipe.tune else None
         svm.fit(features, data.y, data.weights).set_params(verbose=False)
-        seconds = time.perf_counter() - read
+        seconds, model._source = time.perf_counter() - read, data.source
         facts = {"n_rows": len(data.y), **model_facts(model), "train_seconds": seconds}
         if folds:
             facts["cv_accuracy"] = (
@@ -75,20 +81,15 @@ def run(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) ->
         write_report(job.report, scored, trained, accuracies, search)
     timing = f"{read - started:.2f} s to read, {seconds:.2f} s to train"
     counts = np.bincount(trained.truth, minlength=len(model.classes_))
-    finish(
-        job,
-        model,
-        facts,
-        [
-            *data_lines(model, data.name, counts),
-            *model_lines(model),
-            *under("Accuracy", accuracies),
-            ("Time", timing),
-        ],
-    )
+    lines = [
+        *data_lines(model, data.name, counts),
+        *model_lines(model),
+        *under("Accuracy", accuracies),
+    ]
+    return model, facts, [*lines, ("Time", timing)]
 
 
-def finish(job: TrainingJob, model: Any, facts: dict[str, Any], lines: list[Line]) -> None:
+def _finish(job: TrainingJob, model: Any, facts: dict[str, Any], lines: list[Line]) -> None:
     """Save the model, and tell what came of the job."""
     if job.out:
         save(model, job.out)
@@ -100,12 +101,6 @@ def finish(job: TrainingJob, model: Any, facts: dict[str, Any], lines: list[Line
         return
     saved = ("Saved", str(job.out or "no model: add --out MODEL to keep it"))
     print_lines([*lines, saved, *[("Report", str(job.report))] * bool(job.report)])
-
-
-def data_lines(model: Any, name: str, counts: Any) -> list[Line]:
-    classes = (f"{label} ({n:,})" for label, n in zip(spelled_classes(model), counts, strict=True))
-    size = f"{counted(sum(counts), 'row')}, {counted(final_step(model).n_features_in_, 'feature')}"
-    return [("Data", f"{name}: {size}"), *column_lines(model), ("Classes", listing(classes))]
 
 
 def _prepared(svm: Any, preparation: Any, data: Dataset) -> tuple[Any, Data]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-_MISSING = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "?", "\\n"]
+MISSING = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "?", "\\n"]
 # Among numbers these can only mean that there is none. Among words they may be real values.
 _MISSING_NUMBER = ["-", "--", "\u2013", "\u2014", ".", "..", "none", "nil", "missing"]
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|EUR|USD|GBP|CHF|元)"
@@ -41,7 +41,7 @@ _DATE = (
 def without_missing(cells: pl.Series) -> pl.Series:
     """Trim each cell, and make null those that say there is no value."""
     cells = cells.str.strip_chars()
-    return _nulled(cells, cells.str.to_lowercase().is_in(_MISSING))
+    return _nulled(cells, cells.str.to_lowercase().is_in(MISSING))
 
 
 def _nulled(cells: pl.Series, mask: pl.Series) -> pl.Series:

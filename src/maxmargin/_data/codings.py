@@ -100,7 +100,7 @@ class Categories:
         levels = counts.group_by("key", maintain_order=True).agg(
             pl.col("spelling").fill_null(MISSING_LEVEL)
         )
-        merged = levels.filter(pl.col("spelling").list.len() > 1)["spelling"].head(3).to_list()
+        merged = levels.filter(pl.col("spelling").list.len() > 1)["spelling"].to_list()
         return column | {
             "keys": np.array(levels["key"].to_list(), dtype=object),
             "levels": np.array(levels["spelling"].list.first().to_list(), dtype=object),
@@ -131,7 +131,7 @@ class Categories:
         )
         merged = "".join(
             "; " + " and ".join(f'"{s}"' for s in same) + " count as one"
-            for same in column["merged"]
+            for same in column["merged"][:3]
         )
         return f"category ({listed}){merged}"
 

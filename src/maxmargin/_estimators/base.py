@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
+import scipy.sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from maxmargin._estimators.inputs import check_features
-from maxmargin._estimators.reduction import class_scores
+from maxmargin._estimators.reduction import class_scores, ranked_scores
 from maxmargin._solvers.driver import Outcome, Settings, Stop, Watcher, warn_unless_converged
 from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
@@ -74,6 +75,8 @@ class CertifiedEstimator(BaseEstimator):
 
     def _record(self, outcomes: Sequence[Outcome], settings: Settings) -> None:
         """Set the attributes that tell how the fit went, and warn if it stopped short."""
+        for stale in ("_ranks", "_source"):  # These belong to an imported or a command's model.
+            self.__dict__.pop(stale, None)
         self.objective_ = float(sum(outcome.bounds.primal for outcome in outcomes))
         self.duality_gap_ = float(np.max([outcome.bounds.gap for outcome in outcomes]))
         self.converged_ = all(outcome.stop is Stop.CONVERGED for outcome in outcomes)
@@ -88,6 +91,7 @@ class MarginClassifier(ClassifierMixin, CertifiedEstimator):
 
     classes_: Array
     _pairwise: bool
+    _ranks: Array  # only if imported: each class's place in the file
 
     def decision_function(self, X: Data) -> Floats:
         """Return a score per class, or for two classes one that is positive for `classes_[1]`."""
@@ -121,12 +125,20 @@ class MarginClassifier(ClassifierMixin, CertifiedEstimator):
         return self._combine(self._outputs(self._check_rows(X)))
 
     def _combine(self, outputs: Floats) -> Floats:
+        if hasattr(self, "_ranks"):
+            return ranked_scores(outputs, self._ranks, self._pairwise)
         if len(self.classes_) == 2:
             return outputs[:, 0]
         return class_scores(outputs, len(self.classes_)) if self._pairwise else outputs
 
     def _check_rows(self, X: Data) -> Data:
-        return check_features(self, X, reset=False)
+        if not hasattr(self, "_ranks"):
+            return check_features(self, X, reset=False)
+        # An imported model knows only the features that its training file happened to use.
+        X = scipy.sparse.csr_array(check_features(BaseEstimator(), X, reset=True), copy=True)
+        keeps_more = getattr(self, "kernel", None) == "rbf" and X.shape[1] > self.n_features_in_
+        X.resize(X.shape if keeps_more else (X.shape[0], self.n_features_in_))
+        return X
 
     def _outputs(self, X: Data) -> Floats:
         """Return a column for each output, given rows that have been checked."""

@@ -351,7 +351,9 @@ class SVC(Calibrated):
         return tally(outputs, len(self.classes_))[0]
 
     def _check_rows(self, X: Data) -> Data:
-        return check_points(self, X, reset=False)
+        return (
+            check_points(self, X, reset=False) if callable(self.kernel) else super()._check_rows(X)
+        )
 
     def _outputs(self, X: Data) -> Floats:
         if self.kernel == "linear":

@@ -58,7 +58,9 @@ class LinearData:
 def linear_scores(X: Data, coef: Floats, intercept: Floats) -> Floats:
     """Return `X @ coef.T + intercept` in float64, without a float64 copy of X."""
     with np.errstate(all="ignore"):
-        if scipy.sparse.issparse(X) or X.dtype == np.float64:
+        if scipy.sparse.issparse(coef):  # A very wide imported model.
+            scores = (scipy.sparse.csr_array(X) @ coef.T).toarray()
+        elif scipy.sparse.issparse(X) or X.dtype == np.float64:
             scores = X @ coef.T
         else:
             scores = np.empty((X.shape[0], len(coef)))

@@ -144,6 +144,26 @@ def tally(pair_scores: Floats, n_classes: int) -> tuple[Floats, Floats]:
     return votes, support
 
 
+def ranked_scores(outputs: Floats, ranks: Array, pairwise: bool) -> Floats:
+    """Return class scores whose ties fall as in LIBSVM and LIBLINEAR, by the labels' order in a file.
+
+    The earliest label wins a tie for the top, and the later of two wins a score of exactly 0.
+    """
+    if pairwise or len(ranks) == 2:
+        first, second = class_pairs(len(ranks)) if len(ranks) > 2 else (1, 0)
+        outputs = np.where(outputs == 0, np.sign(ranks[first] - ranks[second]) * 1e-300, outputs)
+        return (
+            outputs[:, 0]
+            if len(ranks) == 2
+            else tally(outputs, len(ranks))[0] - ranks / (3 * len(ranks))
+        )
+    order, scores = np.argsort(ranks), outputs.copy()
+    winners = order[outputs[:, order].argmax(axis=1)]
+    tied = np.flatnonzero(winners != outputs.argmax(axis=1))
+    scores[tied, winners[tied]] = np.nextafter(outputs[tied, winners[tied]], np.inf)
+    return scores
+
+
 def class_scores(pair_scores: Floats, n_classes: int) -> Floats:
     """Return the votes, plus a tie-break that is too small to outweigh one vote."""
     votes, support = tally(pair_scores, n_classes)

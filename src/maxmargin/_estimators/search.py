@@ -223,7 +223,7 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 path = model._fit_path(train.X, train.y, train.weights, sorted(Cs), threads.alone())
                 for n_done, (_, c) in enumerate(zip(path, rising, strict=True), start=1):
                     fitted = time.perf_counter()
-                    score = _score(self.scorer_, model, test)
+                    score = _score(self.scorer_ if self.scoring else _accuracy, model, test)
                     results[:, k, c, g] = (
                         score,
                         fitted - started,
@@ -290,6 +290,11 @@ def _for_a_path(svm: Any, gamma: float, n_threads: int) -> Any:
     if hasattr(model, "cache_size"):
         model.cache_size = model._cache_bytes() / 2**20 / n_threads
     return model
+
+
+def _accuracy(model: Any, X: Data, y: Array, sample_weight: Floats | None = None) -> float:
+    """As `model.score`, whose checks on the labels would take longer than a warm fit."""
+    return float(np.average(model.predict(X) == y, weights=sample_weight))
 
 
 def _score(scorer: Any, model: Any, part: _Part) -> float:

@@ -3,6 +3,7 @@
 This table is the file format. Changing the meaning of an entry needs a new format version.
 """
 
+import operator
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -19,6 +20,8 @@ from maxmargin._estimators.kernel import SVC
 from maxmargin._estimators.linear import LinearSVC
 from maxmargin._estimators.search import PathSearchCV
 from maxmargin._estimators.sgd import SGDSVC
+from maxmargin._estimators.structured import StructuredSVM
+from maxmargin.structures import Chain, Multiclass
 
 
 class Kind(NamedTuple):
@@ -39,6 +42,7 @@ _MARGIN = (
     "margin_width_",
     "_pairwise",
     "_sharpness",
+    "_ranks",
 )
 _SEARCH = (
     "cv_results_", "best_estimator_", "best_index_", "best_params_", "best_score_", "at_edge_",
@@ -85,6 +89,8 @@ def _count_outputs(model: Any) -> int:
     n_outputs = n_classes * (n_classes - 1) // 2 if model._pairwise or n_classes == 2 else n_classes
     if not 0 < getattr(model, "_sharpness", 1.0) < np.inf:
         raise ValueError("the calibration must be a positive number")
+    if hasattr(model, "_ranks"):
+        _expect(model, "_ranks", "i", n_classes)
     _expect(model, "intercept_", "f", n_outputs)
     if np.size(model.margin_width_) not in (n_outputs, n_classes * (n_classes - 1) // 2):
         raise ValueError("margin_width_ does not match the classes")
@@ -139,6 +145,26 @@ def _check_kernel(model: Any) -> None:
         _expect(model, "_coef", "f", n_outputs, model.n_features_in_)
 
 
+def _check_structure(structure: Any) -> None:
+    if hasattr(structure, "labels_"):
+        if not 2 <= len(set(structure.labels_)) == len(structure.labels_):
+            raise ValueError("labels_ must hold at least two labels, all different")
+        if isinstance(structure, Chain) and len(_expect(structure, "feature_names_", "O", None)):
+            _expect(structure, "feature_names_", "O", structure.n_features_)
+
+
+def _check_structured(model: Any) -> None:
+    model._check_parameters()
+    _check_fit(model)
+    structure, n_labels = model.structure_, len(model.structure_.labels_)
+    n_rows = operator.index(structure.n_features_) + n_labels * structure._has_transitions
+    if (
+        structure.n_features_ < 1
+        or _expect(model, "coef_", "f", n_rows * n_labels).dtype != np.float64
+    ):
+        raise ValueError("coef_ must be float64, for at least one feature")
+
+
 def _check_scaler(scaler: Any) -> None:
     if (
         hasattr(scaler, "scale_")
@@ -190,6 +216,9 @@ KINDS = {
     "SVC": Kind(
         SVC, (*_MARGIN, "n_support_", "support_vectors_", "_gamma", "_coef"), _check_kernel
     ),
+    "StructuredSVM": Kind(StructuredSVM, (*_FIT, "coef_", "structure_"), _check_structured),
+    "Chain": Kind(Chain, ("labels_", "n_features_", "feature_names_"), _check_structure),
+    "Multiclass": Kind(Multiclass, ("labels_", "n_features_"), _check_structure),
     "MaxAbsScaler": Kind(MaxAbsScaler, ("scale_", "max_abs_", "n_samples_seen_"), _check_scaler),
     "TableEncoder": Kind(TableEncoder, ("_columns",), _check_encoder),
     "PathSearchCV": Kind(PathSearchCV, _SEARCH, _check_search),

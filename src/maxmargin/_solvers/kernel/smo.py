@@ -35,6 +35,7 @@ _ROUNDS_PER_SHRINK = 4
 # Rows that sat out by mistake are called back once the gap is this many times `tol`.
 _LOOK_BACK_AT = 30
 _MAX_FREE = 3000
+_WARM_REACH = 0.2
 # Below this many entries, float32 saves less than a second look would cost.
 _FLOAT32_FROM = 100_000
 
@@ -77,6 +78,9 @@ class Smo:
             if start.scores is not None:
                 self.scores.assume(start.coefs, start.scores)
             self.certify()
+            # Rows well beyond the last margin seldom matter, and the first check recalls any that do.
+            excess = problem.signs * (self._duals.slopes - self._intercept)
+            self._active = self._everyone[(coefs != 0) | (excess > -_WARM_REACH * box.margin)]
 
     def advance(self) -> bool:
         working = self._choose_working()
@@ -84,7 +88,7 @@ class Smo:
         if not np.array_equal(working, self._working) or self._block.dtype != dtype:
             self._working, self._block = working, self._kernel.block(working, dtype, self._threads)
         own, is_whole = block.subset(self._duals, working), len(working) == len(self._everyone)
-        work = self._optimise(own, 0.0 if is_whole else _INNER_FACTOR)
+        work = self._optimise(own, 0.0 if working is self._active else _INNER_FACTOR)
         self._work += work
         update = self._adopt(working, own)
         self._n_rounds += 1
@@ -121,7 +125,7 @@ class Smo:
         else:
             scores = self.scores.exact(coefs)
         duals.slopes[:] = self._goals - scores - duals.ridges * coefs
-        self._active, self._work = self._everyone, 0.0
+        n_active, self._active, self._work = len(self._active), self._everyone, 0.0
         violation = self._survey()
         self._intercept = best_intercept(problem, scores, self._intercept)
         found = allowing_for_rounding(
@@ -138,6 +142,12 @@ class Smo:
             self._n_misled += self._expects_proof
             if self._n_misled >= 2:
                 self._dtype = np.float64
+            if (
+                self._n_rounds
+                and violation < _WARM_REACH * problem.box.margin
+                and n_active < len(coefs)
+            ):
+                self._shrink(2 * violation / _REACH)
         self._expects_proof = False
         return found.bounds
 

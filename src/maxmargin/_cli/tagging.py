@@ -1,0 +1,145 @@
+"""The commands' work on sequences."""
+
+import sys
+import time
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import typer
+from sklearn.base import clone
+from sklearn.model_selection import KFold
+
+from maxmargin._cli import sequence_input
+from maxmargin._cli.dataset import source_of, spelled_classes
+from maxmargin._cli.describe import data_lines, model_facts, model_lines
+from maxmargin._cli.labels import true_codes
+from maxmargin._cli.options import Columns, Reading, Recipe, TrainingJob
+from maxmargin._cli.output import Line, note, refuse_flags, under
+from maxmargin._cli.recipe import build_preparation, checked, given_only
+from maxmargin._cli.scoring import class_metrics
+from maxmargin._cli.sequence_input import Tagged
+from maxmargin._data.conll import chunks
+from maxmargin._estimators.structured import StructuredSVM
+from maxmargin._types import Array
+
+_CS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+_TUNING_FOLDS = 3
+_APPLICABLE = ("C", "tune", "tol", "max_time", "seed", "jobs", "scale")
+
+
+def train(
+    job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe
+) -> tuple[Any, dict[str, Any], list[Line]]:
+    """Return the model, the facts for --json, and the lines for a person."""
+    others = {
+        f"--{k.replace('_', '-')}": v or None
+        for k, v in asdict(recipe).items()
+        if k not in _APPLICABLE
+    }
+    refuse_flags(others | {"--report": job.report}, "does not apply to sequences")
+    if recipe.tune and recipe.C is not None:
+        raise typer.BadParameter("-C and --tune exclude each other. Give one of them.")
+    options = {
+        "C": recipe.C,
+        "tol": recipe.tol,
+        "max_time": recipe.max_time,
+        "random_state": recipe.seed,
+        "n_jobs": recipe.jobs,
+    }
+    template = checked(StructuredSVM(**given_only(options), verbose=sys.stderr.isatty()))
+    started = time.perf_counter()
+    tagged = sequence_input.for_training(job.data, reading, columns)
+    if tagged.data.source["format"] == "table":
+        tagged.data.source["encoder"] = build_preparation(recipe, columns, tagged.data.source)
+    else:
+        refuse_flags({"--scale": recipe.scale}, "applies only to numbers")
+    template._source = tagged.data.source
+    test = job.test and sequence_input.for_model(template, job.test, reading, None, labelled=True)
+
+    read, facts, accuracies = time.perf_counter(), {}, []
+    if n_folds := job.cv or _TUNING_FOLDS * recipe.tune:
+        facts["cv_accuracy"] = (_tune if recipe.tune else _cross_validate)(
+            template, tagged, n_folds
+        )
+        caveat = ", which also chose C" * recipe.tune
+        accuracies.append(f"{facts['cv_accuracy']:.2%} by {n_folds}-fold cross-validation{caveat}")
+    model = _fit(template, tagged).set_params(verbose=False)
+    seconds, trained = time.perf_counter() - read, measure(model, tagged)
+    facts |= {"n_rows": trained["n_rows"], "n_sequences": len(tagged.groups), **model_facts(model)}
+    facts |= {"train_seconds": seconds, "train_accuracy": trained["accuracy"]}
+    accuracies.insert(0, f"{trained['accuracy']:.2%} on the training rows")
+    if test:
+        tested = measure(model, test)
+        facts |= {f"test_{key}": tested[key] for key in ("accuracy", "chunk_f1") if key in tested}
+        f1 = f", chunk F1 {tested['chunk_f1']:.2%}" if "chunk_f1" in tested else ""
+        accuracies.append(f"{tested['accuracy']:.2%} on {test.data.name}{f1}")
+    lines = [
+        *data_lines(
+            model, f"{tagged.data.name}, {len(tagged.groups):,} sequences", trained["support"]
+        ),
+        *model_lines(model),
+        *under("Accuracy", accuracies),
+        ("Time", f"{read - started:.2f} s to read, {seconds:.2f} s to train"),
+    ]
+    return model, facts, lines
+
+
+def predicted_codes(model: Any, tagged: Tagged) -> Array:
+    """Return, for each row of the dataset, its predicted position in `classes_`."""
+    positions = {label: code for code, label in enumerate(model.structure_.labels_)}
+    codes = np.zeros(len(tagged.data.lines), dtype=np.intp)
+    answers = model.predict(tagged.features(source_of(model)))
+    codes[tagged.rows] = [positions[label] for labels in answers for label in labels]
+    return codes
+
+
+def measure(model: Any, tagged: Tagged) -> dict[str, Any]:
+    classes, truth, predicted = (
+        spelled_classes(model),
+        true_codes(model, tagged.data),
+        predicted_codes(model, tagged),
+    )
+    metrics = class_metrics(classes, truth, predicted)
+    if any(label.startswith(("B-", "I-")) for label in classes):
+        tags = np.where(truth >= 0, classes[truth], tagged.data.y), classes[predicted]
+        pairs = [[chunks(side[rows].tolist()) for side in tags] for rows in tagged.groups]
+        n_chunks = sum(len(true) + len(found) for true, found in pairs)
+        metrics["chunk_f1"] = 2 * sum(len(true & found) for true, found in pairs) / max(n_chunks, 1)
+    return metrics
+
+
+def _fit(template: Any, tagged: Tagged) -> Any:
+    model, source = clone(template), dict(template._source)
+    if "encoder" in source:
+        with tagged.data.naming_places():
+            source["encoder"] = clone(source["encoder"]).fit(tagged.data.X[np.sort(tagged.rows)])
+    features = tagged.features(source)
+    with tagged.data.naming_places():
+        model.fit(features, tagged.labels)._source = source
+    return model
+
+
+def _cross_validate(template: Any, tagged: Tagged, n_folds: int) -> float:
+    if len(tagged.groups) < n_folds:
+        raise ValueError(f"{tagged.data.name}: too few sequences for {n_folds} folds. Lower --cv.")
+    scores = []
+    for sides in KFold(n_folds, shuffle=True, random_state=template.random_state or 0).split(
+        tagged.groups
+    ):
+        model, held_out = _fit(template, tagged.subset(sides[0])), tagged.subset(sides[1])
+        scores.append(model.score(held_out.features(model._source), held_out.labels))
+    return float(np.mean(scores))
+
+
+def _tune(template: Any, tagged: Tagged, n_folds: int) -> float:
+    """Raise C until the score falls, since larger values take ever longer. Set the best."""
+    scores: list[float] = []
+    for C in _CS:
+        scores.append(_cross_validate(template.set_params(C=C), tagged, n_folds))
+        if scores[-1] < max(scores):
+            break
+    template.set_params(C=_CS[int(np.argmax(scores))])
+    if template.C in (_CS[0], _CS[-1]):
+        note(f"the best C, {template.C:g}, is at the edge of the grid. Try -C beyond it.")
+    return max(scores)

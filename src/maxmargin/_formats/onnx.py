@@ -1,0 +1,182 @@
+"""ONNX graphs, of standard operators in float64."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+try:
+    from onnx import TensorProto, helper, numpy_helper
+except ImportError:
+    raise ImportError(
+        "Exporting to ONNX needs the package onnx: install maxmargin's extra [onnx]."
+    ) from None
+
+import maxmargin
+from maxmargin._data.cells import MISSING
+from maxmargin._data.codings import Column
+from maxmargin._data.encoder import TableEncoder
+from maxmargin._estimators.reduction import class_pairs
+from maxmargin._estimators.support_vectors import groups
+from maxmargin._formats.foreign import Parts
+from maxmargin._types import Array
+
+_OPSETS, _IR_VERSION = {"": 17, "ai.onnx.ml": 3}, 8
+_MOST_VALUES = 2**31 // 8 - 2**20  # A protocol buffer holds less than 2 GB.
+_OUTPUTS = ("label", "scores", "probabilities")
+
+
+class _Graph:
+    """Collects nodes. An operand is the name of a value, or else a constant."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self.inputs: list[Any] = []
+        self.outputs: list[Any] = []
+
+    def input(self, name: str, kind: int, width: int) -> str:
+        name += "_in" * (name in _OUTPUTS)
+        self.inputs.append(helper.make_tensor_value_info(name, kind, ["n", width]))
+        return name
+
+    def output(self, name: str, value: str, kind: int, *shape: int) -> None:
+        self.nodes.append(helper.make_node("Identity", [value], [name]))
+        self.outputs.append(helper.make_tensor_value_info(name, kind, ["n", *shape]))
+
+    def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str:
+        names = [value if isinstance(value, str) else self._constant(value) for value in operands]
+        self.nodes.append(helper.make_node(operator, names, [f"/{len(self.nodes)}"], **attributes))
+        return self.nodes[-1].output[0]
+
+    def _constant(self, value: Any) -> str:
+        self.constants.append(
+            numpy_helper.from_array(np.asarray(value), f"/c{len(self.constants)}")
+        )
+        return self.constants[-1].name
+
+
+def to_bytes(parts: Parts) -> bytes:
+    graph, svm = _Graph(), parts.svm
+    outputs, k = _outputs(graph, parts, _features(graph, parts)), len(svm.classes_)
+    if k == 2:
+        logits = graph("MatMul", outputs, np.array([[0.0, 1.0]]))
+        scores = graph("Squeeze", outputs, [1])
+    elif parts.is_pairwise:
+        votes, scores = _tally(graph, outputs, k)
+        logits = scores if getattr(svm, "break_ties", True) else votes
+    else:
+        logits = scores = outputs
+    labels = _labels(parts)
+    label = graph("Gather", labels, graph("ArgMax", logits, axis=1, keepdims=0))
+    graph.output("label", label, helper.np_dtype_to_tensor_dtype(labels.dtype))
+    graph.output("scores", scores, TensorProto.DOUBLE, *[k] * (k > 2))
+    if parts.sharpness:
+        graph.output(
+            "probabilities",
+            graph("Softmax", graph("Mul", logits, parts.sharpness), axis=1),
+            TensorProto.DOUBLE,
+            k,
+        )
+    return helper.make_model(
+        helper.make_graph(graph.nodes, type(svm).__name__, graph.inputs, graph.outputs, graph.constants),
+        opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
+        ir_version=_IR_VERSION, producer_name="maxmargin", producer_version=maxmargin.__version__,
+    ).SerializeToString()  # fmt: skip
+
+
+def _labels(parts: Parts) -> Array:
+    classes = parts.svm.classes_
+    if classes.dtype.kind in "mM":
+        parts.refuse("dates as labels", "Train on labels that are text")
+    return classes.astype(object) if classes.dtype.kind in "OSU" else classes
+
+
+def _features(graph: _Graph, parts: Parts) -> str:
+    if isinstance(parts.preparation, TableEncoder):
+        return graph("Concat", *(_column(graph, parts, c) for c in parts.preparation._used), axis=1)
+    X = graph.input("X", TensorProto.DOUBLE, parts.svm.n_features_in_)
+    return (
+        X if parts.preparation is None else graph("Div", X, parts.preparation.scale_.astype(float))
+    )
+
+
+def _column(graph: _Graph, parts: Parts, column: Column) -> str:
+    if column["role"] == "number":
+        values = graph.input(column["name"], TensorProto.DOUBLE, 1)
+        filled = graph("Where", graph("Equal", values, values), values, column["fill"])
+        return graph("Div", graph("Sub", filled, column["shift"]), column["divisor"])
+    if column["role"] != "category":
+        parts.refuse(
+            f'the {column["role"]} column "{column["name"]}"',
+            "Train without it, or encode it yourself",
+        )
+    codes = _spellings(column)
+    found = graph(
+        "LabelEncoder", graph.input(column["name"], TensorProto.STRING, 1), domain="ai.onnx.ml",
+        keys_strings=list(codes), values_int64s=list(codes.values()), default_int64=-1,
+    )  # fmt: skip
+    return graph(
+        "Cast", graph("Equal", found, np.arange(len(column["keys"]))), to=TensorProto.DOUBLE
+    )
+
+
+def _spellings(column: Column) -> dict[str, int]:
+    """ONNX matches text exactly, so list each value's spellings in training, in each usual case."""
+    others = {same[0]: same for same in column["merged"]}
+    codes: dict[str, int] = {}
+    for code, (key, level) in enumerate(zip(column["keys"], column["levels"], strict=True)):
+        for text in [key, *others.get(level, [level])] if key else MISSING:
+            for variant in (text, text.upper(), text.title(), text.capitalize()):
+                codes.setdefault(variant, code)
+    return codes
+
+
+def _outputs(graph: _Graph, parts: Parts, X: str) -> str:
+    svm = parts.svm
+    points = svm.coef_ if parts.kernel == "linear" else svm.support_vectors_
+    if points.shape[0] * points.shape[1] > _MOST_VALUES:
+        parts.refuse(
+            "over 2 GB of dense weights or vectors", "Export to libsvm, which keeps them sparse"
+        )
+    points = points.toarray() if scipy.sparse.issparse(points) else points
+    if parts.kernel == "linear":
+        return graph("Add", graph("MatMul", X, points.T), svm.intercept_)
+    values, total = _kernel(graph, svm, X, points), svm.intercept_
+    for run, outputs in groups(svm):
+        if run.stop > run.start:
+            own = graph(
+                "MatMul",
+                graph("Slice", values, [run.start], [run.stop], [1]),
+                svm.dual_coef_[:, run].T,
+            )
+            total = graph(
+                "Add",
+                graph("MatMul", own, (outputs[:, None] == np.arange(len(svm.intercept_))) * 1.0),
+                total,
+            )
+    return total
+
+
+def _kernel(graph: _Graph, svm: Any, X: str, points: Array) -> str:
+    gamma = svm._gamma
+    if svm.kernel == "rbf":
+        centre = points.mean(axis=0)  # Distances from near the origin don't cancel.
+        X, points = graph("Sub", X, centre), points - centre
+        own = graph("MatMul", graph("Mul", X, X), np.full((len(centre), 1), gamma))
+        cross = graph(
+            "Sub", graph("MatMul", X, 2 * gamma * points.T), gamma * (points**2).sum(axis=1)
+        )
+        return graph("Exp", graph("Sub", cross, own))
+    base = graph("Add", graph("MatMul", X, gamma * points.T), float(svm.coef0))
+    return graph("Tanh", base) if svm.kernel == "sigmoid" else graph("Pow", base, float(svm.degree))
+
+
+def _tally(graph: _Graph, outputs: str, k: int) -> tuple[str, str]:
+    """Return the votes, and `reduction.class_scores`."""
+    first, second = (np.eye(k)[side] for side in class_pairs(k))
+    losses = graph("Cast", graph("Less", outputs, 0.0), to=TensorProto.DOUBLE)
+    votes = graph("Add", graph("MatMul", losses, second - first), first.sum(axis=0))
+    support = graph("MatMul", outputs, first - second)
+    squashed = graph("Div", support, graph("Mul", graph("Add", graph("Abs", support), 1.0), 3.0))
+    return votes, graph("Add", votes, squashed)

@@ -1,0 +1,1 @@
+"""Structured SVMs: block-coordinate Frank-Wolfe, over compiled chains or a user's structure."""

@@ -5,9 +5,7 @@ BIN = $(VENV)/bin
 .PHONY: demo test test-setup
 
 demo: $(VENV)/installed
-	$(BIN)/python -c "from sklearn.datasets import *; \
-	dump_svmlight_file(*load_breast_cancer(return_X_y=True), '$(VENV)/cancer.svm', zero_based=False)"
-	$(BIN)/maxmargin train $(VENV)/cancer.svm --cv 5 --out cancer.model
+	$(BIN)/maxmargin train examples/penguins.csv --target sex --cv 5 --report penguins.html
 
 test: test-setup
 	$(BIN)/ruff check .

@@ -111,10 +111,8 @@ def _large_fits() -> None:
 
 
 def run(chosen: Callable, cap: float) -> None:
-    sides, ratios = (
-        ("ours", "sklearn", "intelex", "intelex32"),
-        ("against scikit-learn", "against intelex"),
-    )
+    sides = ("ours", "sklearn", "intelex", "intelex32")
+    ratios = ("against scikit-learn", "against intelex")
     tables.header(
         "training", "maxmargin", "scikit-learn", "intelex", "intelex given float32", *ratios
     )

@@ -16,7 +16,7 @@ PEER_CAP = 400
 
 def _ocr() -> list:
     words, letters, folds = datasets.ocr_letters()
-    X = [[[f"p{pixel}" for pixel in np.flatnonzero(image)] for image in word] for word in words]
+    X = [[["bias", *map(str, np.flatnonzero(image))] for image in word] for word in words]
     y = [list(map(str, word)) for word in letters]
     return [
         [side[k] for k in np.flatnonzero(is_in)]
@@ -28,7 +28,7 @@ def _ocr() -> list:
 def _conll() -> list:
     parts = []
     for sentences in map(datasets.conll2000, ("train", "test")):
-        parts.append([[list(item) for item in sentence] for sentence in Windows(sentences, 2)])
+        parts.append([[["bias", *item] for item in sentence] for sentence in Windows(sentences, 2)])
         parts.append([[token[-1] for token in sentence] for sentence in sentences])
     return parts
 

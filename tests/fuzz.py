@@ -1,6 +1,6 @@
 """Feeds damaged files to every parser: `NUMBA_BOUNDSCHECK=1 python -m tests.fuzz ROUNDS [SEED]`.
 
-Anything but a result or a ValueError that names the file is a failure, and so is a large allocation.
+Only a result, or a ValueError that names the file, will do. A large allocation fails too.
 """
 
 import copy
@@ -22,8 +22,9 @@ from maxmargin._formats import native
 from tests.formats.models import FIXTURES
 
 TOKENS = [
-    b"", b" ", b"\n", b"\r", b"\0", b":", b"#", b"-", b".", b"e", b"qid:", b"qi", b"0", b"-1", b"nan",
-    b"1e999", b"1e-999", b"9" * 30, b"2147483647", b"134000000", b"\xff\xfe", b"\x1f\x8b", b"SV\n",
+    b"", b" ", b"\n", b"\r", b"\0", b":", b"#", b"-", b".", b"e", b"qid:", b"qi", b"0", b"-1",
+    b"nan", b"1e999", b"1e-999", b"9" * 30, b"2147483647", b"134000000", b"\xff\xfe", b"\x1f\x8b",
+    b"SV\n",
 ]  # fmt: skip
 VALUES = [None, -1, 0, 2**40, 1e300, "", "rbf", [], [0], {}, True, {"float": "nan"}, {"dict": []}]
 SVM = (

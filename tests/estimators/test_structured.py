@@ -20,9 +20,9 @@ class ListedChain:
     """A chain of three labels written from the definitions, which decodes by trying everything."""
 
     def joint_features(self, x, y):
-        emissions, transitions = np.zeros((x.shape[1], 3)), np.zeros((3, 3))
+        emissions, transitions = np.zeros((x.shape[1] + 1, 3)), np.zeros((3, 3))
         for k, label in enumerate(y):
-            emissions[:, label] += x[k]
+            emissions[:, label] += [*x[k], 1]
             transitions[y[k - 1], label] += k > 0
         return np.append(emissions, transitions)
 
@@ -55,10 +55,8 @@ def listed_optimum(structure, X, y, C, outputs):
     margins = np.array(
         [structure.joint_features(X[i], y[i]) - structure.joint_features(X[i], o) for i, o in rows]
     )
-    wanted, slacks = (
-        np.array([structure.task_loss(y[i], o) for i, o in rows]),
-        np.eye(len(X))[[i for i, _ in rows]],
-    )
+    wanted = np.array([structure.task_loss(y[i], o) for i, o in rows])
+    slacks = np.eye(len(X))[[i for i, _ in rows]]
     return oracles.slack_optimum(
         np.ones(margins.shape[1]), margins, wanted, slacks, np.full(len(X), C)
     )
@@ -68,7 +66,7 @@ def listed_optimum(structure, X, y, C, outputs):
 def test_both_decoders_equal_brute_force(seed):
     (X, y), listed = chains(seed), ListedChain()
     chain = StructuredSVM(tol=0.9).fit(X, y).structure_
-    weights = np.random.default_rng(seed).normal(size=15)
+    weights = np.random.default_rng(seed).normal(size=18)
     for x, truth in zip(X, y, strict=True):
         assert chain.joint_features(x, truth) == pytest.approx(listed.joint_features(x, truth))
 

@@ -40,7 +40,10 @@ class Dataset:
             row, column, problem = error.args
             mend = "Correct the cell."
             if self.source:
-                mend = f'Correct the cell, or train with --drop "{column}" or --categorical "{column}".'
+                mend = (
+                    f'Correct the cell, or train with --drop "{column}" or --categorical '
+                    f'"{column}".'
+                )
             raise ValueError(f"{self.place(row)}: {problem}\n{mend}") from None
         except NotSeparableError as error:
             raise ValueError(

@@ -23,19 +23,17 @@ _SVMLIGHT_LINE = re.compile(r"[-+]?[\d.]+[ \t]+(qid|\d+):[^\s,;]+([ \t]+(\w+:|#)
 
 def expand(patterns: Sequence[Path]) -> list[Path]:
     """Expand wildcards that the shell has left alone."""
-    matches = (sorted(glob.glob(str(p))) if not p.exists() else [] for p in patterns)  # noqa: PTH207
-    return [Path(path) for found, p in zip(matches, patterns, strict=True) for path in found or [p]]
+    paths = []
+    for pattern in patterns:
+        matches = [] if pattern.exists() else sorted(glob.glob(str(pattern)))  # noqa: PTH207
+        paths += [Path(match) for match in matches] or [pattern]
+    return paths
 
 
 def format_of(path: Path, reading: Reading, likely: str | None = None) -> Format:
     if reading.format is not None:
-        return (
-            Format.svmlight
-            if reading.format == "svmlight"
-            else Format.conll
-            if reading.format == "conll"
-            else Format.table
-        )
+        is_table = reading.format not in (Format.svmlight, Format.conll)
+        return Format.table if is_table else reading.format
     suffix = (path.with_suffix("") if path.suffix in COMPRESSED_SUFFIXES else path).suffix.lower()
     for kind, suffixes in _SUFFIXES.items():
         if suffix in suffixes:

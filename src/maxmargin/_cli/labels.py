@@ -57,8 +57,10 @@ def _require_classes(name: str, counts: Array, numbers: Array) -> None:
             kind = "a continuous measurement or an id"
     if kind:
         raise ValueError(
-            f'the target "{name}" has {n_classes:,} different values in {n_rows:,} rows, so it looks '
-            f'like {kind}, not classes. Choose another --target, or insist with --categorical "{name}".'
+            f'the target "{name}" has {n_classes:,} different values in {n_rows:,} rows, '
+            "so it looks "
+            f"like {kind}, not classes. Choose another --target, "
+            f'or insist with --categorical "{name}".'
         )
 
 

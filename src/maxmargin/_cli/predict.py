@@ -69,9 +69,11 @@ def _answers(model: Any, data: Dataset) -> list[Column]:
     scored, classes = Scored.of(model, data), spelled_classes(model)
     cells = [as_text_cell(label) for label in classes]
     if hasattr(scored.svm, "_sharpness"):
-        names, values = "probability_" + classes, scored.svm._probabilities(scored.scores)
+        names = [f"probability_{label}" for label in classes]
+        values = scored.svm._probabilities(scored.scores)
     else:
-        names, values = ["score"] if scored.scores.ndim == 1 else "score_" + classes, scored.scores
+        values = scored.scores
+        names = ["score"] if values.ndim == 1 else [f"score_{label}" for label in classes]
     figures = zip(names, values.reshape(len(values), -1).T.tolist(), strict=True)
     return [("prediction", [cells[code] for code in scored.predicted]), *figures]
 

@@ -17,7 +17,7 @@ from maxmargin._types import Array, Data, Floats
 
 
 def prepare(model: Any, data: Dataset) -> Data:
-    """Return the features that the SVM takes. svmlight columns that training never saw come last."""
+    """Return the features that the SVM takes. svmlight columns new since training come last."""
     X, steps, width = data.X, preparation_of(model), model.n_features_in_
     if steps is None:
         return X

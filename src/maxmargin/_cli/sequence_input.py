@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from maxmargin._cli import inputs, table_input
 from maxmargin._cli.dataset import Dataset, source_of
@@ -43,10 +42,7 @@ class Tagged:
                 [[self.data.X[row] for row in rows] for rows in self.groups], source["n_columns"]
             )
         with self.data.naming_places():
-            X = scipy.sparse.csr_array(source["encoder"].transform(self.data.X))
-        X = scipy.sparse.hstack(
-            [X, np.ones((X.shape[0], 1))], format="csr"
-        )  # A chain has no intercept.
+            X = source["encoder"].transform(self.data.X)
         return [X[rows] for rows in self.groups]
 
 
@@ -64,7 +60,8 @@ def for_model(
     source = source_of(model)
     if not source:
         raise ValueError(
-            "This structured model was trained in Python, on features that a command can't make. Use it from Python."
+            "This structured model was trained in Python, on features that a command can't make. "
+            "Use it from Python."
         )
     if source["format"] == "conll":
         return _from_conll([path], reading, Columns(target=target), source["n_columns"], labelled)
@@ -82,7 +79,8 @@ def _grouped(data: Dataset, wanted: str) -> Tagged:
     ids = as_text(data.written[name])
     if ids.has_nulls():
         raise ValueError(
-            f'{data.place(ids.is_null().arg_true()[0])}: "{name}" is empty. Give every row its sequence.'
+            f'{data.place(ids.is_null().arg_true()[0])}: "{name}" is empty. '
+            "Give every row its sequence."
         )
     keys = data.files * len(ids) + ids.rank("dense").to_numpy()
     order = np.argsort(keys, kind="stable")
@@ -99,15 +97,19 @@ def _from_conll(
     for path, file in zip(paths, files, strict=True):
         if file.n_columns not in (n_inputs + 1, n_inputs + labelled):
             raise ValueError(
-                f"{path}, line {file.lines[0]}: this line has {file.n_columns} columns, but needs {n_inputs} and then the tag."
+                f"{path}, line {file.lines[0]}: this line has {file.n_columns} columns, "
+                f"but needs {n_inputs} and then the tag."
             )
     sentences = [sentence for file in files for sentence in file.tokens]
     tokens = [token for sentence in sentences for token in sentence]
     data = Dataset(
-        paths, tokens, np.array([token[-1] for token in tokens], dtype=object),
-        np.repeat(np.arange(len(files)), [len(file.lines) for file in files]),
-        np.concatenate([file.lines for file in files]), source={"format": "conll", "n_columns": n_inputs},
-    )  # fmt: skip
+        paths,
+        X=tokens,
+        y=np.array([token[-1] for token in tokens], dtype=object),
+        files=np.repeat(np.arange(len(files)), [len(file.lines) for file in files]),
+        lines=np.concatenate([file.lines for file in files]),
+        source={"format": "conll", "n_columns": n_inputs},
+    )
     return Tagged(
         data, [np.arange(*ends) for ends in pairwise(np.cumsum([0, *map(len, sentences)]))]
     )

@@ -171,7 +171,8 @@ def _named_by_position(
             )
             return replace(table, frame=frame.rename(renaming), written=written)
     raise ValueError(
-        f"{table.path} has {counted(frame.width, 'column')} and no header that the model knows, but "
+        f"{table.path} has {counted(frame.width, 'column')} and no header that the model knows, "
+        "but "
         f"training had {len(known)}: {listing(known)}. Give it the same columns."
     )
 

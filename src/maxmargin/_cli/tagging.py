@@ -95,11 +95,9 @@ def predicted_codes(model: Any, tagged: Tagged) -> Array:
 
 
 def measure(model: Any, tagged: Tagged) -> dict[str, Any]:
-    classes, truth, predicted = (
-        spelled_classes(model),
-        true_codes(model, tagged.data),
-        predicted_codes(model, tagged),
-    )
+    classes = spelled_classes(model)
+    truth = true_codes(model, tagged.data)
+    predicted = predicted_codes(model, tagged)
     metrics = class_metrics(classes, truth, predicted)
     if any(label.startswith(("B-", "I-")) for label in classes):
         tags = np.where(truth >= 0, classes[truth], tagged.data.y), classes[predicted]

@@ -187,11 +187,9 @@ def visit(
     """
     transitions = weights[chains.n_features :]
     for n_visited, i in enumerate(order):
-        count, first, masses = (
-            atoms.counts[i],
-            chains.starts[i],
-            atoms.masses[atoms.mass_starts[i] :],
-        )
+        count = atoms.counts[i]
+        first = chains.starts[i]
+        masses = atoms.masses[atoms.mass_starts[i] :]
         if count == atoms.capacities[i]:
             return n_visited
         length = chains.starts[i + 1] - first
@@ -235,10 +233,8 @@ def rebuild(X: Rows, chains: Chains, atoms: Atoms, C: float, weights: Floats) ->
     for i, count in enumerate(atoms.counts):
         truth = chains.labels[chains.starts[i] : chains.starts[i + 1]]
         for k in range(count):
-            labeling, scale = (
-                atoms.labelings[_place(chains, atoms, i, k)],
-                C * atoms.masses[atoms.mass_starts[i] + k],
-            )
+            labeling = atoms.labelings[_place(chains, atoms, i, k)]
+            scale = C * atoms.masses[atoms.mass_starts[i] + k]
             _add_difference(X, chains, chains.starts[i], truth, labeling, scale, weights)
             for item in range(len(truth)):
                 gain += scale * chains.costs[truth[item], labeling[item]]

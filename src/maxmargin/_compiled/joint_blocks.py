@@ -99,12 +99,10 @@ def sweep(
         count, classes = np.int64(rivals.counts[member]), rivals.classes[member]
         classes[count] = label
         score_some_classes(X, row, classes[: count + 1], weights, scratch.some_scores)
-        shortfalls, old, new, targets = (
-            scratch.some_scores[:count],
-            room[0, :count],
-            room[1, :count],
-            room[2, :count],
-        )
+        shortfalls = scratch.some_scores[:count]
+        old = room[0, :count]
+        new = room[1, :count]
+        targets = room[2, :count]
         own_score, old_total = scratch.some_scores[count], 0.0
         for i in range(count):
             shortfalls[i] += budget.margin - own_score

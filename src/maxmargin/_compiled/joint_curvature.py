@@ -73,10 +73,8 @@ def update_pairs(
                 change = _link(new, n_new, label, s, t) - _link(old, n_old, label, s, t)
                 if change == 0.0:
                     continue
-                gram, scale = (
-                    pair_grams[np.int64(s) * (np.int64(s) - 1) // 2 + t],
-                    state.costs[member] * change,
-                )
+                gram = pair_grams[np.int64(s) * (np.int64(s) - 1) // 2 + t]
+                scale = state.costs[member] * change
                 if size == len(gram):
                     for place in range(size):
                         gram[place] += scale * values[place]

@@ -116,11 +116,9 @@ def _number(text: Array, start: int) -> tuple[float, int]:
     if text[at] == _POINT:
         first = at + 1
         digits, at, fraction_fitted = _append_digits(text, first, digits)
-        has_digits, exponent, fitted = (
-            has_digits or at > first,
-            first - at,
-            fitted & fraction_fitted,
-        )
+        has_digits = has_digits or at > first
+        exponent = first - at
+        fitted = fitted & fraction_fitted
     if text[at] | _LOWER_CASE == _E:
         exponent_sign, first = _after_sign(text, at + 1)
         written, at = _whole_number(text, first)

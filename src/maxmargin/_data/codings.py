@@ -56,11 +56,9 @@ class Numbers:
                 np.quantile(quantiles.ravel(), 0.5, weights=weights, method="inverted_cdf")
             )
         n_missing = int((n_rows - counts).sum())
-        counts, means, variances = (
-            np.append(counts, n_missing),
-            np.append(means, median),
-            np.append(variances, 0),
-        )
+        counts = np.append(counts, n_missing)
+        means = np.append(means, median)
+        variances = np.append(variances, 0)
         mean = float(np.average(means, weights=counts))
         spread = float(np.sqrt(np.average(variances + (means - mean) ** 2, weights=counts)))
         is_constant = spread <= 1e-14 * abs(mean)

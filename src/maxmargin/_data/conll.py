@@ -42,7 +42,10 @@ def read_conll(path: PathLike, encoding: str | None = None) -> Sentences:
             token = line.split("\t")
         n_columns = n_columns or len(token)
         if len(token) != n_columns:
-            problem = f"this line has {len(token)} columns, but line {lines[0]} has {n_columns}. Give every token the same columns."
+            problem = (
+                f"this line has {len(token)} columns, but line {lines[0]} has {n_columns}. "
+                "Give every token the same columns."
+            )
             raise _DataError(path, number, problem)
         if n_columns > _MOST_COLUMNS:
             raise _DataError(
@@ -72,7 +75,6 @@ class Windows:
     def _features(self, sentence: list[Token]) -> list[tuple[str, ...]]:
         n, words = len(sentence), [token[0] for token in sentence]
         families = [
-            ["bias"] * n,
             [f"lower={word.lower()}" for word in words],
             [f"suffix={word[-3:].lower()}" for word in words],
             [f"shape={_shape(word)}" for word in words],

@@ -114,7 +114,10 @@ def _with_quotes(path: PathLike, text: str, separator: str, rows: pl.DataFrame) 
     except _DataError as error:
         if is_rectangle and is_open.sum() < len(rows) / 2:
             return rows.with_columns(pl.col("cells").list.eval(unwrapped))
-        problem = 'a quote opens a cell here but does not close it. Close it, and write a quote inside a cell as "".'
+        problem = (
+            "a quote opens a cell here but does not close it. Close it, "
+            'and write a quote inside a cell as "".'
+        )
         raise _DataError(path, error.args[1], problem) from None
     joined = pl.Series(["\0".join(row) for row in cells])  # Far faster than a series of lists.
     return pl.DataFrame({"line": lines, "cells": joined.str.split("\0")})

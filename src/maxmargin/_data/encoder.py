@@ -138,7 +138,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if not any(column["role"] in CODINGS for column in plan):
             reasons = "; ".join(f'"{column["name"]}": {column["why"]}' for column in plan[:5])
             raise ValueError(
-                f"No column is left to learn from ({reasons}). Mark one as text, categorical or numeric."
+                f"No column is left to learn from ({reasons}). Mark one as text, "
+                "categorical or numeric."
             )
         return plan
 
@@ -167,6 +168,7 @@ def _values(frame: pl.DataFrame, column: Column) -> pl.Series:
     name = find_column(column["name"], frame.columns)
     if name is None:
         raise ValueError(
-            f'The column "{column["name"]}" is missing, and the model needs it. Add it, with empty cells if need be.'
+            f'The column "{column["name"]}" is missing, and the model needs it. Add it, '
+            "with empty cells if need be."
         )
     return frame[name]

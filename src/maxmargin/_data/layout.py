@@ -147,7 +147,10 @@ def _require_rectangle(
             if n_cells[row] < width
             else "Put quotes around a cell that holds the separator"
         )
-        problem = f"this row has {n_cells[row]} cells, but most have {width}. {mend}, or name another separator than {separator!r} with --sep."
+        problem = (
+            f"this row has {n_cells[row]} cells, but most have {width}. {mend}, "
+            f"or name another separator than {separator!r} with --sep."
+        )
         raise _DataError(path, lines[row], problem)
 
 

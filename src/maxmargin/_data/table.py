@@ -135,7 +135,10 @@ def _with_numbers(table: Table, decimal: str | None, separator: str) -> pl.DataF
         values = read.readings[mark]
         if (is_wrong := values.is_null() & read.is_number).any():
             row = is_wrong.arg_true()[0]
-            problem = f'column "{name}" holds "{read.cells[row]}", but its decimal mark is "{mark}". Correct the cell, or name the mark with --decimal.'
+            problem = (
+                f'column "{name}" holds "{read.cells[row]}", but its decimal mark is "{mark}". '
+                "Correct the cell, or name the mark with --decimal."
+            )
             raise _DataError(table.path, table.lines[row], problem)
         columns.append(_narrowed(read.cells, values).alias(name))
     return table.frame.with_columns(columns)
@@ -148,7 +151,10 @@ def _likely_mark(table: Table, read: Numerals, separator: str) -> str:
     row = read.is_ambiguous.arg_true()[0]
     if "." in read.cells[row] and separator != ";":
         return "."
-    problem = f'"{read.cells[row]}" in column "{read.cells.name}" may have decimals or thousands. Name the decimal mark with --decimal . or --decimal ,'
+    problem = (
+        f'"{read.cells[row]}" in column "{read.cells.name}" may have decimals or thousands. '
+        "Name the decimal mark with --decimal . or --decimal ,"
+    )
     raise _DataError(table.path, table.lines[row], problem)
 
 

@@ -81,12 +81,10 @@ class Calibrated(MarginClassifier):
 
 def _folds(targets: Targets, seed: int) -> Array:
     """Deal each class's rows out to the folds. A class's only row is never held out."""
-    rng, folds, n_dealt, n_classes = (
-        np.random.default_rng(seed),
-        np.full(len(targets.codes), -1),
-        0,
-        0,
-    )
+    rng = np.random.default_rng(seed)
+    folds = np.full(len(targets.codes), -1)
+    n_dealt = 0
+    n_classes = 0
     for code in targets.live:
         rows = np.flatnonzero((targets.codes == code) & (targets.weights > 0))
         if len(rows) > 1:

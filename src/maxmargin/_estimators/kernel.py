@@ -237,10 +237,8 @@ class SVC(Calibrated):
         budget, box, problems = self._cache_bytes() / n_at_once, loss_box(self), []
         for subproblem in training.reduction.subproblems:
             rows, signs = subproblem.select(training.targets)
-            kernel, costs = (
-                RowCache(training.kernel, rows, budget),
-                training.targets.costs(self.C, rows),
-            )
+            kernel = RowCache(training.kernel, rows, budget)
+            costs = training.targets.costs(self.C, rows)
             problems.append(
                 Problem(kernel, signs, costs, box, bool(self.fit_intercept), training.is_definite)
             )

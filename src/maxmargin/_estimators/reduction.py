@@ -145,7 +145,7 @@ def tally(pair_scores: Floats, n_classes: int) -> tuple[Floats, Floats]:
 
 
 def ranked_scores(outputs: Floats, ranks: Array, pairwise: bool) -> Floats:
-    """Return class scores whose ties fall as in LIBSVM and LIBLINEAR, by the labels' order in a file.
+    """Return class scores whose ties fall as in LIBSVM and LIBLINEAR, by a file's label order.
 
     The earliest label wins a tie for the top, and the later of two wins a score of exactly 0.
     """

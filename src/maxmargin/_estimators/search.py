@@ -129,11 +129,9 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         grid = self._grid(svm, data)
         check_targets(data.y, weights, None, n_rows)
         splits = list(check_cv(self.cv, data.y, classifier=True).split(X, data.y, groups))
-        self.scorer_, self.multimetric_, self.n_splits_ = (
-            check_scoring(svm, self.scoring),
-            False,
-            len(splits),
-        )
+        self.scorer_ = check_scoring(svm, self.scoring)
+        self.multimetric_ = False
+        self.n_splits_ = len(splits)
         self._tabulate(grid, self._measure(svm, data, splits, grid))
         self.__dict__.pop("best_estimator_", None)
         if self.refit:
@@ -279,7 +277,10 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             if is_alone and best in (values.min(), values.max()) and best < math.inf:
                 self.at_edge_.append(name)
                 side = "larger" if best == values.max() else "smaller"
-                message = f"The best {name.split('__')[-1]}, {best:g}, is at the edge of the grid. A {side} one may be better."
+                message = (
+                    f"The best {name.split('__')[-1]}, {best:g}, is at the edge of the grid. "
+                    f"A {side} one may be better."
+                )
                 warnings.warn(message, stacklevel=3)
 
 

@@ -163,7 +163,8 @@ def _is_compiled(structure: Any) -> bool:
     for method in ("joint_features", "task_loss", "decode", "loss_augmented_decode"):
         if getattr(type(structure), method) is not getattr(Builtin, method):
             raise ValueError(
-                f"A built-in structure's {method} can't be overridden. Write a class with {_METHODS}."
+                f"A built-in structure's {method} can't be overridden. "
+                f"Write a class with {_METHODS}."
             )
     return True
 
@@ -178,6 +179,7 @@ def _paired(X: Data, y: Data) -> tuple[Sequence[Any], Sequence[Any]]:
     inputs, outputs = _examples(X), _examples(y)
     if not 0 < len(inputs) == len(outputs):
         raise ValueError(
-            f"X has {len(inputs)} examples and y has {len(outputs)}. They need the same number, above 0."
+            f"X has {len(inputs)} examples and y has {len(outputs)}. They need the same number, "
+            "above 0."
         )
     return inputs, outputs

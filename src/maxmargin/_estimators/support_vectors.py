@@ -63,10 +63,8 @@ def kernel_outputs(svc: Any, X: Data, threads: Threads) -> Floats:
     n_vectors = svc.dual_coef_.shape[1]
     if not n_vectors:
         return scores
-    predictor, runs = (
-        Predictor(svc, X.shape[1] if X.ndim == 2 else None, threads),
-        list(groups(svc)),
-    )
+    predictor = Predictor(svc, X.shape[1] if X.ndim == 2 else None, threads)
+    runs = list(groups(svc))
     alone, vectors = threads.alone(), np.arange(n_vectors, dtype=np.uint32)
 
     def fill(part: slice) -> None:

@@ -37,16 +37,16 @@ class Text:
             if word == last and not values:
                 return numbered[position + 1 :]
             if word not in known or word in self._fields:
-                self.fail(number, f"{word[:40]!r} is unknown or repeated in the header")
+                raise self.damage(number, f"{word[:40]!r} is unknown or repeated in the header")
             self._fields[word] = number, values
-        self.fail(None, f"the line {last!r} is missing")
+        raise self.damage(None, f"the line {last!r} is missing")
 
     def words(self, name: str, count: int) -> list[str]:
         if name not in self._fields:
-            self.fail(None, f"the header has no {name}")
+            raise self.damage(None, f"the header has no {name}")
         number, values = self._fields[name]
         if len(values) != count:
-            self.fail(number, f"{name} has {len(values)} values, but should have {count}")
+            raise self.damage(number, f"{name} has {len(values)} values, but should have {count}")
         return values
 
     def reals(self, name: str, count: int = 1) -> list[float]:
@@ -55,14 +55,16 @@ class Text:
     def integers(self, name: str, count: int = 1, least: int = 0) -> list[int]:
         values = self.parse(self.words(name, count), self._fields[name][0], int)
         if not all(least <= value <= _LARGEST_INTEGER for value in values):
-            self.fail(self._fields[name][0], f"{name} must be from {least} to {_LARGEST_INTEGER}")
+            raise self.damage(
+                self._fields[name][0], f"{name} must be from {least} to {_LARGEST_INTEGER}"
+            )
         return values
 
     def labels(self) -> Array:
         (n_classes,) = self.integers("nr_class", least=2)
         labels = self.integers("label", n_classes, least=-_LARGEST_INTEGER - 1)
         if len(set(labels)) < n_classes:
-            self.fail(self._fields["label"][0], "a label is repeated")
+            raise self.damage(self._fields["label"][0], "a label is repeated")
         return np.array(labels)
 
     def parse(self, words: list[str], line: int, kind: Callable[[str], Any]) -> list[Any]:
@@ -72,17 +74,18 @@ class Text:
                 return values
         except ValueError:
             pass
-        self.fail(
-            line,
-            f"{' '.join(words)[:60]!r} should hold only finite {'whole ' * (kind is int)}numbers",
-        )
+        wanted = "finite whole numbers" if kind is int else "finite numbers"
+        raise self.damage(line, f"{' '.join(words)[:60]!r} should hold only {wanted}")
 
-    def fail(self, line: int | None, problem: str) -> NoReturn:
-        raise _DataError(self.path, line, f"{problem}. The model file is cut off or damaged.")
+    def damage(self, line: int | None, problem: str) -> _DataError:
+        return _DataError(self.path, line, f"{problem}. The model file is cut off or damaged.")
 
     def refuse_kind(self, readable: Collection[str]) -> None:
         if self.kind not in readable:
-            problem = f"this is a model of type {self.kind[:40]!r}. Only SVM classifiers can be read: {', '.join(readable)}."
+            problem = (
+                f"this is a model of type {self.kind[:40]!r}. Only SVM classifiers can be read: "
+                f"{', '.join(readable)}."
+            )
             raise _DataError(self.path, None, problem)
 
 
@@ -90,11 +93,9 @@ def as_imported(
     model: Any, labels: Array, n_features: int, origin: str, zero_based: bool = False
 ) -> Any:
     """Give a model the attributes of a fit, with NaN for what the file doesn't say."""
-    model.classes_, model._ranks, model.n_features_in_ = (
-        np.sort(labels),
-        np.argsort(labels),
-        n_features,
-    )
+    model.classes_ = np.sort(labels)
+    model._ranks = np.argsort(labels)
+    model.n_features_in_ = n_features
     model.objective_ = model.duality_gap_ = math.nan
     model.converged_, model.n_iter_, model.history_ = None, 0, np.empty(0, HISTORY)
     n_outputs = len(model.intercept_)
@@ -174,7 +175,8 @@ class Parts:
         for column in self.preparation._columns:
             if column["role"] != "number" or column["n_missing"]:
                 self.refuse(
-                    f'what is done with the column "{column["name"]}" ({self.preparation.summary_[column["name"]]})'
+                    f'what is done with the column "{column["name"]}" '
+                    f"({self.preparation.summary_[column['name']]})"
                 )
         shift, divisor = np.array([(c["shift"], c["divisor"]) for c in self.preparation._columns]).T
         return coef / divisor, intercept - (coef / divisor) @ shift

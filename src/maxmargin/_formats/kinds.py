@@ -18,7 +18,7 @@ from maxmargin._data.encoder import TableEncoder
 from maxmargin._estimators.base import HISTORY
 from maxmargin._estimators.kernel import SVC
 from maxmargin._estimators.linear import LinearSVC
-from maxmargin._estimators.search import PathSearchCV
+from maxmargin._estimators.search import PathSearchCV, final_step
 from maxmargin._estimators.sgd import SGDSVC
 from maxmargin._estimators.structured import StructuredSVM
 from maxmargin.structures import Chain, Multiclass
@@ -126,10 +126,8 @@ def _check_kernel(model: Any) -> None:
     if vars(model).keys().isdisjoint(_FIT):
         return
     n_outputs, n_classes = _count_outputs(model), len(model.classes_)
-    support, counts = (
-        _expect(model, "support_", "i", None),
-        _expect(model, "n_support_", "i", n_classes),
-    )
+    support = _expect(model, "support_", "i", None)
+    counts = _expect(model, "n_support_", "i", n_classes)
     _expect(model, "dual_coef_", "f", n_classes - 1 if model._pairwise else n_outputs, len(support))
     if (counts < 0).any() or sum(counts.tolist()) != len(support) or not 0 <= model._gamma < np.inf:
         raise ValueError("n_support_ or gamma does not fit the support vectors")
@@ -157,7 +155,7 @@ def _check_structured(model: Any) -> None:
     model._check_parameters()
     _check_fit(model)
     structure, n_labels = model.structure_, len(model.structure_.labels_)
-    n_rows = operator.index(structure.n_features_) + n_labels * structure._has_transitions
+    n_rows = operator.index(structure.n_features_) + (1 + n_labels) * structure._is_sequential
     if (
         structure.n_features_ < 1
         or _expect(model, "coef_", "f", n_rows * n_labels).dtype != np.float64
@@ -195,7 +193,7 @@ def _check_encoder(encoder: Any) -> None:
 def _check_search(search: Any) -> None:
     if search.cv_results_["params"][search.best_index_] != search.best_params_:
         raise ValueError("the search's results and its best parameters disagree")
-    search.scorer_ = check_scoring(search.estimator, search.scoring)
+    search.scorer_ = check_scoring(final_step(search.estimator), search.scoring)
 
 
 def _check_pipeline(pipeline: Any) -> None:

@@ -14,19 +14,21 @@ _SOLVERS = (_SQUARED_HINGE, "L2R_L2LOSS_SVC", _HINGE, _CRAMMER_SINGER, "L1R_L2LO
 def read(text: Text) -> LinearSVC:
     text.refuse_kind(_SOLVERS)
     body = text.body(("solver_type", "nr_class", "label", "nr_feature", "bias"), "w")
-    labels, (n_features,), (bias,) = (
-        text.labels(),
-        text.integers("nr_feature", least=1),
-        text.reals("bias"),
-    )
+    labels = text.labels()
+    (n_features,) = text.integers("nr_feature", least=1)
+    (bias,) = text.reals("bias")
     n_columns = 1 if len(labels) == 2 and text.kind != _CRAMMER_SINGER else len(labels)
     if len(body) != n_features + (bias >= 0):
-        text.fail(None, f"w has {len(body)} rows, but should have {n_features + (bias >= 0)}")
+        raise text.damage(
+            None, f"w has {len(body)} rows, but should have {n_features + (bias >= 0)}"
+        )
     rows = []
     for number, row in body:
         rows.append(text.parse(row.split(), number, float))
         if len(rows[-1]) != n_columns:
-            text.fail(number, f"this row has {len(rows[-1])} weights, but should have {n_columns}")
+            raise text.damage(
+                number, f"this row has {len(rows[-1])} weights, but should have {n_columns}"
+            )
     weights = np.array(rows).T
     # With two classes only the first column is read, and it is positive for the first label.
     weights = (

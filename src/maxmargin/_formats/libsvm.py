@@ -1,4 +1,4 @@
-"""LIBSVM's model files. Their layout is that of `support_vectors`, but in the file's label order."""
+"""LIBSVM's model files. They have `support_vectors`' layout, in the file's label order."""
 
 import warnings
 from collections.abc import Iterator
@@ -35,17 +35,17 @@ def read(text: Text) -> SVC:
     k, order = len(labels), np.argsort(labels)
     rho, counts = np.array(text.reals("rho", k * (k - 1) // 2)), np.array(text.integers("nr_sv", k))
     if not len(body) == counts.sum() == text.integers("total_sv", least=1)[0]:
-        text.fail(None, f"there are {len(body)} vectors, which total_sv and nr_sv must both say")
+        raise text.damage(
+            None, f"there are {len(body)} vectors, which total_sv and nr_sv must both say"
+        )
     coefs, vectors, zero_based = _read_vectors(text, body, k)
 
     # A pair whose labels change places in sorting changes sign, and so does a two-class model.
     owners, flip = np.repeat(np.arange(k), counts), -1 if k == 2 else 1
     model.support_ = np.argsort(labels[owners], kind="stable").astype(np.int32)
     model.dual_coef_ = np.empty((k - 1, len(body)))
-    model.n_support_, model.support_vectors_ = (
-        counts[order].astype(np.int32),
-        vectors[model.support_],
-    )
+    model.n_support_ = counts[order].astype(np.int32)
+    model.support_vectors_ = vectors[model.support_]
     for code, end in enumerate(np.cumsum(model.n_support_)):
         own, run = order[code], slice(end - model.n_support_[code], end)
         rivals = np.delete(order, code)
@@ -76,7 +76,7 @@ def _unfitted(text: Text) -> SVC:
         for key in _PARAMETERS[_KERNELS[name]]
     }
     if options.get("gamma", 0) < 0:
-        text.fail(None, "gamma is negative")
+        raise text.damage(None, "gamma is negative")
     return SVC(kernel=_KERNELS[name], **options)
 
 
@@ -86,13 +86,13 @@ def _read_vectors(text: Text, body: list[tuple[int, str]], k: int) -> tuple[Floa
     for number, row in body:
         words = row.split(maxsplit=k - 1)
         if len(words) < k - 1:
-            text.fail(number, f"this vector has fewer than {k - 1} coefficients")
+            raise text.damage(number, f"this vector has fewer than {k - 1} coefficients")
         coefs.append(text.parse(words[: k - 1], number, float))
         rest[number - body[0][0]] = " ".join(["0", *words[k - 1 :]])
     block = "\n".join([*rest, ""]).encode()
     rows = svmlight.parse_block(text.path, body[0][0], block, svmlight.MAX_FEATURES)
     if not np.abs(rows.values).max(initial=0) < 1e140:
-        text.fail(None, "a vector's value is too large")
+        raise text.damage(None, "a vector's value is too large")
     zero_based = bool((rows.indices == 0).any())
     return np.array(coefs), rows.matrix(zero_based, n_features=1), zero_based
 
@@ -146,11 +146,9 @@ def lines(parts: Parts) -> Iterator[str]:
         elif not parts.is_pairwise:  # The top score wins every pair of scores that it is in.
             live = np.flatnonzero(np.isfinite(intercept))
             first, second = (live[side] for side in class_pairs(len(live)))
-            labels, coefs, intercept = (
-                labels[live],
-                coefs[first] - coefs[second],
-                intercept[first] - intercept[second],
-            )
+            labels = labels[live]
+            coefs = coefs[first] - coefs[second]
+            intercept = intercept[first] - intercept[second]
         members, columns, counts = _with_first_class(scipy.sparse.csr_array(coefs), len(labels))
 
     yield line("svm_type", "c_svc")
@@ -176,7 +174,7 @@ def lines(parts: Parts) -> Iterator[str]:
 
 
 def _with_first_class(pair_coefs: Any, k: int) -> tuple[Array, Floats, Array]:
-    """List each pair's vectors under its first class. Return the vectors, coefficients and counts."""
+    """List each pair's vectors under its first class. Return vectors, coefficients and counts."""
     first, members, columns = class_pairs(k)[0], [], []
     for code in range(k - 1):
         own = pair_coefs[np.flatnonzero(first == code)]

@@ -79,7 +79,7 @@ def to_bytes(parts: Parts) -> bytes:
             k,
         )
     return helper.make_model(
-        helper.make_graph(graph.nodes, type(svm).__name__, graph.inputs, graph.outputs, graph.constants),
+        helper.make_graph(graph.nodes, "maxmargin", graph.inputs, graph.outputs, graph.constants),
         opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
         ir_version=_IR_VERSION, producer_name="maxmargin", producer_version=maxmargin.__version__,
     ).SerializeToString()  # fmt: skip

@@ -45,10 +45,8 @@ class Builtin(KernelMatrix):
             (used_norms if right is left else np.append(used_norms, right_norms)).max()
         )
         if self._is_rbf:
-            self._row_offsets, self._column_offsets = (
-                -formula.gamma * left_norms,
-                -formula.gamma * right_norms,
-            )
+            self._row_offsets = -formula.gamma * left_norms
+            self._column_offsets = -formula.gamma * right_norms
         else:
             self._row_offsets = np.zeros(left.n_rows)
             self._column_offsets = np.full(right.n_rows, formula.coef0)

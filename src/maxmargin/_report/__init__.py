@@ -4,7 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from maxmargin import __version__, plot
+import maxmargin
+from maxmargin import plot
 from maxmargin._estimators.parameters import binary_loss
 from maxmargin._terminal import share
 from maxmargin.plot import _style
@@ -49,7 +50,7 @@ def render(page: Page) -> str:
         pictures=[(caption, _as_svg(draw)) for caption, draw in _pictures(page)],
         n_listed=min(len(page.metrics["classes"]), _MOST_CLASSES),
         has_confusion=len(page.metrics["classes"]) <= _WIDEST_CONFUSION,
-        version=__version__,
+        version=maxmargin.__version__,
     )
 
 

@@ -1,4 +1,4 @@
-"""Pictures of a fitted model. Each function draws on `ax`, or on a new figure, and returns the axes.
+"""Pictures of a fitted model. Each is drawn on `ax`, or on a new figure, and returns the axes.
 
 A model is any classifier here, alone or inside a Pipeline or a PathSearchCV.
 """

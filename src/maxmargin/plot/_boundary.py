@@ -52,22 +52,18 @@ def draw_boundary(view: View, ax: Axes) -> Axes:
     codes, size = view.codes[rows], 26 if len(rows) < 500 else 10
     reach = trained_margins(svm, view.outputs[rows], codes) / svm.margin
     x, y = plane.points.T
-    handles = [Line2D([], [], marker="o", ls="", color=colour) for colour in palette]
+    handles: list[Any] = [Line2D([], [], marker="o", ls="", color=colour) for colour in palette]
     labels = list(map(str, view.class_names))
     if len(labels) > _style.MOST_IN_LEGEND:
         handles, labels = [], []
     ax.scatter(x, y, s=size, c=palette[codes], linewidths=0, alpha=0.9, rasterized=True)
-    marks: dict[str, tuple[Array, dict[str, Any]]] = {
-        "support vector" if view.is_training else "on or inside the margin": (
-            reach <= 1 + _ON_MARGIN, {"s": 3.5 * size, "facecolors": "none", "edgecolors": _style.INK},
-        ),
-        "violates the margin": (reach < 1 - _ON_MARGIN, {"s": 0.7 * size, "marker": "x", "c": _style.INK}),
-    }  # fmt: skip
-    for label, (is_marked, look) in marks.items():
-        handles.append(
-            ax.scatter(x[is_marked], y[is_marked], linewidths=size / 40, rasterized=True, **look)
-        )  # type: ignore[arg-type]
-        labels.append(label)
+    ring: dict[str, Any] = {"s": 3.5 * size, "facecolors": "none", "edgecolors": _style.INK}
+    cross: dict[str, Any] = {"s": 0.7 * size, "marker": "x", "c": _style.INK}
+    for is_marked, look in ((reach <= 1 + _ON_MARGIN, ring), (reach < 1 - _ON_MARGIN, cross)):
+        marked = plane.points[is_marked].T
+        handles.append(ax.scatter(*marked, linewidths=size / 40, rasterized=True, **look))
+    labels += ["support vector" if view.is_training else "on or inside the margin"]
+    labels += ["violates the margin"]
     handles += [Line2D([], [], color=_style.INK), Line2D([], [], color=_style.INK, ls="--", lw=0.8)]
     _style.legend(
         ax, handles, [*labels, "boundary", "margin"], loc="upper left", bbox_to_anchor=(1, 1)
@@ -139,7 +135,10 @@ def _plane(view: View, rows: Array) -> _Plane:
         lifted[:, is_live] = live.mean(axis=0) + grid @ lift
         return lifted
 
-    title = "Projection of the scores on their two principal components.\nLines hold on that plane; marks are exact."
+    title = (
+        "Projection of the scores on their two principal components.\nLines hold on that plane; "
+        "marks are exact."
+    )
     return _Plane(points, outputs_at, ("first component", "second component"), title)
 
 

@@ -116,7 +116,7 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def weights(model: Any, *, top: int = 20, ax: Axes | None = None) -> Axes:
-    """Draw a linear model's `top` largest weights by name, in the colour of the class they favour."""
+    """Draw a linear model's `top` largest weights by name, coloured by the class they favour."""
     return draw_weights(model, fitted_svm(model).classes_, top, _style.axes(ax))
 
 

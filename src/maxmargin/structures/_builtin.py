@@ -19,19 +19,20 @@ from maxmargin.structures._sequences import (
     from_names,
     from_numbers,
     has_named_features,
+    with_constant,
 )
 
 
 class Encoded:
     """Examples in the form that compiled code takes."""
 
-    def __init__(self, items: Items, labels: Array, costs: Floats, has_transitions: bool) -> None:
-        self.matrix = Matrix.of(items.X)
+    def __init__(self, items: Items, labels: Array, costs: Floats, is_sequential: bool) -> None:
+        self.matrix = Matrix.of(with_constant(items.X) if is_sequential else items.X)
         self.chains = compiled.Chains(
             items.starts.astype(np.int64), labels, costs, self.matrix.n_features
         )
         self.n_examples, n_labels = len(items.starts) - 1, len(costs)
-        self.shape = self.matrix.n_features + n_labels * has_transitions, n_labels
+        self.shape = self.matrix.n_features + n_labels * is_sequential, n_labels
         self.example_work = (
             max(1, self.matrix.n_rows / max(1, self.n_examples))
             * n_labels
@@ -68,10 +69,10 @@ class Encoded:
 class Builtin(BaseEstimator):
     """A structure that learns its labels and features, as the fitted `structure_` of a model."""
 
-    _has_transitions: bool
+    _is_sequential: bool
 
     def joint_features(self, x: Any, y: Any) -> Floats:
-        """Return the features summed by label, then the counts of each transition."""
+        """Return the features summed by label. A chain then counts each label and transition."""
         encoded = self._encode(self._as_batch(x), [y])
         marks = np.eye(len(self.labels_))[encoded.chains.labels]
         emissions = encoded.matrix.take(np.arange(len(marks), dtype=np.uint32)).T @ marks
@@ -125,7 +126,7 @@ class Builtin(BaseEstimator):
             sequences = self._as_sequences(y)
             require_same_lengths(np.diff(items.starts).tolist(), sequences)
             codes = self._codes(sequences)
-        return Encoded(items, codes, self._costs(), self._has_transitions)
+        return Encoded(items, codes, self._costs(), self._is_sequential)
 
     def _codes(self, sequences: Sequence[Any]) -> Array:
         positions = {label: code for code, label in enumerate(self.labels_)}
@@ -173,13 +174,16 @@ class Chain(Builtin):
     The task loss is the number of wrong labels. X is a list of sequences, and each is a 2-D array,
     a sparse matrix, or a list of feature dicts or of string lists, as in sklearn-crfsuite.
 
+    The weights have a column for each label. They have a row for each feature, one for a constant
+    that every item gets, and one for each previous label.
+
     Attributes
     ----------
     labels_ : The labels, in the order of the weights.
     feature_names_ : The named features, in the order of the weights. Empty for arrays.
     """
 
-    _has_transitions = True
+    _is_sequential = True
 
     def _learn_items(self, X: Data) -> Items:
         vocabulary = Vocabulary()
@@ -211,10 +215,8 @@ class Chain(Builtin):
         return list(y)
 
     def _outputs(self, encoded: Encoded, codes: Array) -> list[list[Any]]:
-        labels, starts = (
-            [self.labels_[code] for code in codes.tolist()],
-            encoded.chains.starts.tolist(),
-        )
+        labels = [self.labels_[code] for code in codes.tolist()]
+        starts = encoded.chains.starts.tolist()
         return [labels[start:stop] for start, stop in pairwise(starts)]
 
 
@@ -225,7 +227,7 @@ class Multiclass(Builtin):
     None makes every mistake cost 1, which is the Crammer-Singer SVM with no intercept.
     """
 
-    _has_transitions = False
+    _is_sequential = False
 
     def __init__(self, cost: Data = None) -> None:
         self.cost = cost

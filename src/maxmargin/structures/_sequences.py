@@ -63,7 +63,8 @@ def from_names(sequences: Iterable[Any], vocabulary: dict[str, int]) -> Items:
         for item in sequence:
             if isinstance(item, str):
                 raise ValueError(
-                    f"Sequence {len(starts) - 1} has the bare string {item!r} as an item. Write [{item!r}]."
+                    f"Sequence {len(starts) - 1} has the bare string {item!r} as an item. "
+                    f"Write [{item!r}]."
                 )
             if isinstance(item, Mapping):
                 for name, value in _flatten(item, ""):
@@ -114,7 +115,8 @@ def from_numbers(sequences: Iterable[Any], n_features: int | None) -> Items:
             n_features = n_features or block.shape[-1]
             if block.ndim != 2 or block.shape[1] != n_features:
                 raise ValueError(
-                    f"Sequence {k} has shape {block.shape}, but needs a row of {n_features} features for each item."
+                    f"Sequence {k} has shape {block.shape}, "
+                    f"but needs a row of {n_features} features for each item."
                 )
             blocks.append(block)
     if any(map(scipy.sparse.issparse, blocks)):
@@ -124,6 +126,17 @@ def from_numbers(sequences: Iterable[Any], n_features: int | None) -> Items:
     else:
         X = np.concatenate(blocks) if blocks else np.zeros((0, n_features or 1))
     return _checked(X, np.array(starts))
+
+
+def with_constant(X: Data) -> Data:
+    """Append a column of ones."""
+    if not scipy.sparse.issparse(X):
+        return np.column_stack([X, np.ones(len(X))])
+    ends = X.indptr[1:]
+    parts = np.insert(X.data, ends, 1.0), np.insert(X.indices, ends, X.shape[1])
+    return scipy.sparse.csr_array(
+        (*parts, X.indptr + np.arange(len(X.indptr))), (X.shape[0], X.shape[1] + 1)
+    )
 
 
 def _checked(X: Data, starts: Array) -> Items:

@@ -50,10 +50,8 @@ class Smo:
         self._kernel, box, n = problem.kernel, problem.box, len(problem.signs)
         self.max_iter = 10_000 + n
         limits = box.limit * problem.costs
-        low, high = (
-            np.where(problem.signs > 0, 0.0, -limits),
-            np.where(problem.signs > 0, limits, 0.0),
-        )
+        low = np.where(problem.signs > 0, 0.0, -limits)
+        high = np.where(problem.signs > 0, limits, 0.0)
         # Aiming just past the margin makes a small error cost a row's multiplier, not its whole C.
         overshoot = tol / 4 if problem.is_definite and box.limit == 1 and not box.smoothing else 0.0
         self._goals = box.margin * (1 + overshoot) * problem.signs
@@ -78,7 +76,7 @@ class Smo:
             if start.scores is not None:
                 self.scores.assume(start.coefs, start.scores)
             self.certify()
-            # Rows well beyond the last margin seldom matter, and the first check recalls any that do.
+            # Rows well beyond the last margin seldom matter. The first check recalls any that do.
             excess = problem.signs * (self._duals.slopes - self._intercept)
             self._active = self._everyone[(coefs != 0) | (excess > -_WARM_REACH * box.margin)]
 
@@ -193,10 +191,8 @@ class Smo:
         if _WORKING_SET / 4 < len(
             free
         ) <= _MAX_FREE and self._credit >= entry + 3 * block.newton_work(len(free)):
-            own, values = (
-                block.subset(self._duals, free),
-                self._kernel.block(free, np.float64, self._threads),
-            )
+            own = block.subset(self._duals, free)
+            values = self._kernel.block(free, np.float64, self._threads)
             has_intercept = self._problem.has_intercept
             self._credit -= entry + block.newton_steps(
                 values, own, has_intercept, self._credit, self._threads

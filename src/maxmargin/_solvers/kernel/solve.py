@@ -45,19 +45,20 @@ def solve(
     conflicts.check(best.bounds, last_chance=True)
     support = np.flatnonzero(best.coefs)
     return Solution(
-        problem.kernel.rows[support], best.coefs[support], best.intercept,
+        problem.kernel.rows[support],
+        best.coefs[support],
+        best.intercept,
         math.sqrt(best.squared_norm) if best.squared_norm >= 0 else math.nan,
-        outcome.ending_at(best.bounds, settings.tol), Start(best.coefs, solver.scores.known(best.coefs)),
-    )  # fmt: skip
+        outcome.ending_at(best.bounds, settings.tol),
+        Start(best.coefs, solver.scores.known(best.coefs)),
+    )
 
 
 def _find_conflict(problem: Problem, coefs: Floats, count: int, threads: Threads) -> Array | None:
     suspects = np.argsort(-np.abs(coefs))[:count].astype(np.uint32)
     values, vectors = np.linalg.eigh(problem.kernel.block(suspects, np.float64, threads))
     is_real = values > 1e-15 * values.max()
-    features, contrasts = (
-        vectors[:, is_real] * np.sqrt(values[is_real]),
-        problem.signs[suspects, None],
-    )
+    features = vectors[:, is_real] * np.sqrt(values[is_real])
+    contrasts = problem.signs[suspects, None]
     found = conflicting(features, contrasts, problem.has_intercept, _NARROWEST)
     return None if found is None else problem.kernel.rows[suspects[found]]

@@ -62,11 +62,9 @@ class ChainBlocks:
             labelings=_relocated(atoms.labelings, atoms.labeling_starts[i], label_end, size),
             masses=_relocated(atoms.masses, atoms.mass_starts[i], mass_end, count),
         )
-        atoms.labeling_starts[i], atoms.mass_starts[i], atoms.capacities[i] = (
-            label_end,
-            mass_end,
-            2 * count,
-        )
+        atoms.labeling_starts[i] = label_end
+        atoms.mass_starts[i] = mass_end
+        atoms.capacities[i] = 2 * count
         self._ends = label_end + 2 * size, mass_end + 2 * count
 
 

@@ -1,6 +1,9 @@
 """Block-coordinate Frank-Wolfe with pairwise steps and gap sampling (Osokin et al., 2016).
 
-The objective is `1/2 |w|^2 + C * sum_i max_y [task_loss(y_i, y) + w.(psi(x_i, y) - psi(x_i, y_i))]`.
+The objective is
+
+    1/2 |w|^2 + C * sum_i max_y [task_loss(y_i, y) + w.(psi(x_i, y) - psi(x_i, y_i))]
+
 A dual point gives each example a distribution over outputs, and few outputs ever get any mass.
 """
 

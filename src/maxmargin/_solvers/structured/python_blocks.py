@@ -106,7 +106,8 @@ class PythonBlocks:
             values = difference[places]
         if not 0 <= loss < np.inf or not np.isfinite(values).all():
             raise ValueError(
-                f"For example {i}, task_loss is {loss} or a joint feature is not finite. Both must be finite, and the loss at least 0."
+                f"For example {i}, task_loss is {loss} or a joint feature is not finite. "
+                "Both must be finite, and the loss at least 0."
             )
         return _Atom(places, values, loss)
 

@@ -122,7 +122,7 @@ def _draw_search(search: Any, ax: Axes) -> None:
         range(len(scores) * len(others)), [f"{gamma:.3g}" for grid in others for gamma in grid]
     )
     ax.set(xlabel="C", ylabel="gamma" * len(others))
-    ax.set_title("Tuning", fontsize="medium", loc="left")
+    _style.title(ax, "Tuning")
 
 
 def _as_svg(draw: Callable[[Axes], Any]) -> str:

@@ -65,12 +65,10 @@ def draw_boundary(view: View, ax: Axes) -> Axes:
     labels += ["support vector" if view.is_training else "on or inside the margin"]
     labels += ["violates the margin"]
     handles += [Line2D([], [], color=_style.INK), Line2D([], [], color=_style.INK, ls="--", lw=0.8)]
-    _style.legend(
-        ax, handles, [*labels, "boundary", "margin"], loc="upper left", bbox_to_anchor=(1, 1)
-    )
+    _style.legend(ax, handles, [*labels, "boundary", "margin"])
     sampled = f"\n(a sample of {len(rows):,} of {n_rows:,} rows)" * (n_rows > len(rows))
     ax.set(xlabel=_style.short(plane.labels[0], 70), ylabel=_style.short(plane.labels[1], 70))
-    ax.set_title(plane.title + sampled, fontsize="medium", loc="left")
+    _style.title(ax, plane.title + sampled)
     return _style.finished(ax)
 
 
@@ -136,8 +134,8 @@ def _plane(view: View, rows: Array) -> _Plane:
         return lifted
 
     title = (
-        "Projection of the scores on their two principal components.\nLines hold on that plane; "
-        "marks are exact."
+        "Projection of the scores on their two principal components.\n"
+        "Lines hold on that plane; marks are exact."
     )
     return _Plane(points, outputs_at, ("first component", "second component"), title)
 

@@ -30,7 +30,7 @@ def losses(*losses: Any, ax: Axes | None = None) -> Axes:
         lines += ax.plot(leads, values, color=colour, lw=2)
     ax.legend(lines, ["an error", *map(repr, shown)], frameon=False, fontsize="small")
     ax.set(xlabel="label times score", ylabel="loss", ylim=(-0.1 * widest, 3 * max(widest, 0.5)))
-    ax.set_title("Loss", fontsize="medium", loc="left")
+    _style.title(ax, "Loss")
     return ax
 
 
@@ -59,19 +59,9 @@ def draw_margins(view: View, ax: Axes) -> Axes:
         ax.axvline(0, color=_style.INK, lw=1.3),
         ax.axvline(svm.margin, color=_style.INK, ls="--", lw=0.8),
     ]
-    _style.legend(
-        ax,
-        [*(Patch(color=c) for c in palette), *lines],
-        [*names, "boundary", "margin"],
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
-    )
+    _style.legend(ax, [*(Patch(color=c) for c in palette), *lines], [*names, "boundary", "margin"])
     ax.set(xlabel="lead over the nearest rival class (end bars hold the extremes)", ylabel="rows")
-    ax.set_title(
-        f"Margins: {np.sum(leads < 0):,} of {len(leads):,} rows are on the wrong side",
-        fontsize="medium",
-        loc="left",
-    )
+    _style.title(ax, f"Margins: {np.sum(leads < 0):,} of {len(leads):,} rows are on the wrong side")
     return _style.finished(ax)
 
 
@@ -107,11 +97,7 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
         ax.set_yscale("log")
     ax.set(xlabel="seconds", ylabel="relative duality gap" if has_gap else "objective")
     each = f", for each of {len(parts)} subproblems" * (len(parts) > 1)
-    ax.set_title(
-        f"Proven distance to the optimum{each}" if has_gap else "Convergence",
-        fontsize="medium",
-        loc="left",
-    )
+    _style.title(ax, f"Proven distance to the optimum{each}" if has_gap else "Convergence")
     return ax
 
 
@@ -148,9 +134,7 @@ def draw_weights(model: Any, class_names: Array, top: int, ax: Axes) -> Axes:
         [Patch(color=palette[c]) for c in present],
         [str(class_names[c]) for c in present],
         title="favours",
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
     )
     ax.set_xlabel("weight")
-    ax.set_title("Largest weights", fontsize="medium", loc="left")
+    _style.title(ax, "Largest weights")
     return _style.finished(ax)

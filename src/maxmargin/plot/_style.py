@@ -35,12 +35,18 @@ def colours(count: int) -> list[Any]:
     return [colormaps["tab20"]((2 * k + k // 10) % 20) for k in range(count)]
 
 
+def title(ax: Axes, text: str) -> None:
+    ax.set_title(text, fontsize="medium", loc="left")
+
+
 def short(text: object, most: int = 40) -> str:
     text = printable(text)
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], **options: Any) -> None:
+    """Draw a legend beside the axes."""
+    options |= {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     # Matplotlib would leave out a label that starts with an underscore.
     drawn = ax.legend(handles, ["-"] * len(handles), frameon=False, fontsize="small", **options)
     for text, label in zip(drawn.get_texts(), labels, strict=True):

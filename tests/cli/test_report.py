@@ -1,0 +1,44 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.samples import noisy
+
+SCRIPT, TAG = "<script>document.title=1</script>", "<img src=missing.png>"
+
+
+def test_the_report_renders_offline_and_keeps_text_as_text(cli):
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    X, y = noisy(120, 2)
+    X[40], y[40] = (9, 0), False
+    rows = (
+        f"{a},{b},{label}\n" for (a, b), label in zip(X, np.where(y, "男", SCRIPT), strict=True)
+    )
+    Path("t.csv").write_text(f"{TAG},身高,=1+1\n" + "".join(rows), encoding="utf-8")
+    assert cli("train t.csv --target last --tune --report r.html").status == 0
+
+    with sync_playwright() as playwright:
+        page, requests = playwright.chromium.launch(executable_path=chromium).new_page(), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(address := Path("r.html").resolve().as_uri())
+        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+        text, title = page.inner_text("body"), page.title()
+        first_suspect = page.inner_text("#suspects td")
+        n_scripts = page.locator("script").count()
+    assert [url for url in requests if not url.startswith("data:")] == [address]
+    assert len(widths) == 6
+    assert all(widths)
+    assert (title, n_scripts, first_suspect) == ("Predicting =1+1", 0, "42")
+    assert all(written in text for written in (SCRIPT, TAG, "男", "身高"))
+
+
+def test_the_report_stays_small_on_many_rows(cli):
+    X, y = noisy(100_000, 2)
+    np.savetxt("t.csv", np.column_stack([X, y]), "%.4f", ",", header="a,b,y", comments="")
+    cli("train t.csv --target y --out m")
+    assert cli("evaluate m t.csv --report r.html").status == 0
+    assert Path("r.html").stat().st_size < 1_000_000

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_wine
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC as TheirSVC
+
+from maxmargin import SVC, LinearSVC, PathSearchCV
+from tests.samples import noisy
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*edge of the grid")
+
+CS, GAMMAS = [10.0, 0.03, 1.0], [0.01, 0.3]
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "precomputed"])
+def test_scores_equal_a_grid_search_over_scikit_learns_svc(kernel):
+    X, y = noisy(300, 3)
+    X = X @ X.T if kernel == "precomputed" else X
+    gammas, grid = (GAMMAS, {"C": CS, "gamma": GAMMAS}) if kernel == "rbf" else (None, {"C": CS})
+    options = {"cv": 3, "scoring": "roc_auc"}
+    ours = PathSearchCV(SVC(kernel=kernel, tol=1e-8), Cs=CS, gammas=gammas, **options).fit(X, y)
+    theirs = GridSearchCV(TheirSVC(kernel=kernel, tol=1e-7), grid, **options).fit(X, y)
+    assert ours.cv_results_.keys() == theirs.cv_results_.keys()
+    assert ours.cv_results_["params"] == theirs.cv_results_["params"]
+    for key in ("split0_test_score", "mean_test_score"):
+        assert ours.cv_results_[key] == pytest.approx(theirs.cv_results_[key], abs=5e-4)
+    assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=2e-3)
+
+
+def test_a_pipeline_is_fitted_inside_each_fold():
+    X, y = load_wine(return_X_y=True)
+    pipeline, groups = make_pipeline(StandardScaler(), LinearSVC(tol=1e-8)), np.arange(len(y)) % 7
+    ours = PathSearchCV(pipeline, Cs=CS, cv=GroupKFold(3)).fit(X, y, groups=groups)
+    theirs = GridSearchCV(pipeline, {"linearsvc__C": CS}, cv=GroupKFold(3)).fit(X, y, groups=groups)
+    assert ours.cv_results_["mean_test_score"] == pytest.approx(
+        theirs.cv_results_["mean_test_score"]
+    )
+    assert ours.best_params_ == theirs.best_params_
+    assert (ours.predict(X) == theirs.predict(X)).all()
+
+
+def test_a_best_value_at_the_edge_is_pointed_out():
+    with pytest.warns(UserWarning, match="A larger one may be better"):
+        search = PathSearchCV(SVC(), Cs=[1e-4, 1], gammas=[0.5]).fit(*noisy(100, 2))
+    assert search.at_edge_ == ["C"]
+
+
+@pytest.mark.parametrize(
+    ("search", "message"),
+    [
+        (PathSearchCV(TheirSVC()), "Use GridSearchCV"),
+        (PathSearchCV(LinearSVC(), gammas=[1]), "has no gamma"),
+        (PathSearchCV(LinearSVC(), Cs=[0, 1]), "positive numbers"),
+    ],
+)
+def test_a_search_that_makes_no_sense_is_refused(search, message):
+    with pytest.raises(ValueError, match=message):
+        search.fit(*noisy(40, 2))

@@ -12,31 +12,26 @@ _EXPONENT = r"(?:[eE][-+]?\d+)?"
 
 
 def _number_pattern(point: str, comma: str) -> str:
-    whole = (
-        rf"(?:\d+|[1-9]\d{{0,2}}(?:[{comma} ']\d{{3}})+|[1-9]\d?(?:[{comma}]\d\d)+[{comma}]\d{{3}})"
-    )
+    by_threes = rf"[1-9]\d{{0,2}}(?:[{comma} ']\d{{3}})+"
+    indian = rf"[1-9]\d?(?:[{comma}]\d\d)+[{comma}]\d{{3}}"
+    whole = rf"(?:\d+|{by_threes}|{indian})"
     return rf"^[-+]?(?:{whole}(?:[{point}]\d*)?|[{point}]\d+){_EXPONENT}$"
 
 
 _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
-_DAYS = (
-    "%Y-%m-%d",
-    "%Y/%m/%d",
-    "%Y.%m.%d",
-    "%Y年%m月%d日",
-    "%d %B %Y",
-    "%d-%B-%Y",
-    "%B %d, %Y",
-    "%B %d %Y",
+_CLEAR_FORMS = ("%Y-%m-%d", "%d-%b-%Y", "%b-%d-%Y")
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_ORDINAL = r"\d\d?(?:st|nd|rd|th|\.)?"
+_DAY = (
+    r"\d{1,4}[-/.年]\d\d?[-/.月]\d{1,4}日?"
+    rf"|{_ORDINAL}[-/ ]{_MONTH},?[-/ ]\d{{2,4}}"
+    rf"|{_MONTH} {_ORDINAL},? \d{{4}}"
 )
-_DAY_FIRST, _MONTH_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d.%m.%Y"), ("%m/%d/%Y", "%m-%d-%Y")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = (
-    rf"(?i)^(\d{{1,4}}[-/.年]\d\d?[-/.月]\d{{1,4}}日?"
-    rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})"
-    r"(?:[T, ]+(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?(?:Z|UTC|([-+]\d\d):?(\d\d))?)?$"
-)
+_TIME = r"(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s?([ap]m)?"
+_ZONE = r"Z|UTC|GMT|([-+]\d\d):?(\d\d)?"
+_DATE = rf"(?i)^(?:{_WEEKDAY})?({_DAY})(?: ?星期.)?(?:[T, ]+{_TIME} ?(?:{_ZONE})?)?$"
 
 
 def without_missing(cells: pl.Series) -> pl.Series:
@@ -60,32 +55,17 @@ class Numerals:
     def of(cls, cells: pl.Series) -> "Numerals":
         plain = cells.cast(pl.Float64, strict=False)
         if plain.null_count() == cells.null_count():  # The usual case, and by far the fastest.
-            is_grouped = cells.str.contains(r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
-            by_comma = _nulled(plain, cells.str.contains(".", literal=True)).zip_with(
-                ~is_grouped.fill_null(False), (plain * 1000).round()
-            )
+            may_be_thousands = cells.str.contains(r"^[-+]?[1-9]\d{0,2}\.\d{3}$").fill_null(False)
+            whole = _nulled(plain, cells.str.contains(".", literal=True))
+            by_comma = (plain * 1000).round().zip_with(may_be_thousands, whole)
             return cls(cells, {".": plain, ",": by_comma})
         cells = _nulled(cells, cells.str.to_lowercase().is_in(_MISSING_NUMBER))
-        text = cells.str.normalize("NFKC").str.replace_many(
-            ["\u2212", "\u2013", "\u2019"], ["-", "-", "'"]
-        )
-        text = (
-            text.str.replace(r"^\((.*)\)$", "-${1}")
-            .str.replace(r"^'", "")
-            .str.replace(r'^="(.*)"$', "${1}")
-        )
-        divisor = 1 + 99 * text.str.ends_with("%").cast(pl.Float64)
-        text = text.str.replace(rf"^([-+]?){_CURRENCY} ?| ?(?:{_CURRENCY}|%)$", "${1}").str.replace(
-            r"^([\d.,]+)-$", "-${1}"
-        )
+        text, divisor = _bare_numerals(cells)
         readings = {}
-        for mark, pattern in _PATTERNS.items():
-            digits = text.str.replace_all(r"[, ']" if mark == "." else r"[. ']", "").str.replace(
-                ",", "."
-            )
-            readings[mark] = _nulled(
-                digits.cast(pl.Float64, strict=False) / divisor, ~text.str.contains(pattern)
-            )
+        for mark, grouping in {".": "[, ']", ",": "[. ']"}.items():
+            digits = text.str.replace_all(grouping, "").str.replace(",", ".")
+            values = digits.cast(pl.Float64, strict=False) / divisor
+            readings[mark] = _nulled(values, ~text.str.contains(_PATTERNS[mark]))
         return cls(cells, readings)
 
     @property
@@ -98,9 +78,8 @@ class Numerals:
 
     def only_by(self, mark: str) -> pl.Series:
         """Mark the cells that are numbers under this decimal mark alone."""
-        return (
-            self.readings[mark].is_not_null() & self.readings["." if mark == "," else ","].is_null()
-        )
+        other = "." if mark == "," else ","
+        return self.readings[mark].is_not_null() & self.readings[other].is_null()
 
     @property
     def is_ambiguous(self) -> pl.Series:
@@ -110,7 +89,25 @@ class Numerals:
     def mark(self) -> str | None:
         """The decimal mark that most cells require, if any do."""
         points, commas = self.only_by(".").sum(), self.only_by(",").sum()
-        return None if points == commas == 0 else "." if points >= commas else ","
+        if points == commas == 0:
+            return None
+        return "." if points >= commas else ","
+
+    @property
+    def values(self) -> pl.Series:
+        """The numbers under the mark that most cells require, or else under a point."""
+        return self.readings[self.mark or "."]
+
+
+def _bare_numerals(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Undo a spreadsheet's formatting. Also return what to divide by: 100 for a percentage."""
+    text = cells.str.normalize("NFKC")
+    text = text.str.replace_many(["\u2212", "\u2013", "\u2019"], ["-", "-", "'"])
+    text = text.str.replace(r"^\((.*)\)$", "-${1}")  # An accountant's minus.
+    text = text.str.replace(r"^'", "").str.replace(r'^="(.*)"$', "${1}")  # Excel's marks for text.
+    divisor = 1 + 99 * text.str.ends_with("%").cast(pl.Float64)
+    text = text.str.replace(rf"^([-+]?){_CURRENCY} ?| ?(?:{_CURRENCY}|%)$", "${1}")
+    return text.str.replace(r"^([\d.,]+)-$", "-${1}"), divisor
 
 
 def is_date(cells: pl.Series) -> pl.Series:
@@ -119,33 +116,42 @@ def is_date(cells: pl.Series) -> pl.Series:
 
 def read_dates(cells: pl.Series, day_first: bool) -> pl.Series:
     """Return days since 1970, or null. `day_first` settles forms such as 01/02/2024."""
-    day, hour, minute, second, half, zone, zone_minute = (
-        cells.str.extract_groups(_DATE).struct.unnest().get_columns()
-    )
+    day, *time = cells.str.extract_groups(_DATE).struct.unnest().get_columns()
+    return _days(day, day_first) + _fraction_of_day(*time)
+
+
+def _days(day: pl.Series, day_first: bool) -> pl.Series:
+    day = day.str.replace(r"(?i)(\d)(?:st|nd|rd|th|日)", "${1}")
+    day = day.str.replace(r"(?i)([a-z]{3})[a-z]*", "${1}").str.replace_all(r"[-/., 年月]+", "-")
     # A year of two digits comes last, and is taken to lie between 1969 and 2068.
-    day = day.str.replace(r"^(\d\d?[-/. ]\w+[-/. ])(69|[7-9]\d)$", "${1}19${2}")
-    day = day.str.replace(r"^(\d\d?[-/. ]\w+[-/. ])(\d\d)$", "${1}20${2}")
-    is_year_first, dates = day.str.contains(r"^\d{4}"), []
-    for form in (*_DAYS, *(_DAY_FIRST if day_first else _MONTH_FIRST)):
+    day = day.str.replace(r"^(\d\d?-\w+-)(69|[7-9]\d)$", "${1}19${2}")
+    day = day.str.replace(r"^(\d\d?-\w+-)(\d\d)$", "${1}20${2}")
+    is_year_first, readings = day.str.contains(r"^\d{4}"), []
+    for form in (*_CLEAR_FORMS, "%d-%m-%Y" if day_first else "%m-%d-%Y"):
         fitting = _nulled(day, is_year_first != form.startswith("%Y"))
-        dates.append(fitting.str.to_date(form, strict=False).cast(pl.Float64))
+        readings.append(fitting.str.to_date(form, strict=False).cast(pl.Float64))
+    return pl.select(pl.coalesce(readings)).to_series()
 
-    def number(part: pl.Series) -> pl.Series:
-        return part.cast(pl.Float64).fill_null(0.0)
 
-    is_afternoon = (half.str.to_lowercase() == "pm").fill_null(False).cast(pl.Float64)
-    hours = number(hour).zip_with(half.is_null(), number(hour) % 12 + 12 * is_afternoon)
-    offset = number(zone) + number(zone).sign() * number(zone_minute) / 60
-    time = (hours - offset) / 24 + number(minute) / 1440 + number(second) / 86400
-    return pl.select(pl.coalesce(dates)).to_series() + time
+def _fraction_of_day(*parts: pl.Series) -> pl.Series:
+    """Take the groups of `_TIME` and `_ZONE`, and return the time since midnight UTC."""
+    half = parts[3].str.to_lowercase()
+    hour, minute, second, _, zone, zone_minute = (
+        part.cast(pl.Float64, strict=False).fill_null(0.0) for part in parts
+    )
+    hour = hour.zip_with(half.is_null(), hour % 12 + 12 * (half == "pm").cast(pl.Float64))
+    offset = zone + zone.sign() * zone_minute / 60
+    return (hour - offset) / 24 + minute / 1440 + second / 86400
 
 
 def category_keys(values: pl.Series) -> pl.Series:
-    """Return one text for all spellings of a value: ignoring case, spaces, and 1 against 1.0."""
-    text = values.cast(pl.String)
-    keys = (
-        text.str.normalize("NFKC").str.strip_chars().str.replace_all(r"\s+", " ").str.to_lowercase()
-    )
-    return keys.str.replace(r"^\+?(-?)0*(\d+)(?:\.0*)?$", "${1}${2}").str.replace(
-        r"^(-?\d+\.\d*[1-9])0+$", "${1}"
-    )
+    """Return one text for all spellings of a value. Models store it, so it must not change.
+
+    Case, spaces, the shape of quotes, a word's final full stop, and 1 against 1.0 are ignored.
+    """
+    keys = values.cast(pl.String).str.normalize("NFKC").str.to_lowercase()
+    keys = keys.str.strip_chars().str.replace_all(r"\s+", " ")
+    keys = keys.str.replace_all("[\u2018\u2019]", "'").str.replace_all("[“”]", '"')
+    keys = keys.str.replace(r"(\p{L})[.。]$", "${1}")
+    keys = keys.str.replace(r"^\+?(-?)0*(\d+)(?:\.0*)?$", "${1}${2}")
+    return keys.str.replace(r"^(-?\d+\.\d*[1-9])0+$", "${1}")

@@ -13,7 +13,12 @@ Token = list[str]
 _MOST_COLUMNS = 50
 _GAP = re.compile(r"[ \t]+")
 _METADATA = re.compile(r"# \w+ = ")
+_COMMENT_AMONG_TABS = re.compile(r"# \w+ = |# [^\t]*$")
 _PADDING = 2
+# Offsets and widths. Words are too many for wide contexts to recur, but other values are few.
+_SINGLES = [(k, 1) for k in range(-2, 3)]
+_WORD_SPANS = [*_SINGLES, (-1, 2), (0, 2)]
+_OTHER_SPANS = [*_SINGLES, *((k, 2) for k in range(-2, 2)), *((k, 3) for k in range(-2, 1))]
 
 
 @dataclass(frozen=True)
@@ -25,39 +30,48 @@ class Sentences:
 
 def read_conll(path: PathLike, encoding: str | None = None) -> Sentences:
     text = decoding.decode(path, decoding.read_bytes(path), encoding)[0]
-    sentences: list[list[Token]] = [[]]
-    lines, n_columns = list[int](), 0
-    for number, line in enumerate(text.split("\n"), start=1):
-        line = line.strip(" \t\xa0")
-        if (
-            not line
-            or line.startswith("-DOCSTART-")
-            or (not sentences[-1] and _METADATA.match(line))
-        ):
-            if sentences[-1]:
-                sentences.append([])
-            continue
-        token = _GAP.split(line)
-        if n_columns and len(token) > n_columns and "\t" in line:  # A token with a space in it.
-            token = line.split("\t")
-        n_columns = n_columns or len(token)
-        if len(token) != n_columns:
+    sentences = list(_sentences(text))
+    rows = [row for sentence in sentences for row in sentence]
+    if not rows:
+        raise _DataError(path, None, "the file has no tokens.")
+    first_number, first = rows[0]
+    # Between tabs, a token may hold a space, and so may the first one.
+    n_columns = min(len(_GAP.split(line)) for _, line in rows)
+    if first.count("\t") + 1 != n_columns or "\t" not in first:
+        n_columns = len(_GAP.split(first))
+    if n_columns > _MOST_COLUMNS:
+        problem = f"this line has over {_MOST_COLUMNS} columns. Write one token on each line."
+        raise _DataError(path, first_number, problem)
+
+    def token(number: int, line: str) -> Token:
+        cells = _GAP.split(line)
+        if len(cells) > n_columns and "\t" in line:
+            cells = line.split("\t")
+        if len(cells) != n_columns:
             problem = (
-                f"this line has {len(token)} columns, but line {lines[0]} has {n_columns}. "
+                f"this line has {len(cells)} columns, but line {first_number} has {n_columns}. "
                 "Give every token the same columns."
             )
             raise _DataError(path, number, problem)
-        if n_columns > _MOST_COLUMNS:
-            raise _DataError(
-                path,
-                number,
-                f"this line has over {_MOST_COLUMNS} columns. Write one token on each line.",
-            )
-        sentences[-1].append(token)
-        lines.append(number)
-    if not lines:
-        raise _DataError(path, None, "the file has no tokens.")
-    return Sentences([sentence for sentence in sentences if sentence], lines, n_columns)
+        return cells
+
+    tokens = [[token(*row) for row in sentence] for sentence in sentences]
+    return Sentences(tokens, [number for number, _ in rows], n_columns)
+
+
+def _sentences(text: str) -> Iterator[list[tuple[int, str]]]:
+    """Yield the lines of each sentence with their numbers, without the comments above it."""
+    # Without tabs, only the usual form tells a comment from the token "#".
+    comment = _COMMENT_AMONG_TABS if re.search(r"\S\t\S", text) else _METADATA
+    sentence: list[tuple[int, str]] = []
+    for number, line in enumerate([*text.split("\n"), ""], start=1):
+        line = line.strip(" \t\xa0")
+        if not line or line.startswith("-DOCSTART-"):
+            if sentence:
+                yield sentence
+            sentence = []
+        elif sentence or not comment.match(line):
+            sentence.append((number, line))
 
 
 class Windows:
@@ -80,14 +94,9 @@ class Windows:
             [f"shape={_shape(word)}" for word in words],
         ]
         for column in range(self._n_columns):
-            values = (
-                ["<s>"] * _PADDING + [token[column] for token in sentence] + ["</s>"] * _PADDING
-            )
-            # Words are too many for wider contexts to recur, but the other columns' values are few.
-            spans = [(k, 1) for k in range(-2, 3)] + [
-                (k, 2) for k in ((-2, -1, 0, 1) if column else (-1, 0))
-            ]
-            for offset, width in spans + [(k, 3) for k in (-2, -1, 0) if column]:
+            values = [token[column] for token in sentence]
+            values = ["<s>"] * _PADDING + values + ["</s>"] * _PADDING
+            for offset, width in _OTHER_SPANS if column else _WORD_SPANS:
                 shifted = (values[_PADDING + offset + k :][:n] for k in range(width))
                 prefix = f"{column}[{offset}]="
                 families.append([prefix + " ".join(parts) for parts in zip(*shifted, strict=True)])

@@ -16,6 +16,8 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _SAMPLE_BYTES = 200_000
+# Byte-order marks of joined files, and what comes along unseen when text is pasted from the web.
+_INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u202a-\u202e\u2060]")
 _WESTERN = re.compile(
     r"[À-ÿŒœŠšŽžŸ€£¥°µ²³±§©®·«»¿¡ºª½¼¾…\u2013\u2014\u2018\u2019“”„•™\xa0\xad\xb4]"
 )
@@ -26,9 +28,8 @@ def read_bytes(path: PathLike) -> bytes:
         try:
             return file.read()
         except DAMAGED_ARCHIVE as error:
-            raise _DataError(
-                path, None, f"the file is cut off or damaged ({error}). Fetch it again."
-            ) from None
+            problem = f"the file is cut off or damaged ({error}). Fetch it again."
+            raise _DataError(path, None, problem) from None
 
 
 def decode(path: PathLike, content: bytes, encoding: str | None) -> tuple[str, str]:
@@ -45,11 +46,17 @@ def decode(path: PathLike, content: bytes, encoding: str | None) -> tuple[str, s
         problem = f"this line is not valid {encoding}. Name the file's encoding with --encoding."
         raise _DataError(path, line, problem) from None
     if "\0" in text:
-        raise _DataError(
-            path, None, "this is not a text file. Save the table as CSV, xlsx or Parquet."
+        line = text.count("\n", 0, text.index("\0")) + 1
+        problem = (
+            "there is a NUL byte here, so this is not a text file, or a damaged one. "
+            "Save it again as text, or a table as xlsx or Parquet."
         )
-    text = text.replace("\ufeff", "").rstrip("\x1a")
-    return re.sub("\r+\n|\r", "\n", text) if "\r" in text else text, encoding
+        raise _DataError(path, line, problem)
+    if not text.isascii():
+        text = _INVISIBLE.sub("", text)
+    if "\r" in text:
+        text = re.sub("\r+\n|\r", "\n", text)
+    return text.rstrip("\x1a"), encoding
 
 
 def _detect(path: PathLike, content: bytes) -> str:
@@ -59,17 +66,11 @@ def _detect(path: PathLike, content: bytes) -> str:
     head = content[:2000]
     if head.count(0) > len(head) / 8:
         return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    if content.startswith(codecs.BOM_UTF8) or content.isascii() or b"\0" in head:
-        return "utf-8"
-    as_utf8 = content.decode(errors="replace")
-    n_damaged = as_utf8.count("\ufffd") - content.count("\ufffd".encode())
-    # A few bad bytes among good ones are damage, which `decode` reports by line.
-    if n_damaged == 0 or len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) > 5 * n_damaged:
+    if content.startswith(codecs.BOM_UTF8) or b"\0" in head or _looks_utf8(content):
         return "utf-8"
     sample = b"\n".join(line for line in content.splitlines() if not line.isascii())
-    sample = (
-        sample[: sample.rfind(b"\n", 0, _SAMPLE_BYTES)] if len(sample) > _SAMPLE_BYTES else sample
-    )
+    if len(sample) > _SAMPLE_BYTES:
+        sample = sample[: sample.rfind(b"\n", 0, _SAMPLE_BYTES)]
     # General detectors need more text than a table's few distinct words, so the two commonest
     # cases are told by their own signs first.
     if _looks_western(sample):
@@ -80,6 +81,16 @@ def _detect(path: PathLike, content: bytes) -> str:
     if best is None:
         raise _DataError(path, None, "the text's encoding can't be told. Name it with --encoding.")
     return best.encoding
+
+
+def _looks_utf8(content: bytes) -> bool:
+    """A few bad bytes among good ones are damage, which `decode` reports by line."""
+    if content.isascii():
+        return True
+    text = content.decode(errors="replace")
+    n_damaged = text.count("\ufffd") - content.count("\ufffd".encode())
+    n_beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return n_beyond_ascii > 5 * n_damaged
 
 
 def _looks_western(sample: bytes) -> bool:

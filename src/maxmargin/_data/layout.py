@@ -1,5 +1,7 @@
 """Finds the table in a grid of cells: below any title, with or without a header."""
 
+import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -13,6 +15,8 @@ from maxmargin.errors import _DataError
 
 _MOST_TITLE_ROWS = 30
 _SAMPLE_ROWS = 2000
+_YEAR = re.compile(r"(19|20)\d\d")
+_TOTAL = re.compile(r"(?i)((grand )?totals?|totale|totaal|sum|summe|gesamt|[合总總][计計]|итого):?")
 
 
 @dataclass(frozen=True)
@@ -36,59 +40,78 @@ def positional_names(count: int) -> list[str]:
 
 def find_table(path: PathLike, grid: Grid, header: bool | None, expected: Collection[str]) -> Table:
     """`expected` are names that the header is likely to hold, such as a model's columns."""
+    cells, lines, notes = _rectangle(path, grid, header)
+    if header is None:
+        header = _has_header(path, cells, lines[0], expected)
+    # Spreadsheets add empty columns at either side. Elsewhere in a bare grid, position matters.
+    used = [k for k, column in enumerate(cells) if (column != "").any()]
+    if not header:
+        cells = cells if expected else cells[:, used[0] : used[-1] + 1]
+        return Table(path, _named(cells, positional_names(cells.width)), lines, False, notes)
+    cells = cells[:, used]
+    first = cells.row(0)
+    is_data = _count(cells, *(pl.nth(k) != name for k, name in enumerate(first))) > 0
+    if not is_data.any():
+        problem = "the file has a header but no rows. If this is a row, pass --no-header."
+        raise _DataError(path, lines[0], problem)
+    notes += _skipped(path, lines[~is_data][1:], "repeats the header")
+    frame = _named(cells.filter(is_data), _names(path, first, lines[0]))
+    return Table(path, frame, lines[is_data], True, notes)
+
+
+def _rectangle(
+    path: PathLike, grid: Grid, header: bool | None
+) -> tuple[pl.DataFrame, Array, list[str]]:
+    """Return the cells of the header and the data, their lines, and notes on what is left out."""
     n_filled = _count(grid.cells, pl.all() != "")
     cells, lines = grid.cells.filter(n_filled > 0), grid.lines[n_filled > 0]
     if cells.is_empty():
         raise _DataError(path, None, "the file has no rows.")
     n_filled, n_cells = n_filled[n_filled > 0], _count(cells, pl.all().is_not_null())
-    width = int(np.flatnonzero(np.bincount(n_cells) == np.bincount(n_cells).max())[-1])
+    n_rows_by_width = np.bincount(n_cells)
+    width = int(np.flatnonzero(n_rows_by_width == n_rows_by_width.max())[-1])
     top, bottom = _extent(cells, n_filled, n_cells, width)
-    notes = [
-        f"{path}: line {line} is not part of the table, and is skipped."
-        for line in [*lines[:top], *lines[bottom:]]
-    ]
+    notes = _skipped(path, np.append(lines[:top], lines[bottom:]), "is not part of the table")
+    if _ends_in_totals(cells[top:bottom]):
+        bottom -= 1
+        notes += _skipped(path, lines[[bottom]], "holds totals")
     cells, lines, n_cells = cells[top:bottom], lines[top:bottom], n_cells[top:bottom]
-    if (
-        header is not False
-        and len(cells) > 1
-        and n_cells[0] == width - 1
-        and (cells[1:, width - 1] != "").any()
-    ):
-        # R writes no name above its row names.
+    if header is not False and n_cells[0] == width - 1 and _has_row_names(cells, width, grid):
         shifted = pl.DataFrame([["", *cells.row(0)[:-1]]], cells.schema, orient="row")
         cells, n_cells[0] = pl.concat([shifted, cells[1:]]), width
     _require_rectangle(path, grid.separator, cells, lines, n_cells, width)
-    cells = cells[:, :width].fill_null("")
-    if header is None:
-        header = _has_header(path, cells, lines[0], expected)
-    # Spreadsheets add empty columns at either side. Elsewhere in a bare grid, position matters.
-    used = [k for k, column in enumerate(cells) if (column != "").any()]
-    cells = cells[:, used] if header else cells if expected else cells[:, used[0] : used[-1] + 1]
-    if not header:
-        return Table(
-            path,
-            pl.DataFrame(dict(zip(positional_names(cells.width), cells, strict=True))),
-            lines,
-            False,
-            notes,
-        )
-    first = cells.row(0)
-    is_data = _count(cells, *(pl.nth(k) != name for k, name in enumerate(first))) > 0
-    notes += [
-        f"{path}: line {line} repeats the header, and is skipped." for line in lines[~is_data][1:]
-    ]
-    if not is_data.any():
-        raise _DataError(
-            path, lines[0], "the file has a header but no rows. If this is a row, pass --no-header."
-        )
-    names = _names(path, first, lines[0])
-    return Table(
-        path,
-        pl.DataFrame(dict(zip(names, cells.filter(is_data), strict=True))),
-        lines[is_data],
-        True,
-        notes,
-    )
+    return cells[:, :width].fill_null(""), lines, notes
+
+
+def _skipped(path: PathLike, lines: Array, why: str) -> list[str]:
+    return [f"{path}: line {line} {why}, and is skipped." for line in lines]
+
+
+def _named(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    return pl.DataFrame(dict(zip(names, cells, strict=True)))
+
+
+def _ends_in_totals(cells: pl.DataFrame) -> bool:
+    """Say whether the last row calls itself a total, and in some column is one."""
+    label = next(cell for cell in cells.row(-1) if cell)
+    if len(cells) < 4 or not _TOTAL.fullmatch(label):
+        return False
+    for column in cells:
+        numbers = Numerals.of(without_missing(column)).values
+        total, parts = numbers[-1], numbers[:-1].drop_nulls().to_list()
+        # The parts may have been rounded for display.
+        if total and np.count_nonzero(parts) > 1 and math.isclose(sum(parts), total, rel_tol=1e-3):
+            return True
+    return False
+
+
+def _has_row_names(cells: pl.DataFrame, width: int, grid: Grid) -> bool:
+    """R writes no name above its row names. Bare decimal commas also leave a header short."""
+    names = cells[1:, 0]
+    if not (cells[1:, width - 1] != "").any() or names.n_unique() < len(names):
+        return False
+    numbers = names.cast(pl.Int64, strict=False)
+    return grid.separator != "," or numbers.has_nulls() or numbers.is_sorted()
 
 
 def _count(cells: pl.DataFrame, *conditions: pl.Expr) -> Array:
@@ -106,12 +129,11 @@ def _extent(cells: pl.DataFrame, n_filled: Array, n_cells: Array, width: int) ->
         texts = [cell for cell in cells.row(row) if cell]
         if len(texts) == width or Numerals.of(pl.Series(texts[:1])).is_number[0]:
             return False
-        is_lone = (
-            len(texts) == 1
-            and usual > 1
-            and (usual > 2 or n_cells[row] < width or bool(cells[row, 0]))
-        )
-        return is_lone or texts[0].startswith("#")
+        if texts[0].startswith("#"):
+            return True
+        # Of two columns, the second alone is filled in a header above an index.
+        is_index_header = usual <= 2 and n_cells[row] >= width and not cells[row, 0]
+        return len(texts) == 1 and usual > 1 and not is_index_header
 
     def is_preamble(row: int) -> bool:
         """Say whether this row is scant, and followed by what can only be a header."""
@@ -120,15 +142,14 @@ def _extent(cells: pl.DataFrame, n_filled: Array, n_cells: Array, width: int) ->
         is_scant = n_filled[row] <= usual / 2 or n_cells[row] < width - 1
         return bool(full > row and is_scant and not Numerals.of(texts).is_number.any())
 
+    def is_footnote(row: int) -> bool:
+        """A padded row with one cell may be a row with gaps, unless that cell is a whole phrase."""
+        return is_remark(row) and (n_cells[row] < width or " " in cells[row, 0])
+
     top, bottom = 0, len(cells)
     while top < min(_MOST_TITLE_ROWS, bottom - 1) and (is_remark(top) or is_preamble(top)):
         top += 1
-    # A padded row with one cell may be a row with gaps, unless that cell is a whole phrase.
-    while (
-        bottom > top + 2
-        and is_remark(bottom - 1)
-        and (n_cells[bottom - 1] < width or " " in cells[bottom - 1, 0])
-    ):
+    while bottom > top + 2 and is_footnote(bottom - 1):
         bottom -= 1
     return top, bottom
 
@@ -142,11 +163,9 @@ def _require_rectangle(
         is_wrong |= _count(cells[:, width:], pl.all() != "") > 0
     if is_wrong.any():
         row = int(np.argmax(is_wrong))
-        mend = (
-            "Write a separator for each empty cell"
-            if n_cells[row] < width
-            else "Put quotes around a cell that holds the separator"
-        )
+        mend = "Put quotes around a cell that holds the separator"
+        if n_cells[row] < width:
+            mend = "Write a separator for each empty cell, put quotes around a cell that holds one"
         problem = (
             f"this row has {n_cells[row]} cells, but most have {width}. {mend}, "
             f"or name another separator than {separator!r} with --sep."
@@ -154,45 +173,59 @@ def _require_rectangle(
         raise _DataError(path, lines[row], problem)
 
 
+@dataclass
+class _FirstRow:
+    """How the cells of the first row compare with what lies below them."""
+
+    values: list[str] = field(default_factory=list)  # its numbers and dates
+    words_on_values: int = 0
+    repeats: int = 0  # words that recur below
+    novelties: int = 0  # words that don't, in columns where words do
+
+    @classmethod
+    def of(cls, cells: pl.DataFrame) -> "_FirstRow":
+        row = cls()
+        for column in cells:
+            sample = without_missing(column.head(_SAMPLE_ROWS))
+            if sample[0] is None:
+                continue
+            is_value, keys = Numerals.of(sample).is_number | is_date(sample), category_keys(sample)
+            if is_value[0]:
+                row.values.append(sample[0])
+            elif is_value.any() and is_value.sum() >= (sample.count() - 1) / 2:
+                row.words_on_values += 1
+            elif (keys[1:] == keys[0]).any() or (column[1:] == column[0]).any():
+                row.repeats += 1
+            else:
+                row.novelties += len(sample) > 5 * sample.n_unique()
+        return row
+
+
 def _has_header(path: PathLike, cells: pl.DataFrame, line: int, expected: Collection[str]) -> bool:
     """A header differs in kind from what lies below it, and a row of data does not."""
-    first, known = cells.row(0), {name_key(name) for name in expected}
-    if sum(name_key(cell) in known for cell in first) >= max(1, min(len(known), len(first)) / 2):
+    known = {name_key(name) for name in expected}
+    n_known = sum(name_key(cell) in known for cell in cells.row(0))
+    if n_known >= max(1, min(len(known), cells.width) / 2):
         return True
-    words_on_numbers, novelties, repeats, numbers = 0, 0, 0, []
-    for column in cells:
-        sample = without_missing(column.head(_SAMPLE_ROWS))
-        if sample[0] is None:
-            continue
-        is_value = Numerals.of(sample).is_number | is_date(sample)
-        if is_value[0]:
-            numbers.append(sample[0])
-        elif 0 < is_value.sum() >= (sample.count() - 1) / 2:
-            words_on_numbers += 1
-        elif (category_keys(sample[1:]) == category_keys(sample[:1])[0]).any() or (
-            column[1:] == column[0]
-        ).any():
-            repeats += 1
-        else:
-            novelties += len(sample) > 5 * sample.n_unique()
-    if not numbers and words_on_numbers + novelties >= repeats:
+    row = _FirstRow.of(cells)
+    n_signs = row.words_on_values + row.novelties
+    if not row.values and n_signs >= row.repeats:
         return len(cells) > 1 or not expected
     # Columns may be named by years, or by positions as pandas writes them.
-    steps = (
-        set(np.diff([int(cell) for cell in numbers])) if all(map(str.isdecimal, numbers)) else {0}
-    )
-    if numbers and not repeats:
-        if words_on_numbers >= len(numbers) or (
-            len(steps) == 1 and min(steps) > 0 and words_on_numbers + novelties
-        ):
-            return True
-        if numbers == [str(k) for k in range(len(first))] and len(first) > 3:
-            return True
-    if not words_on_numbers and (repeats or not novelties or 0 in steps or expected):
+    are_whole = all(map(str.isdecimal, row.values))
+    steps = set(np.diff([int(cell) for cell in row.values])) if are_whole else {0}
+    is_sequence = len(steps) == 1 and min(steps) > 0
+    years_below = len(cells) < 2 or any(map(_YEAR.fullmatch, cells.row(1)))
+    are_years = all(map(_YEAR.fullmatch, row.values)) and not years_below
+    are_steps = is_sequence and (n_signs > 0 or are_years)
+    are_positions = cells.width > 3 and row.values == [str(k) for k in range(cells.width)]
+    are_few = row.words_on_values >= len(row.values)
+    if row.values and not row.repeats and (are_few or are_steps or are_positions):
+        return True
+    if not row.words_on_values and (row.repeats or not row.novelties or 0 in steps or expected):
         return False
-    raise _DataError(
-        path, line, "this row may be a header or data. Say which, with --header or --no-header."
-    )
+    problem = "this row may be a header or data. Say which, with --header or --no-header."
+    raise _DataError(path, line, problem)
 
 
 def _names(path: PathLike, first: tuple[str, ...], line: int) -> list[str]:
@@ -202,9 +235,8 @@ def _names(path: PathLike, first: tuple[str, ...], line: int) -> list[str]:
     ]
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
-        raise _DataError(
-            path,
-            line,
-            f'two columns are named "{twice}". Rename one, or pass --no-header if this is data.',
+        problem = (
+            f'two columns are named "{twice}". Rename one, or pass --no-header if this is data.'
         )
+        raise _DataError(path, line, problem)
     return names

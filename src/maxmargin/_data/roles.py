@@ -1,5 +1,6 @@
 """Guesses what each column of a table is: a number, a date, a category, text, or nothing useful."""
 
+import math
 import re
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|index|key|uuid|no\.?|nr\.?)$|^(id|unnamed)[\W_])|[a-z]I[dD]$|编号|序号"
 )
 _SAMPLE_ROWS = 100_000
+_LARGEST = 1e140  # Sums of squares must stay finite.
 
 
 class Guess(NamedTuple):
@@ -47,22 +49,23 @@ def as_frame(X: Data) -> pl.DataFrame:
 
 def _as_series(name: str, values: Any) -> pl.Series:
     array = np.asarray(values, dtype=object if isinstance(values, list) else None)
-    if array.dtype.kind in "biufMm":
-        return pl.Series(
-            name, array.astype(f"{array.dtype.kind}8[us]") if array.dtype.kind in "Mm" else array
-        )
-    texts = [None if value is None else str(value) for value in array.tolist()]
-    return pl.Series(name, texts, pl.String).replace("NaT", None)
+    if array.dtype.kind in "Mm":  # Polars takes only some units of time.
+        series = pl.Series(name, array.astype(f"{array.dtype.kind}8[us]"))
+    elif array.dtype.kind in "biuf":
+        series = pl.Series(name, array)
+    else:
+        texts = [None if value is None else str(value) for value in array.tolist()]
+        series = pl.Series(name, texts, pl.String).replace("NaT", None)
+    is_categorical = str(getattr(values, "dtype", "")) == "category"
+    return series.cast(pl.String).cast(pl.Categorical) if is_categorical else series
 
 
 def as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
         raise ValueError(f'Column "{column.name}" holds {column.dtype}, not plain values. Drop it.')
-    return without_missing(
-        column.to_physical().cast(pl.String)
-        if column.dtype == pl.Duration
-        else column.cast(pl.String)
-    )
+    if column.dtype == pl.Duration:
+        column = column.to_physical()
+    return without_missing(column.cast(pl.String))
 
 
 def as_numbers(column: pl.Series) -> pl.Series:
@@ -73,16 +76,14 @@ def as_numbers(column: pl.Series) -> pl.Series:
         numbers = column.cast(pl.Float64)
     else:
         read = Numerals.of(as_text(column))
-        numbers = read.readings[read.mark or "."]
+        numbers = read.values
         _refuse(column, numbers.is_null() & read.cells.is_not_null(), "numbers")
         if read.mark is None:
-            _refuse(
-                column,
-                read.is_ambiguous & read.cells.str.contains(",").fill_null(False),
-                "numbers with a clear decimal mark",
-            )
-    _refuse(column, (numbers.fill_nan(None).abs() > 1e140).fill_null(False), "finite numbers")
-    return numbers.fill_nan(None)
+            is_unclear = read.is_ambiguous & read.cells.str.contains(",")
+            _refuse(column, is_unclear, "numbers with a clear decimal mark")
+    numbers = numbers.fill_nan(None)
+    _refuse(column, numbers.abs() > _LARGEST, "finite numbers")
+    return numbers
 
 
 def as_days(column: pl.Series, day_first: bool) -> pl.Series:
@@ -90,9 +91,8 @@ def as_days(column: pl.Series, day_first: bool) -> pl.Series:
     if column.dtype in (pl.Date, pl.Datetime):
         return column.cast(pl.Datetime("us")).to_physical() / 86_400e6
     cells = as_text(column)
-    days = min(
-        (read_dates(cells, order) for order in (day_first, not day_first)), key=pl.Series.null_count
-    )
+    readings = read_dates(cells, day_first), read_dates(cells, not day_first)
+    days = min(readings, key=pl.Series.null_count)
     _refuse(column, days.is_null() & cells.is_not_null(), "dates")
     return days
 
@@ -110,9 +110,8 @@ def day_order(column: pl.Series) -> bool | None:
 def _refuse(column: pl.Series, is_wrong: pl.Series, kind: str) -> None:
     if is_wrong.any():
         row, name = is_wrong.arg_true()[0], column.name
-        raise _CellError(
-            row, name, f'column "{name}" holds "{column[row]}", but it is a column of {kind}.'
-        )
+        problem = f'column "{name}" holds "{column[row]}", but it is a column of {kind}.'
+        raise _CellError(row, name, problem)
 
 
 def guess_role(column: pl.Series) -> Guess:
@@ -120,16 +119,10 @@ def guess_role(column: pl.Series) -> Guess:
         return Guess("date")
     if column.dtype in (pl.Categorical, pl.Enum, pl.Boolean):
         return Guess("category")
-    column = (
-        column.gather_every(-(-len(column) // _SAMPLE_ROWS))
-        if not column.dtype.is_numeric()
-        else column
-    )
     if column.dtype.is_numeric() or column.dtype == pl.Duration:
-        return _guess_for_numbers(
-            column.name, column.to_physical().cast(pl.Float64).fill_nan(None).drop_nulls()
-        )
-    cells = as_text(column).drop_nulls()
+        numbers = column.to_physical().cast(pl.Float64).fill_nan(None)
+        return _guess_for_numbers(column.name, numbers.drop_nulls())
+    cells = as_text(column.gather_every(math.ceil(len(column) / _SAMPLE_ROWS))).drop_nulls()
     if cells.is_empty():
         return Guess("dropped", "it is empty")
     if is_date(cells).sum() >= 0.8 * len(cells):
@@ -141,12 +134,12 @@ def guess_role(column: pl.Series) -> Guess:
     read = Numerals.of(cells)
     n_numbers, words = int(read.is_number.sum()), cells.filter(read.is_word)
     # A few words among numbers are mistakes, which reading the column as numbers will report.
-    has_strays = len(words) <= max(1, n_numbers / 4) or (
-        words.n_unique() <= 3 and cells.n_unique() > 13
-    )
-    if n_numbers > len(words) and has_strays:
-        guess = _guess_for_numbers(column.name, read.readings[read.mark or "."].drop_nulls())
-        return Guess("number") if len(words) else guess
+    are_rare = len(words) <= max(1, n_numbers / 4)
+    are_placeholders = words.n_unique() <= 3 and cells.n_unique() > 13
+    if n_numbers > len(words) and (are_rare or are_placeholders):
+        if len(words):
+            return Guess("number")
+        return _guess_for_numbers(column.name, read.values.drop_nulls())
     return _guess_for_words(cells)
 
 

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -78,9 +79,8 @@ def _parquet(path: PathLike, content: bytes) -> Table:
     try:
         frame = pl.read_parquet(io.BytesIO(content))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise _DataError(
-            path, None, f"the Parquet file is damaged ({error}). Fetch it again."
-        ) from None
+        problem = f"the Parquet file is damaged ({error}). Fetch it again."
+        raise _DataError(path, None, problem) from None
     if frame.is_empty():
         raise _DataError(path, None, "the file has no rows.")
     return Table(path, frame.drop("__index_level_0__", strict=False), np.arange(1, len(frame) + 1))
@@ -91,32 +91,40 @@ def _sheet(path: PathLike, content: bytes, sheet: str | int | None) -> delimited
 
     try:
         book = fastexcel.read_excel(content)
-        names = book.sheet_names
-        if sheet is not None and sheet not in names:
-            if not str(sheet).isdecimal() or not 1 <= int(sheet) <= len(names):
-                raise _DataError(
-                    path, None, f"there is no sheet {sheet!r}, only {', '.join(names)}."
-                )
-            sheet = names[int(sheet) - 1]
-        sheets = {
-            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for name in (names if sheet is None else [sheet])
-        }
+        names = book.sheet_names if sheet is None else [_sheet_name(path, book.sheet_names, sheet)]
+        sheets = {name: _sheet_cells(book, name) for name in names}
     except fastexcel.FastExcelError as error:
         cause = str(error).splitlines()[0]
-        raise _DataError(
-            path,
-            None,
-            f"this is no workbook, or a damaged one ({cause}). Unpack a zip archive first.",
-        ) from None
-    filled = [name for name, cells in sheets.items() if min(cells.shape) > 1] or list(sheets)[:1]
+        problem = f"this is no workbook, or a damaged one ({cause}). Unpack a zip archive first."
+        raise _DataError(path, None, problem) from None
+    filled = [name for name, cells in sheets.items() if min(cells.shape) > 1] or names[:1]
     if len(filled) > 1:
-        problem = (
-            f"several sheets hold data: {', '.join(map(str, filled))}. Choose one with --sheet."
-        )
+        problem = f"several sheets hold data: {', '.join(filled)}. Choose one with --sheet."
         raise _DataError(path, None, problem)
-    cells = sheets[filled[0]].select(pl.all().cast(pl.String).fill_null("").str.strip_chars())
+    cells = sheets[filled[0]]
     return delimited.Grid(cells, np.arange(1, len(cells) + 1))
+
+
+def _sheet_name(path: PathLike, names: list[str], sheet: str | int) -> str:
+    if sheet in names:
+        return str(sheet)
+    if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
+        return names[int(sheet) - 1]
+    raise _DataError(path, None, f"there is no sheet {sheet!r}, only {', '.join(names)}.")
+
+
+def _sheet_cells(book: Any, name: str) -> pl.DataFrame:
+    """Return a sheet as text. The library's text has only nine decimals, so those are mended."""
+    texts, floats = (
+        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
+        for kind in ("string", "float")
+    )
+    columns = []
+    for column in texts:
+        text, exact = column.cast(pl.String).fill_null("").str.strip_chars(), floats[column.name]
+        is_rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
+        columns.append(exact.cast(pl.String).zip_with(is_rounded, text))
+    return pl.DataFrame(columns)
 
 
 def _with_numbers(table: Table, decimal: str | None, separator: str) -> pl.DataFrame:
@@ -128,7 +136,8 @@ def _with_numbers(table: Table, decimal: str | None, separator: str) -> pl.DataF
         if read.is_number.any() and not read.is_word.any():
             numerals[column.name] = read
     marks = {read.mark for read in numerals.values()} - {None}
-    usual = marks.pop() if len(marks) == 1 else None
+    # In a workbook, numbers that were typed as text say nothing about the real ones.
+    usual = marks.pop() if len(marks) == 1 and (separator or marks == {"."}) else None
     columns = []
     for name, read in numerals.items():
         mark = decimal or read.mark or usual or _likely_mark(table, read, separator)
@@ -149,7 +158,10 @@ def _likely_mark(table: Table, read: Numerals, separator: str) -> str:
     if not read.is_ambiguous.any():
         return "."
     row = read.is_ambiguous.arg_true()[0]
-    if "." in read.cells[row] and separator != ";":
+    # No program writes 2.500 beside 800, unless the point marks thousands.
+    has_point = read.cells.str.contains(".", literal=True)
+    seems_grouped = (has_point & read.cells.str.ends_with("0")).any() and not has_point.all()
+    if has_point[row] and separator != ";" and not seems_grouped:
         return "."
     problem = (
         f'"{read.cells[row]}" in column "{read.cells.name}" may have decimals or thousands. '
@@ -163,8 +175,5 @@ def _narrowed(cells: pl.Series, values: pl.Series) -> pl.Series:
     exact = cells.cast(pl.Int64, strict=False)
     if exact.null_count() == values.null_count():
         return exact
-    return (
-        values.cast(pl.Int64)
-        if ((values == values.round()) & (values.abs() < 2**53)).all()
-        else values
-    )
+    is_whole = (values == values.round()) & (values.abs() < 2**53)
+    return values.cast(pl.Int64) if is_whole.all() else values

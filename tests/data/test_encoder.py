@@ -1,0 +1,145 @@
+import datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from maxmargin import TableEncoder
+
+WORDS = ["Cheap", "pills", "meeting", "today", "café", "lunch", "offer", "a", "report", "x2"]
+
+
+def dense(X):
+    return X.toarray() if scipy.sparse.issparse(X) else X
+
+
+def people(n, seed, towns=("bern", "nice", "oslo")):
+    random = np.random.default_rng(seed)
+    return {
+        "height": np.where(random.random(n) < 0.2, np.nan, random.normal(170, 10, n)),
+        "children": random.integers(0, 4, n),
+        "constant": np.full(n, 0.1),
+        "town": random.choice(towns, n).tolist(),
+        "note": [" ".join(random.choice(WORDS, 8)) + "!" for _ in range(n)],
+    }
+
+
+@pytest.mark.parametrize("container", [pl.DataFrame, pd.DataFrame, dict])
+@pytest.mark.parametrize("scale", [True, False])
+def test_features_equal_those_of_a_scikit_learn_pipeline(container, scale):
+    train, test = people(60, 0), people(20, 1, towns=("bern", "rome"))
+    scaler = StandardScaler(with_mean=scale, with_std=scale)
+    oracle = make_column_transformer(
+        (make_pipeline(SimpleImputer(strategy="median"), scaler), list(train)[:3]),
+        (OneHotEncoder(handle_unknown="ignore"), ["town"]),
+        (TfidfVectorizer(sublinear_tf=True), "note"),
+    ).fit(pd.DataFrame(train))
+    encoder = TableEncoder(scale=scale).fit(container(train))
+    expected = dense(oracle.transform(pd.DataFrame(test)))
+    assert_allclose(dense(encoder.transform(container(test))), expected, atol=1e-12)
+    assert len(encoder.get_feature_names_out()) == expected.shape[1]
+
+
+def test_pandas_and_polars_types_mean_the_same():
+    days = [datetime.datetime(2024, 1, 1), None, *[datetime.datetime(2024, 3, 1)] * 2]
+    columns = {"n": [1, None, 3, 3], "ok": [True, None, False, True], "day": days}
+    polars = pl.DataFrame(
+        columns | {"zone": pl.Series(["7", "9", None, "7"], dtype=pl.Categorical)}
+    )
+    pandas = pd.DataFrame(columns | {"zone": pd.Categorical([7, 9, None, 7])})
+    pandas = pandas.astype({"n": "Int64", "ok": "boolean"})
+    expected = TableEncoder().fit_transform(polars)
+    assert expected.shape == (4, 8)
+    assert_allclose(TableEncoder().fit_transform(pandas), expected)
+    assert_allclose(TableEncoder().fit(polars).transform(pandas), expected)
+
+
+def test_columns_are_found_by_name():
+    frame = pl.DataFrame(people(30, 0))
+    encoder = TableEncoder().fit(frame)
+    other = frame[:, ::-1].rename({"town": "Town "}).with_columns(extra=1)
+    assert_array_equal(dense(encoder.transform(other)), dense(encoder.transform(frame)))
+    with pytest.raises(ValueError, match='"height" is missing'):
+        encoder.transform(frame.drop("height"))
+
+
+def test_spellings_of_one_value_are_one_category():
+    groups = [["Male", "male ", "MALE", "male."], ["don't say", "Don\u2019t  say"], ["NA", "?"]]
+    X = TableEncoder().fit_transform({"sex": [cell for group in groups for cell in group]})
+    assert_array_equal(X, np.eye(3)[[2, 2, 2, 2, 1, 1, 0, 0]])
+
+
+def test_names_and_ids_are_left_out_unless_asked_for():
+    table = {"id": range(30), "name": [f"Ann {k}" for k in range(30)], "x": np.arange(30) / 7}
+    frame = pl.DataFrame(table)
+    assert TableEncoder().fit(frame).get_feature_names_out().tolist() == ["x"]
+    encoder = TableEncoder(numeric=["id"], categorical=["name"], drop=["x"], scale=False)
+    X = dense(encoder.fit_transform(frame))
+    assert X.shape == (30, 31)
+    assert_array_equal(X[:, 0], range(30))
+
+
+@pytest.mark.parametrize("stray", ["tall", "#DIV/0!", "inf"])
+def test_a_stray_cell_among_numbers_is_named(stray):
+    with pytest.raises(ValueError, match=f'Row 2 .*"height" holds "{stray}"'):
+        TableEncoder().fit({"height": ["170", "165.5", stray, "180", "175", "170"]})
+
+
+def test_chinese_text_is_cut_into_characters_and_pairs():
+    texts = [
+        "这部电影非常好看推荐",
+        "电影太难看了不推荐",
+        "好看好看真是太好看了",
+        "剧情无聊演员也很难看",
+    ]
+    oracle = TfidfVectorizer(analyzer="char", ngram_range=(1, 2), sublinear_tf=True)
+    X = TableEncoder().fit_transform({"评论": texts})
+    assert_allclose(dense(X), oracle.fit_transform(texts).toarray())
+
+
+def test_a_wide_result_is_sparse_and_a_narrow_one_dense():
+    codes = [f"c{k % 200}" for k in range(1000)]
+    wide = TableEncoder().fit_transform({"code": codes, "x": np.arange(1000) / 7})
+    assert (wide.format, wide.shape, wide.nnz) == ("csr", (1000, 201), 2000)
+    assert isinstance(TableEncoder().fit_transform({"code": ["a", "b"] * 5}), np.ndarray)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%d %B %Y",
+        "%b. %d, %Y", "%B %dth, %Y", "%A, %B %d, %Y", "%Y年%m月%d日", "%Y-%m-%d %H:%M:%S",
+        "%Y-%m-%dT%H:%M:%S.000Z", "%m/%d/%Y %I:%M %p", "%a, %d %b %Y %H:%M:%S GMT",
+    ],
+)  # fmt: skip
+def test_dates_become_days_however_they_are_written(form):
+    moments = [datetime.datetime(1999, 12, 25, 0, 30), datetime.datetime(2024, 8, 4, 15, 45)]
+    texts = [moment.strftime(form) for moment in moments]
+    epoch, day = datetime.datetime(1970, 1, 1), datetime.timedelta(days=1)
+    expected = [(datetime.datetime.strptime(text, form) - epoch) / day for text in texts]
+    assert_allclose(TableEncoder(scale=False).fit_transform({"day": texts})[:, 0], expected, 1e-12)
+
+
+def test_a_time_zone_is_taken_off():
+    moments = ["1970-01-02T05:30+05:30", "1970-01-01 18:00:00-0600"]
+    assert_allclose(TableEncoder(scale=False).fit_transform({"at": moments}), [[1], [1]])
+
+
+@pytest.mark.parametrize(("seen", "days"), [("25/01/1970", 31), ("01/25/1970", 1)])
+def test_the_order_of_day_and_month_is_remembered(seen, days):
+    encoder = TableEncoder(scale=False).fit({"day": [seen, "03/03/1970"]})
+    assert encoder.transform({"day": ["01/02/1970"]}).item() == days
+
+
+def test_dates_that_can_be_read_both_ways_are_left_out_with_the_reason():
+    encoder = TableEncoder().fit({"day": ["01/02/2024", "03/04/2024"], "x": [0.5, 1.5]})
+    assert encoder.get_feature_names_out().tolist() == ["x"]
+    assert "day/month or month/day" in encoder.summary_["day"]

@@ -14,7 +14,17 @@ import threadpoolctl
 from benchmarks.cases import Case
 from benchmarks.datasets import MissingData
 
-SUITES = ["linear", "multiclass", "sgd", "kernel", "search", "sequences", "limits", "costs"]
+SUITES = [
+    "linear",
+    "multiclass",
+    "sgd",
+    "kernel",
+    "search",
+    "sequences",
+    "cluster",
+    "limits",
+    "costs",
+]
 PACKAGES = [
     "maxmargin", "numpy", "numba", "scikit-learn", "liblinear-multicore", "rehline",
     "scikit-learn-intelex", "python-crfsuite", "dask",

@@ -56,6 +56,7 @@ def test_ctrl_c_ends_the_fit_and_every_thread(estimator, y, monkeypatch):
         if sent.acquire(blocking=False):
             os.kill(os.getpid(), signal.SIGINT)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
     monkeypatch.setattr(Progress, "watcher", lambda *_: interrupt_once)
     model, before = clone(estimator).set_params(tol=1e-14, n_jobs=2), threading.enumerate()
     with pytest.raises(KeyboardInterrupt):

@@ -1,9 +1,9 @@
 """Fast support vector machines that prove how close they are to the optimum."""
 
+import typing as _typing
 from importlib import import_module as _import_module
-from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from maxmargin import losses, plot, structures
     from maxmargin._data.encoder import TableEncoder
     from maxmargin._data.svmlight import read_svmlight

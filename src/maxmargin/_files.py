@@ -1,6 +1,7 @@
 """Reading files that may be compressed, and writing files so that a failure loses nothing."""
 
 import bz2
+import codecs
 import gzip
 import lzma
 import os
@@ -34,6 +35,19 @@ def open_decompressed(path: PathLike) -> Iterator[IO[bytes]]:
             if head.startswith(signatures):
                 file = stack.enter_context(decompressor(file))
         yield file
+
+
+def as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Turn UTF-16 into UTF-8, so that a stream can be cut at line feeds. Drop a byte-order mark."""
+    first = next(chunks, b"")
+    if not first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        yield first.removeprefix(codecs.BOM_UTF8)
+        yield from chunks
+        return
+    decoder = codecs.getincrementaldecoder("utf-16")(errors="replace")
+    yield decoder.decode(first).encode()
+    for chunk in chunks:
+        yield decoder.decode(chunk).encode()
 
 
 @contextmanager

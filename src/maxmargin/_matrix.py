@@ -1,5 +1,6 @@
 """The boundary between users' arrays and compiled loops: checked, in one layout, read in place."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -128,25 +129,35 @@ class Matrix:
         rows = self.rows
         if isinstance(rows, Dense):
             return Matrix(Dense(rows.values, mean), self.n_rows, self.n_features, mean)
-        is_offset = mean * mean > 100 * variance
-        if not is_offset.any():
+        if not (is_far := is_offset(mean, variance)).any():
             return self
         is_full = np.bincount(rows.columns, minlength=self.n_features) == self.n_rows
-        centre = np.where(is_offset & is_full, mean, 0.0)
+        centre = np.where(is_far & is_full, mean, 0.0)
         shifted = rows._replace(values=_read_only(rows.values - centre[rows.columns]))
         return Matrix(shifted, self.n_rows, self.n_features, centre)
 
+    def less(self, centre: Floats) -> "Matrix":
+        """Return the rows less any centre. Sparse rows gain an entry wherever that is not 0."""
+        if isinstance(self.rows, Dense):
+            return replace(self, rows=Dense(self.rows.values, centre), centre=centre)
+        if not (shift := centre - self.centre).any():
+            return self
+        ones = scipy.sparse.csr_array(np.ones((self.n_rows, 1)))
+        X = self.take(np.arange(self.n_rows, dtype=np.uint32)) - ones @ scipy.sparse.csr_array(
+            shift[None]
+        )
+        return replace(Matrix.of(X, dense_from=np.inf), centre=centre)
+
     def alike(self, X: Any) -> "Matrix":
         """Wrap other rows in this matrix's layout, and less its centre."""
-        if self.is_dense:
-            values = X.toarray() if scipy.sparse.issparse(X) else X
-            return Matrix(
-                Dense(_read_only(values), self.centre), X.shape[0], X.shape[1], self.centre
-            )
-        if self.centre.any():
-            ones = scipy.sparse.csr_array(np.ones((X.shape[0], 1)))
-            X = scipy.sparse.csr_array(X) - ones @ scipy.sparse.csr_array(self.centre[None])
-        return replace(Matrix.of(scipy.sparse.csr_array(X), dense_from=np.inf), centre=self.centre)
+        rows = X if self.is_dense else scipy.sparse.csr_array(X)
+        return Matrix.of(rows, dense_from=0 if self.is_dense else np.inf).less(self.centre)
+
+    def kept_by(self, keep: Callable[[Array], Array]) -> "Matrix":
+        """Return the same rows, in the arrays that `keep` gives for the present ones."""
+        if isinstance(self.rows, Dense):
+            return replace(self, rows=Dense(keep(self.rows.values), self.centre))
+        return replace(self, rows=Sparse._make(map(keep, self.rows)))
 
     def squared_norms(self, rows: Indices | None = None) -> Floats:
         rows = np.arange(self.n_rows, dtype=np.uint32) if rows is None else rows
@@ -179,6 +190,11 @@ class Matrix:
                 compiled.gather(self.rows, indices[part], scales[part], block)
                 block[:, -1] = scales[part]
                 combine(gram, block.T @ block, out=gram)
+
+
+def is_offset(mean: Floats, variance: Floats) -> Array:
+    """Mark the columns that lie so far from 0 that even sparse data should be centred."""
+    return mean * mean > 100 * variance
 
 
 def checked_moments(

@@ -35,6 +35,10 @@ class _DataError(ValueError):
         return f"{path}: {problem}" if line is None else f"{path}, line {line}: {problem}"
 
 
+class _NoRowsError(_DataError):
+    """A file that is sound, but empty."""
+
+
 class _CellError(ValueError):
     """A value that doesn't fit its column. A command turns the row into a file and a line."""
 

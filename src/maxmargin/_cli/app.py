@@ -123,6 +123,8 @@ def train(
         "Solver", "Seeds the folds and the solver.", min=0, max=2**32 - 1, metavar="N")] = None,
     jobs: Annotated[int | None, _flag(
         "Solver", "The number of threads (default: all cores).", metavar="N")] = None,
+    scheduler: Annotated[str | None, _flag(
+        "Solver", "Train on a Dask cluster, new or running.", metavar="local|ADDRESS")] = None,
     learning_rate: Annotated[float | None, _flag(
         "Solver", "For sgd: a constant rate (default: automatic).")] = None,
     batch_size: Annotated[str | None, _flag(

@@ -22,11 +22,11 @@ class Dataset:
     weights: Floats | None = None
     source: dict[str, Any] = field(default_factory=dict)  # what the model must remember
     written: Data = None  # a table's cells as the file spells them
+    notes: Sequence[str] = ()  # what a person should know of how it was read
 
     @property
     def name(self) -> str:
-        more = len(self.paths) - 1
-        return f"{self.paths[0]}" + (f" and {more} more" if more else "")
+        return name_of(self.paths)
 
     def place(self, row: int) -> str:
         return f"{self.paths[self.files[row]]}, line {self.lines[row]}"
@@ -54,6 +54,10 @@ class Dataset:
             ) from None
         except ValueError as error:
             raise ValueError(f"{self.name}: {error}") from None
+
+
+def name_of(paths: Sequence[Path]) -> str:
+    return f"{paths[0]}" + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
 
 
 def source_of(model: Any) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from maxmargin._cli import svmlight_input, table_input
 from maxmargin._cli.dataset import Dataset, source_of
 from maxmargin._cli.options import Columns, Format, Reading
-from maxmargin._cli.output import refuse_flags
+from maxmargin._cli.output import Notes, refuse_flags
 from maxmargin._files import COMPRESSED_SUFFIXES, DAMAGED_ARCHIVE, open_decompressed
 
 _SUFFIXES = {
@@ -58,7 +58,9 @@ def format_of(path: Path, reading: Reading, likely: str | None = None) -> Format
 
 def for_training(paths: Sequence[Path], reading: Reading, columns: Columns) -> Dataset:
     if format_of(paths[0], reading) is Format.table:
-        return table_input.for_training(paths, reading, columns)
+        data = table_input.for_training(paths, reading, columns)
+        Notes(data.notes)
+        return data
     refuse_table_flags(reading, columns)
     return svmlight_input.for_training(paths, reading)
 
@@ -67,15 +69,31 @@ def for_model(
     model: Any, path: Path, reading: Reading, target: str | None, labelled: bool
 ) -> Dataset:
     """Read rows for a model, or for its preparing steps while the rest is still to be trained."""
-    source = source_of(model)
+    (data,) = stream_for_model(model, path, reading, target, labelled, whole=True)
+    return data
+
+
+def stream_for_model(
+    model: Any,
+    path: Path,
+    reading: Reading,
+    target: str | None,
+    labelled: bool,
+    whole: bool = False,
+) -> Iterator[Dataset]:
+    """As `for_model`, but a block at a time."""
+    source, notes = source_of(model), Notes()
     if format_of(path, reading, source.get("format")) is Format.table:
-        return table_input.for_model(model, path, reading, target, labelled)
+        for data in table_input.for_model(model, path, reading, target, labelled, whole):
+            notes.add(data.notes)
+            yield data
+        return
     if table_input.encoder_of(model) is not None:
         raise ValueError(
             f"{path} is svmlight data, but the model was trained on a table. Give it a table."
         )
     refuse_table_flags(reading, Columns(target=target))
-    return svmlight_input.for_model(path, reading, source, model.n_features_in_)
+    yield from svmlight_input.for_model(path, reading, source, model.n_features_in_, whole)
 
 
 def refuse_table_flags(reading: Reading, columns: Columns) -> None:

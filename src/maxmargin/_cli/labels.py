@@ -1,6 +1,8 @@
 """Turns a table's target column into classes, and matches test labels with a model's."""
 
 import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,30 +18,46 @@ from maxmargin._types import Array
 _FEW_CLASSES = 20
 
 
-def class_labels(
-    values: pl.Series, written: pl.Series, is_forced: bool
-) -> tuple[Array, dict[Any, str]]:
-    """Return y, and how the file spells each class that isn't itself text."""
-    if values.dtype == pl.Boolean:
-        return values.to_numpy(), {}
-    keys = category_keys(as_text(values))
-    spellings = pl.DataFrame({"key": keys, "text": as_text(written)}).group_by("key", "text").len()
-    groups = (
-        spellings.sort(["len", "text"], descending=[True, False])
-        .group_by("key", maintain_order=True)
-        .agg("text", pl.sum("len"))
-    )
-    numbers = groups["key"].cast(pl.Float64, strict=False).to_numpy()
-    if not is_forced:
-        _require_classes(values.name, groups["len"].to_numpy(), numbers)
-    for same in groups.filter(pl.col("text").list.len() > 1)["text"].head(3):
-        note(f'in "{values.name}", {" and ".join(map(repr, same))} count as one class.')
-    usual = groups["text"].list.first()
-    if (numbers == numbers.round()).all() and np.abs(numbers).max() < 2**53:
-        return keys.cast(pl.Float64).cast(pl.Int64).to_numpy(), dict(
-            zip(map(int, numbers), usual, strict=True)
+def tally_labels(values: pl.Series, written: pl.Series) -> pl.DataFrame:
+    """Count each spelling of each class, in one part of a table."""
+    cells = {"key": category_keys(as_text(values)), "text": as_text(written)}
+    counts = pl.DataFrame(cells).group_by("key", "text").len()
+    return counts.with_columns(pl.col("len").cast(pl.Int64), is_flag=values.dtype == pl.Boolean)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The classes of a target column: flags, whole numbers, or texts in their usual spelling."""
+
+    keys: pl.Series
+    classes: pl.Series
+    spellings: dict[Any, str]  # of the classes that are not themselves text
+
+    @classmethod
+    def of(cls, name: str, tallies: Sequence[pl.DataFrame], is_forced: bool) -> "Labels":
+        counts = pl.concat(tallies)
+        groups = (
+            counts.group_by("key", "text")
+            .agg(pl.sum("len"))
+            .sort(["len", "text"], descending=[True, False])
+            .group_by("key", maintain_order=True)
+            .agg("text", pl.sum("len"))
         )
-    return keys.replace_strict(groups["key"], usual).to_numpy(), {}
+        keys, usual = groups["key"], groups["text"].list.first()
+        if counts["is_flag"].all():
+            return cls(keys, keys == "true", {})
+        numbers = keys.cast(pl.Float64, strict=False).to_numpy()
+        if not is_forced:
+            _require_classes(name, groups["len"].to_numpy(), numbers)
+        for same in groups.filter(pl.col("text").list.len() > 1)["text"].head(3):
+            note(f'in "{name}", {" and ".join(map(repr, same))} count as one class.')
+        if (numbers == numbers.round()).all() and np.abs(numbers).max() < 2**53:
+            classes = pl.Series(numbers.astype(np.int64))
+            return cls(keys, classes, dict(zip(classes, usual, strict=True)))
+        return cls(keys, usual, {})
+
+    def encode(self, values: pl.Series) -> Array:
+        return category_keys(as_text(values)).replace_strict(self.keys, self.classes).to_numpy()
 
 
 def _require_classes(name: str, counts: Array, numbers: Array) -> None:

@@ -114,3 +114,4 @@ class TrainingJob:
     test: Path | None
     report: Path | None
     as_json: bool
+    scheduler: str | None

@@ -15,6 +15,8 @@ from maxmargin._terminal import printable
 
 Line = tuple[str, str]
 
+_MOST_NOTES = 10
+
 
 def print_lines(lines: Sequence[Line]) -> None:
     """Print topics and their texts in two columns."""
@@ -46,6 +48,20 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 def note(text: str) -> None:
     print(f"note: {printable(text)}", file=sys.stderr)
+
+
+class Notes:
+    """Gives each note on how files were read once, and only the first few."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self._given: set[str] = set()
+        self.add(texts)
+
+    def add(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            if text not in self._given and len(self._given) <= _MOST_NOTES:
+                note(text if len(self._given) < _MOST_NOTES else "more notes are left out.")
+                self._given.add(text)
 
 
 def refuse_flags(flags: dict[str, Any], reason: str) -> None:

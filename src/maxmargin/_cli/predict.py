@@ -56,13 +56,11 @@ def _parts(model: Any, path: Path, reading: Reading) -> Iterator[tuple[Dataset, 
     if hasattr(model, "structure_"):
         tagged = sequence_input.for_model(model, path, reading, None, labelled=False)
         cells = [as_text_cell(label) for label in spelled_classes(model)]
-        yield (
-            tagged.data,
-            [("prediction", [cells[code] for code in tagging.predicted_codes(model, tagged)])],
-        )
+        codes = tagging.predicted_codes(model, tagged)
+        yield tagged.data, [("prediction", [cells[code] for code in codes])]
         return
-    data = inputs.for_model(model, path, reading, None, labelled=False)
-    yield data, _answers(model, data)
+    for data in inputs.stream_for_model(model, path, reading, None, labelled=False):
+        yield data, _answers(model, data)
 
 
 def _answers(model: Any, data: Dataset) -> list[Column]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._cli import inputs, table_input
+from maxmargin._cli import inputs
 from maxmargin._cli.dataset import Dataset, source_of
 from maxmargin._cli.options import Columns, Format, Reading
 from maxmargin._cli.output import refuse_flags
@@ -65,9 +65,7 @@ def for_model(
         )
     if source["format"] == "conll":
         return _from_conll([path], reading, Columns(target=target), source["n_columns"], labelled)
-    return _grouped(
-        table_input.for_model(model, path, reading, target, labelled), source["sequence"]
-    )
+    return _grouped(inputs.for_model(model, path, reading, target, labelled), source["sequence"])
 
 
 def _grouped(data: Dataset, wanted: str) -> Tagged:

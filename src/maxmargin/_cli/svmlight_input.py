@@ -1,6 +1,8 @@
 """svmlight files as input to the commands."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,38 +14,78 @@ from maxmargin._data import svmlight
 from maxmargin.errors import _DataError
 
 
+@dataclass(frozen=True)
+class Survey:
+    """What training must know of all its rows before it can lay any of them out."""
+
+    lowest: float  # of the indices
+    highest: int
+    spellings: dict[int, str]
+
+    @classmethod
+    def of(cls, rows: svmlight.SvmlightRows) -> "Survey":
+        _require_classes(rows)
+        spellings = {int(label): text for label, text in rows.spellings.items()}
+        if not len(rows.indices):
+            return cls(math.inf, -1, spellings)
+        return cls(int(rows.indices.min()), int(rows.indices.max()), spellings)
+
+    def __add__(self, other: "Survey") -> "Survey":
+        ends = min(self.lowest, other.lowest), max(self.highest, other.highest)
+        return Survey(*ends, other.spellings | self.spellings)
+
+    @property
+    def n_features(self) -> int:
+        return self.highest + (self.lowest == 0)
+
+    def source(self, path: Path) -> dict[str, Any]:
+        if self.highest < 0:
+            raise _DataError(path, None, "no row has any feature. Write rows like `1 3:0.5 7:2`.")
+        return {"format": "svmlight", "zero_based": self.lowest == 0, "spellings": self.spellings}
+
+
+NO_ROWS = Survey(math.inf, -1, {})
+
+
 def for_training(paths: Sequence[Path], reading: Reading) -> Dataset:
-    parts = [svmlight.read_rows(path, _limit(reading)) for path in paths]
-    rows = parts[0] if len(parts) == 1 else svmlight.join(paths[0], parts)
-    for part in parts:
-        _require_classes(part)
-    if not len(rows.indices):
-        raise _DataError(paths[0], None, "no row has any feature. Write rows like `1 3:0.5 7:2`.")
-    zero_based = bool((rows.indices == 0).any())
-    spellings = {int(label): text for label, text in rows.spellings.items()}
+    files = [list(svmlight.stream_rows(path, limit_of(reading))) for path in paths]
+    blocks = [block for file in files for block in file]
+    rows = svmlight.join(paths[0], blocks)
+    source = sum(map(Survey.of, blocks), NO_ROWS).source(paths[0])
     return Dataset(
         paths,
-        rows.matrix(zero_based),
-        rows.labels.astype(np.int64),
-        np.repeat(np.arange(len(parts)), [len(part.labels) for part in parts]),
-        rows.lines,
-        source={"format": "svmlight", "zero_based": zero_based, "spellings": spellings},
+        X=rows.matrix(source["zero_based"]),
+        y=rows.labels.astype(np.int64),
+        files=np.repeat(np.arange(len(files)), [sum(len(b.labels) for b in f) for f in files]),
+        lines=rows.lines,
+        source=source,
     )
 
 
-def for_model(path: Path, reading: Reading, source: dict[str, Any], n_features: int) -> Dataset:
-    """Read rows that are at least `n_features` wide, with the training file's index base."""
-    rows = svmlight.read_rows(path, max(_limit(reading), n_features))
+def for_model(
+    path: Path, reading: Reading, source: dict[str, Any], n_features: int, whole: bool
+) -> Iterator[Dataset]:
+    """Yield rows that are at least `n_features` wide, with the training file's index base."""
+    limit, zero_based = max(limit_of(reading), n_features), source.get("zero_based")
     # A model from Python knows no base. Then only an index 0 says that it isn't the usual 1.
-    zero_based = source.get("zero_based", bool((rows.indices == 0).any()))
-    if not zero_based:
-        reason = "the training file counted from 1. Renumber this file's features from 1."
-        rows.refuse(rows.indices == 0, reason)
-    files = np.zeros(len(rows.labels), dtype=np.intp)
-    return Dataset([path], rows.matrix(zero_based, n_features), rows.labels, files, rows.lines)
+    if zero_based is None and not whole and path.is_file():
+        zero_based = any((rows.indices == 0).any() for rows in svmlight.stream_rows(path, limit))
+    whole = whole or zero_based is None
+    for rows in [svmlight.read_rows(path, limit)] if whole else svmlight.batches(path, limit):
+        if zero_based is None:
+            zero_based = bool((rows.indices == 0).any())
+        if not zero_based:
+            reason = "the training file counted from 1. Renumber this file's features from 1."
+            rows.refuse(rows.indices == 0, reason)
+        yield as_dataset(rows, zero_based, n_features)
 
 
-def _limit(reading: Reading) -> int:
+def as_dataset(rows: svmlight.SvmlightRows, zero_based: bool, n_features: int) -> Dataset:
+    X, files = rows.matrix(zero_based, n_features), np.zeros(len(rows.labels), dtype=np.intp)
+    return Dataset([Path(rows.path)], X, rows.labels, files, rows.lines)
+
+
+def limit_of(reading: Reading) -> int:
     return reading.max_features or svmlight.MAX_FEATURES
 
 

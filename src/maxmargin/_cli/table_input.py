@@ -1,6 +1,7 @@
 """Tables as input to the commands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,16 +10,18 @@ import numpy as np
 import polars as pl
 import typer
 
-from maxmargin._cli.dataset import Dataset, source_of
-from maxmargin._cli.labels import class_labels
+from maxmargin._cli.dataset import Dataset, name_of, source_of
+from maxmargin._cli.labels import Labels, tally_labels
 from maxmargin._cli.options import Columns, Reading
-from maxmargin._cli.output import counted, listing, note, refuse_flags
+from maxmargin._cli.output import counted, listing, refuse_flags
 from maxmargin._data.encoder import TableEncoder, find_column
 from maxmargin._data.layout import Table, positional_names
 from maxmargin._data.roles import as_numbers, as_text
 from maxmargin._data.table import Dialect, open_table
+from maxmargin._data.table_stream import stream_table
 from maxmargin._estimators.search import preparation_of
 from maxmargin._types import Floats
+from maxmargin.errors import _NoRowsError
 
 
 def encoder_of(model: Any) -> TableEncoder | None:
@@ -42,34 +45,30 @@ def _menu(names: Sequence[str]) -> str:
     )
 
 
-def read(
-    path: Path, reading: Reading, expected: Sequence[str] = (), header: bool | None = None
-) -> Table:
+def dialect_of(reading: Reading, header: bool | None = None) -> Dialect:
     refuse_flags({"--max-features": reading.max_features}, "applies only to svmlight files")
     sep = reading.sep or ("\t" if reading.format == "tsv" else None)
     header = header if reading.header is None else reading.header
-    table = open_table(
-        path, Dialect(sep, reading.decimal, reading.encoding, header, reading.sheet), expected
-    )
-    for text in table.notes[:5]:
-        note(text)
-    return table
+    return Dialect(sep, reading.decimal, reading.encoding, header, reading.sheet)
 
 
-def as_dataset(paths: Sequence[Path], tables: Sequence[Table]) -> Dataset:
+def _as_dataset(tables: Sequence[Table], names: Sequence[str]) -> Dataset:
     """Put tables end to end, matching their columns by name."""
-    names = tables[0].frame.columns
-    for table in tables[1:]:
+    for table in tables:
         if odd := set(names) ^ set(table.frame.columns):
             raise ValueError(
-                f"{table.path} and {paths[0]} differ in the column {listing(sorted(odd))}."
+                f"{table.path} and the first file differ in the column {listing(sorted(odd))}. "
+                "Give every file the same columns."
             )
-    frame = pl.concat([table.frame.select(names) for table in tables], how="vertical_relaxed")
-    cells = [(t.frame if t.written is None else t.written).select(names) for t in tables]
-    files = np.repeat(np.arange(len(tables)), [len(table.lines) for table in tables])
-    lines = np.concatenate([table.lines for table in tables])
+    written = [table.frame if table.written is None else table.written for table in tables]
     return Dataset(
-        paths, frame, np.empty(0), files, lines, written=pl.concat(cells, how="vertical_relaxed")
+        [Path(table.path) for table in tables],
+        X=pl.concat([table.frame.select(names) for table in tables], how="vertical_relaxed"),
+        y=np.empty(0),
+        files=np.repeat(np.arange(len(tables)), [len(table.lines) for table in tables]),
+        lines=np.concatenate([table.lines for table in tables]),
+        written=pl.concat([cells.select(names) for cells in written], how="vertical_relaxed"),
+        notes=[text for table in tables for text in table.notes],
     )
 
 
@@ -93,16 +92,51 @@ def describe_source(table: Table, columns: Columns) -> dict[str, Any]:
 
 
 def for_training(paths: Sequence[Path], reading: Reading, columns: Columns) -> Dataset:
-    tables = [read(path, reading) for path in paths]
-    source = describe_source(tables[0], columns)
-    target, data = source["target"], replace(as_dataset(paths, tables), source=source)
-    data = _with_target(data, target)
-    is_forced = target in [
+    tables = []
+    for path in paths:
+        with unless_empty(len(paths)):
+            tables.append(open_table(path, dialect_of(reading)))
+    if not tables:
+        raise ValueError(f"{name_of(paths)}: none of the files has any rows.")
+    data = training_rows(tables, describe_source(tables[0], columns))
+    _require_rows(data, data.source["target"])
+    with data.naming_places():
+        labels = learn_labels([label_counts(data)], data.source, columns)
+    return labelled_rows(data, labels)
+
+
+def unless_empty(n_files: int) -> AbstractContextManager[None]:
+    """One file of several may be empty, as the parts of a large table often are."""
+    return suppress(_NoRowsError) if n_files > 1 else nullcontext()
+
+
+def training_rows(tables: Sequence[Table], source: dict[str, Any]) -> Dataset:
+    """Return the rows that have a target, with all their columns."""
+    data = replace(_as_dataset(tables, source["columns"]), source=source)
+    return _with_target(data, source["target"])
+
+
+def label_counts(data: Dataset) -> pl.DataFrame:
+    return tally_labels(data.X[data.source["target"]], data.written[data.source["target"]])
+
+
+def learn_labels(
+    counts: Sequence[pl.DataFrame], source: dict[str, Any], columns: Columns
+) -> Labels:
+    """Find the classes, and let `source` remember how they are spelt."""
+    forced = [
         resolve(name, source["columns"], "--categorical") for name in columns.categorical or ()
     ]
-    with data.naming_places():
-        y, source["spellings"] = class_labels(data.X[target], data.written[target], is_forced)
-    weights = weights_of(data, source["weight"]) if "weight" in source else None
+    labels = Labels.of(source["target"], counts, source["target"] in forced)
+    source["spellings"] = labels.spellings
+    return labels
+
+
+def labelled_rows(data: Dataset, labels: Labels) -> Dataset:
+    """Part the columns into features, labels and weights."""
+    source = data.source
+    weights = _weights(data, source["weight"]) if "weight" in source else None
+    y = labels.encode(data.X[source["target"]])
     return replace(data, X=data.X.drop(not_features(source)), y=y, weights=weights)
 
 
@@ -111,24 +145,34 @@ def not_features(source: dict[str, Any]) -> list[str]:
 
 
 def for_model(
-    model: Any, path: Path, reading: Reading, target: str | None, labelled: bool
-) -> Dataset:
+    model: Any, path: Path, reading: Reading, target: str | None, labelled: bool, whole: bool
+) -> Iterator[Dataset]:
+    """Yield the rows for a model: all at once if `whole`, or else a block at a time."""
     source = source_of(model)
     if source.get("format", "table") != "table":
         raise ValueError(
             f"{path} is a table, but the model was trained on {source['format']} data."
         )
-    features = list(getattr(model, "feature_names_in_", []))
-    known = source.get("columns", features)
-    table = read(path, reading, known, None if source.get("header", True) else False)
+    known = source.get("columns", list(getattr(model, "feature_names_in_", [])))
+    dialect = dialect_of(reading, None if source.get("header", True) else False)
+    tables = [open_table(path, dialect, known)] if whole else stream_table(path, dialect, known)
+    for table in tables:
+        yield _for_model(model, table, known, target, labelled)
+
+
+def _for_model(
+    model: Any, table: Table, known: list[str], target: str | None, labelled: bool
+) -> Dataset:
+    source, features = source_of(model), list(getattr(model, "feature_names_in_", []))
     if known and (not table.has_header or not source.get("header", True)):
         table = _named_by_position(table, known, source.get("target"), features)
-    data, names = as_dataset([path], [table]), table.frame.columns
+    data, names = _as_dataset([table], table.frame.columns), table.frame.columns
     if labelled:
         target = (
             resolve(target, names, "--target") if target else _usual_target(data, source, features)
         )
         data = _with_target(data, target)
+        _require_rows(data, target)
         data = replace(data, X=data.X.drop(target), y=as_text(data.X[target]).to_numpy())
     if encoder_of(model) is not None or "sequence" in source:
         return data
@@ -139,13 +183,9 @@ def for_model(
 def _usual_target(data: Dataset, source: dict[str, Any], features: list[str]) -> str:
     names = data.X.columns
     spare = [name for name in names if find_column(name, features) is None]
-    found = (
-        find_column(source["target"], names)
-        if "target" in source
-        else spare[0]
-        if len(spare) == 1
-        else None
-    )
+    found = spare[0] if len(spare) == 1 else None
+    if "target" in source:
+        found = find_column(source["target"], names)
     if found is None:
         raise ValueError(
             f"{data.name}: the labels' column is not found. Name it with --target. {_menu(names)}"
@@ -181,17 +221,24 @@ def _with_target(data: Dataset, target: str) -> Dataset:
     has_target = as_text(data.X[target]).is_not_null().to_numpy()
     if has_target.all():
         return data
-    if not has_target.any():
-        raise ValueError(f'{data.name}: the target column "{target}" is empty.')
     n_missing, first = int((~has_target).sum()), data.place(int(has_target.argmin()))
-    note(f'{counted(n_missing, "row")} with no "{target}" left out, the first at {first}.')
+    left_out = f'{counted(n_missing, "row")} with no "{target}" left out, the first at {first}.'
     return replace(
-        data, X=data.X.filter(has_target), written=data.written.filter(has_target),
-        files=data.files[has_target], lines=data.lines[has_target],
-    )  # fmt: skip
+        data,
+        X=data.X.filter(has_target),
+        written=data.written.filter(has_target),
+        files=data.files[has_target],
+        lines=data.lines[has_target],
+        notes=[left_out, *data.notes],
+    )
 
 
-def weights_of(data: Dataset, name: str) -> Floats:
+def _require_rows(data: Dataset, target: str) -> None:
+    if not len(data.lines):
+        raise ValueError(f'{data.name}: the target column "{target}" is empty.')
+
+
+def _weights(data: Dataset, name: str) -> Floats:
     with data.naming_places():
         weights = as_numbers(data.X[name]).to_numpy()
     if not (weights >= 0).all():

@@ -4,6 +4,7 @@ import sys
 import time
 import warnings
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -36,8 +37,20 @@ def run(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) ->
     job = replace(job, data=inputs.expand(job.data))
     check_destination(job.out, "--out", [*job.data, job.test])
     check_destination(job.report, "--report", [*job.data, job.test, job.out])
-    is_tagging = columns.sequence or inputs.format_of(job.data[0], reading) is Format.conll
-    _finish(job, *(tagging.train if is_tagging else _train)(job, reading, columns, recipe))
+    train = _train
+    if job.scheduler is not None:
+        train = _cluster_training()
+    elif columns.sequence or inputs.format_of(job.data[0], reading) is Format.conll:
+        train = tagging.train
+    _finish(job, *train(job, reading, columns, recipe))
+
+
+def _cluster_training() -> Any:
+    if not find_spec("distributed"):
+        raise ImportError('--scheduler needs Dask. Install maxmargin with its extra "[dask]".')
+    from maxmargin._cli.cluster import train
+
+    return train
 
 
 def _train(

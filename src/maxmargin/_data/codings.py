@@ -6,7 +6,7 @@ A coding is learnt in two steps, so that a table can come in parts: `tally` sums
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -17,11 +17,11 @@ from sklearn.preprocessing import normalize
 from maxmargin._data.cells import category_keys
 from maxmargin._data.roles import as_days, as_numbers, as_text
 from maxmargin._data.words import terms
-from maxmargin._types import Data, Floats
+from maxmargin._types import Array, Data, Floats
 
 Column: TypeAlias = dict[str, Any]
 MISSING_LEVEL = "(missing)"
-_QUANTILES = np.linspace(0, 1, 201)
+_MOST_POINTS = 500
 
 
 class Coding(Protocol):
@@ -36,31 +36,51 @@ class Coding(Protocol):
     def describe(self, column: Column) -> str: ...
 
 
+class _Spread(NamedTuple):
+    """One part's numbers. If it has many different ones, each point stands for those just below."""
+
+    n_values: int
+    n_missing: int
+    mean: float
+    variance: float
+    points: Floats
+    masses: Array
+
+
+def _median(points: Floats, masses: Array) -> float:
+    if not len(points):
+        return 0.0
+    order = np.argsort(points)
+    ranks = np.cumsum(masses[order])
+    middle = np.searchsorted(ranks, [(ranks[-1] + 1) // 2, ranks[-1] // 2 + 1])
+    return float(points[order[middle]].mean())
+
+
 class Numbers:
     """Gaps get the median. Then the mean is taken off, and the result divided by the spread."""
 
-    def tally(self, column: Column, values: pl.Series) -> Floats:
-        numbers = self._read(column, values).drop_nulls().to_numpy()
-        count, numbers = len(numbers), numbers if len(numbers) else np.zeros(1)
-        return np.array(
-            [len(values), count, numbers.mean(), numbers.var(), *np.quantile(numbers, _QUANTILES)]
+    def tally(self, column: Column, values: pl.Series) -> _Spread:
+        numbers = np.sort(self._read(column, values).drop_nulls().to_numpy())
+        n_missing = len(values) - len(numbers)
+        if not len(numbers):
+            return _Spread(0, n_missing, 0.0, 0.0, numbers, numbers)
+        ends = np.flatnonzero(np.append(np.diff(numbers), 1.0))
+        if len(ends) > _MOST_POINTS:
+            middle = [(len(numbers) - 1) // 2, len(numbers) // 2]
+            ends = np.union1d(np.linspace(0, len(numbers) - 1, _MOST_POINTS).astype(int), middle)
+        masses = np.diff(ends, prepend=-1)
+        return _Spread(
+            len(numbers), n_missing, numbers.mean(), numbers.var(), numbers[ends], masses
         )
 
-    def learn(self, column: Column, tallies: Sequence[Floats]) -> Column:
-        stacked = np.array(tallies)
-        (n_rows, counts, means, variances), quantiles = stacked[:, :4].T, stacked[:, 4:]
-        median = float(quantiles[0, len(_QUANTILES) // 2])
-        if len(tallies) > 1 and counts.any():
-            weights = np.repeat(counts, len(_QUANTILES))
-            median = float(
-                np.quantile(quantiles.ravel(), 0.5, weights=weights, method="inverted_cdf")
-            )
-        n_missing = int((n_rows - counts).sum())
-        counts = np.append(counts, n_missing)
-        means = np.append(means, median)
-        variances = np.append(variances, 0)
+    def learn(self, column: Column, tallies: Sequence[_Spread]) -> Column:
+        counts, gaps, means, variances, points, masses = zip(*tallies, strict=True)
+        median, n_missing = _median(np.concatenate(points), np.concatenate(masses)), sum(gaps)
+        counts, means, variances = (*counts, n_missing), (*means, median), (*variances, 0.0)
         mean = float(np.average(means, weights=counts))
-        spread = float(np.sqrt(np.average(variances + (means - mean) ** 2, weights=counts)))
+        spread = float(
+            np.sqrt(np.average(variances + np.subtract(means, mean) ** 2, weights=counts))
+        )
         is_constant = spread <= 1e-14 * abs(mean)
         shift, divisor = (mean, 1.0 if is_constant else spread) if column["scale"] else (0.0, 1.0)
         return column | {"fill": median, "shift": shift, "divisor": divisor, "n_missing": n_missing}

@@ -28,6 +28,7 @@ class Grid:
     cells: pl.DataFrame
     lines: Array
     separator: str = ""
+    is_part: bool = False  # of a file whose earlier rows have been read already
 
 
 def split(path: PathLike, text: str, separator: str | None) -> Grid:

@@ -1,6 +1,7 @@
 """TableEncoder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +10,14 @@ import scipy.sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from maxmargin._dask import is_dask
 from maxmargin._data.codings import CODINGS, Column
 from maxmargin._data.layout import name_key, positional_names
 from maxmargin._data.roles import Guess, as_frame, day_order, guess_role
 from maxmargin._types import Array, Data
 
 _DENSE_UP_TO = 64
+_SAMPLE_ROWS = 20_000
 _PARAMETERS = {"number": "numeric", "category": "categorical", "text": "text", "dropped": "drop"}
 
 
@@ -27,7 +30,7 @@ def find_column(wanted: str, names: Sequence[str]) -> str | None:
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
-    """Turns a table into features: a Polars or pandas frame, a dict of columns, or a 2-D array.
+    """Turns a table into features: a Polars, pandas or Dask frame, a dict or a 2-D array.
 
     Numbers and dates are imputed and scaled, categories become one-hot, and free text becomes
     tf-idf. Names and ids are left out. The result is sparse if it is wide and mostly zeros.
@@ -60,27 +63,30 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Data, y: Data = None) -> Self:
         """Guess each column's role, and learn its coding."""
+        if is_dask(X):
+            return self._fit_dask(X)
         frame = as_frame(X)
         plan = self._plan(frame)
         return self._learn(plan, [tally(plan, frame)])
 
     def transform(self, X: Data) -> Data:
-        """Return the features, as a float64 array or CSR matrix."""
+        """Return the features, as a float64 array or CSR matrix, or as a Dask array of those."""
         check_is_fitted(self)
+        if is_dask(X):
+            from maxmargin._dask.collections import map_rows
+
+            widths = (len(CODINGS[column["role"]].features(column)) for column in self._used)
+            return map_rows(self.transform, X, self._joined([np.empty((0, n)) for n in widths]))
         frame = as_frame(X)
         if frame.columns == positional_names(self.n_features_in_) and not hasattr(X, "items"):
             frame = frame.rename(dict(zip(frame.columns, self.feature_names_in_, strict=True)))
         if frame.is_empty():
             raise ValueError("The table has no rows.")
-        blocks = [
-            CODINGS[column["role"]].encode(column, _values(frame, column)) for column in self._used
-        ]
-        width = sum(block.shape[1] for block in blocks)
-        has_text = any(column["role"] == "text" for column in self._used)
-        if width <= _DENSE_UP_TO or (width <= 2 * len(blocks) and not has_text):
-            return np.hstack([b.toarray() if scipy.sparse.issparse(b) else b for b in blocks])
-        return scipy.sparse.hstack(
-            [scipy.sparse.csr_array(block) for block in blocks], format="csr"
+        return self._joined(
+            [
+                CODINGS[column["role"]].encode(column, _values(frame, column))
+                for column in self._used
+            ]
         )
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -107,6 +113,21 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _used(self) -> list[Column]:
         return [column for column in self._columns if column["role"] in CODINGS]
 
+    def _joined(self, blocks: Sequence[Data]) -> Data:
+        width = sum(block.shape[1] for block in blocks)
+        has_text = any(column["role"] == "text" for column in self._used)
+        if width <= _DENSE_UP_TO or (width <= 2 * len(blocks) and not has_text):
+            return np.hstack([b.toarray() if scipy.sparse.issparse(b) else b for b in blocks])
+        return scipy.sparse.hstack(list(map(scipy.sparse.csr_array, blocks)), format="csr")
+
+    def _fit_dask(self, X: Data) -> Self:
+        from maxmargin._dask.collections import gather, sources
+
+        parts = sources(X)
+        n_parts = len(parts)
+        plan = self._plan_from(gather(lambda part: Sample.of(as_frame(part.X), n_parts), parts))
+        return self._learn(plan, gather(lambda part: tally(plan, as_frame(part.X)), parts))
+
     def _roles(self) -> dict[str, list[str]]:
         """Return parameters that fix the roles of this fit."""
         return {
@@ -114,7 +135,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             for role, parameter in _PARAMETERS.items()
         }
 
-    def _plan(self, frame: pl.DataFrame) -> list[Column]:
+    def _plan_from(self, samples: Sequence["Sample"]) -> list[Column]:
+        """Give each column its role, for a table that comes in parts."""
+        frames = [sample.frame for sample in samples] or [pl.DataFrame()]
+        largest = max(samples, key=lambda sample: sample.n_rows, default=None)
+        return self._plan(pl.concat(frames, how="vertical_relaxed"), largest.ids if largest else {})
+
+    def _plan(self, frame: pl.DataFrame, hints: Mapping[str, Guess] | None = None) -> list[Column]:
         """Give each column its role."""
         if frame.is_empty():
             raise ValueError("The table has no rows, or no columns besides the target.")
@@ -128,7 +155,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                     )
                 if chosen.setdefault(name, Guess(role, "as asked")).role != role:
                     raise ValueError(f'Column "{name}" is given two roles. Choose one.')
-        plan = []
+        plan, chosen = [], {**(hints or {}), **chosen}
         for values in frame:
             role, why = chosen.get(values.name) or guess_role(values)
             column = {"name": values.name, "role": role, "why": why, "scale": bool(self.scale)}
@@ -153,6 +180,23 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.n_features_in_ = len(plan)
         self.feature_names_in_ = np.array([column["name"] for column in plan], dtype=object)
         return self
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A few rows from one part of a table, from which to guess the roles."""
+
+    frame: pl.DataFrame
+    n_rows: int
+    ids: dict[str, Guess]  # running numbers, which no longer look it once they are thinned
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, n_parts: int) -> "Sample":
+        step = -(-len(frame) // max(20, _SAMPLE_ROWS // n_parts))
+        whole = (c for c in frame if step > 1 and c.dtype.is_integer() and c.count())
+        guesses = {column.name: guess_role(column) for column in whole}
+        ids = {name: guess for name, guess in guesses.items() if guess.role == "dropped"}
+        return cls(frame.gather_every(step), len(frame), ids)
 
 
 def tally(plan: list[Column], frame: pl.DataFrame) -> dict[str, Any]:

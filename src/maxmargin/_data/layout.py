@@ -11,7 +11,7 @@ import polars as pl
 from maxmargin._data.cells import Numerals, category_keys, is_date, without_missing
 from maxmargin._data.delimited import Grid
 from maxmargin._types import Array, PathLike
-from maxmargin.errors import _DataError
+from maxmargin.errors import _DataError, _NoRowsError
 
 _MOST_TITLE_ROWS = 30
 _SAMPLE_ROWS = 2000
@@ -27,6 +27,8 @@ class Table:
     has_header: bool = True
     notes: list[str] = field(default_factory=list)
     written: pl.DataFrame | None = None  # the cells as text, if the file had them so
+    separator: str | None = None
+    decimal: str | None = None  # if the numbers agree on one
 
 
 def name_key(name: str) -> str:
@@ -53,7 +55,7 @@ def find_table(path: PathLike, grid: Grid, header: bool | None, expected: Collec
     is_data = _count(cells, *(pl.nth(k) != name for k, name in enumerate(first))) > 0
     if not is_data.any():
         problem = "the file has a header but no rows. If this is a row, pass --no-header."
-        raise _DataError(path, lines[0], problem)
+        raise _NoRowsError(path, lines[0], problem)
     notes += _skipped(path, lines[~is_data][1:], "repeats the header")
     frame = _named(cells.filter(is_data), _names(path, first, lines[0]))
     return Table(path, frame, lines[is_data], True, notes)
@@ -66,13 +68,13 @@ def _rectangle(
     n_filled = _count(grid.cells, pl.all() != "")
     cells, lines = grid.cells.filter(n_filled > 0), grid.lines[n_filled > 0]
     if cells.is_empty():
-        raise _DataError(path, None, "the file has no rows.")
+        raise _NoRowsError(path, None, "the file has no rows.")
     n_filled, n_cells = n_filled[n_filled > 0], _count(cells, pl.all().is_not_null())
     n_rows_by_width = np.bincount(n_cells)
     width = int(np.flatnonzero(n_rows_by_width == n_rows_by_width.max())[-1])
     top, bottom = _extent(cells, n_filled, n_cells, width)
     notes = _skipped(path, np.append(lines[:top], lines[bottom:]), "is not part of the table")
-    if _ends_in_totals(cells[top:bottom]):
+    if _ends_in_totals(cells[top:bottom], grid.is_part):
         bottom -= 1
         notes += _skipped(path, lines[[bottom]], "holds totals")
     cells, lines, n_cells = cells[top:bottom], lines[top:bottom], n_cells[top:bottom]
@@ -91,7 +93,7 @@ def _named(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     return pl.DataFrame(dict(zip(names, cells, strict=True)))
 
 
-def _ends_in_totals(cells: pl.DataFrame) -> bool:
+def _ends_in_totals(cells: pl.DataFrame, is_part: bool) -> bool:
     """Say whether the last row calls itself a total, and in some column is one."""
     label = next(cell for cell in cells.row(-1) if cell)
     if len(cells) < 4 or not _TOTAL.fullmatch(label):
@@ -99,8 +101,11 @@ def _ends_in_totals(cells: pl.DataFrame) -> bool:
     for column in cells:
         numbers = Numerals.of(without_missing(column)).values
         total, parts = numbers[-1], numbers[:-1].drop_nulls().to_list()
-        # The parts may have been rounded for display.
-        if total and np.count_nonzero(parts) > 1 and math.isclose(sum(parts), total, rel_tol=1e-3):
+        if not total or np.count_nonzero(parts) < 2:
+            continue
+        # The parts may have been rounded for display, and some may lie in earlier blocks.
+        is_beyond = is_part and abs(total) > sum(map(abs, parts))
+        if is_beyond or math.isclose(sum(parts), total, rel_tol=1e-3):
             return True
     return False
 

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -15,14 +15,15 @@ import scipy.sparse
 from maxmargin._compiled import rows as compiled_rows
 from maxmargin._compiled import svmlight as compiled
 from maxmargin._compiled.svmlight import Fault
-from maxmargin._files import DAMAGED_ARCHIVE, open_decompressed
+from maxmargin._files import DAMAGED_ARCHIVE, as_utf8, open_decompressed
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, PathLike
-from maxmargin.errors import _DataError
+from maxmargin.errors import _DataError, _NoRowsError
 
 MAX_FEATURES = 2**27
 _LARGEST_MAX_FEATURES = 2**31 - 2
 _BLOCK_BYTES = 2**20
+_BLOCKS_PER_BATCH = 16
 _TOKEN = re.compile(rb"[^\s#]*")
 _NUMBER = re.compile(rb"[-+.\deE]+")
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
@@ -93,6 +94,14 @@ def read_rows(path: PathLike, max_features: int, zero_based: bool = False) -> Sv
     return join(path, list(stream_rows(path, max_features, zero_based)))
 
 
+def batches(path: PathLike, max_features: int) -> Iterator[SvmlightRows]:
+    """Yield a file's rows in runs that are worth a call to a model, yet bounded in size."""
+    blocks = (block for block in stream_rows(path, max_features) if len(block.labels))
+    yield join(path, list(islice(blocks, _BLOCKS_PER_BATCH)))
+    while batch := list(islice(blocks, _BLOCKS_PER_BATCH)):
+        yield join(path, batch)
+
+
 def stream_rows(
     path: PathLike, max_features: int, zero_based: bool = False
 ) -> Iterator[SvmlightRows]:
@@ -118,7 +127,9 @@ def stream_rows(
 def join(path: PathLike, parts: list[SvmlightRows]) -> SvmlightRows:
     """Put the rows of several blocks or files end to end."""
     if not any(len(part.labels) for part in parts):
-        raise _DataError(path, None, "the file has no rows. Each needs a line like `1 3:0.5 7:2`.")
+        raise _NoRowsError(
+            path, None, "the file has no rows. Each needs a line like `1 3:0.5 7:2`."
+        )
     offsets = np.cumsum([0] + [len(part.values) for part in parts])
     ends = [part.starts[1:] + offset for part, offset in zip(parts, offsets, strict=False)]
     return SvmlightRows(
@@ -136,7 +147,7 @@ def _blocks(path: PathLike, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
     """Yield blocks of whole lines, each with the number of its first line."""
     line, pending = 1, list[bytes]()
     try:
-        for chunk in _as_utf8(iter(partial(file.read, _BLOCK_BYTES), b"")):
+        for chunk in as_utf8(iter(partial(file.read, _BLOCK_BYTES), b"")):
             # A return at the very end may be half of a CRLF.
             cut = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1)) + 1
             if cut or b"\0" in chunk:  # Binary data has no lines to wait for.
@@ -151,18 +162,6 @@ def _blocks(path: PathLike, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
         raise _DataError(path, line, problem) from None
     if any(pending):
         yield line, _with_line_feeds(b"".join(pending))
-
-
-def _as_utf8(chunks: Iterator[bytes]) -> Iterable[bytes]:
-    first = next(chunks, b"")
-    if not first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        yield first.removeprefix(codecs.BOM_UTF8)
-        yield from chunks
-        return
-    decoder = codecs.getincrementaldecoder("utf-16")(errors="replace")
-    yield decoder.decode(first).encode()
-    for chunk in chunks:
-        yield decoder.decode(chunk).encode()
 
 
 def _with_line_feeds(block: bytes) -> bytes:

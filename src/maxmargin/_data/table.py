@@ -1,7 +1,8 @@
 """Reads CSV, TSV, xlsx and Parquet files into typed columns."""
 
 import io
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,9 +13,8 @@ from maxmargin._data import decoding, delimited
 from maxmargin._data.cells import Numerals, without_missing
 from maxmargin._data.layout import Table, find_table
 from maxmargin._types import PathLike
-from maxmargin.errors import _DataError
+from maxmargin.errors import _DataError, _NoRowsError
 
-PARQUET_SIGNATURE = b"PAR1"
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -48,12 +48,22 @@ def read_table(
 
 
 def open_table(path: PathLike, dialect: Dialect, expected: Collection[str] = ()) -> Table:
+    return parse_table(path, decoding.read_bytes(path), dialect, expected)
+
+
+def parse_table(
+    path: PathLike,
+    content: bytes,
+    dialect: Dialect,
+    expected: Collection[str],
+    is_part: bool = False,
+) -> Table:
     if dialect.decimal not in (None, ".", ","):
         raise ValueError(f"The decimal mark must be '.' or ',', not {dialect.decimal!r}.")
-    content, notes = decoding.read_bytes(path), []
-    if content.startswith(PARQUET_SIGNATURE) and b"\0" in content:
-        _refuse(path, "Parquet file", dialect, "sep", "decimal", "encoding", "header", "sheet")
-        return _parquet(path, content)
+    if is_parquet(content):
+        with reading_parquet(path, dialect):
+            return parquet_table(path, pl.read_parquet(io.BytesIO(content)), first_row=1)
+    notes = []
     if content.startswith(WORKBOOK_SIGNATURES):
         _refuse(path, "workbook", dialect, "sep", "encoding")
         grid = _sheet(path, content, dialect.sheet)
@@ -62,11 +72,13 @@ def open_table(path: PathLike, dialect: Dialect, expected: Collection[str] = ())
         text, encoding = decoding.decode(path, content, dialect.encoding)
         if not dialect.encoding and not encoding.startswith("utf"):
             notes.append(f"{path} is read as {encoding}. If its text looks wrong, pass --encoding.")
-        grid = delimited.split(path, text, dialect.sep)
+        grid = replace(delimited.split(path, text, dialect.sep), is_part=is_part)
     table = find_table(path, grid, dialect.header, expected)
     written = pl.DataFrame([without_missing(column) for column in table.frame])
-    typed = _with_numbers(replace(table, frame=written), dialect.decimal, grid.separator)
-    return replace(table, frame=typed, written=written, notes=notes + table.notes)
+    table = replace(
+        table, frame=written, written=written, notes=notes + table.notes, separator=grid.separator
+    )
+    return _with_numbers(table, dialect.decimal)
 
 
 def _refuse(path: PathLike, kind: str, dialect: Dialect, *options: str) -> None:
@@ -75,15 +87,25 @@ def _refuse(path: PathLike, kind: str, dialect: Dialect, *options: str) -> None:
             raise _DataError(path, None, f"this is a {kind}, to which --{option} does not apply.")
 
 
-def _parquet(path: PathLike, content: bytes) -> Table:
+def is_parquet(head: bytes) -> bool:
+    return head.startswith(b"PAR1") and b"\0" in head
+
+
+@contextmanager
+def reading_parquet(path: PathLike, dialect: Dialect) -> Iterator[None]:
+    _refuse(path, "Parquet file", dialect, "sep", "decimal", "encoding", "header", "sheet")
     try:
-        frame = pl.read_parquet(io.BytesIO(content))
+        yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         problem = f"the Parquet file is damaged ({error}). Fetch it again."
         raise _DataError(path, None, problem) from None
+
+
+def parquet_table(path: PathLike, frame: pl.DataFrame, first_row: int) -> Table:
     if frame.is_empty():
-        raise _DataError(path, None, "the file has no rows.")
-    return Table(path, frame.drop("__index_level_0__", strict=False), np.arange(1, len(frame) + 1))
+        raise _NoRowsError(path, None, "the file has no rows.")
+    rows = np.arange(first_row, first_row + len(frame))
+    return Table(path, frame.drop("__index_level_0__", "__null_dask_index__", strict=False), rows)
 
 
 def _sheet(path: PathLike, content: bytes, sheet: str | int | None) -> delimited.Grid:
@@ -127,7 +149,7 @@ def _sheet_cells(book: Any, name: str) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _with_numbers(table: Table, decimal: str | None, separator: str) -> pl.DataFrame:
+def _with_numbers(table: Table, decimal: str | None) -> Table:
     numerals = {}
     for column in table.frame:
         if Numerals.of(column.head(50)).is_word.any():  # Spares a long column of text the work.
@@ -137,10 +159,10 @@ def _with_numbers(table: Table, decimal: str | None, separator: str) -> pl.DataF
             numerals[column.name] = read
     marks = {read.mark for read in numerals.values()} - {None}
     # In a workbook, numbers that were typed as text say nothing about the real ones.
-    usual = marks.pop() if len(marks) == 1 and (separator or marks == {"."}) else None
+    usual = marks.pop() if len(marks) == 1 and (table.separator or marks == {"."}) else None
     columns = []
     for name, read in numerals.items():
-        mark = decimal or read.mark or usual or _likely_mark(table, read, separator)
+        mark = decimal or read.mark or usual or _likely_mark(table, read)
         values = read.readings[mark]
         if (is_wrong := values.is_null() & read.is_number).any():
             row = is_wrong.arg_true()[0]
@@ -150,10 +172,10 @@ def _with_numbers(table: Table, decimal: str | None, separator: str) -> pl.DataF
             )
             raise _DataError(table.path, table.lines[row], problem)
         columns.append(_narrowed(read.cells, values).alias(name))
-    return table.frame.with_columns(columns)
+    return replace(table, frame=table.frame.with_columns(columns), decimal=decimal or usual)
 
 
-def _likely_mark(table: Table, read: Numerals, separator: str) -> str:
+def _likely_mark(table: Table, read: Numerals) -> str:
     """Choose the mark for a column that doesn't settle it, unless that would be a guess."""
     if not read.is_ambiguous.any():
         return "."
@@ -161,7 +183,7 @@ def _likely_mark(table: Table, read: Numerals, separator: str) -> str:
     # No program writes 2.500 beside 800, unless the point marks thousands.
     has_point = read.cells.str.contains(".", literal=True)
     seems_grouped = (has_point & read.cells.str.ends_with("0")).any() and not has_point.all()
-    if has_point[row] and separator != ";" and not seems_grouped:
+    if has_point[row] and table.separator != ";" and not seems_grouped:
         return "."
     problem = (
         f'"{read.cells[row]}" in column "{read.cells.name}" may have decimals or thousands. '

@@ -1,5 +1,7 @@
 """What every classifier here shares."""
 
+import copy
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -9,7 +11,8 @@ import scipy.sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from maxmargin._estimators.inputs import check_features
+from maxmargin._dask import is_dask
+from maxmargin._estimators.inputs import check_features, check_sample_weight
 from maxmargin._estimators.reduction import class_scores, ranked_scores
 from maxmargin._solvers.driver import Outcome, Settings, Stop, Watcher, warn_unless_converged
 from maxmargin._terminal import Progress
@@ -96,12 +99,36 @@ class MarginClassifier(ClassifierMixin, CertifiedEstimator):
     def decision_function(self, X: Data) -> Floats:
         """Return a score per class, or for two classes one that is positive for `classes_[1]`."""
         self._require_fitted()
-        return self._class_scores(X)
+        return self._lazily("decision_function", X) if is_dask(X) else self._class_scores(X)
 
     def predict(self, X: Data) -> Array:
         """Return the class with the top score for each row."""
         self._require_fitted()
+        if is_dask(X):
+            return self._lazily("predict", X)
         return self.classes_[top_codes(self._deciding_scores(X))]
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """Return the share of rows, by weight, that are predicted right."""
+        if not is_dask(X):
+            return super().score(X, y, sample_weight)
+        from maxmargin._dask.collections import gather, sources
+
+        right, total = np.sum(gather(self._count_right, sources(X, y, sample_weight)), axis=0)
+        return float(right / total)
+
+    def _count_right(self, block: Any) -> tuple[float, float]:
+        weights = check_sample_weight(block.weights, block.X.shape[0])
+        return weights @ (self.predict(block.X) == np.asarray(block.y)), weights.sum()
+
+    def _lazily(self, method: str, X: Data) -> Any:
+        """Return a Dask array of a method's answers on each partition."""
+        from maxmargin._dask.collections import map_rows
+
+        answer = getattr(copy.copy(self), method)  # A later fit must not change the answers.
+        with warnings.catch_warnings(action="ignore"):  # This row has no column names.
+            like = answer(np.zeros((1, self.n_features_in_)))[:0]
+        return map_rows(answer, X, like)
 
     def _fit_path(
         self, X: Data, y: Data, sample_weight: Data, Cs: Sequence[float], threads: Threads

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
+from maxmargin._dask import is_dask
 from maxmargin._estimators.base import MarginClassifier, top_codes
 from maxmargin._estimators.inputs import Targets, check_targets
 from maxmargin._estimators.parameters import seed_of
@@ -35,12 +36,16 @@ class Calibrated(MarginClassifier):
     def predict_proba(self, X: Data) -> Floats:
         """Return each class's probability. The largest is always that of the prediction."""
         self._require_calibrated()
+        if is_dask(X):
+            return self._lazily("predict_proba", X)
         return self._probabilities(self._deciding_scores(X))
 
     @available_if(_is_on)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Data) -> Floats:
         """Return the logarithm of `predict_proba`."""
         self._require_calibrated()
+        if is_dask(X):
+            return self._lazily("predict_log_proba", X)
         return _log_probabilities(self._deciding_scores(X), self._sharpness)
 
     def _require_calibrated(self) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
+from maxmargin._dask import is_dask
 from maxmargin._matrix import canonical_csr
 from maxmargin._types import Array, Data, Floats
 
@@ -34,6 +35,11 @@ class Targets:
 
 def check_features(estimator: Any, X: Data, *, reset: bool) -> Data:
     """Return X as a float array or canonical CSR. Its values are checked where they are read."""
+    if is_dask(X):
+        raise ValueError(
+            f"{type(estimator).__name__} can't train on a Dask cluster. "
+            "Use LinearSVC, or bring the rows into memory with X.compute()."
+        )
     if scipy.sparse.issparse(X):
         X = canonical_csr(X)
     is_ready = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
@@ -55,6 +61,11 @@ def check_targets(y: Data, sample_weight: Data, class_weight: Any, n_rows: int) 
     if class_weight is not None:
         factors = class_factors(class_weight, classes, totals)
         weights, totals = weights * factors[codes], totals * factors
+    return Targets(classes, codes, weights, live_classes(classes, totals))
+
+
+def live_classes(classes: Array, totals: Floats) -> Array:
+    """Return the codes of the classes that have any weight, which must be at least two."""
     live = np.flatnonzero(totals > 0)
     if len(live) == 0:
         raise ValueError("Every row's weight is zero. Give weight to rows of at least two classes.")
@@ -64,7 +75,7 @@ def check_targets(y: Data, sample_weight: Data, class_weight: Any, n_rows: int) 
             f"Training needs at least two classes, but {which} only one class: "
             f"{classes.tolist()[live[0]]!r}. Add rows of another class."
         )
-    return Targets(classes, codes, weights, live)
+    return live
 
 
 def check_labels(y: Data, n_rows: int) -> Array:
@@ -89,11 +100,13 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
         positions = np.cumsum(is_present, dtype=np.int32) - 1
         return (np.flatnonzero(is_present) + lowest).astype(y.dtype), positions[offsets]
     if y.dtype.kind == "O":
+        if set(map(type, y)) == {str}:  # Hashing texts is far faster than sorting them.
+            places = {label: code for code, label in enumerate(sorted(set(y)))}
+            codes = np.fromiter(map(places.get, y), np.int32, len(y))
+            return np.array(list(places), dtype=object), codes
         _require_one_kind(y)
+        y = y if isinstance(y[0], str) else np.array(y.tolist())
     classes = np.unique(y)
-    if y.dtype.kind == "O" and not isinstance(classes[0], str):
-        classes = np.array(classes.tolist())
-        y = y.astype(classes.dtype)
     if classes.dtype.kind == "f":
         _require_whole_numbers(y)
     return classes, np.searchsorted(classes, y).astype(np.int32)

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from maxmargin._dask import is_dask
 from maxmargin._estimators.base import margin_widths
 from maxmargin._estimators.calibration import Calibrated
 from maxmargin._estimators.inputs import Targets, check_sample_weight, check_targets
@@ -166,7 +167,7 @@ class SVC(Calibrated):
 
     def decision_function(self, X: Data) -> Floats:
         """Return a score per class or per pair. For two classes, it is positive for the second."""
-        if self.decision_function_shape == "ovr":
+        if self.decision_function_shape == "ovr" or is_dask(X):
             return super().decision_function(X)
         self._require_fitted()
         outputs = self._outputs(self._check_rows(X))

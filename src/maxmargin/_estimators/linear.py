@@ -2,15 +2,16 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
+from maxmargin._dask import is_dask
 from maxmargin._estimators.calibration import Calibrated
 from maxmargin._estimators.inputs import Targets, check_features, check_targets
 from maxmargin._estimators.linear_base import JOINT_LOSSES, LinearClassifier
-from maxmargin._estimators.linear_data import LinearData
+from maxmargin._estimators.linear_data import LinearData, LinearLayout
 from maxmargin._estimators.parameters import (
     FLAG,
     NONE,
@@ -20,14 +21,12 @@ from maxmargin._estimators.parameters import (
     one_of,
     seed_of,
 )
-from maxmargin._estimators.reduction import (
-    Subproblem,
-)
+from maxmargin._estimators.reduction import Subproblem
 from maxmargin._solvers.driver import Watcher
 from maxmargin._solvers.linear.problem import Solution, Start
 from maxmargin._solvers.linear.solve import Method, solve
 from maxmargin._threads import Threads
-from maxmargin._types import Data
+from maxmargin._types import Data, Floats
 
 _RULES = {
     "multi_class": one_of("ovr", "ovo", *JOINT_LOSSES),
@@ -116,8 +115,10 @@ class LinearSVC(Calibrated, LinearClassifier):
         self.verbose = verbose
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit the model. Rows of weight 0 are left out."""
+        """Fit the model. Rows of weight 0 are left out. Dask collections stay on their workers."""
         self._check_parameters()
+        if is_dask(X):
+            return self._fit_dask(X, y, sample_weight)
         method = Method(self.solver, self._settings(), seed_of(self.random_state))
         with self._unchanged_on_failure():
             X = check_features(self, X, reset=True)
@@ -139,8 +140,38 @@ class LinearSVC(Calibrated, LinearClassifier):
                 work = X.shape[0] * data.matrix.row_size * plan.reduction.row_share
                 solutions = self._solve_each(solve_one, plan.reduction.subproblems, threads, work)
             self._adopt(data, targets, plan, solutions)
-        self._record(plan.outcomes(solutions), method.settings)
+        self._record(plan.outcomes(solution.outcome for solution in solutions), method.settings)
         return self
+
+    def _fit_dask(self, X: Data, y: Data, sample_weight: Data) -> Self:
+        from maxmargin._dask.collections import sources
+        from maxmargin._estimators.linear_cluster import training_rows
+
+        self._check_for_cluster()
+        with training_rows(sources(X, y, sample_weight), self.n_jobs) as cluster:
+            return self._fit_cluster(cluster, list(getattr(X, "columns", [])))
+
+    def _fit_cluster(self, cluster: Any, names: Sequence[Any] = ()) -> Self:
+        from maxmargin._estimators.linear_cluster import fit_on_cluster
+
+        settings = self._settings()
+        with self._unchanged_on_failure():
+            outcomes = fit_on_cluster(self, cluster, settings)
+        self.__dict__.pop("feature_names_in_", None)
+        if names and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        self._record(outcomes, settings)
+        return self
+
+    def _check_for_cluster(self) -> None:
+        refusals = {
+            "C=inf": (math.isinf(self.C), "Use a large, finite C"),
+            "solver='coordinate'": (self.solver == "coordinate", "Leave solver out"),
+            "probability=True": (self.probability, "Calibrate on a sample in memory"),
+        }
+        for option, (is_given, mend) in refusals.items():
+            if is_given:
+                raise ValueError(f"{option} can't run on a Dask cluster. {mend}.")
 
     def _check_parameters(self) -> None:
         check_parameters(self, _RULES)
@@ -153,16 +184,21 @@ class LinearSVC(Calibrated, LinearClassifier):
             return math.inf
         return 0.0 if self.intercept_scaling is None else float(self.intercept_scaling) ** -2
 
-    def _warm_start(self, data: LinearData, targets: Targets, n_outputs: int) -> Start | None:
+    def _warm_weights(self, layout: LinearLayout, n_outputs: int) -> Floats | None:
         if not self.warm_start or not hasattr(self, "coef_"):
             return None
-        if self.coef_.shape != (n_outputs, data.n_features):
+        if self.coef_.shape != (n_outputs, layout.n_features):
             raise ValueError(
                 "warm_start needs the same features, classes and multi_class as the last fit. "
                 "Set warm_start=False to start afresh."
             )
-        weights = data.from_model(self.coef_, self.intercept_)
+        weights = layout.from_model(self.coef_, self.intercept_)
         weights[-1] *= self.fit_intercept
+        return weights
+
+    def _warm_start(self, data: LinearData, targets: Targets, n_outputs: int) -> Start | None:
+        if (weights := self._warm_weights(data, n_outputs)) is None:
+            return None
         if not hasattr(self, "support_"):
             return Start(weights)
         dual_coef = np.zeros((len(targets.codes), n_outputs))

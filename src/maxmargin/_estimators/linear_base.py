@@ -1,6 +1,6 @@
 """What LinearSVC and SGDSVC share: the problems that they pose, and the model that they hold."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -40,8 +40,8 @@ class Plan:
         rows, labels = subproblem.select(targets)
         return Examples(data.matrix, rows, labels, targets.costs(self.C, rows), data.squared_norm)
 
-    def outcomes(self, solutions: Sequence[Solution]) -> list[Outcome]:
-        return [s.outcome.scaled(0.5) if self.is_doubled else s.outcome for s in solutions]
+    def outcomes(self, solved: Iterable[Outcome]) -> list[Outcome]:
+        return [outcome.scaled(0.5) if self.is_doubled else outcome for outcome in solved]
 
     def spread(self, fitted: Floats) -> Floats:
         outputs = self.reduction.spread(fitted)

@@ -11,11 +11,30 @@ from maxmargin._types import Array, Data, Floats
 
 
 @dataclass(frozen=True)
-class LinearData:
-    matrix: Matrix
+class LinearLayout:
+    """How the solvers' features differ from the user's."""
+
+    centre: Floats
     squared_norm: float  # the mean over rows
     n_features: int
-    columns: Array | slice  # the user's columns that the matrix holds
+    columns: Array | slice  # the user's columns that the solvers see
+
+    def to_model(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Return `coef_` and `intercept_`, given the solver's weights with a row per output."""
+        coef = np.zeros((len(weights), self.n_features))
+        coef[:, self.columns] = weights[:, :-1]
+        return coef, weights[:, -1] - weights[:, :-1] @ self.centre
+
+    def from_model(self, coef: Floats, intercept: Floats) -> Floats:
+        """Return the solver's weights, with a column per output."""
+        kept = coef[:, self.columns].T
+        finite_intercept = np.where(np.isfinite(intercept), intercept, 0.0)
+        return np.vstack([kept, finite_intercept + self.centre @ kept])
+
+
+@dataclass(frozen=True)
+class LinearData(LinearLayout):
+    matrix: Matrix
 
     @classmethod
     def of(
@@ -40,19 +59,7 @@ class LinearData:
         if centre:
             matrix = matrix.centred(mean, variance)
         squared_norm = float((variance + (mean - matrix.centre) ** 2).sum())
-        return cls(matrix, squared_norm, n_features, columns)
-
-    def to_model(self, weights: Floats) -> tuple[Floats, Floats]:
-        """Return `coef_` and `intercept_`, given the solver's weights with a row per output."""
-        coef = np.zeros((len(weights), self.n_features))
-        coef[:, self.columns] = weights[:, :-1]
-        return coef, weights[:, -1] - weights[:, :-1] @ self.matrix.centre
-
-    def from_model(self, coef: Floats, intercept: Floats) -> Floats:
-        """Return the solver's weights, with a column per output."""
-        kept = coef[:, self.columns].T
-        finite_intercept = np.where(np.isfinite(intercept), intercept, 0.0)
-        return np.vstack([kept, finite_intercept + self.matrix.centre @ kept])
+        return cls(matrix.centre, squared_norm, n_features, columns, matrix)
 
 
 def linear_scores(X: Data, coef: Floats, intercept: Floats) -> Floats:

@@ -121,7 +121,7 @@ class SGDSVC(LinearClassifier):
             solutions, trajectories = zip(*results, strict=True)
             self._adopt(data, targets, plan, solutions)
             self._remember(targets, trajectories)
-        self._record(plan.outcomes(solutions), settings)
+        self._record(plan.outcomes(solution.outcome for solution in solutions), settings)
         return self
 
     def partial_fit(

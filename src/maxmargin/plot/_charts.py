@@ -20,7 +20,7 @@ def losses(*losses: Any, ax: Axes | None = None) -> Axes:
     """Draw losses against `y * score`: the three binary ones, unless others are given."""
     ax, shown = _style.axes(ax), losses or (Hinge(), SquaredHinge(), SmoothHinge())
     widest = max(loss.margin for loss in shown)
-    leads = np.linspace(-1.5 * widest, 2 * widest, 351)
+    leads = np.linspace(-1.5 * widest, 3 * widest, 451)
     lines = ax.step(leads, leads < 0, color=_style.GREY, ls=":", where="mid")
     for loss, colour in zip(shown, _style.colours(len(shown)), strict=True):
         if isinstance(loss, CrammerSinger | WestonWatkins):  # With one rival, whose score is 0.
@@ -28,7 +28,9 @@ def losses(*losses: Any, ax: Axes | None = None) -> Axes:
         else:
             values = loss(np.ones(len(leads)), leads)
         lines += ax.plot(leads, values, color=colour, lw=2)
-    ax.legend(lines, ["an error", *map(repr, shown)], frameon=False, fontsize="small")
+    ax.legend(
+        lines, ["an error", *map(repr, shown)], frameon=False, fontsize="small", loc="upper right"
+    )
     ax.set(xlabel="label times score", ylabel="loss", ylim=(-0.1 * widest, 3 * max(widest, 0.5)))
     _style.title(ax, "Loss")
     return ax

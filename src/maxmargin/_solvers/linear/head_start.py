@@ -6,7 +6,6 @@ each score near its final value, so the band starts narrow and most rows sit out
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from maxmargin._solvers.driver import Settings, run
 from maxmargin._solvers.linear.certificate import Certificate
 from maxmargin._solvers.linear.newton import Newton
 from maxmargin._solvers.linear.problem import Scale
-from maxmargin._solvers.linear.shards import Shards
+from maxmargin._solvers.linear.shards import Inner
 from maxmargin._threads import Threads
 
 _FEWEST_ROWS = 8000
@@ -22,16 +21,6 @@ _FEWEST_ROWS_PER_WEIGHT = 50
 _SAMPLE_TOL = 0.03
 # The first band's width and the first round's reach, in units of the scores' expected error.
 _BAND, _REACH = 2.5, 8.0
-
-
-class _Sample:
-    """The samples of some shards, as shards themselves."""
-
-    def __init__(self, shards: Shards) -> None:
-        self._shards = shards
-
-    def sum(self, method: str, *arguments: Any) -> Any:
-        return self._shards.sum("ask_sample", method, *arguments)
 
 
 def cold_newton(
@@ -46,7 +35,7 @@ def cold_newton(
         return Newton(certificate, weights, scale, settings.tol, threads)
 
     n_rows = shards.sum("draw_sample")
-    sample = Certificate(objective, _Sample(shards))
+    sample = Certificate(objective, Inner(shards, "ask_sample"))
     sample_scale = replace(scale, n_rows=n_rows, cost=scale.cost * scale.n_rows / n_rows)
     rough = replace(settings, tol=_SAMPLE_TOL, max_iter=100)
     run(cold_newton(sample, sample_scale, rough, threads), rough, threads, lambda *_: None)

@@ -32,7 +32,6 @@ class JointShard(Shard):
             np.empty((n, k), np.bool_),
         )  # fmt: skip
         self._patterns = np.zeros((n, k), np.bool_)
-        self._pair_grams = np.empty((0, 0))
         self._best = np.empty(0, np.intp), np.empty((0, k))
 
     @staticmethod
@@ -144,16 +143,16 @@ class JointShard(Shard):
         size, k = self.objective.shape
         n_places = size * (size + 1) // 2
         if self._should_rebuild_gram(n_band, n_crossed):
-            self._pair_grams = np.zeros((k * (k - 1) // 2, n_places))
+            self._gram = np.zeros((k * (k - 1) // 2, n_places))
             self._patterns[:] = False
         outer = np.empty(n_places), np.empty(n_places, np.uint32)
         for working in self._working_parts(self.row_work**2 / 4):
             joint_curvature.update_pairs(
                 self._X, self._state, working, self._patterns, size - 1, self._scratch, *outer,
-                self._pair_grams,
+                self._gram,
             )  # fmt: skip
         gram = np.zeros((size, k, size, k))
-        joint_curvature.assemble(self._pair_grams, gram)
+        joint_curvature.assemble(self._gram, gram)
         return gram.reshape(size * k, size * k)
 
     def _diagonal(self) -> Floats:

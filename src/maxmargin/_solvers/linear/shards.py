@@ -12,9 +12,13 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from maxmargin._solvers.linear.problem import Examples, Objective
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
+
+_LARGEST_SPARE_GRAM = 100_000
 
 
 @dataclass(slots=True)
@@ -83,7 +87,7 @@ class Shard(ABC):
         self.n_working = len(examples)
         self.row_work = examples.matrix.row_size * objective.n_classes
         self._has_moved = False
-        self._rows_in_gram = math.inf
+        self._gram, self._rows_in_gram = np.empty((0, 0)), math.inf
 
     @abstractmethod
     def flows(self) -> Floats:
@@ -141,6 +145,13 @@ class Shard(ABC):
         """Call a method of the shard that holds a sample of these rows."""
         return getattr(self.sample, method)(*arguments)
 
+    def shed_gram(self) -> None:
+        """Give up the band's Gram matrix if it is large. Many shards can't each afford one."""
+        if self._gram.size > _LARGEST_SPARE_GRAM:
+            self._gram, self._rows_in_gram = np.empty((0, 0)), math.inf
+        if hasattr(self, "sample"):
+            self.sample.shed_gram()
+
     def _should_rebuild_gram(self, n_band: int, n_crossed: int) -> bool:
         """Say whether to build the Gram matrix anew, and not update it by the rows that crossed."""
         self._rows_in_gram += n_crossed
@@ -156,6 +167,16 @@ class Shards(Protocol):
 
     def sum(self, method: str, *arguments: Any) -> Any:
         """Call a method of every shard, and add up the answers."""
+
+
+class Inner:
+    """Shards that are reached through a method of some others, such as their samples."""
+
+    def __init__(self, outer: Shards, way_in: str) -> None:
+        self._outer, self._way_in = outer, way_in
+
+    def sum(self, method: str, *arguments: Any) -> Any:
+        return self._outer.sum(self._way_in, method, *arguments)
 
 
 def add_up(answers: Sequence[Any]) -> Any:

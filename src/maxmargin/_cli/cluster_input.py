@@ -1,0 +1,116 @@
+"""Files as the sources of a cluster. Workers read them, a block at a time, once for each pass."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from maxmargin._cli import inputs, svmlight_input, table_input
+from maxmargin._cli.dataset import Dataset, name_of
+from maxmargin._cli.labels import Labels
+from maxmargin._cli.options import Columns, Format, Reading, Recipe
+from maxmargin._cli.output import Notes
+from maxmargin._cli.recipe import build_preparation
+from maxmargin._dask.collections import gather, lazily
+from maxmargin._data import svmlight
+from maxmargin._data.encoder import Sample, tally
+from maxmargin._data.table import Dialect
+from maxmargin._data.table_stream import stream_table
+
+
+@dataclass(frozen=True)
+class Prepared:
+    sources: list[Any]  # of encoded and labelled rows
+    preparation: Any  # fitted, or None
+    source: dict[str, Any]
+
+
+def prepare(paths: Sequence[Path], reading: Reading, columns: Columns, recipe: Recipe) -> Prepared:
+    """Learn from all the files how to turn each into features."""
+    paths = [path.absolute() for path in paths]  # Workers have folders of their own.
+    for path in paths:
+        path.stat()
+    if inputs.format_of(paths[0], reading) is Format.table:
+        return _prepare_tables(paths, table_input.dialect_of(reading), columns, recipe)
+    inputs.refuse_table_flags(reading, columns)
+    return _prepare_svmlight(paths, svmlight_input.limit_of(reading), columns, recipe)
+
+
+def _prepare_tables(
+    paths: Sequence[Path], dialect: Dialect, columns: Columns, recipe: Recipe
+) -> Prepared:
+    n_files, source = len(paths), None
+    for path in paths:
+        with table_input.unless_empty(n_files):
+            source = table_input.describe_source(next(stream_table(path, dialect)), columns)
+            break
+    if source is None:
+        raise ValueError(f"{name_of(paths)}: none of the files has any rows.")
+    encoder, others = build_preparation(recipe, columns, source), table_input.not_features(source)
+    blocks = partial(_table_blocks, dialect, source, n_files)
+
+    def first_block(path: Path) -> Iterator[Dataset]:
+        return islice((data for data in blocks(path) if len(data.lines)), 1)
+
+    def sum_up(data: Dataset) -> tuple[Any, ...]:
+        return tally(plan, data.X), table_input.label_counts(data), data.notes
+
+    samples = gather(
+        lambda data: Sample.of(data.X.drop(others), n_files), lazily(first_block, paths)
+    )
+    if not samples:
+        raise ValueError(f'{name_of(paths)}: the target column "{source["target"]}" is empty.')
+    plan = encoder._plan_from(samples)
+    tallies, counts, notes = zip(*gather(sum_up, lazily(blocks, paths)), strict=True)
+    Notes(text for texts in notes for text in texts)
+    labels = table_input.learn_labels(counts, source, columns)
+    encoded = partial(_encoded_blocks, blocks, labels, encoder._learn(plan, tallies))
+    return Prepared(lazily(encoded, paths), encoder, source)
+
+
+def _table_blocks(
+    dialect: Dialect, source: dict[str, Any], n_files: int, path: Path
+) -> Iterator[Dataset]:
+    if not source["header"]:
+        dialect = replace(dialect, header=False)
+    with table_input.unless_empty(n_files):
+        for table in stream_table(path, dialect, source["columns"]):
+            yield table_input.training_rows([table], source)
+
+
+def _encoded_blocks(
+    blocks: Callable[[Path], Iterator[Dataset]], labels: Labels, encoder: Any, path: Path
+) -> Iterator[Dataset]:
+    for data in blocks(path):
+        if len(data.lines):
+            data = table_input.labelled_rows(data, labels)
+            with data.naming_places():
+                features = encoder.transform(data.X)
+            yield replace(data, X=features, written=None)
+
+
+def _prepare_svmlight(
+    paths: Sequence[Path], limit: int, columns: Columns, recipe: Recipe
+) -> Prepared:
+    n_files = len(paths)
+
+    def batches(path: Path) -> Iterator[svmlight.SvmlightRows]:
+        with table_input.unless_empty(n_files):
+            yield from svmlight.batches(path, limit)
+
+    def blocks(path: Path, scaler: Any = None) -> Iterator[Dataset]:
+        for rows in batches(path):
+            data = svmlight_input.as_dataset(rows, source["zero_based"], survey.n_features)
+            X = data.X if scaler is None else scaler.transform(data.X)
+            yield replace(data, X=X, y=data.y.astype(np.int64))
+
+    survey = sum(gather(svmlight_input.Survey.of, lazily(batches, paths)), svmlight_input.NO_ROWS)
+    source = survey.source(paths[0])
+    if (scaler := build_preparation(recipe, columns, source)) is not None:
+        for peaks in gather(lambda data: abs(data.X).max(axis=0), lazily(blocks, paths)):
+            scaler.partial_fit(peaks.tocsr())
+    return Prepared(lazily(partial(blocks, scaler=scaler), paths), scaler, source)

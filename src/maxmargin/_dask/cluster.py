@@ -1,0 +1,117 @@
+"""The client's side: it places parts on workers, asks them for sums, and replaces lost ones."""
+
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any, Self, TypeVar
+
+import dask
+import distributed
+
+from maxmargin._dask import worker
+from maxmargin._dask.store import Store
+
+Result = TypeVar("Result")
+
+_MOST_LOSSES_IN_A_ROW = 5
+
+
+class WorkersLost(ConnectionError):
+    """Some parts have gone with their workers."""
+
+
+def current_client() -> Any:
+    """Return the Dask client in use, or None, which means the threads of this process."""
+    try:
+        return distributed.get_client()
+    except ValueError:
+        return None
+
+
+def run_tasks(function: Callable[..., Result], calls: Iterable[Sequence[Any]]) -> list[Result]:
+    """Run a task for each list of arguments, which may be delayed. Stop at the first error."""
+    attempt: Any = dask.delayed(worker.attempt, pure=False)  # type: ignore[attr-defined]
+    tasks = [attempt(function, *arguments) for arguments in calls]
+    if (client := current_client()) is None:
+        return [_unwrapped(result) for result in dask.base.compute(*tasks, scheduler="threads")]
+    futures = client.compute(tasks)
+    try:
+        for _, result in distributed.as_completed(futures, with_results=True):
+            _unwrapped(result)
+        return client.gather(futures)
+    except distributed.KilledWorker:
+        raise MemoryError("workers keep dying on one part of the data; cut it smaller") from None
+    finally:
+        for future in futures:
+            future.release()
+
+
+def _unwrapped(result: Any) -> Any:
+    if isinstance(result, worker.Failure):
+        raise result.error
+    return result
+
+
+class Cluster:
+    """Parts that stay on the workers until the `with` block ends.
+
+    Each source is an iterable of blocks, which may be delayed, and can be read again.
+    `make` turns a block into a part, on the worker that reads it.
+    """
+
+    def __init__(
+        self, sources: Sequence[Any], make: Callable[[Any, Store], Any], n_jobs: int | None
+    ) -> None:
+        self._sources, self._make, self._n_jobs = sources, make, n_jobs
+        self._client, self._job = current_client(), uuid.uuid4().hex
+        self._owned: dict[str, list[int]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._client is None:
+            worker.release(worker.HERE, self._job)
+            return
+        with suppress(OSError, RuntimeError):  # A cluster that has gone holds nothing.
+            self._client.run(worker.serve, worker.release, self._job, on_error="ignore")
+
+    def complete(self, work: Callable[[], Result]) -> Result:
+        """Do some work that calls `sum`. If a worker dies, replace its parts and start again."""
+        for _ in range(_MOST_LOSSES_IN_A_ROW):
+            with suppress(WorkersLost):
+                self._place()
+                return work()
+        raise WorkersLost(
+            f"Workers were lost {_MOST_LOSSES_IN_A_ROW} times in a row. "
+            "Read their logs, and give them more memory or smaller partitions."
+        )
+
+    def sum(self, method: str, *arguments: Any) -> Any:
+        """Call a method of every part, and add up the answers. Each worker sends one."""
+        return worker.total(self._call(worker.ask, self._n_jobs, method, arguments))
+
+    def _place(self) -> None:
+        placed = {index for indices in self._owned.values() for index in indices}
+        due = [index for index in range(len(self._sources)) if index not in placed]
+        if not due:
+            return
+        calls = ((self._job, index, self._make, self._sources[index]) for index in due)
+        for address, index in run_tasks(worker.hold, calls):
+            self._owned.setdefault(address, []).append(index)
+        self._call(worker.confirm, self._owned)
+
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        if self._client is None:
+            return [function(worker.HERE, self._job, *arguments)]
+        addresses = sorted(self._owned)
+        answers = self._client.run(
+            worker.serve, function, self._job, *arguments, workers=addresses, on_error="return"
+        )
+        # The workers' own errors come as failures, so an exception is a broken connection.
+        lost = [a for a in addresses if a not in answers or isinstance(answers[a], Exception)]
+        for address in lost:
+            del self._owned[address]
+        if lost:
+            raise WorkersLost
+        return [_unwrapped(answers[address]) for address in addresses]

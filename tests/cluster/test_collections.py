@@ -1,0 +1,138 @@
+import os
+import signal
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+from maxmargin import SGDSVC, SVC, LinearSVC, TableEncoder, load, save
+from maxmargin._dask import worker
+from maxmargin._dask.store import Store
+from maxmargin._terminal import Progress
+from tests.samples import noisy
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+RNG = np.random.default_rng(0)
+# Sorted by class, so that the first parts hold one class only. One part is empty.
+CUTS = (7, 0, 300, 93)
+Y = np.repeat(["a", "b", "c"], [100, 250, 50])
+X = RNG.normal(size=(400, 6)) + (Y[:, None] == np.array(list("abcabc")))
+X *= RNG.random(X.shape) < 0.4
+X[:, 0] += 1000
+WEIGHTS = RNG.uniform(0, 2, 400) * (np.arange(400) >= 7)
+
+
+def assert_same_optimum(model, expected):
+    assert model.converged_
+    assert model.objective_ == pytest.approx(expected.objective_, rel=model.tol)
+    lower_bound = model.objective_ * (1 - model.duality_gap_)
+    assert lower_bound <= expected.objective_ * (1 + 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("options", "is_sparse"),
+    [
+        ({}, False),
+        ({"loss": "squared_hinge", "class_weight": "balanced"}, True),
+        ({"loss": "smooth_hinge", "multi_class": "ovo", "intercept_scaling": 2.0}, False),
+        ({"multi_class": "crammer_singer", "class_weight": {"a": 3}}, True),
+        ({"multi_class": "weston_watkins", "fit_intercept": False, "C": 0.1}, False),
+    ],
+)
+def test_uneven_empty_and_single_class_parts_give_the_in_memory_optimum(client, options, is_sparse):
+    rows = da.from_array(X, chunks=(CUTS, 4))
+    if is_sparse:
+        rows = da.from_array(X, chunks=(CUTS, -1)).map_blocks(scipy.sparse.csr_matrix)
+    model = LinearSVC(**options).fit(rows, da.from_array(Y, chunks=150), WEIGHTS)
+    expected = clone(model).set_params(tol=1e-8).fit(X, Y, WEIGHTS)
+    assert_same_optimum(model, expected)
+    assert model.n_support_.sum() == pytest.approx(len(expected.support_), rel=0.05)
+    assert not hasattr(model, "support_")
+    assert model.decision_function(rows).compute() == pytest.approx(model.decision_function(X))
+    assert (model.predict(rows).compute() == model.predict(X)).all()
+    assert model.score(rows, Y, WEIGHTS) == pytest.approx(model.score(X, Y, WEIGHTS))
+    assert client.run(lambda: len(worker._holdings)) == dict.fromkeys(client.nthreads(), 0)
+
+
+def test_wide_data_needs_no_gram_matrix(client):
+    wide = scipy.sparse.random_array((300, 100_000), density=2e-4, rng=0, format="csr")
+    y = np.arange(300) % 2
+    rows = da.from_array(scipy.sparse.csr_matrix(wide), chunks=(120, -1), asarray=False)
+    assert_same_optimum(LinearSVC().fit(rows, y), LinearSVC(tol=1e-8).fit(wide, y))
+
+
+def test_a_frame_with_a_category_in_one_part_gives_an_ordinary_model(client, tmp_path):
+    frame = pd.DataFrame({"size": X[:, 1], "kind": np.where(np.arange(400) < 9, "rare", "usual")})
+    parts = dd.from_pandas(frame.assign(y=Y), npartitions=3)
+    model = make_pipeline(TableEncoder(), LinearSVC()).fit(parts[["size", "kind"]], parts["y"])
+    assert_same_optimum(model[-1], clone(model).fit(frame, Y)[-1])
+    save(model, tmp_path / "m")
+    assert (load(tmp_path / "m").predict(frame) == model.predict(parts).compute()).all()
+    assert LinearSVC().fit(parts[["size"]], parts["y"]).feature_names_in_ == ["size"]
+
+
+def test_a_worker_killed_in_mid_fit_costs_only_time(client, monkeypatch):
+    tall, y = noisy(30_000, 5)
+    expected, killed = LinearSVC(tol=1e-8).fit(tall, y), []
+
+    def kill_once(*_):
+        if not killed:
+            holders = client.run(lambda: len(worker._holdings) and os.getpid())
+            killed.append(max(holders.values()))
+            os.kill(killed[0], signal.SIGKILL)
+
+    monkeypatch.setattr(Progress, "watcher", lambda *_: kill_once)
+    model = LinearSVC(tol=1e-6).fit(da.from_array(tall, chunks=(4000, -1)), y)
+    assert killed[0] not in client.run(os.getpid).values()
+    assert_same_optimum(model, expected)
+    hinges = np.maximum(0, 1 - (2 * y - 1) * model.decision_function(tall))
+    assert model.objective_ == pytest.approx((model.coef_**2).sum() / 2 + hinges.sum())
+
+
+def test_a_bad_row_names_its_partition(client):
+    spoilt = X.copy()
+    spoilt[310, 2] = np.nan
+    with pytest.raises(ValueError, match="partition 3: X holds NaN at row 3, column 2"):
+        LinearSVC().fit(da.from_array(spoilt, chunks=(CUTS, -1)), Y)
+
+
+def test_without_a_client_the_parts_stay_in_this_process():
+    rows, model = da.from_array(X, chunks=(CUTS, -1)), LinearSVC(warm_start=True).fit(X, Y)
+    assert_same_optimum(model.set_params(C=2).fit(rows, Y), LinearSVC(C=2, tol=1e-8).fit(X, Y))
+    assert not hasattr(model, "dual_coef_")
+    kernel = SVC(probability=True, gamma=0.1).fit(X, Y)
+    assert kernel.predict_proba(rows).compute() == pytest.approx(kernel.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        LinearSVC(C=np.inf),
+        LinearSVC(solver="coordinate"),
+        LinearSVC(probability=True),
+        SVC(),
+        SGDSVC(),
+    ],
+    ids=repr,
+)
+def test_what_cannot_run_on_a_cluster_is_refused_before_any_work(estimator):
+    never = da.from_array(X).map_blocks(lambda _: 1 / 0, meta=X[:0])
+    with pytest.raises(ValueError, match="on a Dask cluster"):
+        estimator.fit(never, Y)
+
+
+def test_arrays_beyond_the_budget_keep_their_values_in_files(tmp_path, monkeypatch):
+    monkeypatch.setattr("maxmargin._dask.store._FILE_BYTES", 5000)
+    store, arrays = Store(1000, str(tmp_path)), [RNG.random(n) for n in (100, 101, 0, 400, 900, 7)]
+    kept = [store.keep(array) for array in arrays]
+    kept[1] += 1
+    store.rest()
+    store.close()
+    assert [k is a for k, a in zip(kept, arrays, strict=True)] == [1, 0, 1, 0, 0, 1]
+    assert (np.concatenate(kept) == np.concatenate([arrays[0], arrays[1] + 1, *arrays[2:]])).all()

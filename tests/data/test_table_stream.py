@@ -1,0 +1,51 @@
+import gzip
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from maxmargin._data.table import Dialect, open_table
+from maxmargin._data.table_stream import stream_table
+
+ROWS = [f'{k};{k % 7},5;"a ""b""\n{k % 3}";é{k % 2}' for k in range(300)]
+TEXT = "\n".join(["A title", "", "n;size;note;kind", *ROWS]) + "\n"
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr("maxmargin._data.table_stream._BLOCK_BYTES", 1501)
+    monkeypatch.setattr("maxmargin._data.table_stream._BLOCK_CELLS", 100)
+
+
+def parquet(path):
+    pl.DataFrame({"a": range(300), "b": ["x", None, "y"] * 100}).write_parquet(path)
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        lambda _: TEXT.encode("utf-8-sig"),
+        lambda _: TEXT.replace("\n", "\r\n").encode("utf-16"),
+        lambda _: gzip.compress(TEXT.replace("\n", "\r").rstrip().encode("cp1252")),
+        lambda _: "\n".join(ROWS).encode(),
+        lambda _: (TEXT + f"Total;{sum(k % 7 + 0.5 for k in range(300)):.0f};;\n").encode(),
+        parquet,
+    ],
+    ids=["utf-8", "utf-16", "old and compressed", "no header", "totals", "parquet"],
+)
+def test_blocks_add_up_to_the_whole_table(tmp_path, content):
+    (path := tmp_path / "table").write_bytes(content(path))
+    blocks, whole = list(stream_table(path, Dialect())), open_table(path, Dialect())
+    assert len(blocks) > 2
+    assert len(whole.frame) == 300
+    assert_frame_equal(pl.concat([block.frame for block in blocks]), whole.frame)
+    assert np.array_equal(np.concatenate([block.lines for block in blocks]), whole.lines)
+    assert {note for block in blocks for note in block.notes} == set(whole.notes)
+
+
+def test_a_fault_in_a_later_block_has_the_files_own_line(tmp_path):
+    (path := tmp_path / "table").write_text(TEXT.replace("\n250;", "\n250;1;"), encoding="utf-8")
+    with pytest.raises(ValueError, match="line 504: this row has 5 cells"):
+        list(stream_table(path, Dialect()))

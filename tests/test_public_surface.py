@@ -1,0 +1,57 @@
+"""What programs may rely on. `python -m tests.test_public_surface` prints today's list."""
+
+import enum
+import inspect
+from pathlib import Path
+
+import typer
+
+import maxmargin
+from maxmargin._cli import app, options
+
+
+def _signature(function):
+    parameters = inspect.signature(function).parameters.values()
+    for position, parameter in enumerate(p for p in parameters if p.name != "self"):
+        place = "keyword" if parameter.kind is parameter.KEYWORD_ONLY else f"position {position}"
+        yield f"{parameter.replace(annotation=parameter.empty)}, {place}"
+
+
+def _names(module):
+    for name in module.__all__:
+        path, value = f"{module.__name__}.{name}", getattr(module, name)
+        yield path
+        if inspect.ismodule(value):
+            yield from _names(value)
+            continue
+        yield from (f"{path}({argument})" for argument in _signature(value))
+        ours = [kind for kind in getattr(value, "__mro__", ()) if "maxmargin" in kind.__module__]
+        for member in {m for kind in ours for m in vars(kind) if m == "__call__" or m[0] != "_"}:
+            if not member.endswith("_request"):  # scikit-learn adds these.
+                yield f"{path}.{member}"
+                if inspect.isfunction(method := getattr(value, member)):
+                    yield from (f"{path}.{member}({argument})" for argument in _signature(method))
+
+
+def _flags():
+    for name, command in typer.main.get_command(app).commands.items():
+        for parameter in command.params:
+            for flag in (*parameter.opts, *parameter.secondary_opts):
+                yield f"maxmargin {name} {flag}"
+    for kind in vars(options).values():
+        if isinstance(kind, enum.EnumType):
+            yield from (f"maxmargin {kind.__name__.lower()} choice {choice}" for choice in kind)
+
+
+def surface():
+    return sorted({*_names(maxmargin), *_flags()})
+
+
+def test_nothing_public_has_gone_or_come_unnoticed():
+    listed = set(Path(__file__).with_name("public_surface.txt").read_text().splitlines())
+    assert not listed - set(surface()), "This would break users' programs."
+    assert not set(surface()) - listed, "List these, or put them under an underscore."
+
+
+if __name__ == "__main__":
+    print("\n".join(surface()))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ from maxmargin._cli.output import Notes
 from maxmargin._cli.recipe import build_preparation
 from maxmargin._dask.collections import gather, lazily
 from maxmargin._data import svmlight
-from maxmargin._data.encoder import Sample, tally
+from maxmargin._data.encoder import Sample, merge, tally
+from maxmargin._data.layout import Table
 from maxmargin._data.table import Dialect
 from maxmargin._data.table_stream import stream_table
 
@@ -43,13 +44,7 @@ def prepare(paths: Sequence[Path], reading: Reading, columns: Columns, recipe: R
 def _prepare_tables(
     paths: Sequence[Path], dialect: Dialect, columns: Columns, recipe: Recipe
 ) -> Prepared:
-    n_files, source = len(paths), None
-    for path in paths:
-        with table_input.unless_empty(n_files):
-            source = table_input.describe_source(next(stream_table(path, dialect)), columns)
-            break
-    if source is None:
-        raise ValueError(f"{name_of(paths)}: none of the files has any rows.")
+    n_files, source = len(paths), _describe(paths, dialect, columns)
     encoder, others = build_preparation(recipe, columns, source), table_input.not_features(source)
     blocks = partial(_table_blocks, dialect, source, n_files)
 
@@ -57,7 +52,11 @@ def _prepare_tables(
         return islice((data for data in blocks(path) if len(data.lines)), 1)
 
     def sum_up(data: Dataset) -> tuple[Any, ...]:
-        return tally(plan, data.X), table_input.label_counts(data), data.notes
+        return tally(plan, data.X), [table_input.label_counts(data)], data.notes
+
+    def join(sums: list[Any]) -> tuple[Any, ...]:
+        tallies, counts, notes = zip(*sums, strict=True)
+        return merge(plan, tallies), list(chain(*counts)), list(chain(*notes))
 
     samples = gather(
         lambda data: Sample.of(data.X.drop(others), n_files), lazily(first_block, paths)
@@ -65,11 +64,24 @@ def _prepare_tables(
     if not samples:
         raise ValueError(f'{name_of(paths)}: the target column "{source["target"]}" is empty.')
     plan = encoder._plan_from(samples)
-    tallies, counts, notes = zip(*gather(sum_up, lazily(blocks, paths)), strict=True)
-    Notes(text for texts in notes for text in texts)
+    tallies, counts, notes = join(gather(sum_up, lazily(blocks, paths), join))
+    Notes(notes)
     labels = table_input.learn_labels(counts, source, columns)
     encoded = partial(_encoded_blocks, blocks, labels, encoder._learn(plan, tallies))
     return Prepared(lazily(encoded, paths), encoder, source)
+
+
+def _describe(paths: Sequence[Path], dialect: Dialect, columns: Columns) -> dict[str, Any]:
+    """Describe the first file that has rows. A worker reads it, since a block is large."""
+
+    def first_table(path: Path) -> Iterator[Table]:
+        with table_input.unless_empty(len(paths)):
+            yield next(stream_table(path, dialect))
+
+    for source in lazily(first_table, paths):
+        for names, has_header in gather(lambda t: (t.frame.columns, t.has_header), [source]):
+            return table_input.describe_source(names, has_header, columns)
+    raise ValueError(f"{name_of(paths)}: none of the files has any rows.")
 
 
 def _table_blocks(

@@ -72,14 +72,13 @@ def _as_dataset(tables: Sequence[Table], names: Sequence[str]) -> Dataset:
     )
 
 
-def describe_source(table: Table, columns: Columns) -> dict[str, Any]:
+def describe_source(names: list[str], has_header: bool, columns: Columns) -> dict[str, Any]:
     """Return what a model remembers of a table: its columns, and which are not features."""
-    names = table.frame.columns
     if columns.target is None:
         raise typer.BadParameter(
             f"say which column to predict. {_menu(names)}", param_hint="--target"
         )
-    source = {"format": "table", "columns": names, "header": table.has_header}
+    source = {"format": "table", "columns": names, "header": has_header}
     special = {"target": columns.target, "weight": columns.weight, "sequence": columns.sequence}
     found = {
         role: resolve(wanted, names, f"--{role}") for role, wanted in special.items() if wanted
@@ -98,7 +97,9 @@ def for_training(paths: Sequence[Path], reading: Reading, columns: Columns) -> D
             tables.append(open_table(path, dialect_of(reading)))
     if not tables:
         raise ValueError(f"{name_of(paths)}: none of the files has any rows.")
-    data = training_rows(tables, describe_source(tables[0], columns))
+    data = training_rows(
+        tables, describe_source(tables[0].frame.columns, tables[0].has_header, columns)
+    )
     _require_rows(data, data.source["target"])
     with data.naming_places():
         labels = learn_labels([label_counts(data)], data.source, columns)

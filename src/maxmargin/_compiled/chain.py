@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxmargin._compiled.jit import helper, loop
-from maxmargin._compiled.rows import Rows, entry, span
+from maxmargin._compiled.rows import Rows, copy, entry, span
 from maxmargin._types import Array, Floats, Indices
 
 
@@ -163,12 +163,6 @@ def _place(chains: Chains, atoms: Atoms, i: int, k: int) -> slice:
 
 
 @helper()
-def _copy(source: Array, target: Array) -> None:
-    for k in range(len(target)):
-        target[k] = source[k]
-
-
-@helper()
 def _equal(first: Array, second: Array) -> bool:
     n_different = 0
     for k in range(len(first)):
@@ -214,13 +208,13 @@ def visit(
         moved = (top - lowest) / bend if bend * masses[source] > top - lowest else masses[source]
         _add_difference(X, chains, first, worst, path, C * moved, weights)
         if target == count:
-            _copy(path, atoms.labelings[_place(chains, atoms, i, target)])
+            copy(path, atoms.labelings[_place(chains, atoms, i, target)])
             masses[target], count = 0.0, count + 1
         masses[target] += moved
         masses[source] -= moved
         if masses[source] <= 0.0:
             count -= 1
-            _copy(atoms.labelings[_place(chains, atoms, i, count)], worst)
+            copy(atoms.labelings[_place(chains, atoms, i, count)], worst)
             masses[source] = masses[count]
         atoms.counts[i] = count
     return len(order)

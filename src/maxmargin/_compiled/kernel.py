@@ -1,4 +1,4 @@
-"""Turns inner products into kernel values, in float32 or float64, a line at a time."""
+"""Kernel values in float32 or float64, a strip of columns at a time."""
 
 import math
 from typing import NamedTuple
@@ -6,125 +6,141 @@ from typing import NamedTuple
 import numpy as np
 
 from maxmargin._compiled.jit import helper, loop
-from maxmargin._compiled.rows import Rows, entry, span
+from maxmargin._compiled.lanes import (
+    BYTES,
+    Lanes,
+    at_least,
+    load,
+    store,
+    times_two_to_the,
+    total,
+    use_widest_registers,
+)
+from maxmargin._compiled.rows import Rows, copy, entry, span
 from maxmargin._types import Array, Floats, Indices
 
 RBF, POLY, SIGMOID = range(3)
 
-_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+_SERIES = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, -1, -1))
 _SHORT_SERIES = tuple(np.float32(term) for term in _SERIES[-7:])
 
 
 class Panel(NamedTuple):
-    """Some columns of a kernel matrix: the value is `f(x . z + x's offset + z's offset)`."""
+    """Some columns of a kernel matrix: the value is `f(x . z + x's offset + z's offset)`.
+
+    `f` is `2^t` for RBF, `t^degree` for POLY, and `(2^t - 1) / (2^t + 1)` for SIGMOID.
+    The arrays are padded to whole strips, each as wide as `Lanes`.
+    """
 
     kind: int
     degree: int
     offsets: Array
-    weights: Array  # if not empty, each line is reduced to its weighted sum
+    weights: Array  # if not empty, each line is reduced to its weighted sum, and not stored
+    edge: Array  # room for one strip of a line
 
 
-@helper(fuse=True)
-def _exp32(x: np.float32) -> np.float32:
-    """`exp` for x <= 0 in plain arithmetic, which vectorises: `2^k * exp(r)` with a small r."""
-    x = x if x > np.float32(-60) else np.float32(-60)  # Denormal products would be slow.
-    k = np.rint(x * np.float32(1 / math.log(2)))
-    r = x - k * np.float32(0.693359375) + k * np.float32(2.12194440e-4)
-    total = np.float32(0)
-    for term in _SHORT_SERIES:
-        total = total * r + term
-    return total * np.int32((np.int32(k) + np.int32(127)) << np.int32(23)).view(np.float32)
+class Packed(NamedTuple):
+    """Room for a few rows, in the panel's precision."""
 
-
-@helper(fuse=True)
-def _exp64(x: float) -> float:
-    x = x if x > -600.0 else -600.0
-    k = np.rint(x * (1 / math.log(2)))
-    r = x - k * 6.93147180369123816490e-01 - k * 1.90821492927058770002e-10
-    total = 0.0
-    for term in _SERIES:
-        total = total * r + term
-    return total * np.int64((np.int64(np.int32(k)) + 1023) << 52).view(np.float64)
+    values: Array
+    places: Indices  # where each value's column starts within a strip
+    starts: Indices
 
 
 @helper()
-def _finish(panel: Panel, line: Array, offset: float) -> None:
-    offsets = panel.offsets
-    if isinstance(line[0], np.float32):  # Only the RBF kernel is ever computed in float32.
-        for j in range(len(line)):
-            line[j] = _exp32(line[j] + (offsets[j] + np.float32(offset)))
-    elif panel.kind == RBF:
-        for j in range(len(line)):
-            line[j] = _exp64(line[j] + (offsets[j] + offset))
-    elif panel.kind == SIGMOID:
-        for j in range(len(line)):
-            decay = _exp64(-2 * abs(line[j] + offsets[j]))
-            line[j] = math.copysign((1 - decay) / (1 + decay), line[j] + offsets[j])
-    elif 2 <= panel.degree <= 3:
-        for j in range(len(line)):
-            base = line[j] + offsets[j]
-            line[j] = base * base * (base if panel.degree == 3 else 1.0)
+def _exp2(x: Lanes, is_rough: bool) -> Lanes:
+    """Return `2^k * 2^r`, where k is whole and r is small. It stops short of slow denormals."""
+    x = at_least(x, -86.0 if is_rough else -860.0)
+    rounder = 1.5 * 2.0 ** (23 if is_rough else 52)  # Adding this leaves k in the lowest bits.
+    shifted = x + rounder
+    r = x - (shifted - rounder)
+    if is_rough:
+        series = r * _SHORT_SERIES[0] + _SHORT_SERIES[1]
+        for rough_term in _SHORT_SERIES[2:]:
+            series = series * r + rough_term
     else:
-        for j in range(len(line)):
-            line[j] = (line[j] + offsets[j]) ** panel.degree
+        series = r * _SERIES[0] + _SERIES[1]
+        for term in _SERIES[2:]:
+            series = series * r + term
+    return times_two_to_the(series, shifted)
 
 
-@helper(reorder_sums=True)
-def _dot(line: Array, weights: Array) -> float:
-    total = line.dtype.type(0)
-    for j in range(len(weights)):
-        total += line[j] * weights[j]
-    return total
+@helper()
+def _finish(panel: Panel, t: Lanes, lines: Array, k: int, first: int, sums: Floats) -> None:
+    """Apply `f` to the strip of line k that begins at column `first`, and store it or sum it."""
+    is_rough = isinstance(panel.edge[0], np.float32)  # Only the RBF kernel ever is.
+    if is_rough or panel.kind == RBF:
+        values = _exp2(t, is_rough)
+    elif panel.kind == SIGMOID:
+        values = 2.0 / (1.0 + _exp2(0.0 - at_least(t, -860.0), False)) - 1.0
+    else:
+        values, degree = t * 0.0 + 1.0, panel.degree
+        while degree:
+            values = values * t if degree % 2 else values
+            t, degree = t * t, degree // 2
+    if len(panel.weights):
+        sums[k] += total(values * load(panel.weights, first))
+    elif first + len(panel.edge) <= lines.shape[1]:
+        store(lines, k * lines.shape[1] + first, values)
+    else:
+        store(panel.edge, 0, values)
+        copy(panel.edge, lines[k, first:])
 
 
 @loop()
 def finish_lines(panel: Panel, lines: Array, row_offsets: Floats, sums: Floats) -> None:
-    """Turn inner products into kernel values in place, and add any weighted sums to `sums`."""
+    """Turn inner products into kernel values in place, or add their weighted sums to `sums`."""
+    use_widest_registers()
+    width = BYTES // lines.itemsize
     for k in range(len(lines)):
-        _finish(panel, lines[k], row_offsets[k])
-        if len(panel.weights):
-            sums[k] += _dot(lines[k], panel.weights)
+        for first in range(0, lines.shape[1], width):
+            if first + width <= lines.shape[1]:
+                products = load(lines, k * lines.shape[1] + first)
+            else:
+                copy(lines[k, first:], panel.edge)
+                products = load(panel.edge, 0)
+            t = products + (load(panel.offsets, first) + row_offsets[k])
+            _finish(panel, t, lines, k, first, sums)
 
 
-@helper(fuse=True)
-def _multiply(X: Rows, row: int, values: Array, line: Array) -> None:
-    """Write a row's products with every column, four of its entries at a time."""
-    for j in range(len(line)):
-        line[j] = 0
-    position, stop = span(X, row)
-    one, number = np.uint64(1), line.dtype.type
-    while position + np.uint64(4) <= stop:
-        (p, a), (q, b) = entry(X, row, position), entry(X, row, position + one)
-        (r, c), (s, d) = entry(X, row, position + one + one), entry(X, row, position + np.uint64(3))
-        for j in range(len(line)):
-            line[j] = (
-                line[j] + number(a) * values[p, j] + number(b) * values[q, j]
-                + number(c) * values[r, j] + number(d) * values[s, j]
-            )  # fmt: skip
-        position += np.uint64(4)
-    for rest in range(position, stop):
-        p, a = entry(X, row, rest)
-        for j in range(len(line)):
-            line[j] += number(a) * values[p, j]
+@helper()
+def _pack(X: Rows, rows: Indices, width: int, packed: Packed) -> int:
+    """Copy the entries of as many rows as there is room for, and return how many that is."""
+    count = packed.starts[0] = 0
+    for k in range(min(len(rows), len(packed.starts) - 1)):
+        start, stop = span(X, rows[k])
+        if count + np.int64(stop - start) > len(packed.values):
+            return k
+        for position in range(start, stop):
+            column, packed.values[count] = entry(X, rows[k], position)
+            packed.places[count] = column * width
+            count += 1
+        packed.starts[k + 1] = count
+    return min(len(rows), len(packed.starts) - 1)
 
 
 @loop()
-def sparse_lines(
-    X: Rows,
-    rows: Indices,
-    points: Array,
-    panel: Panel,
-    lines: Array,
-    row_offsets: Floats,
-    sums: Floats,
-) -> None:
-    """As `finish_lines`, but find the products too. For sums, one line is room enough."""
-    for k, row in enumerate(rows):
-        line = lines[0 if len(panel.weights) else k]
-        _multiply(X, row, points, line)
-        _finish(panel, line, row_offsets[k])
-        if len(panel.weights):
-            sums[k] += _dot(line, panel.weights)
+def fused_lines(
+    X: Rows, rows: Indices, strips: Array, packed: Packed, panel: Panel, lines: Array,
+    row_offsets: Floats, sums: Floats,
+) -> None:  # fmt: skip
+    """As `finish_lines`, but find the products too, which then never leave the registers.
+
+    `strips[s, feature]` holds that feature of each point in strip s. A strip and the packed rows
+    stay in the nearest cache together.
+    """
+    use_widest_registers()
+    width, top = BYTES // strips.itemsize, 0
+    while top < len(rows):
+        n_packed = _pack(X, rows[top:], width, packed)
+        for s in range(len(strips)):
+            strip = strips[s]
+            for k in range(n_packed):
+                t = load(panel.offsets, s * width) + row_offsets[top + k]
+                for position in range(np.uint64(packed.starts[k]), np.uint64(packed.starts[k + 1])):
+                    t = t + packed.values[position] * load(strip, packed.places[position])
+                _finish(panel, t, lines, top + k, s * width, sums)
+        top += n_packed
 
 
 @loop()
@@ -139,6 +155,7 @@ def pick(lines: Array, slots: Array, columns: Indices, block: Array) -> None:
 @loop(reorder_sums=True)
 def add_lines(lines: Array, chosen: Indices, weights: Floats, start: int, out: Floats) -> None:
     """Add a weighted sum of the chosen lines, from column `start` on."""
+    use_widest_registers()
     for k, line in enumerate(chosen):
         values, weight = lines[line, start:], weights[k]
         for j in range(len(out)):

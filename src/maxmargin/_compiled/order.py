@@ -24,7 +24,7 @@ def shuffle(order: Indices, seed: int) -> None:
         order[last], order[other] = order[other], order[last]
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
     """Start loading an array's element, by its offset in memory. Any offset is harmless."""
 

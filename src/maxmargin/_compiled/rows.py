@@ -60,6 +60,13 @@ def _sparse_entry(X: Sparse, row: int, position: int) -> tuple[int, float]:
     return X.columns[position], np.float64(X.values[position])
 
 
+@helper()
+def copy(source: Array, target: Array) -> None:
+    """Copy as much as both have room for."""
+    for k in range(min(len(source), len(target))):
+        target[k] = source[k]
+
+
 def score(X: Rows, row: int, weights: Floats) -> float:
     """Return `w.x + b`."""
     raise NotImplementedError

@@ -11,6 +11,7 @@ import numpy as np
 
 from maxmargin._compiled.binary import Box, clip, loss_of, slack_of
 from maxmargin._compiled.jit import helper, loop
+from maxmargin._compiled.lanes import use_widest_registers
 from maxmargin._types import Array, Floats, Indices
 
 MAX_BLOCK = 2**11
@@ -26,12 +27,17 @@ class Duals(NamedTuple):
 
 
 @helper()
+def _bits(value: float) -> int:
+    return np.float64(value).view(np.int64)
+
+
+@helper()
 def _ranked(value: float, position: int) -> int:
     """Pack a position into the low bits of an integer that sorts as `value` does.
 
     An integer maximum vectorises, whereas a search for the position of a maximum does not.
     """
-    bits = np.float64(value).view(np.int64)
+    bits = _bits(value)
     return (bits ^ ((bits >> 63) & (2**63 - 1))) & -MAX_BLOCK | position
 
 
@@ -52,12 +58,14 @@ def _step(duals: Duals, first: Array, second: Array, length: float) -> tuple[int
 def _partner(duals: Duals, diagonal: Floats, line: Array, i: int) -> int:
     """Find the row whose fall, against row i's rise, gains most (Fan, Chen and Lin, 2005)."""
     coefs, slopes, low, _, _ = duals
-    best, own_slope, own_diagonal = 0, slopes[i], diagonal[i]
+    best, own_slope, own_diagonal = -(2**63), slopes[i], diagonal[i]
     for t in range(len(coefs)):
-        excess = clip(own_slope - slopes[t], np.inf) * (coefs[t] > low[t])
+        excess = own_slope - slopes[t]
         curvature = own_diagonal + diagonal[t] - 2 * np.float64(line[t])
-        gain = excess * excess / (curvature if curvature > _FLAT else _FLAT)
-        best = max(best, np.float64(gain).view(np.int64) & -MAX_BLOCK | t)
+        # A float's bits are about its logarithm, so this ranks `excess^2 / curvature`, undivided.
+        gain = _bits(excess * excess) - _bits(curvature if curvature > _FLAT else _FLAT)
+        is_open = (excess > 0) & (coefs[t] > low[t])
+        best = max(best, (gain if is_open else -(2**63)) & -MAX_BLOCK | t)
     return best & (MAX_BLOCK - 1)
 
 
@@ -77,6 +85,7 @@ def optimise(
     floor: float, max_steps: int,
 ) -> int:  # fmt: skip
     """Step until the violation falls by `factor`, or to `floor`. Return the number of steps."""
+    use_widest_registers()
     coefs, slopes, low, high, ridges = duals
     for t in range(len(coefs)):
         diagonal[t] = block[t, t] + ridges[t]

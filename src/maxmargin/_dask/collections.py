@@ -1,8 +1,10 @@
 """Dask arrays and DataFrames, as blocks of whole rows."""
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dask.array
@@ -56,10 +58,14 @@ class _Lazy:
         return iter(self._read(self._item))
 
 
-def gather(function: Callable[[Any], Any], sources: Sequence[Any]) -> list[Any]:
-    """Return `function` of every block of every source, in order."""
-    shared = delayed(function, traverse=False)
-    answers = run_tasks(_each, ((shared, source) for source in sources))
+def gather(
+    function: Callable[[Any], Any],
+    sources: Sequence[Any],
+    merge: Callable[[list[Any]], Any] | None = None,
+) -> list[Any]:
+    """Return `function` of every block, in order. `merge` makes one answer of each source's."""
+    shared = delayed(partial(_each, function, merge), traverse=False)
+    answers = run_tasks(operator.call, ((shared, source) for source in sources))
     return [answer for group in answers for answer in group]
 
 
@@ -82,12 +88,14 @@ def _source(index: int, X: Data, y: Data, weights: Data) -> list[Block]:
     return [Block(f"partition {index}", X, y, weights)] if X.shape[0] else []
 
 
-def _each(function: Callable[[Any], Any], blocks: Iterable[Any]) -> list[Any]:
+def _each(
+    function: Callable[[Any], Any], merge: Callable[[list[Any]], Any] | None, blocks: Iterable[Any]
+) -> list[Any]:
     answers = []
     for block in blocks:
         with getattr(block, "naming_places", nullcontext)():
             answers.append(function(block))
-    return answers
+    return [merge(answers)] if merge and answers else answers
 
 
 def _apply(function: Callable[[Data], Data], index: int, X: Data, like: Data) -> Data:

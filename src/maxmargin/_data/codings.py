@@ -1,7 +1,7 @@
 """How a column of each role becomes features.
 
-A coding is learnt in two steps, so that a table can come in parts: `tally` sums up one part, and
-`learn` merges tallies. What it learns is a dict of plain data, which a model file can hold.
+A table can come in parts: `tally` sums up one, and `merge` joins tallies. From the whole table's,
+`learn` makes a dict of plain data, which a model file can hold.
 """
 
 from collections import Counter
@@ -27,7 +27,9 @@ _MOST_POINTS = 500
 class Coding(Protocol):
     def tally(self, column: Column, values: pl.Series) -> Any: ...
 
-    def learn(self, column: Column, tallies: Sequence[Any]) -> Column: ...
+    def merge(self, tallies: Sequence[Any]) -> Any: ...
+
+    def learn(self, column: Column, tally: Any) -> Column: ...
 
     def encode(self, column: Column, values: pl.Series) -> Data: ...
 
@@ -37,23 +39,44 @@ class Coding(Protocol):
 
 
 class _Spread(NamedTuple):
-    """One part's numbers. If it has many different ones, each point stands for those just below."""
+    """Sums up numbers. If many are different, each point stands for those just below it."""
 
-    n_values: int
     n_missing: int
     mean: float
     variance: float
-    points: Floats
-    masses: Array
+    points: Floats  # in order
+    ranks: Array  # how many numbers are at most each point
+
+    @classmethod
+    def of(
+        cls, n_missing: int, mean: float, variance: float, points: Floats, ranks: Array
+    ) -> "_Spread":
+        if len(points) > _MOST_POINTS:
+            wanted = np.append(np.linspace(1, ranks[-1], _MOST_POINTS), _middle(ranks[-1]))
+            kept = np.unique(np.searchsorted(ranks, wanted))
+            points, ranks = points[kept], ranks[kept]
+        return cls(n_missing, float(mean), float(variance), points, ranks)
+
+    @property
+    def n_values(self) -> int:
+        return int(self.ranks[-1]) if len(self.ranks) else 0
+
+    @property
+    def median(self) -> float:
+        middle = np.searchsorted(self.ranks, _middle(self.n_values))
+        return float(self.points[middle].mean()) if self.n_values else 0.0
 
 
-def _median(points: Floats, masses: Array) -> float:
-    if not len(points):
-        return 0.0
-    order = np.argsort(points)
-    ranks = np.cumsum(masses[order])
-    middle = np.searchsorted(ranks, [(ranks[-1] + 1) // 2, ranks[-1] // 2 + 1])
-    return float(points[order[middle]].mean())
+def _middle(count: int) -> list[int]:
+    return [(count + 1) // 2, count // 2 + 1]
+
+
+def _pooled(
+    counts: Sequence[int], means: Sequence[float], variances: Sequence[float]
+) -> tuple[float, float]:
+    shares = np.divide(counts, max(1, sum(counts)))
+    mean = float(shares @ means)
+    return mean, float(shares @ (np.subtract(means, mean) ** 2 + variances))
 
 
 class Numbers:
@@ -61,26 +84,24 @@ class Numbers:
 
     def tally(self, column: Column, values: pl.Series) -> _Spread:
         numbers = np.sort(self._read(column, values).drop_nulls().to_numpy())
-        n_missing = len(values) - len(numbers)
-        if not len(numbers):
-            return _Spread(0, n_missing, 0.0, 0.0, numbers, numbers)
-        ends = np.flatnonzero(np.append(np.diff(numbers), 1.0))
-        if len(ends) > _MOST_POINTS:
-            middle = [(len(numbers) - 1) // 2, len(numbers) // 2]
-            ends = np.union1d(np.linspace(0, len(numbers) - 1, _MOST_POINTS).astype(int), middle)
-        masses = np.diff(ends, prepend=-1)
-        return _Spread(
-            len(numbers), n_missing, numbers.mean(), numbers.var(), numbers[ends], masses
-        )
+        ends = np.flatnonzero(np.diff(numbers, append=np.inf))
+        mean, variance = (numbers.mean(), numbers.var()) if len(numbers) else (0.0, 0.0)
+        return _Spread.of(len(values) - len(numbers), mean, variance, numbers[ends], ends + 1)
 
-    def learn(self, column: Column, tallies: Sequence[_Spread]) -> Column:
-        counts, gaps, means, variances, points, masses = zip(*tallies, strict=True)
-        median, n_missing = _median(np.concatenate(points), np.concatenate(masses)), sum(gaps)
-        counts, means, variances = (*counts, n_missing), (*means, median), (*variances, 0.0)
-        mean = float(np.average(means, weights=counts))
-        spread = float(
-            np.sqrt(np.average(variances + np.subtract(means, mean) ** 2, weights=counts))
+    def merge(self, tallies: Sequence[_Spread]) -> _Spread:
+        gaps, means, variances, points, ranks = zip(*tallies, strict=True)
+        moments = _pooled([tally.n_values for tally in tallies], means, variances)
+        joined = np.concatenate(points)
+        masses = np.concatenate([np.diff(r, prepend=0) for r in ranks])
+        order = np.argsort(joined)
+        return _Spread.of(sum(gaps), *moments, joined[order], np.cumsum(masses[order]))
+
+    def learn(self, column: Column, tally: _Spread) -> Column:
+        median, n_missing = tally.median, tally.n_missing
+        mean, variance = _pooled(
+            [tally.n_values, n_missing], [tally.mean, median], [tally.variance, 0]
         )
+        spread = variance**0.5
         is_constant = spread <= 1e-14 * abs(mean)
         shift, divisor = (mean, 1.0 if is_constant else spread) if column["scale"] else (0.0, 1.0)
         return column | {"fill": median, "shift": shift, "divisor": divisor, "n_missing": n_missing}
@@ -110,9 +131,11 @@ class Categories:
     def tally(self, column: Column, values: pl.Series) -> pl.DataFrame:
         return as_text(values).alias("spelling").value_counts(name="count")
 
-    def learn(self, column: Column, tallies: Sequence[pl.DataFrame]) -> Column:
-        counts = pl.concat(tallies).group_by("spelling").sum()
-        counts = counts.with_columns(key=_keys(counts["spelling"])).sort(
+    def merge(self, tallies: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        return pl.concat(tallies).group_by("spelling").agg(pl.col("count").cast(pl.Int64).sum())
+
+    def learn(self, column: Column, tally: pl.DataFrame) -> Column:
+        counts = tally.with_columns(key=_keys(tally["spelling"])).sort(
             ["key", "count", "spelling"], descending=[False, True, False]
         )
         levels = counts.group_by("key", maintain_order=True).agg(
@@ -167,11 +190,15 @@ class Text:
             n_rows_with.update(set(terms(text)))
         return len(values), n_rows_with
 
-    def learn(self, column: Column, tallies: Sequence[tuple[int, Counter[str]]]) -> Column:
+    def merge(self, tallies: Sequence[tuple[int, Counter[str]]]) -> tuple[int, Counter[str]]:
         n_rows, n_rows_with = 0, Counter[str]()
         for count, counter in tallies:
             n_rows += count
             n_rows_with.update(counter)
+        return n_rows, n_rows_with
+
+    def learn(self, column: Column, tally: tuple[int, Counter[str]]) -> Column:
+        n_rows, n_rows_with = tally
         vocabulary = sorted(n_rows_with)
         idf = np.log((1 + n_rows) / (1 + np.array([n_rows_with[term] for term in vocabulary]))) + 1
         return column | {"vocabulary": np.array(vocabulary, dtype=object), "idf": idf}

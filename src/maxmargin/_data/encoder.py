@@ -67,7 +67,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             return self._fit_dask(X)
         frame = as_frame(X)
         plan = self._plan(frame)
-        return self._learn(plan, [tally(plan, frame)])
+        return self._learn(plan, tally(plan, frame))
 
     def transform(self, X: Data) -> Data:
         """Return the features, as a float64 array or CSR matrix, or as a Dask array of those."""
@@ -126,7 +126,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         parts = sources(X)
         n_parts = len(parts)
         plan = self._plan_from(gather(lambda part: Sample.of(as_frame(part.X), n_parts), parts))
-        return self._learn(plan, gather(lambda part: tally(plan, as_frame(part.X)), parts))
+        tallies = gather(lambda part: tally(plan, as_frame(part.X)), parts)
+        return self._learn(plan, merge(plan, tallies))
 
     def _roles(self) -> dict[str, list[str]]:
         """Return parameters that fix the roles of this fit."""
@@ -170,9 +171,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             )
         return plan
 
-    def _learn(self, plan: list[Column], tallies: Sequence[dict[str, Any]]) -> Self:
+    def _learn(self, plan: list[Column], tallies: dict[str, Any]) -> Self:
         self._columns = [
-            CODINGS[column["role"]].learn(column, [part[column["name"]] for part in tallies])
+            CODINGS[column["role"]].learn(column, tallies[column["name"]])
             if column["role"] in CODINGS
             else column
             for column in plan
@@ -206,6 +207,12 @@ def tally(plan: list[Column], frame: pl.DataFrame) -> dict[str, Any]:
         column["name"]: CODINGS[column["role"]].tally(column, _values(frame, column))
         for column in used
     }
+
+
+def merge(plan: list[Column], parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Join what `tally` gave for several parts."""
+    roles = {column["name"]: column["role"] for column in plan}
+    return {name: CODINGS[roles[name]].merge([part[name] for part in parts]) for name in parts[0]}
 
 
 def _values(frame: pl.DataFrame, column: Column) -> pl.Series:

@@ -1,5 +1,6 @@
 """The RBF, polynomial and sigmoid kernels, each a function of an inner product."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,14 +9,18 @@ import scipy.sparse
 from scipy.spatial.distance import cdist
 
 from maxmargin._compiled import kernel as compiled
+from maxmargin._compiled import lanes
 from maxmargin._compiled.rows import gather
-from maxmargin._kernels.matrix import TILE_COLUMNS, TILE_ROWS, KernelMatrix
+from maxmargin._kernels.matrix import TILE_ROWS, KernelMatrix
 from maxmargin._matrix import Matrix
 from maxmargin._types import Array, Floats, Indices
 
 _KINDS = {"rbf": compiled.RBF, "poly": compiled.POLY, "sigmoid": compiled.SIGMOID}
 # Below this share of non-zeros, skipping the zeros beats BLAS.
 _SPARSE_UP_TO = 0.25
+# Up to this many dense features, BLAS spends more on writing its products than on finding them.
+_FUSED_UP_TO = 48
+_PACKED_ROWS, _PACKED_VALUES = 512, 4096
 # A dense panel of wider sparse data would be nearly all zeros.
 _WIDEST_PANEL = 4096
 # `|x|^2 + |z|^2 - 2 x.z` cancels. These are the largest `gamma * |x|^2` that each precision bears.
@@ -37,7 +42,9 @@ class Builtin(KernelMatrix):
         """`used` marks the rows that will be asked for, if not all. Both sides share a centre."""
         self._formula, self._left, self._right = formula, left, right
         self._is_rbf = formula.name == "rbf"
-        self._scale = (1 + self._is_rbf) * formula.gamma
+        # Exponentials are taken in base 2, and `tanh(t)` is a function of `exp(2 t)`.
+        unit = {"rbf": math.log2(math.e), "sigmoid": 2 * math.log2(math.e)}.get(formula.name, 1.0)
+        self._scale = unit * (1 + self._is_rbf) * formula.gamma
         left_norms = left.squared_norms()
         right_norms = left_norms if right is left else right.squared_norms()
         used_norms = left_norms if used is None else left_norms[used]
@@ -45,11 +52,11 @@ class Builtin(KernelMatrix):
             (used_norms if right is left else np.append(used_norms, right_norms)).max()
         )
         if self._is_rbf:
-            self._row_offsets = -formula.gamma * left_norms
-            self._column_offsets = -formula.gamma * right_norms
+            self._row_offsets = -unit * formula.gamma * left_norms
+            self._column_offsets = -unit * formula.gamma * right_norms
         else:
             self._row_offsets = np.zeros(left.n_rows)
-            self._column_offsets = np.full(right.n_rows, formula.coef0)
+            self._column_offsets = np.full(right.n_rows, unit * formula.coef0)
         if (
             formula.name == "poly"
             and formula.degree * np.log10(1 + largest + abs(formula.coef0)) > 100
@@ -62,14 +69,15 @@ class Builtin(KernelMatrix):
             self.largest = (largest + abs(formula.coef0)) ** formula.degree
         self._rough_left: Array | None = None
         self._by_distance = self._is_rbf and largest > _FLOAT64_UP_TO
-        self._is_wide = not left.is_dense and left.n_features > _WIDEST_PANEL
+        self._is_fused = left.n_features <= (_FUSED_UP_TO if left.is_dense else _WIDEST_PANEL)
+        self._longest_row = left.longest_row
         self.is_definite = self._is_rbf or (formula.name == "poly" and formula.coef0 >= 0)
         self.cost = 0.3 + (left.row_size / 100 if left.is_dense else left.row_size / 40)
-        if self._by_distance or self._is_wide:
+        if self._by_distance or not (left.is_dense or self._is_fused):
             self.cost *= 20
         elif self._is_rbf and largest <= _FLOAT32_UP_TO:
             # Each product and each partial sum rounds once, and so do the inputs and `exp`.
-            self.rough_error = 2.0**-24 * ((left.longest_row + 12) * 2 * largest + 16)
+            self.rough_error = 2.0**-24 * ((self._longest_row + 12) * 2 * largest + 16)
 
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
         if self._by_distance:
@@ -83,47 +91,49 @@ class Builtin(KernelMatrix):
         self, rows: Indices, columns: Indices, weights: Floats, dtype: Any, out: Floats
     ) -> None:
         if self._by_distance:
-            return super().add_product(rows, columns, weights, dtype, out)
-        # Loops run in whole vectors if the width is a multiple of 32. Padding weighs nothing.
-        padding = -len(columns) % 32
-        columns = np.concatenate([columns, np.full(padding, columns[0])])
-        panel = self._panel(columns, np.concatenate([weights, np.zeros(padding)]), dtype)
-        if not self._left.is_dense and not self._is_wide:
-            return self._evaluate(
-                rows,
-                *panel,
-                _aligned(np.empty((1, len(columns)), dtype))[0, : len(columns)].reshape(1, -1),
-                out,
-            )
-        height = TILE_ROWS * TILE_COLUMNS // max(len(columns), self._left.row_size, 1)
-        height = int(max(height, TILE_ROWS))
-        lines = np.empty((min(height, len(rows)), len(columns)), dtype)
-        for start in range(0, len(rows), height):
-            part = slice(start, start + height)
+            super().add_product(rows, columns, weights, dtype, out)
+            return
+        panel = self._panel(columns, weights, dtype)
+        if self._is_fused:
+            self._evaluate(rows, *panel, np.empty((0, 0), dtype), out)
+            return
+        lines = np.empty((min(TILE_ROWS, len(rows)), len(columns)), dtype)
+        for start in range(0, len(rows), TILE_ROWS):
+            part = slice(start, start + TILE_ROWS)
             self._evaluate(rows[part], *panel, lines[: len(rows[part])], out[part])
-        return None
 
     def _panel(self, columns: Indices, weights: Floats, dtype: Any) -> tuple[Any, compiled.Panel]:
-        """Return the right side's points as scaled columns, and what finishes their products."""
-        if self._is_wide:
-            points = self._scale * self._right.take(columns).T
-        else:
+        """Return the right side's points, scaled and laid out, and what finishes their products."""
+        width = lanes.BYTES // np.dtype(dtype).itemsize
+        padded = np.concatenate([columns, np.full(-len(columns) % width, columns[0])])
+        if self._is_fused:
+            points = _gathered(self._right, padded, self._scale, dtype)
+            points = _aligned(points.reshape(-1, width, points.shape[1]).transpose(0, 2, 1))
+        elif self._left.is_dense:
             points = _gathered(self._right, columns, self._scale, dtype).T
-            points = points if self._left.is_dense else _aligned(points)
-        kind, offsets = _KINDS[self._formula.name], self._column_offsets[columns].astype(dtype)
-        return points, compiled.Panel(kind, self._formula.degree, offsets, weights.astype(dtype))
+        else:
+            points = self._scale * self._right.take(columns).T
+        factors = np.zeros(len(padded) if len(weights) else 0, dtype)
+        factors[: len(weights)] = weights
+        kind, offsets = _KINDS[self._formula.name], self._column_offsets[padded].astype(dtype)
+        return points, compiled.Panel(
+            kind, self._formula.degree, offsets, factors, np.zeros(width, dtype)
+        )
 
     def _evaluate(
         self, rows: Indices, points: Any, panel: compiled.Panel, lines: Array, sums: Floats
     ) -> None:
         left, offsets = self._left, self._row_offsets[rows]
+        if self._is_fused:
+            size = max(_PACKED_VALUES, self._longest_row)
+            indices = np.empty(size, np.uint32), np.empty(_PACKED_ROWS + 1, np.uint32)
+            packed = compiled.Packed(np.empty(size, lines.dtype), *indices)
+            compiled.fused_lines(left.rows, rows, points, packed, panel, lines, offsets, sums)
+            return
         if left.is_dense:
             np.matmul(self._dense_rows(rows, lines.dtype), points, out=lines)
-        elif self._is_wide:
-            lines[...] = (left.take(rows) @ points).toarray()
         else:
-            compiled.sparse_lines(left.rows, rows, points, panel, lines, offsets, sums)
-            return
+            lines[...] = (left.take(rows) @ points).toarray()
         compiled.finish_lines(panel, lines, offsets, sums)
 
     def _dense_rows(self, rows: Indices, dtype: Any) -> Array:
@@ -154,13 +164,11 @@ def _gathered(matrix: Matrix, rows: Indices, scale: float, dtype: Any) -> Array:
 
 
 def _aligned(points: Array) -> Array:
-    """Copy into rows that start on cache lines, an odd number apart so that they don't collide."""
-    per_line = 64 // points.itemsize
-    stride = (-(-points.shape[1] // per_line) | 1) * per_line
-    memory = np.empty(len(points) * stride + per_line, points.dtype)
+    """Return a C-ordered copy that starts on a cache line."""
+    memory = np.empty(points.size + 64, points.dtype)
     start = -memory.ctypes.data % 64 // points.itemsize
-    copy = memory[start : start + len(points) * stride].reshape(len(points), stride)
-    copy[:, : points.shape[1]] = points
+    copy = memory[start : start + points.size].reshape(points.shape)
+    copy[...] = points
     return copy
 
 

@@ -88,12 +88,12 @@ def _solve_by_cholesky(gram: Floats, stiffness: float, diagonal: Floats, rhs: Fl
     """Solve `(diag(diagonal) + stiffness * gram) x = rhs`, given the lower triangle of `gram`."""
     # Where rounding swamps the diagonal, a slightly heavier one still gives a descent direction.
     for jitter in (0.0, 1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1.0):
-        hessian = stiffness * gram
-        entries = hessian.reshape(-1)[:: len(rhs) + 1]
+        hessian = np.multiply(stiffness, gram, order="F")  # The layout that LAPACK is fastest on.
+        entries = hessian.T.reshape(-1)[:: len(rhs) + 1]
         if jitter:
             entries[:] = np.abs(entries) * (1 + jitter)
         entries += diagonal
-        _, solution, failed = lapack.dposv(hessian.T, rhs, lower=False, overwrite_a=True)
+        _, solution, failed = lapack.dposv(hessian, rhs, lower=True, overwrite_a=True)
         if not failed:
             return solution
     return rhs / (diagonal + stiffness * np.abs(gram.diagonal()))

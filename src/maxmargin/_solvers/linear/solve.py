@@ -12,6 +12,7 @@ from maxmargin._solvers.linear.handover import NEWTON_FIRST_UP_TO, Handover, new
 from maxmargin._solvers.linear.head_start import cold_newton
 from maxmargin._solvers.linear.joint_shard import JointShard
 from maxmargin._solvers.linear.newton import Newton
+from maxmargin._solvers.linear.pairwise import Pairwise, suits_pairwise
 from maxmargin._solvers.linear.problem import Examples, Objective, Scale, Solution, Start
 from maxmargin._solvers.linear.shards import LocalShards, Shard
 from maxmargin._solvers.separability import ConflictWatch, conflicting
@@ -116,10 +117,18 @@ def _choose_solver(space: Workspace, start: Start | None, method: Method) -> Sol
     def newton(weights: Floats) -> Newton:
         return Newton(certificate, weights, scale, tol, space.threads)
 
+    def afresh() -> Newton:
+        space.shares[...] = 0.0
+        return newton(weights)
+
+    settings = method.settings
+    is_plain = start is None and settings.max_iter is None and settings.max_time is None
+    if method.solver == "auto" and is_plain and suits_pairwise(space.objective, examples):
+        return Pairwise(certificate, examples, space.shares, tol, afresh)
     budget = newton_passes(weights.size, space.pass_size)
     if method.solver == "newton" or (method.solver == "auto" and budget <= NEWTON_FIRST_UP_TO):
         if start is None:
-            return cold_newton(certificate, scale, method.settings, space.threads)
+            return cold_newton(certificate, scale, settings, space.threads)
         return newton(weights)
     warm = weights if space.shares.any() else None
     descent = CoordinateDescent(certificate, space.shard(slice(None)), warm, tol, method.seed)

@@ -1,0 +1,143 @@
+"""Runs of floats that stay in vector registers, for loops that a compiler can't arrange by itself.
+
+Lanes fill about eight registers, which is enough independent work to hide the latency of each
+operation. Arithmetic works lane by lane, and a number stands for lanes that all hold it.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, models, overload, register_model
+
+BYTES = 512 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 256
+
+Lanes: TypeAlias = Any
+
+
+class _LanesType(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        super().__init__(f"Lanes({dtype})")
+        self.dtype, self.count = dtype, 8 * BYTES // dtype.bitwidth
+        self.vector = ir.VectorType(
+            ir.FloatType() if dtype.bitwidth == 32 else ir.DoubleType(), self.count
+        )
+        self.suffix = f"v{self.count}f{dtype.bitwidth}"
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _LanesType) -> None:
+        super().__init__(manager, kind, kind.vector)
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(function, arguments, **options)
+
+
+def _spread(builder: Any, value: Any, count: int) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, count), ir.Undefined)
+    first = builder.insert_element(empty, value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), count)(None))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    vector = _LanesType(array_type.dtype).vector
+    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+
+
+@intrinsic
+def use_widest_registers(_: Any) -> Any:
+    """On Intel's AVX-512, LLVM uses half of each register unless the calling loop says this."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+        return context.get_dummy_value()
+
+    return types.none(), generate
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    """Read lanes from a C-ordered array, as if it were flat."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values), align=1)
+
+    return _LanesType(array.dtype)(array, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        builder.store(values[2], _address(context, builder, array, *values[:2]), align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, _LanesType(array.dtype)), generate
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        element, name = lanes.vector.element, f"llvm.vector.reduce.fadd.{lanes.suffix}"
+        return _call(builder, name, element, element(-0.0), values[0], fastmath=("reassoc",))
+
+    return lanes.dtype(lanes), generate
+
+
+@intrinsic
+def times_two_to_the(_: Any, lanes: Any, powers: Any) -> Any:
+    """Add the lowest bits of each of `powers` to the exponent of each lane."""
+
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        integer = ir.IntType(lanes.dtype.bitwidth)
+        bits, added = (builder.bitcast(v, ir.VectorType(integer, lanes.count)) for v in values)
+        n_fraction_bits = _spread(builder, integer(23 if integer.width == 32 else 52), lanes.count)
+        return builder.bitcast(builder.add(bits, builder.shl(added, n_fraction_bits)), lanes.vector)
+
+    return lanes(lanes, lanes), generate
+
+
+def _lane_by_lane(python: Callable[..., Any], emit: Callable[..., Any]) -> None:
+    """Make a Python function of two arguments work where either is lanes."""
+
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        kind = left if isinstance(left, _LanesType) else right
+
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            operands = (
+                value
+                if own == kind
+                else _spread(builder, context.cast(builder, value, own, kind.dtype), kind.count)
+                for value, own in zip(values, signature.args, strict=True)
+            )
+            return emit(builder, *operands)
+
+        return kind(left, right), generate
+
+    def choose(left: Any, right: Any) -> Any:
+        if isinstance(left, _LanesType) or isinstance(right, _LanesType):
+            return lambda left, right: apply(left, right)
+        return None
+
+    overload(python, jit_options={"forceinline": True, "_nrt": False}, strict=False)(choose)
+
+
+def at_least(lanes: Lanes, low: float) -> Lanes:
+    raise NotImplementedError
+
+
+_FUSE = ("contract",)
+_lane_by_lane(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FUSE))
+_lane_by_lane(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FUSE))
+_lane_by_lane(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FUSE))
+_lane_by_lane(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
+_lane_by_lane(at_least, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))

@@ -165,14 +165,19 @@ class Matrix:
         compiled.squared_norms(self.rows, rows, norms)
         return norms
 
-    def take(self, rows: Indices) -> Any:
-        """Return a float64 copy of some rows, as an array or a CSR matrix."""
+    @property
+    def stored(self) -> Any:
+        """The stored values, as an array or a CSR matrix. Dense ones still hold the centre."""
         X = self.rows
         if isinstance(X, Dense):
-            return X.values[rows] - X.centre
+            return X.values
         parts = X.values, X.columns.view(np.int32), X.starts.view(np.int64)
-        whole = scipy.sparse.csr_array(parts, shape=(self.n_rows, self.n_features))
-        return whole[rows].astype(np.float64)
+        return scipy.sparse.csr_array(parts, shape=(self.n_rows, self.n_features))
+
+    def take(self, rows: Indices) -> Any:
+        """Return a float64 copy of some rows, as an array or a CSR matrix."""
+        taken = self.stored[rows]
+        return taken - self.centre if self.is_dense else taken.astype(np.float64)
 
     def add_gram(self, rows: Indices, weights: Floats, gram: Floats, threads: Threads) -> None:
         """Add `weight * [x, 1] [x, 1]'` for each row to the lower triangle of `gram`."""

@@ -280,3 +280,22 @@ def test_a_table_of_body_measurements_predicts_sex(cli):
     expected = make_pipeline(StandardScaler(), svm.SVC(kernel="linear")).fit(X, y).score(X, y)
     facts = cli("train --target male --json", path).json
     assert facts["train_accuracy"] == pytest.approx(expected, abs=0.01)
+
+
+def test_a_category_stays_one_in_a_file_where_it_holds_only_numerals(cli):
+    Path("t.csv").write_text("rate,y\n" + "5%,a\nnone at all,b\nsome,b\n" * 5)
+    Path("new.csv").write_text("rate,y\n5%,a\n")
+    cli("train t.csv --target y --out m")
+    assert (
+        cli("predict m new.csv").out.splitlines()[1] == cli("predict m t.csv").out.splitlines()[1]
+    )
+
+
+def test_predict_points_out_an_empty_row_and_keeps_its_header_and_format_clear(cli):
+    Path("t.csv").write_text("prediction,y\n" + "1.5,a\n-1.5,b\n" * 3)
+    Path("new.csv").write_text("prediction,y\n1,a\n,\n-1,b\n")
+    cli("train t.csv --target y --out m")
+    result = cli("predict m new.csv --keep prediction --out o.tsv")
+    assert "line 3 has only empty cells" in result.err
+    assert Path("o.tsv").read_text().startswith("prediction\tscore\tprediction_in\n")
+    assert cli("predict m new.csv --out o.xlsx").status == 2

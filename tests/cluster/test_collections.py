@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from distributed import Client
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
@@ -136,3 +137,17 @@ def test_arrays_beyond_the_budget_keep_their_values_in_files(tmp_path, monkeypat
     store.close()
     assert [k is a for k, a in zip(kept, arrays, strict=True)] == [1, 0, 1, 0, 0, 1]
     assert (np.concatenate(kept) == np.concatenate([arrays[0], arrays[1] + 1, *arrays[2:]])).all()
+
+
+def test_only_numbers_that_run_on_across_parts_are_ids():
+    frame = pd.DataFrame({"row": np.arange(90_000), "step": np.arange(90_000) % 30_000})
+    summary = TableEncoder().fit(dd.from_pandas(frame, npartitions=3)).summary_
+    assert summary == TableEncoder().fit(frame).summary_
+    assert [role.startswith("left out") for role in summary.values()] == [True, False]
+
+
+def test_a_cluster_with_no_workers_ends_the_fit(monkeypatch):
+    monkeypatch.setattr("maxmargin._dask.cluster._SECONDS_FOR_A_WORKER", 0.2)
+    options = {"dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
+    with Client(n_workers=0, **options), pytest.raises(ConnectionError, match="has no workers"):
+        LinearSVC().fit(da.from_array(X), Y)

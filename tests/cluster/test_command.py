@@ -66,6 +66,14 @@ def test_a_bad_row_names_its_file_and_line(cli, cluster):
     assert 'part1.csv, line 3: column "b" holds "oops"' in result.err
 
 
+def test_a_bad_test_file_shows_before_the_fit(cli, cluster, monkeypatch):
+    monkeypatch.delattr("maxmargin.LinearSVC._fit_cluster")
+    TABLE.write_csv("t.csv")
+    TABLE.drop("a").write_csv("test.csv")
+    result = cli(f"train t.csv --target y --test test.csv --scheduler {cluster.scheduler_address}")
+    assert 'test.csv: The column "a" is missing' in result.err
+
+
 def test_an_unreachable_scheduler_is_explained(cli, monkeypatch):
     monkeypatch.setattr("maxmargin._dask.connection._SECONDS_TO_CONNECT", 0.2)
     TABLE.write_csv("t.csv")

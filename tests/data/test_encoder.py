@@ -143,3 +143,18 @@ def test_dates_that_can_be_read_both_ways_are_left_out_with_the_reason():
     encoder = TableEncoder().fit({"day": ["01/02/2024", "03/04/2024"], "x": [0.5, 1.5]})
     assert encoder.get_feature_names_out().tolist() == ["x"]
     assert "day/month or month/day" in encoder.summary_["day"]
+
+
+def test_a_dates_meaning_does_not_depend_on_the_rows_beside_it():
+    day_first = TableEncoder(scale=False).fit({"on": ["25/01/2020", "03/02/2020"]})
+    assert day_first.transform({"on": ["01/02/2020"]}).tolist() == [[18293]]
+    with pytest.raises(ValueError, match="day/month dates"):
+        day_first.transform({"on": ["01/02/2020", "01/25/2020"]})
+    unaware = TableEncoder(scale=False).fit({"on": ["2020-01-25", "2020-02-03"]})
+    with pytest.raises(ValueError, match="must read one way"):
+        unaware.transform({"on": ["01/02/2020"]})
+
+
+def test_a_series_is_not_taken_for_a_table():
+    with pytest.raises(ValueError, match="rows and columns"):
+        TableEncoder().fit(pd.Series(["abc", "xyz"] * 9))

@@ -49,3 +49,14 @@ def test_a_fault_in_a_later_block_has_the_files_own_line(tmp_path):
     (path := tmp_path / "table").write_text(TEXT.replace("\n250;", "\n250;1;"), encoding="utf-8")
     with pytest.raises(ValueError, match="line 504: this row has 5 cells"):
         list(stream_table(path, Dialect()))
+
+
+def test_a_stray_quote_does_not_move_the_cuts_into_cells(tmp_path):
+    (path := tmp_path / "table").write_text(TEXT.replace("é1", '5" nail', 1), encoding="utf-8")
+    assert sum(len(block.frame) for block in stream_table(path, Dialect())) == 300
+
+
+def test_a_decimal_mark_that_was_assumed_cannot_change_in_a_later_block(tmp_path):
+    (path := tmp_path / "table").write_text("a\tb\n" + "1.234\tx\n" * 500 + "12,5\ty\n")
+    with pytest.raises(ValueError, match=r"line 502.*--decimal"):
+        list(stream_table(path, Dialect()))

@@ -130,3 +130,11 @@ def test_calls_written_for_scikit_learn_run():
     options = svm.SVC(gamma="auto").get_params()
     options.pop("probability", None)
     assert SVC(**options).fit(*load_iris(return_X_y=True)).converged_
+
+
+@pytest.mark.parametrize("factor", [1e-42, 1e40])
+def test_scales_beyond_float32_give_the_same_model(factor):
+    X, y = noisy(400, 2)
+    assert SVC().fit(factor * X, y).objective_ == pytest.approx(
+        SVC().fit(X, y).objective_, rel=1e-4
+    )

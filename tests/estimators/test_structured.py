@@ -177,3 +177,10 @@ def test_ocr_letters(train_on_one_fold, wanted):
         for mask in (is_train, ~is_train)
     )
     assert StructuredSVM(C=0.1).fit(*train).score(*test) >= wanted
+
+
+def test_multiclass_notices_columns_in_another_order():
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    model = StructuredSVM(Multiclass(), C=0.01).fit(X, y)
+    with pytest.raises(ValueError, match="in their order"):
+        model.predict(X.iloc[:, ::-1])

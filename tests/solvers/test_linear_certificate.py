@@ -17,7 +17,7 @@ from tests.samples import noisy, seeds, weighted_problem
 INTERCEPTS = {"free": {}, None: {"fit_intercept": False}, 3.0: {"intercept_scaling": 3.0}}
 
 
-@pytest.mark.parametrize("solver", ["newton", "coordinate"])
+@pytest.mark.parametrize("solver", ["auto", "newton", "coordinate"])
 @pytest.mark.parametrize("intercept", INTERCEPTS)
 @pytest.mark.parametrize("loss", oracles.DEFAULT_SMOOTHING)
 @given(

@@ -1,60 +1,55 @@
 """`maxmargin train --scheduler`."""
 
 import time
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from sklearn.pipeline import Pipeline
+import numpy as np
 
 from maxmargin._cli import cluster_input, inputs
-from maxmargin._cli.dataset import name_of
-from maxmargin._cli.describe import data_lines, model_facts, model_lines
+from maxmargin._cli.dataset import Dataset, name_of
 from maxmargin._cli.options import Columns, Format, Reading, Recipe, TrainingJob
-from maxmargin._cli.output import Line, refuse_flags, under
-from maxmargin._cli.recipe import build_estimator
-from maxmargin._cli.scoring import Scored
+from maxmargin._cli.output import refuse_flags
+from maxmargin._cli.recipe import assemble, build_estimator
+from maxmargin._cli.scoring import Scored, prepare
+from maxmargin._cli.trained import Trained
 from maxmargin._dask.connection import connected
 from maxmargin._estimators.linear_cluster import training_rows
 from maxmargin._threads import thread_count
 
 
-def train(
-    job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe
-) -> tuple[Any, dict[str, Any], list[Line]]:
-    """Return the model, the facts for --json, and the lines for a person."""
+def train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) -> Trained:
     _refuse_what_needs_one_machine(job, reading, columns, recipe)
-    model = svm = build_estimator(recipe)
-    if job.test:
-        job.test.stat()
+    svm = build_estimator(recipe)
     if job.scheduler == "local":
         svm.n_jobs = None  # Here --jobs counts the workers, which have one thread each.
     with connected(str(job.scheduler), thread_count(recipe.jobs)):
         started = time.perf_counter()
         prepared = cluster_input.prepare(job.data, reading, columns, recipe)
+        model = assemble(prepared.preparation, svm, prepared.n_features, prepared.source)
+        for data in _test_blocks(model, job, reading):  # Faults should show before the wait.
+            prepare(model, data)
         with training_rows(prepared.sources, svm.n_jobs) as cluster:
-            read = cluster.complete(time.perf_counter)
+            cluster.load()
+            read = time.perf_counter()
             svm._fit_cluster(cluster).set_params(verbose=False)
-            seconds = time.perf_counter() - read
+            seconds, model._source = time.perf_counter() - read, prepared.source
             counts, n_right = cluster.complete(partial(cluster.sum, "count_answers", svm))
-    if prepared.preparation is not None:
-        model = Pipeline([("prepare", prepared.preparation), ("svm", svm)])
-    model._source = prepared.source
 
-    facts = {"n_rows": counts.sum(), **model_facts(model), "train_seconds": seconds}
-    facts["train_accuracy"] = n_right.sum() / counts.sum()
-    accuracies = [f"{facts['train_accuracy']:.2%} on the training rows"]
+    trained = Trained(model, name_of(job.data), counts, read - started, seconds)
+    trained.add_accuracy("train", n_right.sum() / counts.sum(), "on the training rows")
     if job.test:
-        blocks = inputs.stream_for_model(model, job.test, reading, None, labelled=True)
-        scores = [(Scored.of(model, data).accuracy, len(data.y)) for data in blocks]
-        facts["test_accuracy"] = sum(a * n for a, n in scores) / sum(n for _, n in scores)
-        accuracies.append(f"{facts['test_accuracy']:.2%} on {job.test}")
-    lines = [
-        *data_lines(model, name_of(job.data), counts),
-        *model_lines(model),
-        *under("Accuracy", accuracies),
-        ("Time", f"{read - started:.2f} s to read, {seconds:.2f} s to train"),
-    ]
-    return model, facts, lines
+        scores = [
+            (Scored.of(model, d).accuracy, len(d.y)) for d in _test_blocks(model, job, reading)
+        ]
+        accuracies, sizes = zip(*scores, strict=True)
+        trained.add_accuracy("test", float(np.average(accuracies, weights=sizes)), f"on {job.test}")
+    return trained
+
+
+def _test_blocks(model: Any, job: TrainingJob, reading: Reading) -> Iterable[Dataset]:
+    return inputs.stream_for_model(model, job.test, reading, None, True) if job.test else ()
 
 
 def _refuse_what_needs_one_machine(

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,10 @@ from maxmargin._cli.output import Notes
 from maxmargin._cli.recipe import build_preparation
 from maxmargin._dask.collections import gather, lazily
 from maxmargin._data import svmlight
-from maxmargin._data.encoder import Sample, merge, tally
+from maxmargin._data.codings import Column
+from maxmargin._data.encoder import merge, tally
 from maxmargin._data.layout import Table
+from maxmargin._data.sample import Sample
 from maxmargin._data.table import Dialect
 from maxmargin._data.table_stream import stream_table
 
@@ -28,6 +29,7 @@ class Prepared:
     sources: list[Any]  # of encoded and labelled rows
     preparation: Any  # fitted, or None
     source: dict[str, Any]
+    n_features: int
 
 
 def prepare(paths: Sequence[Path], reading: Reading, columns: Columns, recipe: Recipe) -> Prepared:
@@ -48,27 +50,41 @@ def _prepare_tables(
     encoder, others = build_preparation(recipe, columns, source), table_input.not_features(source)
     blocks = partial(_table_blocks, dialect, source, n_files)
 
-    def first_block(path: Path) -> Iterator[Dataset]:
-        return islice((data for data in blocks(path) if len(data.lines)), 1)
-
-    def sum_up(data: Dataset) -> tuple[Any, ...]:
-        return tally(plan, data.X), [table_input.label_counts(data)], data.notes
-
-    def join(sums: list[Any]) -> tuple[Any, ...]:
-        tallies, counts, notes = zip(*sums, strict=True)
-        return merge(plan, tallies), list(chain(*counts)), list(chain(*notes))
-
     samples = gather(
-        lambda data: Sample.of(data.X.drop(others), n_files), lazily(first_block, paths)
+        lambda data: Sample.of(data.X.drop(others), n_files),
+        lazily(blocks, paths),
+        merge=partial(Sample.merged, n_parts=n_files),
     )
-    if not samples:
+    if not any(sample.n_rows for sample in samples):
         raise ValueError(f'{name_of(paths)}: the target column "{source["target"]}" is empty.')
-    plan = encoder._plan_from(samples)
-    tallies, counts, notes = join(gather(sum_up, lazily(blocks, paths), join))
-    Notes(notes)
-    labels = table_input.learn_labels(counts, source, columns)
-    encoded = partial(_encoded_blocks, blocks, labels, encoder._learn(plan, tallies))
-    return Prepared(lazily(encoded, paths), encoder, source)
+    sample = Sample.merged(samples)
+    plan = encoder._plan(sample.frame, sample.ids)
+    join = partial(_Sums.merged, plan)
+    sums = join(gather(partial(_Sums.of, plan), lazily(blocks, paths), merge=join))
+    Notes(sums.notes)
+    labels = table_input.learn_labels(sums.label_counts, source, columns)
+    encoded = partial(_encoded_blocks, blocks, labels, encoder._learn(plan, sums.tallies))
+    return Prepared(lazily(encoded, paths), encoder, source, len(encoder.get_feature_names_out()))
+
+
+@dataclass(frozen=True)
+class _Sums:
+    tallies: dict[str, Any]
+    label_counts: list[Any]
+    notes: Sequence[str]
+
+    @classmethod
+    def of(cls, plan: list[Column], data: Dataset) -> "_Sums":
+        frame = table_input.with_written_text(data, plan).X
+        return cls(tally(plan, frame), [table_input.label_counts(data)], data.notes)
+
+    @classmethod
+    def merged(cls, plan: list[Column], parts: list["_Sums"]) -> "_Sums":
+        return cls(
+            merge(plan, [part.tallies for part in parts]),
+            [counts for part in parts for counts in part.label_counts],
+            [note for part in parts for note in part.notes],
+        )
 
 
 def _describe(paths: Sequence[Path], dialect: Dialect, columns: Columns) -> dict[str, Any]:
@@ -100,6 +116,7 @@ def _encoded_blocks(
     for data in blocks(path):
         if len(data.lines):
             data = table_input.labelled_rows(data, labels)
+            data = table_input.with_written_text(data, encoder._columns)
             with data.naming_places():
                 features = encoder.transform(data.X)
             yield replace(data, X=features, written=None)
@@ -108,21 +125,22 @@ def _encoded_blocks(
 def _prepare_svmlight(
     paths: Sequence[Path], limit: int, columns: Columns, recipe: Recipe
 ) -> Prepared:
-    n_files = len(paths)
-
-    def batches(path: Path) -> Iterator[svmlight.SvmlightRows]:
-        with table_input.unless_empty(n_files):
-            yield from svmlight.batches(path, limit)
+    batches = partial(_svmlight_batches, limit, len(paths))
+    survey = sum(gather(svmlight_input.Survey.of, lazily(batches, paths)), svmlight_input.NO_ROWS)
+    source, n_features = survey.source(paths[0]), survey.n_features
 
     def blocks(path: Path, scaler: Any = None) -> Iterator[Dataset]:
         for rows in batches(path):
-            data = svmlight_input.as_dataset(rows, source["zero_based"], survey.n_features)
+            data = svmlight_input.as_dataset(rows, source["zero_based"], n_features)
             X = data.X if scaler is None else scaler.transform(data.X)
             yield replace(data, X=X, y=data.y.astype(np.int64))
 
-    survey = sum(gather(svmlight_input.Survey.of, lazily(batches, paths)), svmlight_input.NO_ROWS)
-    source = survey.source(paths[0])
     if (scaler := build_preparation(recipe, columns, source)) is not None:
         for peaks in gather(lambda data: abs(data.X).max(axis=0), lazily(blocks, paths)):
             scaler.partial_fit(peaks.tocsr())
-    return Prepared(lazily(partial(blocks, scaler=scaler), paths), scaler, source)
+    return Prepared(lazily(partial(blocks, scaler=scaler), paths), scaler, source, n_features)
+
+
+def _svmlight_batches(limit: int, n_files: int, path: Path) -> Iterator[svmlight.SvmlightRows]:
+    with table_input.unless_empty(n_files):
+        yield from svmlight.batches(path, limit)

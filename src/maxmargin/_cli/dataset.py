@@ -50,7 +50,7 @@ class Dataset:
                 "the hard margin can't be met: no model of this form separates these rows.\n"
                 + "".join(f"  {self.place(row)}\n" for row in error.rows[:12])
                 + (f"  and {len(error.rows) - 12} more\n" if len(error.rows) > 12 else "")
-                + "Check their labels, or use -C instead of --hard-margin."
+                + "Check their labels, or give -C a finite value instead."
             ) from None
         except ValueError as error:
             raise ValueError(f"{self.name}: {error}") from None

@@ -109,7 +109,7 @@ def _summary(svm: Any) -> str:
         parts.append("hard margin")
     else:
         parts += [f"{svm.loss.replace('_', ' ')} loss", f"C={svm.C:g}"]
-    if len(svm.classes_) > 2:
+    if len(svm.classes_) > 2 or svm.multi_class not in ("ovr", "ovo"):
         parts.append(_STRATEGIES[svm.multi_class])
     return ", ".join(parts + ["with probabilities"] * hasattr(svm, "_sharpness"))
 

@@ -35,13 +35,17 @@ def format_of(path: Path, reading: Reading, likely: str | None = None) -> Format
         is_table = reading.format not in (Format.svmlight, Format.conll)
         return Format.table if is_table else reading.format
     suffix = (path.with_suffix("") if path.suffix in COMPRESSED_SUFFIXES else path).suffix.lower()
+    if suffix in (".json", ".jsonl"):
+        raise ValueError(f"{path}: JSON is not read. Save the table as CSV, xlsx or Parquet.")
     for kind, suffixes in _SUFFIXES.items():
         if suffix in suffixes:
             return kind
     if likely is not None:
         return Format(likely)
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Name its files, as in '{path}/*.csv'.")
     if path.exists() and not path.is_file():
-        raise ValueError(f"{path} is a folder or a pipe. Name a file, or give a pipe's --format.")
+        raise ValueError(f"{path} is a pipe, so its format can't be told. Give --format.")
     with open_decompressed(path) as file:
         try:
             head = file.read(2**16).decode("ascii", errors="ignore").replace("\0", "")

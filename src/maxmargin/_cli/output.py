@@ -16,6 +16,7 @@ from maxmargin._terminal import printable
 Line = tuple[str, str]
 
 _MOST_NOTES = 10
+_OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".json", ".pdf", ".png", ".gz", ".bz2", ".xz")
 
 
 def print_lines(lines: Sequence[Line]) -> None:
@@ -99,10 +100,20 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else plural}"
 
 
+def require_suffix_fits(path: Path | None, flag: str, kind: str, suffix: str) -> None:
+    """Refuse a name that promises another format than the one that will be written."""
+    if path is not None and path.suffix.lower() in _OTHER_FORMATS:
+        raise typer.BadParameter(
+            f"this writes {kind}, so end the name in {suffix}.", param_hint=flag
+        )
+
+
 def check_destination(path: Path | None, flag: str, inputs: Iterable[Path | None]) -> None:
     """Refuse, before any work, an output file that can't be written or would destroy an input."""
     if path is None:
         return
+    if flag == "--report":
+        require_suffix_fits(path, flag, "HTML", ".html")
     if path.is_dir():
         raise ValueError(f"{path} is a folder. Give {flag} the name of a file.")
     if not path.resolve().parent.is_dir():

@@ -12,7 +12,7 @@ from typing import IO, Any
 from maxmargin._cli import inputs, sequence_input, tagging
 from maxmargin._cli.dataset import Dataset, spelled_classes
 from maxmargin._cli.options import Reading
-from maxmargin._cli.output import check_destination, refuse_flags
+from maxmargin._cli.output import check_destination, refuse_flags, require_suffix_fits
 from maxmargin._cli.scoring import Scored
 from maxmargin._cli.table_input import resolve
 from maxmargin._files import replacing
@@ -28,11 +28,15 @@ def run(
     model_path: Path, data_path: Path, reading: Reading, out: Path | None, keep: Sequence[str]
 ) -> None:
     check_destination(out, "--out", [model_path, data_path])
+    require_suffix_fits(out, "--out", "CSV", ".csv")
     model = load(model_path)
+    separator = "\t" if out and out.suffix.lower() == ".tsv" else ","
     with _destination(out) as file:
-        writer = csv.writer(file, lineterminator="\n")
+        writer = csv.writer(file, delimiter=separator, lineterminator="\n")
         for k, (data, answers) in enumerate(_parts(model, data_path, reading)):
-            names, columns = zip(*answers, *_kept(data, keep), strict=True)
+            taken = dict(answers)
+            kept = ((name + "_in" * (name in taken), cells) for name, cells in _kept(data, keep))
+            names, columns = zip(*answers, *kept, strict=True)
             rows = zip(*columns, strict=True)
             if k == 0:
                 writer.writerow(map(printable if file.isatty() else str, map(as_text_cell, names)))

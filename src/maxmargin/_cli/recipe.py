@@ -1,11 +1,13 @@
 """Builds the estimator that the flags describe."""
 
 import math
+import re
 import sys
 from contextlib import suppress
 from typing import Any
 
 import typer
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
 from maxmargin._cli.options import Columns, Recipe
@@ -15,6 +17,8 @@ from maxmargin._data.encoder import TableEncoder
 from maxmargin._estimators.kernel import SVC
 from maxmargin._estimators.linear import LinearSVC
 from maxmargin._estimators.sgd import SGDSVC
+
+_FLAGS = {"C": "-C", "n_jobs": "--jobs", "max_iter": "--epochs", "random_state": "--seed"}
 
 
 def build_estimator(recipe: Recipe) -> Any:
@@ -62,8 +66,13 @@ def checked(estimator: Any) -> Any:
     try:
         estimator._check_parameters()
     except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
+        message = re.sub(r"^(\w+) of \w+ must be (None or )?", _as_flag, str(error))
+        raise typer.BadParameter(message.replace("math.inf", "inf")) from None
     return estimator
+
+
+def _as_flag(match: re.Match[str]) -> str:
+    return _FLAGS.get(match[1], "--" + match[1].replace("_", "-")) + " must be "
 
 
 def _kernel_parameters(recipe: Recipe) -> dict[str, Any]:
@@ -95,6 +104,13 @@ def given_only(parameters: dict[str, Any]) -> dict[str, Any]:
         for name, value in parameters.items()
         if value is not None
     }
+
+
+def assemble(preparation: Any, svm: Any, n_features: int, source: dict[str, Any]) -> Any:
+    """Return the whole model. It can read files already, though its SVM is still to be fitted."""
+    model = svm if preparation is None else Pipeline([("prepare", preparation), ("svm", svm)])
+    svm.n_features_in_, model._source = n_features, source
+    return model
 
 
 def build_preparation(recipe: Recipe, columns: Columns, source: dict[str, Any]) -> Any:

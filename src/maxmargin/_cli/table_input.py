@@ -14,6 +14,7 @@ from maxmargin._cli.dataset import Dataset, name_of, source_of
 from maxmargin._cli.labels import Labels, tally_labels
 from maxmargin._cli.options import Columns, Reading
 from maxmargin._cli.output import counted, listing, refuse_flags
+from maxmargin._data.codings import Column
 from maxmargin._data.encoder import TableEncoder, find_column
 from maxmargin._data.layout import Table, positional_names
 from maxmargin._data.roles import as_numbers, as_text
@@ -100,7 +101,8 @@ def for_training(paths: Sequence[Path], reading: Reading, columns: Columns) -> D
     data = training_rows(
         tables, describe_source(tables[0].frame.columns, tables[0].has_header, columns)
     )
-    _require_rows(data, data.source["target"])
+    if not len(data.lines):
+        raise ValueError(f'{data.name}: the target column "{data.source["target"]}" is empty.')
     with data.naming_places():
         labels = learn_labels([label_counts(data)], data.source, columns)
     return labelled_rows(data, labels)
@@ -157,8 +159,14 @@ def for_model(
     known = source.get("columns", list(getattr(model, "feature_names_in_", [])))
     dialect = dialect_of(reading, None if source.get("header", True) else False)
     tables = [open_table(path, dialect, known)] if whole else stream_table(path, dialect, known)
+    is_empty = True
     for table in tables:
-        yield _for_model(model, table, known, target, labelled)
+        data = _for_model(model, table, known, target, labelled)
+        if len(data.lines):
+            is_empty = False
+            yield data
+    if is_empty:
+        raise ValueError(f"{path}: the target column is empty.")
 
 
 def _for_model(
@@ -172,13 +180,22 @@ def _for_model(
         target = (
             resolve(target, names, "--target") if target else _usual_target(data, source, features)
         )
+        if find_column(target, features) is not None:
+            raise typer.BadParameter(
+                f'the model uses "{target}" as a feature.', param_hint="--target"
+            )
         data = _with_target(data, target)
-        _require_rows(data, target)
         data = replace(data, X=data.X.drop(target), y=as_text(data.X[target]).to_numpy())
-    if encoder_of(model) is not None or "sequence" in source:
-        return data
+    if (encoder := encoder_of(model)) is not None:
+        return with_written_text(data, getattr(encoder, "_columns", []))
     with data.naming_places():
         return replace(data, X=_as_matrix(data.X, features, model.n_features_in_))
+
+
+def with_written_text(data: Dataset, plan: Sequence[Column]) -> Dataset:
+    """A column of text stays text, even in rows where it happens to hold only numerals."""
+    names = (find_column(c["name"], data.X.columns) for c in plan if c.get("is_written"))
+    return replace(data, X=data.X.with_columns(data.written[name] for name in names if name))
 
 
 def _usual_target(data: Dataset, source: dict[str, Any], features: list[str]) -> str:
@@ -232,11 +249,6 @@ def _with_target(data: Dataset, target: str) -> Dataset:
         lines=data.lines[has_target],
         notes=[left_out, *data.notes],
     )
-
-
-def _require_rows(data: Dataset, target: str) -> None:
-    if not len(data.lines):
-        raise ValueError(f'{data.name}: the target column "{target}" is empty.')
 
 
 def _weights(data: Dataset, name: str) -> Floats:

@@ -12,13 +12,13 @@ from sklearn.model_selection import KFold
 
 from maxmargin._cli import sequence_input
 from maxmargin._cli.dataset import source_of, spelled_classes
-from maxmargin._cli.describe import data_lines, model_facts, model_lines
 from maxmargin._cli.labels import true_codes
 from maxmargin._cli.options import Columns, Reading, Recipe, TrainingJob
-from maxmargin._cli.output import Line, note, refuse_flags, under
+from maxmargin._cli.output import note, refuse_flags
 from maxmargin._cli.recipe import build_preparation, checked, given_only
 from maxmargin._cli.scoring import class_metrics
 from maxmargin._cli.sequence_input import Tagged
+from maxmargin._cli.trained import Trained
 from maxmargin._data.conll import chunks
 from maxmargin._estimators.structured import StructuredSVM
 from maxmargin._types import Array
@@ -28,10 +28,7 @@ _TUNING_FOLDS = 3
 _APPLICABLE = ("C", "tune", "tol", "max_time", "seed", "jobs", "scale")
 
 
-def train(
-    job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe
-) -> tuple[Any, dict[str, Any], list[Line]]:
-    """Return the model, the facts for --json, and the lines for a person."""
+def train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) -> Trained:
     others = {
         f"--{k.replace('_', '-')}": v or None
         for k, v in asdict(recipe).items()
@@ -57,32 +54,25 @@ def train(
     template._source = tagged.data.source
     test = job.test and sequence_input.for_model(template, job.test, reading, None, labelled=True)
 
-    read, facts, accuracies = time.perf_counter(), {}, []
-    if n_folds := job.cv or _TUNING_FOLDS * recipe.tune:
-        facts["cv_accuracy"] = (_tune if recipe.tune else _cross_validate)(
-            template, tagged, n_folds
-        )
-        caveat = ", which also chose C" * recipe.tune
-        accuracies.append(f"{facts['cv_accuracy']:.2%} by {n_folds}-fold cross-validation{caveat}")
+    read, n_folds = time.perf_counter(), job.cv or _TUNING_FOLDS * recipe.tune
+    validate = _tune if recipe.tune else _cross_validate
+    cv_accuracy = validate(template, tagged, n_folds) if n_folds else np.nan
     model = _fit(template, tagged).set_params(verbose=False)
-    seconds, trained = time.perf_counter() - read, measure(model, tagged)
-    facts |= {"n_rows": trained["n_rows"], "n_sequences": len(tagged.groups), **model_facts(model)}
-    facts |= {"train_seconds": seconds, "train_accuracy": trained["accuracy"]}
-    accuracies.insert(0, f"{trained['accuracy']:.2%} on the training rows")
+    seconds, on_training = time.perf_counter() - read, measure(model, tagged)
+
+    name = f"{tagged.data.name}, {len(tagged.groups):,} sequences"
+    trained = Trained(model, name, on_training["support"], read - started, seconds)
+    trained.figures["n_sequences"] = len(tagged.groups)
+    trained.add_accuracy("train", on_training["accuracy"], "on the training rows")
+    if n_folds:
+        trained.add_cv_accuracy(cv_accuracy, n_folds, recipe.tune)
     if test:
-        tested = measure(model, test)
-        facts |= {f"test_{key}": tested[key] for key in ("accuracy", "chunk_f1") if key in tested}
-        f1 = f", chunk F1 {tested['chunk_f1']:.2%}" if "chunk_f1" in tested else ""
-        accuracies.append(f"{tested['accuracy']:.2%} on {test.data.name}{f1}")
-    lines = [
-        *data_lines(
-            model, f"{tagged.data.name}, {len(tagged.groups):,} sequences", trained["support"]
-        ),
-        *model_lines(model),
-        *under("Accuracy", accuracies),
-        ("Time", f"{read - started:.2f} s to read, {seconds:.2f} s to train"),
-    ]
-    return model, facts, lines
+        tested, where = measure(model, test), f"on {test.data.name}"
+        if "chunk_f1" in tested:
+            trained.figures["test_chunk_f1"] = tested["chunk_f1"]
+            where += f", chunk F1 {tested['chunk_f1']:.2%}"
+        trained.add_accuracy("test", tested["accuracy"], where)
+    return trained
 
 
 def predicted_codes(model: Any, tagged: Tagged) -> Array:

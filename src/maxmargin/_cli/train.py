@@ -14,27 +14,26 @@ from sklearn.pipeline import Pipeline
 
 from maxmargin._cli import inputs, tagging
 from maxmargin._cli.dataset import Dataset
-from maxmargin._cli.describe import data_lines, model_facts, model_lines
 from maxmargin._cli.options import Columns, Format, Reading, Recipe, TrainingJob
 from maxmargin._cli.output import (
-    Line,
     check_destination,
     note,
     print_json,
     print_lines,
-    under,
 )
-from maxmargin._cli.recipe import build_estimator, build_preparation
+from maxmargin._cli.recipe import assemble, build_estimator, build_preparation
 from maxmargin._cli.scoring import Scored, prepare
+from maxmargin._cli.trained import Trained
 from maxmargin._estimators.search import PathSearchCV, final_step, take_rows
 from maxmargin._formats import save
-from maxmargin._types import Data
 
 _TUNING_FOLDS = 5
 
 
 def run(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) -> None:
     job = replace(job, data=inputs.expand(job.data))
+    if len(job.data) > 1 and job.data[-1].suffix == ".model":  # As svm-train takes it.
+        raise typer.BadParameter(f"to name the model's file, write --out {job.data[-1]}.")
     check_destination(job.out, "--out", [*job.data, job.test])
     check_destination(job.report, "--report", [*job.data, job.test, job.out])
     train = _train
@@ -42,7 +41,7 @@ def run(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) ->
         train = _cluster_training()
     elif columns.sequence or inputs.format_of(job.data[0], reading) is Format.conll:
         train = tagging.train
-    _finish(job, *train(job, reading, columns, recipe))
+    _finish(job, train(job, reading, columns, recipe))
 
 
 def _cluster_training() -> Any:
@@ -53,14 +52,14 @@ def _cluster_training() -> Any:
     return train
 
 
-def _train(
-    job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe
-) -> tuple[Any, dict[str, Any], list[Line]]:
-    """Return the model, the facts for --json, and the lines for a person."""
+def _train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) -> Trained:
     svm = build_estimator(recipe)
     started = time.perf_counter()
     data = inputs.for_training(job.data, reading, columns)
-    model, features = _prepared(svm, build_preparation(recipe, columns, data.source), data)
+    preparation = build_preparation(recipe, columns, data.source)
+    with data.naming_places():
+        features = data.X if preparation is None else preparation.fit_transform(data.X)
+    model = assemble(preparation, svm, features.shape[1], data.source)
     # Faults in the test file or the folds should show before the wait, not after.
     test = job.test and inputs.for_model(model, job.test, reading, None, labelled=True)
     test_features = test and prepare(model, test)
@@ -72,59 +71,36 @@ def _train(
         search = _tune(model, data, folds, recipe) if recipe.tune else None
         svm.fit(features, data.y, data.weights).set_params(verbose=False)
         seconds, model._source = time.perf_counter() - read, data.source
-        facts = {"n_rows": len(data.y), **model_facts(model), "train_seconds": seconds}
-        if folds:
-            facts["cv_accuracy"] = (
-                search.best_score_ if search else _cross_validate(model, data, folds)
-            )
-    scored = trained = Scored.of(model, data, features)
-    facts["train_accuracy"] = trained.accuracy
-    accuracies = [f"{trained.accuracy:.2%} on the training rows"]
+        cv_accuracy = search.best_score_ if search else _cross_validate(model, data, folds)
+
+    scored = on_training = Scored.of(model, data, features)
+    counts = np.bincount(on_training.truth, minlength=len(model.classes_))
+    trained = Trained(model, data.name, counts, read - started, seconds)
+    trained.add_accuracy("train", on_training.accuracy, "on the training rows")
     if folds:
-        caveat = ", which also chose the parameters" if search else ""
-        accuracies.append(f"{facts['cv_accuracy']:.2%} by {n_folds}-fold cross-validation{caveat}")
+        trained.add_cv_accuracy(cv_accuracy, n_folds, recipe.tune)
     if test:
         scored = Scored.of(model, test, test_features)
-        facts["test_accuracy"] = scored.accuracy
-        accuracies.append(f"{scored.accuracy:.2%} on {test.name}")
-
+        trained.add_accuracy("test", scored.accuracy, f"on {test.name}")
     if job.report:
         from maxmargin._cli.reporting import write_report
 
-        write_report(job.report, scored, trained, accuracies, search)
-    timing = f"{read - started:.2f} s to read, {seconds:.2f} s to train"
-    counts = np.bincount(trained.truth, minlength=len(model.classes_))
-    lines = [
-        *data_lines(model, data.name, counts),
-        *model_lines(model),
-        *under("Accuracy", accuracies),
-    ]
-    return model, facts, [*lines, ("Time", timing)]
+        write_report(job.report, scored, on_training, trained.accuracies, search)
+    return trained
 
 
-def _finish(job: TrainingJob, model: Any, facts: dict[str, Any], lines: list[Line]) -> None:
+def _finish(job: TrainingJob, trained: Trained) -> None:
     """Save the model, and tell what came of the job."""
     if job.out:
-        save(model, job.out)
+        save(trained.model, job.out)
     if job.as_json:
-        print_json(facts)
+        print_json(facts := trained.facts())
         for name, role in facts.get("columns", {}).items():
             if "count as one" in role or (role.startswith("left out") and "as asked" not in role):
                 note(f'column "{name}": {role}.')
         return
     saved = ("Saved", str(job.out or "no model: add --out MODEL to keep it"))
-    print_lines([*lines, saved, *[("Report", str(job.report))] * bool(job.report)])
-
-
-def _prepared(svm: Any, preparation: Any, data: Dataset) -> tuple[Any, Data]:
-    """Return the whole model, with all but its SVM fitted, and the features for that."""
-    model, features = svm, data.X
-    if preparation is not None:
-        with data.naming_places():
-            features = preparation.fit_transform(data.X)
-        model = Pipeline([("prepare", preparation), ("svm", svm)])
-    svm.n_features_in_, model._source = features.shape[1], data.source
-    return model, features
+    print_lines([*trained.lines(), saved, *[("Report", str(job.report))] * bool(job.report)])
 
 
 def _folds(data: Dataset, k: int, seed: int | None) -> list[Any]:
@@ -132,7 +108,7 @@ def _folds(data: Dataset, k: int, seed: int | None) -> list[Any]:
     if len(counts) < 2 or counts[-2] < 2 or counts[-1] < k:
         raise ValueError(
             f"{data.name}: too few rows for {k} folds. That takes a class of {k} rows and another "
-            "of 2. Lower --cv, or leave it out."
+            "of 2. Choose fewer folds with --cv, or do without them."
         )
     with warnings.catch_warnings(action="ignore"):  # A rare class is simply absent from some folds.
         return list(StratifiedKFold(k, shuffle=True, random_state=seed or 0).split(data.y, data.y))
@@ -170,4 +146,4 @@ def _cross_validate(model: Any, data: Dataset, folds: list[Any]) -> float:
                 data.X[held_out], data.y[held_out], sample_weight=take_rows(data.weights, held_out)
             )
         )
-    return float(np.mean(accuracies))
+    return float(np.mean(accuracies)) if folds else np.nan

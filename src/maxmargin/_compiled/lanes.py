@@ -14,7 +14,9 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
-BYTES = 512 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 256
+# Numba's cache is keyed on these same features, so cached code always agrees with this width.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+BYTES = 512 if "+avx512f" in _FEATURES else 256
 
 Lanes: TypeAlias = Any
 
@@ -48,9 +50,13 @@ def _spread(builder: Any, value: Any, count: int) -> Any:
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    vector = _LanesType(array_type.dtype).vector
-    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+    assert array_type.layout == "C"
+    memory = context.make_array(array_type)(context, builder, array)
+    kind = _LanesType(array_type.dtype)
+    if config.BOUNDSCHECK:
+        last = builder.add(offset, offset.type(kind.count - 1))
+        cgutils.do_boundscheck(context, builder, last, memory.nitems)
+    return builder.bitcast(builder.gep(memory.data, [offset]), kind.vector.as_pointer())
 
 
 @intrinsic

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
-import dask
 import distributed
+from dask.base import compute
+from dask.delayed import delayed
 
 from maxmargin._dask import worker
 from maxmargin._dask.store import Store
@@ -14,6 +15,7 @@ from maxmargin._dask.store import Store
 Result = TypeVar("Result")
 
 _MOST_LOSSES_IN_A_ROW = 5
+_SECONDS_FOR_A_WORKER = 30
 
 
 class WorkersLost(ConnectionError):
@@ -30,20 +32,38 @@ def current_client() -> Any:
 
 def run_tasks(function: Callable[..., Result], calls: Iterable[Sequence[Any]]) -> list[Result]:
     """Run a task for each list of arguments, which may be delayed. Stop at the first error."""
-    attempt: Any = dask.delayed(worker.attempt, pure=False)  # type: ignore[attr-defined]
-    tasks = [attempt(function, *arguments) for arguments in calls]
     if (client := current_client()) is None:
-        return [_unwrapped(result) for result in dask.base.compute(*tasks, scheduler="threads")]
-    futures = client.compute(tasks)
+        tasks = (delayed(function, pure=False)(*arguments) for arguments in calls)
+        return list(compute(*tasks, scheduler="threads"))
+    futures = client.compute(
+        [delayed(worker.attempt, pure=False)(function, *call) for call in calls]
+    )
     try:
-        for _, result in distributed.as_completed(futures, with_results=True):
-            _unwrapped(result)
+        pending = futures
+        while pending:
+            done, pending = _wait_for_some(client, pending)
+            for future in done:
+                _unwrapped(future.result())
         return client.gather(futures)
     except distributed.KilledWorker:
         raise MemoryError("workers keep dying on one part of the data; cut it smaller") from None
     finally:
         for future in futures:
             future.release()
+
+
+def _wait_for_some(client: Any, futures: Any) -> Any:
+    """Return the futures that are done and those that are not, unless no worker is left."""
+    while True:
+        try:
+            client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
+        except TimeoutError:
+            address = client.scheduler.address
+            raise ConnectionError(
+                f"The scheduler at {address} has no workers. Start some: dask worker {address}"
+            ) from None
+        with suppress(TimeoutError):
+            return distributed.wait(futures, timeout=5, return_when="FIRST_COMPLETED")
 
 
 def _unwrapped(result: Any) -> Any:
@@ -75,6 +95,10 @@ class Cluster:
             return
         with suppress(OSError, RuntimeError):  # A cluster that has gone holds nothing.
             self._client.run(worker.serve, worker.release, self._job, on_error="ignore")
+
+    def load(self) -> None:
+        """Read the sources now, and not when the first sum needs them."""
+        self.complete(lambda: None)
 
     def complete(self, work: Callable[[], Result]) -> Result:
         """Do some work that calls `sum`. If a worker dies, replace its parts and start again."""

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from distributed import Client, LocalCluster
 
-_SECONDS_TO_CONNECT, _SECONDS_FOR_A_WORKER = 5, 30
+_SECONDS_TO_CONNECT = 5
 _LEAVE_CTRL_C_TO_THE_CLIENT = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
@@ -27,7 +27,7 @@ def connected(scheduler: str, n_workers: int) -> Iterator[None]:
             )
             stack.enter_context(Client(stack.enter_context(cluster)))
         else:
-            _require_workers(stack.enter_context(_joined(scheduler)), scheduler)
+            stack.enter_context(_joined(scheduler))
         yield
 
 
@@ -38,13 +38,4 @@ def _joined(address: str) -> Client:
         raise ConnectionError(
             f"no Dask scheduler answers at {address}. Give the address that `dask scheduler` "
             "prints, such as tcp://10.0.0.5:8786, or use --scheduler local."
-        ) from None
-
-
-def _require_workers(client: Client, address: str) -> None:
-    try:
-        client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
-    except TimeoutError:
-        raise ConnectionError(
-            f"the scheduler at {address} has no workers. Start some with `dask worker {address}`."
         ) from None

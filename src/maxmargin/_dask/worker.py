@@ -2,7 +2,6 @@
 
 import asyncio
 import operator
-import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
@@ -12,7 +11,7 @@ from distributed import get_worker
 from distributed.system import MEMORY_LIMIT
 
 from maxmargin._dask.store import Store
-from maxmargin._threads import Threads
+from maxmargin._threads import Threads, thread_count
 
 HERE = "this process"
 # Dask pauses a worker at 80% of its limit. Libraries, and a block that is being read, need room.
@@ -38,7 +37,7 @@ def hold(
     try:
         worker = get_worker()
     except ValueError:
-        address, limit, folder, n_threads = HERE, None, None, os.cpu_count() or 1
+        address, limit, folder, n_threads = HERE, None, None, thread_count(None)
     else:
         address, limit = worker.address, worker.memory_manager.memory_limit
         folder, n_threads = worker.local_directory, worker.state.nthreads

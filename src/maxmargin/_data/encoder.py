@@ -1,7 +1,6 @@
 """TableEncoder."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,10 +13,10 @@ from maxmargin._dask import is_dask
 from maxmargin._data.codings import CODINGS, Column
 from maxmargin._data.layout import name_key, positional_names
 from maxmargin._data.roles import Guess, as_frame, day_order, guess_role
+from maxmargin._data.sample import Sample
 from maxmargin._types import Array, Data
 
 _DENSE_UP_TO = 64
-_SAMPLE_ROWS = 20_000
 _PARAMETERS = {"number": "numeric", "category": "categorical", "text": "text", "dropped": "drop"}
 
 
@@ -125,7 +124,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
         parts = sources(X)
         n_parts = len(parts)
-        plan = self._plan_from(gather(lambda part: Sample.of(as_frame(part.X), n_parts), parts))
+        sample = Sample.merged(gather(lambda part: Sample.of(as_frame(part.X), n_parts), parts))
+        plan = self._plan(sample.frame, sample.ids)
         tallies = gather(lambda part: tally(plan, as_frame(part.X)), parts)
         return self._learn(plan, merge(plan, tallies))
 
@@ -135,12 +135,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             parameter: [column["name"] for column in self._columns if column["role"] == role]
             for role, parameter in _PARAMETERS.items()
         }
-
-    def _plan_from(self, samples: Sequence["Sample"]) -> list[Column]:
-        """Give each column its role, for a table that comes in parts."""
-        frames = [sample.frame for sample in samples] or [pl.DataFrame()]
-        largest = max(samples, key=lambda sample: sample.n_rows, default=None)
-        return self._plan(pl.concat(frames, how="vertical_relaxed"), largest.ids if largest else {})
 
     def _plan(self, frame: pl.DataFrame, hints: Mapping[str, Guess] | None = None) -> list[Column]:
         """Give each column its role."""
@@ -159,10 +153,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         plan, chosen = [], {**(hints or {}), **chosen}
         for values in frame:
             role, why = chosen.get(values.name) or guess_role(values)
-            column = {"name": values.name, "role": role, "why": why, "scale": bool(self.scale)}
-            plan.append(
-                column | {"day_first": bool(day_order(values))} if role == "date" else column
-            )
+            column: Column = {
+                "name": values.name,
+                "role": role,
+                "why": why,
+                "scale": bool(self.scale),
+            }
+            if role == "date":
+                column["day_first"] = day_order(values)
+            elif role in ("category", "text"):
+                column["is_written"] = values.dtype == pl.String
+            plan.append(column)
         if not any(column["role"] in CODINGS for column in plan):
             reasons = "; ".join(f'"{column["name"]}": {column["why"]}' for column in plan[:5])
             raise ValueError(
@@ -181,23 +182,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.n_features_in_ = len(plan)
         self.feature_names_in_ = np.array([column["name"] for column in plan], dtype=object)
         return self
-
-
-@dataclass(frozen=True)
-class Sample:
-    """A few rows from one part of a table, from which to guess the roles."""
-
-    frame: pl.DataFrame
-    n_rows: int
-    ids: dict[str, Guess]  # running numbers, which no longer look it once they are thinned
-
-    @classmethod
-    def of(cls, frame: pl.DataFrame, n_parts: int) -> "Sample":
-        step = -(-len(frame) // max(20, _SAMPLE_ROWS // n_parts))
-        whole = (c for c in frame if step > 1 and c.dtype.is_integer() and c.count())
-        guesses = {column.name: guess_role(column) for column in whole}
-        ids = {name: guess for name, guess in guesses.items() if guess.role == "dropped"}
-        return cls(frame.gather_every(step), len(frame), ids)
 
 
 def tally(plan: list[Column], frame: pl.DataFrame) -> dict[str, Any]:

@@ -69,6 +69,7 @@ def _rectangle(
     cells, lines = grid.cells.filter(n_filled > 0), grid.lines[n_filled > 0]
     if cells.is_empty():
         raise _NoRowsError(path, None, "the file has no rows.")
+    empty_lines = grid.lines[n_filled == 0]
     n_filled, n_cells = n_filled[n_filled > 0], _count(cells, pl.all().is_not_null())
     n_rows_by_width = np.bincount(n_cells)
     width = int(np.flatnonzero(n_rows_by_width == n_rows_by_width.max())[-1])
@@ -78,6 +79,8 @@ def _rectangle(
         bottom -= 1
         notes += _skipped(path, lines[[bottom]], "holds totals")
     cells, lines, n_cells = cells[top:bottom], lines[top:bottom], n_cells[top:bottom]
+    is_inside = (lines[0] < empty_lines) & (empty_lines < lines[-1])
+    notes += _skipped(path, empty_lines[is_inside][:3], "has only empty cells")
     if header is not False and n_cells[0] == width - 1 and _has_row_names(cells, width, grid):
         shifted = pl.DataFrame([["", *cells.row(0)[:-1]]], cells.schema, orient="row")
         cells, n_cells[0] = pl.concat([shifted, cells[1:]]), width

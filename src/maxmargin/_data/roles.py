@@ -34,7 +34,7 @@ def as_frame(X: Data) -> pl.DataFrame:
         raise TypeError(
             "TableEncoder takes a table, not sparse data. Give that to the SVM as it is."
         )
-    if hasattr(X, "items"):
+    if hasattr(X, "items") and getattr(X, "ndim", 2) == 2:
         names = [str(name) for name, _ in X.items()]
         if len(set(names)) < len(names):
             raise ValueError("Two columns have the same name. Rename one.")
@@ -86,25 +86,32 @@ def as_numbers(column: pl.Series) -> pl.Series:
     return numbers
 
 
-def as_days(column: pl.Series, day_first: bool) -> pl.Series:
-    """Return days since 1970. Dates that allow only the other order are read in that."""
+def as_days(column: pl.Series, day_first: bool | None) -> pl.Series:
+    """Return days since 1970. If `day_first` is None, the dates must settle it themselves."""
     if column.dtype in (pl.Date, pl.Datetime):
         return column.cast(pl.Datetime("us")).to_physical() / 86_400e6
     cells = as_text(column)
-    readings = read_dates(cells, day_first), read_dates(cells, not day_first)
-    days = min(readings, key=pl.Series.null_count)
-    _refuse(column, days.is_null() & cells.is_not_null(), "dates")
+    order = day_order(cells) if day_first is None else day_first
+    if order is None:
+        _refuse(
+            column, _is_ambiguous_date(cells), "dates, which must read one way, as 2024-12-31 does"
+        )
+    days = read_dates(cells, order is not False)
+    kind = {None: "dates", True: "day/month dates", False: "month/day dates"}[order]
+    _refuse(column, days.is_null() & cells.is_not_null(), kind)
     return days
 
 
 def day_order(column: pl.Series) -> bool | None:
-    """Say whether days come before months, or return None if that matters and can't be told."""
+    """Say whether days come before months, or return None if no date shows that."""
     if column.dtype in (pl.Date, pl.Datetime):
-        return True
-    by_day, by_month = (read_dates(as_text(column), order) for order in (True, False))
-    if by_day.null_count() != by_month.null_count():
-        return by_day.null_count() < by_month.null_count()
-    return True if by_day.equals(by_month, check_names=False) else None
+        return None
+    by_day, by_month = (read_dates(as_text(column), order).count() for order in (True, False))
+    return None if by_day == by_month else by_day > by_month
+
+
+def _is_ambiguous_date(cells: pl.Series) -> pl.Series:
+    return (read_dates(cells, True) != read_dates(cells, False)).fill_null(False)
 
 
 def _refuse(column: pl.Series, is_wrong: pl.Series, kind: str) -> None:
@@ -126,7 +133,7 @@ def guess_role(column: pl.Series) -> Guess:
     if cells.is_empty():
         return Guess("dropped", "it is empty")
     if is_date(cells).sum() >= 0.8 * len(cells):
-        if day_order(cells) is None:
+        if day_order(cells) is None and _is_ambiguous_date(cells).any():
             return Guess(
                 "dropped", "its dates may be day/month or month/day; write them as 2024-12-31"
             )

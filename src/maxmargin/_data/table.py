@@ -172,7 +172,9 @@ def _with_numbers(table: Table, decimal: str | None) -> Table:
             )
             raise _DataError(table.path, table.lines[row], problem)
         columns.append(_narrowed(read.cells, values).alias(name))
-    return replace(table, frame=table.frame.with_columns(columns), decimal=decimal or usual)
+    was_assumed = not usual and not marks and any(r.is_ambiguous.any() for r in numerals.values())
+    decimal = decimal or ("." if was_assumed else usual)
+    return replace(table, frame=table.frame.with_columns(columns), decimal=decimal)
 
 
 def _likely_mark(table: Table, read: Numerals) -> str:

@@ -27,6 +27,7 @@ from maxmargin.errors import _DataError, _NoRowsError
 _BLOCK_BYTES = 2**23
 _BLOCK_CELLS = 2**22
 _LINE_END = re.compile(rb"\r+\n|\r")
+_QUOTED_CELL = re.compile(rb'"(?:(?<![^\n,;\t|]")|(?<=[,;\t|] "))(?:[^"]++|"")*+"?')
 _LINE_IN_NOTE = re.compile(r"(?<=: line )\d+")
 
 
@@ -92,12 +93,9 @@ def _with_line_feeds(text: bytes) -> bytes:
 
 
 def _last_row_end(text: bytes) -> int:
-    last = cut = text.rfind(b"\n") + 1
-    n_quotes = text.count(b'"', 0, cut)
-    while n_quotes % 2 and cut > last / 2:
-        earlier = text.rfind(b"\n", 0, cut - 1) + 1
-        n_quotes, cut = n_quotes - text.count(b'"', earlier, cut), earlier
-    return last if n_quotes % 2 else cut  # A quote that stays open so long is only a character.
+    last = text.rfind(b"\n") + 1
+    outside = _QUOTED_CELL.sub(lambda cell: bytes(len(cell[0])), text).rfind(b"\n") + 1
+    return outside if outside > last / 2 else last  # A quote open so long is only a character.
 
 
 def _text_blocks(
@@ -113,6 +111,7 @@ def _text_blocks(
     for block in blocks:
         try:
             table = parse_table(path, top + block, dialect, names, is_part=True)
+            dialect = replace(dialect, decimal=table.decimal)
             yield _shifted(table, n_skipped, first.notes)
         except _NoRowsError:
             pass

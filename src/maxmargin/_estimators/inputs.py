@@ -24,6 +24,7 @@ class Targets:
     codes: Array  # positions in `classes`
     weights: Floats  # sample weight times class weight
     live: Array  # the codes of the classes that have any weight
+    factors: Floats  # the class weights
 
     def costs(self, C: float, rows: Array) -> Floats:
         """Return some rows' factors on their loss. Under a hard margin, all count alike."""
@@ -49,19 +50,33 @@ def check_features(estimator: Any, X: Data, *, reset: bool) -> Data:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
             return X
-    return validate_data(
-        estimator, X, reset=reset, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
-    )
+    try:
+        return validate_data(
+            estimator, X, reset=reset, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
+        )
+    except (TypeError, ValueError):
+        _require_numeric_columns(X)
+        raise
+
+
+def _require_numeric_columns(X: Data) -> None:
+    for name in getattr(X, "columns", ()):
+        if isinstance(text := next(iter(X[name]), None), str):
+            raise ValueError(
+                f"The column {name!r} holds text, such as {text!r}. "
+                "Put maxmargin.TableEncoder in front of the SVM, in a Pipeline."
+            ) from None
 
 
 def check_targets(y: Data, sample_weight: Data, class_weight: Any, n_rows: int) -> Targets:
     classes, codes = encode_labels(check_labels(y, n_rows))
     weights = check_sample_weight(sample_weight, n_rows)
     totals: Array = np.bincount(codes, weights, len(classes))
+    factors = np.ones(len(classes))
     if class_weight is not None:
         factors = class_factors(class_weight, classes, totals)
         weights, totals = weights * factors[codes], totals * factors
-    return Targets(classes, codes, weights, live_classes(classes, totals))
+    return Targets(classes, codes, weights, live_classes(classes, totals), factors)
 
 
 def live_classes(classes: Array, totals: Floats) -> Array:

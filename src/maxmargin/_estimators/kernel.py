@@ -41,7 +41,7 @@ from maxmargin._solvers.kernel.problem import Problem, Solution, Start
 from maxmargin._solvers.kernel.row_cache import RowCache
 from maxmargin._solvers.kernel.solve import solve
 from maxmargin._threads import Threads
-from maxmargin._types import Array, Data, Floats
+from maxmargin._types import Data, Floats
 
 _RULES = {
     "kernel": one_of("linear", "rbf", "poly", "sigmoid", "precomputed")
@@ -180,6 +180,11 @@ class SVC(Calibrated):
             raise AttributeError("coef_ exists only after a fit with kernel='linear'.")
         return self._coef
 
+    @property
+    def fit_status_(self) -> int:
+        """0 if the fit converged, and otherwise 1."""
+        return int(self.converged_ is False)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
@@ -224,14 +229,11 @@ class SVC(Calibrated):
                 "Set warm_start=False to start afresh."
             )
         coefs, n_rows = output_coefs(self), training.X.shape[0]
-        return [
-            Start(
-                np.bincount(self.support_, coefs[subproblem.output], n_rows)[
-                    problem.kernel.rows
-                ].astype(float)
-            )
-            for subproblem, problem in zip(training.reduction.subproblems, problems, strict=True)
-        ]
+        starts: list[Start | None] = []
+        for subproblem, problem in zip(training.reduction.subproblems, problems, strict=True):
+            by_row = np.bincount(self.support_, coefs[subproblem.output], n_rows).astype(float)
+            starts.append(Start(by_row[problem.kernel.rows]))
+        return starts
 
     def _problems(self, training: Training, n_at_once: int) -> list[Problem]:
         """Pose the subproblems, of which `n_at_once` will share the cache's budget."""
@@ -304,15 +306,15 @@ class SVC(Calibrated):
         else:
             support, dual_coef = merge_supports(solutions, len(codes))
             self.support_, self.dual_coef_ = by_class(support, reduction.spread(dual_coef), codes)
-        self._adopt_vectors(training.X, codes)
+        self._adopt_vectors(training.X, training.targets)
         self.intercept_ = reduction.spread_intercepts(np.array([s.intercept for s in solutions]))
         norms = np.abs(reduction.spread(np.array([[s.norm] for s in solutions])))
         self.margin_width_ = margin_widths(self.margin, norms[:, 0])
 
-    def _adopt_vectors(self, X: Data, codes: Array) -> None:
-        self.n_support_ = np.bincount(codes[self.support_], minlength=len(self.classes_)).astype(
-            np.int32
-        )
+    def _adopt_vectors(self, X: Data, targets: Targets) -> None:
+        self.shape_fit_, self.class_weight_ = X.shape, targets.factors
+        counts = np.bincount(targets.codes[self.support_], minlength=len(self.classes_))
+        self.n_support_ = counts.astype(np.int32)
         vectors = np.empty((0, 0)) if self.kernel == "precomputed" else X[self.support_]
         self.support_vectors_ = (
             vectors.astype(np.float64, copy=False) if vectors.ndim == 2 else vectors
@@ -325,7 +327,8 @@ class SVC(Calibrated):
             linear.coef_, linear.intercept_ = self._coef, self.intercept_
             linear.support_, linear.dual_coef_ = self.support_, output_coefs(self)
         linear.fit(X, y, sample_weight)
-        codes = check_targets(y, None, None, X.shape[0]).codes
+        targets = check_targets(y, sample_weight, self.class_weight, X.shape[0])
+        codes = targets.codes
         for name in (
             "classes_", "intercept_", "margin_width_", "objective_", "duality_gap_", "converged_",
             "history_", "_pairwise",
@@ -341,7 +344,7 @@ class SVC(Calibrated):
             self.support_, self.dual_coef_ = pack_pairs(points, codes, len(self.classes_))
         else:
             self.support_, self.dual_coef_ = by_class(linear.support_, linear.dual_coef_, codes)
-        self._adopt_vectors(X, codes)
+        self._adopt_vectors(X, targets)
         return self
 
     def _decide(self, outputs: Floats) -> Floats:

@@ -1,11 +1,12 @@
 """Some training rows on a Dask worker: the shards of a cluster fit."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from maxmargin._dask.collections import Block
 from maxmargin._dask.store import Store
 from maxmargin._estimators.base import top_codes
 from maxmargin._estimators.inputs import (
@@ -22,9 +23,6 @@ from maxmargin._solvers.linear.shards import Shard
 from maxmargin._solvers.linear.solve import shard_type
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats
-
-if TYPE_CHECKING:
-    from maxmargin._dask.collections import Block
 
 _ROWS_AT_A_TIME = 20_000
 
@@ -67,33 +65,35 @@ class Setting:
 
 
 class Part:
-    def __init__(self, block: "Block", store: Store) -> None:
+    def __init__(self, block: Block, store: Store) -> None:
         self._threads = Threads()
         with block.naming_places():
             X = block.X.tocsr() if hasattr(block.X, "tocsr") else block.X
             X = check_features(BaseEstimator(), X, reset=True)
-            classes, codes = encode_labels(check_labels(block.y, X.shape[0]))
+            self._classes, codes = encode_labels(check_labels(block.y, X.shape[0]))
             weights = check_sample_weight(block.weights, X.shape[0])
-            matrix = Matrix.of(X)
-            counted = weights if weights.any() else np.ones(len(weights))
-            moments = checked_moments(matrix, X, counted, self._threads)
-        self._census = Census(classes, np.bincount(codes, weights), *moments, matrix.is_dense)
-        self._store, self._matrix = store, matrix.kept_by(store.keep)
+        self._name, self._store, self._matrix = block.name, store, Matrix.of(X).kept_by(store.keep)
         self._codes, self._weights = store.keep(codes), store.keep(weights)
-        self._is_support = np.zeros(matrix.n_rows, dtype=bool)
+        self._is_support = np.zeros(len(codes), dtype=bool)
         self._room: dict[str, Array] = {}
         self._shard: Shard | None = None
 
     def census(self) -> Census:
-        return self._census
+        matrix, weights = self._matrix, self._weights
+        counted = weights if weights.any() else np.ones(len(weights))
+        with Block(self._name, matrix).naming_places():
+            moments = checked_moments(matrix, matrix.stored, counted, self._threads)
+        return Census(self._classes, np.bincount(self._codes, weights), *moments, matrix.is_dense)
 
     def pose(self, setting: Setting, subproblem: Subproblem) -> Floats:
         """Make the shard of a subproblem. Return its number of rows, and their total cost."""
         if not np.array_equal(self._matrix.centre, setting.centre):
             self._matrix = self._matrix.less(setting.centre)
+            if not self._matrix.is_dense:  # Centring has copied the rows.
+                self._matrix = self._matrix.kept_by(self._store.keep)
         codes = self._codes_in(setting.classes)
         weights = self._weights * setting.class_factors[codes]
-        targets = Targets(setting.classes, codes, weights, setting.live)
+        targets = Targets(setting.classes, codes, weights, setting.live, setting.class_factors)
         rows, labels = subproblem.select(targets)
         rows, labels = self._in_room("rows", rows), self._in_room("labels", labels)
         costs = self._in_room("costs", targets.costs(setting.C, rows))
@@ -131,7 +131,7 @@ class Part:
         return np.array([np.bincount(side, minlength=len(model.classes_)) for side in sides])
 
     def _codes_in(self, classes: Array) -> Array:
-        return np.searchsorted(classes, self._census.classes).astype(np.int32)[self._codes]
+        return np.searchsorted(classes, self._classes).astype(np.int32)[self._codes]
 
     def _in_room(self, name: str, values: Array) -> Array:
         """Copy per-row state into stored room, which each subproblem uses in turn."""

@@ -116,7 +116,8 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         svm = final_step(self.estimator)
         if not isinstance(svm, MarginClassifier):
             raise ValueError(
-                f"PathSearchCV needs LinearSVC, SVC or SGDSVC, not {svm!r}. Use GridSearchCV."
+                f"PathSearchCV needs maxmargin's LinearSVC, SVC or SGDSVC, not {type(svm)}. "
+                "Use GridSearchCV."
             )
         if isinstance(self.scoring, list | tuple | set | dict):
             raise ValueError(

@@ -225,7 +225,7 @@ class SGDSVC(LinearClassifier):
                 f"y holds {y.tolist()[row]!r} at row {row} (counted from 0), but training began "
                 f"with the classes {classes[live].tolist()}. Start afresh, with every class."
             )
-        return Targets(classes, codes, weights, live)
+        return Targets(classes, codes, weights, live, factors)
 
 
 def _totals(targets: Targets, data: LinearData) -> Floats:

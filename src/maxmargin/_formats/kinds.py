@@ -48,6 +48,7 @@ _SEARCH = (
     "cv_results_", "best_estimator_", "best_index_", "best_params_", "best_score_", "at_edge_",
     "n_splits_", "refit_time_", "multimetric_",
 )  # fmt: skip
+_KERNEL = ("n_support_", "support_vectors_", "class_weight_", "shape_fit_", "_gamma", "_coef")
 _DESCENT = ("_live", "_iterates", "_averages", "_clocks", "_seen")
 
 
@@ -211,9 +212,7 @@ def _check_pipeline(pipeline: Any) -> None:
 KINDS = {
     "LinearSVC": Kind(LinearSVC, (*_MARGIN, "coef_", "n_support_"), _check_linear),
     "SGDSVC": Kind(SGDSVC, (*_MARGIN, "coef_", "n_support_", *_DESCENT), _check_sgd),
-    "SVC": Kind(
-        SVC, (*_MARGIN, "n_support_", "support_vectors_", "_gamma", "_coef"), _check_kernel
-    ),
+    "SVC": Kind(SVC, (*_MARGIN, *_KERNEL), _check_kernel),
     "StructuredSVM": Kind(StructuredSVM, (*_FIT, "coef_", "structure_"), _check_structured),
     "Chain": Kind(Chain, ("labels_", "n_features_", "feature_names_"), _check_structure),
     "Multiclass": Kind(Multiclass, ("labels_", "n_features_"), _check_structure),

@@ -34,7 +34,7 @@ class Encoder:
     def _object(self, model: Any, name: str) -> Any:
         if type(model) not in _NAMES:
             raise TypeError(
-                f"A model file holds data only, so it can't hold {name or 'the model'}: {model!r}. "
+                f"A model file holds data only, so it can't hold {model!r}. "
                 f"It can hold {', '.join(KINDS)}. Use pickle for other objects."
             )
         kind = KINDS[_NAMES[type(model)]]

@@ -1,6 +1,7 @@
 """The RBF, polynomial and sigmoid kernels, each a function of an inner product."""
 
 import math
+import threading
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +35,26 @@ class Formula:
     degree: int
     coef0: float
 
+    def terms(self, left_norms: Floats, right_norms: Floats) -> tuple[float, Floats, Floats]:
+        """Return the factor on `x . z`, and each side's offsets, as `compiled.Panel` takes them."""
+        if self.name == "rbf":
+            rate = self.gamma * math.log2(math.e)
+            return 2 * rate, -rate * left_norms, -rate * right_norms
+        unit = 2 * math.log2(math.e) if self.name == "sigmoid" else 1.0
+        offsets = np.zeros(len(left_norms)), np.full(len(right_norms), unit * self.coef0)
+        return unit * self.gamma, *offsets
+
+    def largest_value(self, reach: float) -> float:
+        """Bound the kernel's size, given the largest `gamma * |x|^2`."""
+        if self.name != "poly":
+            return 1.0
+        if self.degree * np.log10(1 + reach + abs(self.coef0)) > 100:
+            raise ValueError(
+                "The polynomial kernel overflows on this data. "
+                "Scale the features, or lower gamma or degree."
+            )
+        return (reach + abs(self.coef0)) ** self.degree
+
 
 class Builtin(KernelMatrix):
     def __init__(
@@ -41,43 +62,30 @@ class Builtin(KernelMatrix):
     ) -> None:
         """`used` marks the rows that will be asked for, if not all. Both sides share a centre."""
         self._formula, self._left, self._right = formula, left, right
-        self._is_rbf = formula.name == "rbf"
-        # Exponentials are taken in base 2, and `tanh(t)` is a function of `exp(2 t)`.
-        unit = {"rbf": math.log2(math.e), "sigmoid": 2 * math.log2(math.e)}.get(formula.name, 1.0)
-        self._scale = unit * (1 + self._is_rbf) * formula.gamma
+        self._longest_row = left.longest_row
+        self._rough_left: Array | None = None
+        self._rough_lock = threading.Lock()
+
         left_norms = left.squared_norms()
         right_norms = left_norms if right is left else right.squared_norms()
-        used_norms = left_norms if used is None else left_norms[used]
-        largest = formula.gamma * float(
-            (used_norms if right is left else np.append(used_norms, right_norms)).max()
+        self._scale, self._row_offsets, self._column_offsets = formula.terms(
+            left_norms, right_norms
         )
-        if self._is_rbf:
-            self._row_offsets = -unit * formula.gamma * left_norms
-            self._column_offsets = -unit * formula.gamma * right_norms
-        else:
-            self._row_offsets = np.zeros(left.n_rows)
-            self._column_offsets = np.full(right.n_rows, unit * formula.coef0)
-        if (
-            formula.name == "poly"
-            and formula.degree * np.log10(1 + largest + abs(formula.coef0)) > 100
-        ):
-            raise ValueError(
-                "The polynomial kernel overflows on this data. "
-                "Scale the features, or lower gamma or degree."
-            )
-        if formula.name == "poly":
-            self.largest = (largest + abs(formula.coef0)) ** formula.degree
-        self._rough_left: Array | None = None
-        self._by_distance = self._is_rbf and largest > _FLOAT64_UP_TO
+        used_norms = left_norms if used is None else left_norms[used]
+        reach = formula.gamma * float(
+            max(used_norms.max(), 0 if right is left else right_norms.max())
+        )
+        self.largest, is_rbf = formula.largest_value(reach), formula.name == "rbf"
+        self.is_definite = is_rbf or (formula.name == "poly" and formula.coef0 >= 0)
+
+        self._by_distance = is_rbf and reach > _FLOAT64_UP_TO
         self._is_fused = left.n_features <= (_FUSED_UP_TO if left.is_dense else _WIDEST_PANEL)
-        self._longest_row = left.longest_row
-        self.is_definite = self._is_rbf or (formula.name == "poly" and formula.coef0 >= 0)
-        self.cost = 0.3 + (left.row_size / 100 if left.is_dense else left.row_size / 40)
+        self.cost = 0.3 + left.row_size / (100 if left.is_dense else 40)
         if self._by_distance or not (left.is_dense or self._is_fused):
             self.cost *= 20
-        elif self._is_rbf and largest <= _FLOAT32_UP_TO:
+        elif is_rbf and reach <= _FLOAT32_UP_TO and 1e-30 < formula.gamma < 1e30:
             # Each product and each partial sum rounds once, and so do the inputs and `exp`.
-            self.rough_error = 2.0**-24 * ((self._longest_row + 12) * 2 * largest + 16)
+            self.rough_error = 2.0**-24 * ((self._longest_row + 12) * 2 * reach + 16)
 
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
         if self._by_distance:
@@ -140,10 +148,10 @@ class Builtin(KernelMatrix):
         """Return rows of the left side. float32 ones come from a copy, which halves the reading."""
         if dtype != np.float32:
             return _gathered(self._left, rows, 1.0, dtype)
-        if self._rough_left is None:
-            self._rough_left = _gathered(
-                self._left, np.arange(self._left.n_rows, dtype=np.uint32), 1.0, dtype
-            )
+        with self._rough_lock:
+            if self._rough_left is None:
+                everyone = np.arange(self._left.n_rows, dtype=np.uint32)
+                self._rough_left = _gathered(self._left, everyone, 1.0, dtype)
         if int(rows[-1]) - int(rows[0]) == len(rows) - 1 and (rows[:-1] < rows[1:]).all():
             return self._rough_left[rows[0] : rows[-1] + 1]
         return self._rough_left.take(rows, axis=0)

@@ -18,6 +18,9 @@ from maxmargin.plot._view import View, feature_name, feature_names, fitted_svm
 
 def losses(*losses: Any, ax: Axes | None = None) -> Axes:
     """Draw losses against `y * score`: the three binary ones, unless others are given."""
+    for loss in losses:
+        if not isinstance(loss, Hinge | SquaredHinge | SmoothHinge | CrammerSinger | WestonWatkins):
+            raise TypeError(f"Give losses such as maxmargin.losses.Hinge(), not {loss!r}.")
     ax, shown = _style.axes(ax), losses or (Hinge(), SquaredHinge(), SmoothHinge())
     widest = max(loss.margin for loss in shown)
     leads = np.linspace(-1.5 * widest, 3 * widest, 451)

@@ -41,7 +41,9 @@ class View:
 def fitted_svm(model: Any) -> Any:
     svm = final_step(model)
     if not isinstance(svm, MarginClassifier):
-        raise TypeError(f"This picture needs a fitted LinearSVC, SVC or SGDSVC, not {svm!r}.")
+        raise TypeError(
+            f"This picture needs maxmargin's LinearSVC, SVC or SGDSVC, not {type(svm)}."
+        )
     svm._require_fitted()
     return svm
 

@@ -248,9 +248,14 @@ class Multiclass(Builtin):
         return costs
 
     def _learn_items(self, X: Data) -> Items:
+        if hasattr(X, "columns"):
+            self.feature_names_in_ = np.array(list(map(str, X.columns)), dtype=object)
         return _rows(X, None)
 
     def _items(self, X: Data) -> Items:
+        known = list(getattr(self, "feature_names_in_", []))
+        if known and hasattr(X, "columns") and list(map(str, X.columns)) != known:
+            raise ValueError(f"X must have the columns of training, in their order: {known}.")
         return _rows(X, self.n_features_)
 
     def _as_batch(self, x: Any) -> Data:

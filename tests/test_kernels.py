@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics.pairwise import pairwise_kernels
+
+from maxmargin._kernels.builtin import Builtin, Formula
+from maxmargin._matrix import Matrix
+from maxmargin._threads import Threads
+from tests.samples import seeds
+
+
+@pytest.mark.parametrize("name", ["rbf", "poly", "sigmoid"])
+@given(
+    seed=seeds,
+    n_features=st.sampled_from([1, 7, 60, 5000]),
+    n_columns=st.sampled_from([1, 31, 64, 129, 600]),
+    is_sparse=st.booleans(),
+)
+def test_every_route_gives_the_textbook_values(name, seed, n_features, n_columns, is_sparse):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(40, n_features)) * (rng.random((40, n_features)) < 0.5)
+    formula = Formula(name, rng.uniform(0.1, 3) / n_features, seed % 6, 0.5)
+    matrix = Matrix.of(scipy.sparse.csr_array(X) if is_sparse else X, dense_from=np.inf)
+    kernel, weights = Builtin(formula, matrix, matrix), rng.normal(size=n_columns)
+    rows, columns = (rng.integers(40, size=n, dtype=np.uint32) for n in (700, n_columns))
+    shape = {"gamma": formula.gamma, "degree": max(1, formula.degree), "coef0": formula.coef0}
+    expected = pairwise_kernels(X, metric=name, filter_params=True, **shape)[rows][:, columns]
+    expected **= name != "poly" or formula.degree > 0
+    errors = {np.float64: 1e-13 * kernel.largest, np.float32: kernel.rough_error}
+    for dtype, error in errors.items():
+        if error < np.inf:
+            assert np.abs(kernel.block(rows, columns, dtype) - expected).max() <= error
+            product = kernel.product(rows, columns, weights, dtype, Threads())
+            assert np.abs(product - expected @ weights).max() <= error * np.abs(weights).sum()

@@ -20,6 +20,8 @@ app = typer.Typer(
 
 
 def _flag(panel: str, help: str, *names: str, **settings: Any) -> Any:
+    if names and names[0].startswith("--"):  # A switch, whose type would only confuse.
+        settings["metavar"] = " "
     return typer.Option(*names, help=help, rich_help_panel=panel, show_default=False, **settings)
 
 
@@ -71,7 +73,7 @@ def _main(
 # fmt: off
 @app.command()
 def train(
-    data: Annotated[list[Path], typer.Argument(metavar="DATA...", help="Training files.")],
+    data: Annotated[list[Path], typer.Argument(metavar="DATA", help="Training files.")],
     out: Annotated[Path | None, _flag("Results", "Save the model here.", metavar="MODEL")] = None,
     cv: Annotated[int | None, _flag(
         "Results", "Cross-validate on K folds.", min=2, metavar="K")] = None,

@@ -14,7 +14,7 @@ from benchmarks.timing import Timed, timed
 # A peer has arrived if it ends this near the optimum.
 NEAR = 1e-3
 # scikit-learn at its defaults, the headline comparison, may run this many times the cap.
-HEADLINE_PATIENCE = 10
+HEADLINE_PATIENCE = 6
 
 # A fit, and the way to read w and b from what it returns.
 Attempt = tuple[Callable[[], object], Callable[[object], tuple]]

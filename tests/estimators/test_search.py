@@ -7,6 +7,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC as TheirSVC
 
 from maxmargin import SVC, LinearSVC, PathSearchCV
+from maxmargin._threads import Threads
+from tests.oracles import assert_gap_bounds_the_distance
 from tests.samples import noisy
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*edge of the grid")
@@ -58,3 +60,12 @@ def test_a_best_value_at_the_edge_is_pointed_out():
 def test_a_search_that_makes_no_sense_is_refused(search, message):
     with pytest.raises(ValueError, match=message):
         search.fit(*noisy(40, 2))
+
+
+@pytest.mark.parametrize("loss", ["hinge", "smooth_hinge"])
+def test_each_fit_along_a_path_is_proven_for_its_own_c(loss):
+    (X, y), Cs = noisy(400, 2), [0.001, 0.003, 0.07, 1.1, 30]
+    model, weights = SVC(loss=loss), np.arange(400) % 3
+    for C, _ in zip(Cs, model._fit_path(X, y, weights, Cs, Threads()), strict=True):
+        cold = SVC(loss=loss, C=C, tol=1e-9).fit(X, y, weights)
+        assert_gap_bounds_the_distance(model, cold.objective_)

@@ -286,10 +286,10 @@ class SVC(Calibrated):
         problems = self._problems(training, len(training.reduction.subproblems))
         starts: list[Start | None] = [None] * len(problems)
         for C in Cs:
-            self.C, settings = C, self._settings()
-            problems = [
-                replace(p, costs=training.targets.costs(C, p.kernel.rows)) for p in problems
-            ]
+            self.C, settings, earlier = C, self._settings(), problems
+            problems = [replace(p, costs=training.targets.costs(C, p.kernel.rows)) for p in earlier]
+            steps = zip(starts, earlier, problems, strict=True)
+            starts = [start and start.following(before, after) for start, before, after in steps]
             solutions = self._solve(training, problems, starts, settings, threads, keep_cache=True)
             self._record_solutions(solutions, settings)
             starts = [solution.end for solution in solutions]

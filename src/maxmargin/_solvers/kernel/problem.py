@@ -3,10 +3,14 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from maxmargin._compiled.binary import Box
 from maxmargin._solvers.driver import Outcome
 from maxmargin._solvers.kernel.row_cache import RowCache
 from maxmargin._types import Array, Floats
+
+_MOSTLY = 0.7
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,15 @@ class Start:
 
     coefs: Floats
     scores: Floats | None = None  # `K @ coefs` in float64, if that is known
+
+    def following(self, before: Problem, after: Problem) -> "Start":
+        """Adapt to a higher C. If most of the support is at its limit, it likely stays there."""
+        is_held = np.abs(self.coefs) == before.box.limit * before.costs
+        if is_held.sum() <= _MOSTLY * np.count_nonzero(self.coefs):
+            return self
+        factor = after.costs[0] / before.costs[0]
+        coefs = np.where(is_held, after.signs * after.costs, factor * self.coefs)
+        return Start(coefs, None if self.scores is None else factor * self.scores)
 
 
 @dataclass(frozen=True)

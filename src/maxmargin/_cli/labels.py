@@ -101,7 +101,7 @@ def true_codes(model: Any, dataset: Dataset) -> Array:
     if (codes < 0).any():
         unknown = listing(repr(text) for text, code in zip(texts, codes, strict=True) if code < 0)
         warnings.warn(
-            f"{dataset.place(firsts[codes < 0].min())}: the model does not know the label "
+            f"{dataset.place(int(firsts[codes < 0].min()))}: the model does not know the label "
             f"{unknown}, only {listing(map(repr, classes))}. That makes "
             f"{counted(int((codes[inverse] < 0).sum()), 'row')} count as wrong.",
             stacklevel=1,

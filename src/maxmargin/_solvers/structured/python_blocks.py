@@ -53,7 +53,7 @@ class PythonBlocks:
                 continue
             places, positions = np.unique(np.append(best.places, worst.places), return_inverse=True)
             change = np.bincount(positions, np.append(best.values, -worst.values))
-            bend, rise = self._C * change @ change, top - values.min()
+            bend, rise = self._C * float(change @ change), top - float(values.min())
             moved = rise / bend if bend * worst.mass > rise else worst.mass
             weights[places] += self._C * moved * change
             if not best.mass:

@@ -15,15 +15,15 @@ from benchmarks.cases import Case
 from benchmarks.datasets import MissingData
 
 SUITES = [
-    "linear",
-    "multiclass",
-    "sgd",
-    "kernel",
-    "search",
-    "sequences",
+    "costs",
     "cluster",
     "limits",
-    "costs",
+    "sgd",
+    "linear",
+    "kernel",
+    "search",
+    "multiclass",
+    "sequences",
 ]
 PACKAGES = [
     "maxmargin", "numpy", "numba", "scikit-learn", "liblinear-multicore", "rehline",

@@ -69,7 +69,7 @@ def _run_case(case: cases.Case) -> None:
         case.name,
         case.C,
         f"{ours}, {ours.result}",
-        f"{theirs}, {theirs.result}",
+        theirs if theirs.was_capped else f"{theirs}, {theirs.result}",
         tables.speedup(ours, theirs),
     )
 

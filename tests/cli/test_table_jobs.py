@@ -73,12 +73,13 @@ def assert_refused(result, status, *phrases):
         ("", {"sep": ";", "decimal": ","}),
         ("", {"sep": "\t", "header": False}),
         ("", {"float_format": "{:,.2f}".format}),
-        ("Staff, by town\n\n", {"quoting": csv.QUOTE_ALL, "lineterminator": "\r\n,,,\r\n"}),
+        ("Staff, by town\n\n", {"quoting": csv.QUOTE_ALL, "lineterminator": "\r\n"}),
     ],
     ids=["clean", "decimal commas", "no header", "thousands", "title and empty rows"],
 )
 def test_every_spelling_of_a_table_gives_the_optimum(cli, people, title, options):
-    Path("saved.csv").write_bytes((title + people.to_csv(index=False, **options)).encode())
+    text = people.to_csv(index=False, **options).replace('"\r\n', '"\r\n,,,\r\n')
+    Path("saved.csv").write_bytes((title + text).encode())
     assert cli("train saved.csv --target last --json").json["objective"] == optimum(people)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from maxmargin._cli.dataset import source_of, spelled_classes
 from maxmargin._cli.output import Line, counted, listing, under
 from maxmargin._cli.table_input import encoder_of
-from maxmargin._estimators.search import final_step, preparation_of
+from maxmargin._estimators.pipelines import final_step, preparation_of
 
 _NOT_IN_FOREIGN_FILES = ("C", "tol", "class_weight")
 _STRATEGIES = {
@@ -43,14 +43,12 @@ def model_lines(model: Any) -> list[Line]:
     if hasattr(svm, "structure_"):
         summary = f"structured SVM, {type(svm.structure_).__name__.lower()}, C={svm.C:g}"
         return [("Model", summary), ("Objective", _objective(svm))]
+    n_support = f"{svm.n_support_.sum():,}" if hasattr(svm, "n_support_") else "unknown"
     is_scaled = preparation_of(model) is not None and encoder_of(model) is None
     return [
         ("Model", _summary(svm) + ", on scaled features" * is_scaled),
         ("Objective", _objective(svm)),
-        (
-            "Support vectors",
-            f"{svm.n_support_.sum():,}" if hasattr(svm, "n_support_") else "unknown",
-        ),
+        ("Support vectors", n_support),
         ("Margin width", _widths(svm.margin_width_)),
     ]
 
@@ -69,12 +67,11 @@ def column_lines(model: Any, most: int = 45) -> list[Line]:
     if len(roles) <= most:
         plain = set()
     texts = [f"{name}: {role}" for name, role in roles.items() if name not in plain]
-    texts[most:] = [f"and {len(texts) - most} more, which inspect --json lists"] * (
-        len(texts) > most
-    )
-    return under(
-        "Columns", [f"{len(plain):,} columns: {roles[name]}" for name in list(plain)[:1]] + texts
-    )
+    if len(texts) > most:
+        texts[most:] = [f"and {len(texts) - most} more, which inspect --json lists"]
+    if plain:
+        texts.insert(0, f"{len(plain):,} columns: {roles[min(plain)]}")
+    return under("Columns", texts)
 
 
 def accuracy_line(metrics: dict[str, Any]) -> Line:

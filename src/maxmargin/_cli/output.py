@@ -37,14 +37,9 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     print()
     for row in cells:
-        name, *gaps = (
-            " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
-        )
-        print(
-            "  ".join(
-                [row[0] + name, *(gap + cell for gap, cell in zip(gaps, row[1:], strict=True))]
-            )
-        )
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        figures = (gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))
+        print("  ".join([row[0] + gaps[0], *figures]))
 
 
 def note(text: str) -> None:

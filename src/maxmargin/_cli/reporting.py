@@ -55,13 +55,7 @@ def write_report(
 def _suspects(scored: Scored) -> list[dict[str, str]]:
     """List the rows that violate the margin most."""
     data, classes, suspects = scored.data, spelled_classes(scored.model), []
-    names = (
-        []
-        if data.written is None
-        else data.X.columns
-        if hasattr(data.X, "columns")
-        else data.written.columns
-    )
+    names = [] if data.written is None else getattr(data.X, "columns", data.written.columns)
     for row in np.argsort(scored.margins)[:_N_SUSPECTS].tolist():
         if not scored.margins[row] < scored.svm.margin * (1 - 1e-3):
             break

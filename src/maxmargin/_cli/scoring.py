@@ -12,7 +12,7 @@ from maxmargin._cli.dataset import Dataset, spelled_classes
 from maxmargin._cli.labels import true_codes
 from maxmargin._estimators.base import top_codes
 from maxmargin._estimators.margins import row_margins
-from maxmargin._estimators.search import final_step, preparation_of
+from maxmargin._estimators.pipelines import final_step, preparation_of
 from maxmargin._types import Array, Data, Floats
 
 
@@ -39,11 +39,8 @@ class Scored:
     @classmethod
     def of(cls, model: Any, data: Dataset, features: Data = None) -> "Scored":
         svm, features = final_step(model), prepare(model, data) if features is None else features
-        known = (
-            features[:, : svm.n_features_in_]
-            if features.shape[1] > svm.n_features_in_
-            else features
-        )
+        width = svm.n_features_in_
+        known = features[:, :width] if features.shape[1] > width else features
         # Features that training never saw weigh nothing in a product, but count in a distance.
         rows = features if getattr(svm, "kernel", None) == "rbf" else known
         with data.naming_places():

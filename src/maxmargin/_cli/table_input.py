@@ -20,7 +20,7 @@ from maxmargin._data.layout import Table, positional_names
 from maxmargin._data.roles import as_numbers, as_text
 from maxmargin._data.table import Dialect, open_table
 from maxmargin._data.table_stream import stream_table
-from maxmargin._estimators.search import preparation_of
+from maxmargin._estimators.pipelines import preparation_of
 from maxmargin._types import Floats
 from maxmargin.errors import _NoRowsError
 

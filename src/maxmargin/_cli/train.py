@@ -25,7 +25,8 @@ from maxmargin._cli.output import (
 from maxmargin._cli.recipe import assemble, build_estimator, build_preparation
 from maxmargin._cli.scoring import Scored, prepare
 from maxmargin._cli.trained import Trained
-from maxmargin._estimators.search import PathSearchCV, final_step, take_rows
+from maxmargin._estimators.pipelines import final_step, take_rows
+from maxmargin._estimators.search import PathSearchCV
 from maxmargin._formats import save
 
 _TUNING_FOLDS = 5

@@ -152,11 +152,9 @@ def ranked_scores(outputs: Floats, ranks: Array, pairwise: bool) -> Floats:
     if pairwise or len(ranks) == 2:
         first, second = class_pairs(len(ranks)) if len(ranks) > 2 else (1, 0)
         outputs = np.where(outputs == 0, np.sign(ranks[first] - ranks[second]) * 1e-300, outputs)
-        return (
-            outputs[:, 0]
-            if len(ranks) == 2
-            else tally(outputs, len(ranks))[0] - ranks / (3 * len(ranks))
-        )
+        if len(ranks) == 2:
+            return outputs[:, 0]
+        return tally(outputs, len(ranks))[0] - ranks / (3 * len(ranks))
     order, scores = np.argsort(ranks), outputs.copy()
     winners = order[outputs[:, order].argmax(axis=1)]
     tied = np.flatnonzero(winners != outputs.argmax(axis=1))

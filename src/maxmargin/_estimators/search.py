@@ -28,6 +28,7 @@ from maxmargin._estimators.inputs import (
 )
 from maxmargin._estimators.kernel_data import resolve_gamma
 from maxmargin._estimators.parameters import FLAG, check_parameters
+from maxmargin._estimators.pipelines import final_step, preparation_of, take_rows
 from maxmargin._matrix import Matrix, checked_moments
 from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
@@ -36,28 +37,6 @@ from maxmargin._types import Array, Data, Floats
 _LINEAR_CS = np.logspace(-3, 3, 7)
 _KERNEL_CS = 4.0 ** np.arange(-2, 5)
 _GAMMA_FACTORS = 4.0 ** np.arange(-2, 3)  # on the estimator's own gamma
-
-
-def final_step(model: Any) -> Any:
-    """Return the SVM itself, from inside any search and pipeline."""
-    model = getattr(model, "best_estimator_", model)
-    return model[-1] if isinstance(model, Pipeline) else model
-
-
-def preparation_of(model: Any) -> Pipeline | None:
-    """Return the steps that come before the SVM, if there are any."""
-    model = getattr(model, "best_estimator_", model)
-    return model[:-1] if isinstance(model, Pipeline) and len(model) > 1 else None
-
-
-def take_rows(data: Data, rows: Array) -> Data:
-    if data is None:
-        return None
-    if isinstance(data, list | tuple):
-        return [data[row] for row in rows]
-    if scipy.sparse.issparse(data):
-        return data.tocsr()[rows]
-    return data.iloc[rows] if hasattr(data, "iloc") else data[rows]
 
 
 def _best_has(method: str) -> Any:
@@ -223,11 +202,9 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 for n_done, (_, c) in enumerate(zip(path, rising, strict=True), start=1):
                     fitted = time.perf_counter()
                     score = _score(self.scorer_ if self.scoring else _accuracy, model, test)
-                    results[:, k, c, g] = (
-                        score,
-                        fitted - started,
-                        (started := time.perf_counter()) - fitted,
-                    )
+                    scored = time.perf_counter()
+                    results[:, k, c, g] = (score, fitted - started, scored - fitted)
+                    started = scored
                     progress.update(
                         job, n_done / len(Cs), f"fold {k + 1}, C={Cs[c]:g}: {score:.4f}"
                     )
@@ -260,20 +237,20 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         table: dict[str, Any] = {"params": points}
         table |= {f"param_{name}": np.array([point[name] for point in points]) for name in names}
         table |= {f"split{k}_test_score": split for k, split in enumerate(scores)}
-        for name, values in {
-            "test_score": scores,
-            "fit_time": fit_times,
-            "score_time": score_times,
-        }.items():
+        measures = {"test_score": scores, "fit_time": fit_times, "score_time": score_times}
+        for name, values in measures.items():
             table |= {f"mean_{name}": values.mean(axis=0), f"std_{name}": values.std(axis=0)}
         means = np.nan_to_num(table["mean_test_score"], nan=-np.inf)
         table["rank_test_score"] = rankdata(-means, method="min").astype(np.int32)
         self.cv_results_, self.best_index_ = table, int(means.argmax())
         self.best_params_ = points[self.best_index_]
         self.best_score_ = float(table["mean_test_score"][self.best_index_])
+        self._note_edges(names, means)
+
+    def _note_edges(self, names: Sequence[str], means: Floats) -> None:
         self.at_edge_ = []
         for name in names:
-            values, best = table[f"param_{name}"], self.best_params_[name]
+            values, best = self.cv_results_[f"param_{name}"], self.best_params_[name]
             is_alone = (means[values != best] < means.max()).all() and (values != best).any()
             if is_alone and best in (values.min(), values.max()) and best < math.inf:
                 self.at_edge_.append(name)
@@ -282,7 +259,7 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                     f"The best {name.split('__')[-1]}, {best:g}, is at the edge of the grid. "
                     f"A {side} one may be better."
                 )
-                warnings.warn(message, stacklevel=3)
+                warnings.warn(message, stacklevel=4)
 
 
 def _for_a_path(svm: Any, gamma: float, n_threads: int) -> Any:

@@ -12,7 +12,7 @@ from sklearn.preprocessing import MaxAbsScaler
 from maxmargin._data import decoding
 from maxmargin._data.encoder import TableEncoder
 from maxmargin._estimators.base import HISTORY, MarginClassifier
-from maxmargin._estimators.search import final_step, preparation_of
+from maxmargin._estimators.pipelines import final_step, preparation_of
 from maxmargin._types import Array, Floats, PathLike
 from maxmargin.errors import _DataError
 

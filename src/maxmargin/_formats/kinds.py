@@ -18,7 +18,8 @@ from maxmargin._data.encoder import TableEncoder
 from maxmargin._estimators.base import HISTORY
 from maxmargin._estimators.kernel import SVC
 from maxmargin._estimators.linear import LinearSVC
-from maxmargin._estimators.search import PathSearchCV, final_step
+from maxmargin._estimators.pipelines import final_step
+from maxmargin._estimators.search import PathSearchCV
 from maxmargin._estimators.sgd import SGDSVC
 from maxmargin._estimators.structured import StructuredSVM
 from maxmargin.structures import Chain, Multiclass

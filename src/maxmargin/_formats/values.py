@@ -61,9 +61,7 @@ class Encoder:
         if isinstance(value, np.random.RandomState | np.random.Generator):
             return None  # Its state has moved on since the fit, so it couldn't repeat that.
         if name.endswith("cv") and hasattr(value, "split"):
-            return getattr(
-                value, "n_splits", None
-            )  # A splitter is code; its folds' number is data.
+            return getattr(value, "n_splits", None)  # A splitter is code, but this is data.
         if isinstance(value, list | tuple):
             items = [self._value(item, f"{name}.{k}") for k, item in enumerate(value)]
             return items if isinstance(value, list) else {"tuple": items}

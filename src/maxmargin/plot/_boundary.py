@@ -13,7 +13,7 @@ from sklearn.decomposition import PCA
 
 from maxmargin._estimators.base import top_codes
 from maxmargin._estimators.margins import row_margins, trained_margins
-from maxmargin._estimators.search import preparation_of
+from maxmargin._estimators.pipelines import preparation_of
 from maxmargin._types import Array, Data, Floats
 from maxmargin.plot import _style
 from maxmargin.plot._view import View, feature_name, feature_names

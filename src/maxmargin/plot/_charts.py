@@ -8,8 +8,8 @@ from matplotlib.patches import Patch
 
 from maxmargin._estimators.base import CertifiedEstimator
 from maxmargin._estimators.margins import row_margins
+from maxmargin._estimators.pipelines import final_step
 from maxmargin._estimators.reduction import class_pairs
-from maxmargin._estimators.search import final_step
 from maxmargin._types import Array, Data
 from maxmargin.losses import CrammerSinger, Hinge, SmoothHinge, SquaredHinge, WestonWatkins
 from maxmargin.plot import _style

@@ -7,7 +7,7 @@ import numpy as np
 
 from maxmargin._estimators.base import MarginClassifier
 from maxmargin._estimators.inputs import check_labels
-from maxmargin._estimators.search import final_step, preparation_of
+from maxmargin._estimators.pipelines import final_step, preparation_of
 from maxmargin._types import Array, Data, Floats
 
 

@@ -9,61 +9,16 @@ import scipy.sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from maxmargin._compiled import chain as compiled
-from maxmargin._matrix import Matrix
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
+from maxmargin.structures._encoded import Encoded
 from maxmargin.structures._sequences import (
     Items,
     Vocabulary,
     from_names,
     from_numbers,
     has_named_features,
-    with_constant,
 )
-
-
-class Encoded:
-    """Examples in the form that compiled code takes."""
-
-    def __init__(self, items: Items, labels: Array, costs: Floats, is_sequential: bool) -> None:
-        self.matrix = Matrix.of(with_constant(items.X) if is_sequential else items.X)
-        self.chains = compiled.Chains(
-            items.starts.astype(np.int64), labels, costs, self.matrix.n_features
-        )
-        self.n_examples, n_labels = len(items.starts) - 1, len(costs)
-        self.shape = self.matrix.n_features + n_labels * is_sequential, n_labels
-        self.example_work = (
-            max(1, self.matrix.n_rows / max(1, self.n_examples))
-            * n_labels
-            * (self.matrix.row_size + n_labels)
-        )
-
-    def lattice(self) -> compiled.Lattice:
-        shape = int(np.diff(self.chains.starts).max(initial=0)), self.shape[1]
-        return compiled.Lattice(np.empty(shape), np.empty(shape), np.empty(shape[0], np.int32))
-
-    def decode(self, weights: Floats, augmented: bool, threads: Threads) -> tuple[Array, Floats]:
-        """Return every item's best label, and if `augmented` each example's hinge loss."""
-        paths, hinges = np.empty(self.matrix.n_rows, np.int32), np.zeros(self.n_examples)
-        weights = np.array(weights, np.float64, copy=None, order="C").reshape(self.shape)
-
-        def fill(share: slice) -> None:
-            own, lattice = np.arange(share.start, share.stop, dtype=np.uint32), self.lattice()
-            for part in threads.paced(len(own), self.example_work):
-                compiled.decode(
-                    self.matrix.rows,
-                    self.chains,
-                    own[part],
-                    weights,
-                    augmented,
-                    lattice,
-                    paths,
-                    hinges,
-                )
-
-        threads.map(fill, threads.split(self.n_examples, self.n_examples * self.example_work))
-        return paths, np.maximum(hinges, 0)
 
 
 class Builtin(BaseEstimator):

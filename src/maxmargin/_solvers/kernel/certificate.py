@@ -47,9 +47,8 @@ class Scores:
         change = coefs - self._coefs
         self._travelled += float(np.abs(change).sum())
         # Rounding errors grow with the path taken, so a long path is cut short.
-        if self._travelled > 4 * np.abs(coefs).sum() or np.count_nonzero(
-            change
-        ) >= np.count_nonzero(coefs):
+        is_long = self._travelled > 4 * np.abs(coefs).sum()
+        if is_long or np.count_nonzero(change) >= np.count_nonzero(coefs):
             change, self._travelled = coefs, 0.0
             self._scores = np.zeros(len(coefs))
         changed = np.flatnonzero(change).astype(np.uint32)

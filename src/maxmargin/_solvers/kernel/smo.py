@@ -140,11 +140,8 @@ class Smo:
             self._n_misled += self._expects_proof
             if self._n_misled >= 2:
                 self._dtype = np.float64
-            if (
-                self._n_rounds
-                and violation < _WARM_REACH * problem.box.margin
-                and n_active < len(coefs)
-            ):
+            is_near = violation < _WARM_REACH * problem.box.margin
+            if is_near and self._n_rounds and n_active < len(coefs):
                 self._shrink(2 * violation / _REACH)
         self._expects_proof = False
         return found.bounds
@@ -188,9 +185,8 @@ class Smo:
         """Step on all free rows at once, for about as long as slow working sets have taken."""
         free = block.free_rows(self._duals)
         entry = len(free) * (2 * len(free) + len(self._active)) * self._kernel.matrix.cost
-        if _WORKING_SET / 4 < len(
-            free
-        ) <= _MAX_FREE and self._credit >= entry + 3 * block.newton_work(len(free)):
+        is_affordable = self._credit >= entry + 3 * block.newton_work(len(free))
+        if is_affordable and _WORKING_SET / 4 < len(free) <= _MAX_FREE:
             own = block.subset(self._duals, free)
             values = self._kernel.block(free, np.float64, self._threads)
             has_intercept = self._problem.has_intercept
@@ -248,8 +244,7 @@ class Smo:
         duals, active = self._duals, self._active
         excess, coefs = duals.slopes[active] - self._intercept, duals.coefs[active]
         reach = _REACH * violation
-        is_held = (coefs == duals.low[active]) & (excess < -reach) | (
-            coefs == duals.high[active]
-        ) & (excess > reach)
+        is_held = (coefs == duals.low[active]) & (excess < -reach)
+        is_held |= (coefs == duals.high[active]) & (excess > reach)
         if is_held.any():
             self._active = active[~is_held]

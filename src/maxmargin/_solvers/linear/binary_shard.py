@@ -134,9 +134,8 @@ class BinaryShard(Shard):
         for sign in (-1, 1):
             members = np.flatnonzero(examples.labels == sign)
             # A rare class keeps more of its rows. One row from each stretch covers sorted data.
-            size = min(
-                len(members), max(len(members) // _THINNING, len(examples) // (4 * _THINNING), 1)
-            )
+            fewest = max(1, len(examples) // (4 * _THINNING))
+            size = min(len(members), max(len(members) // _THINNING, fewest))
             stretch = len(members) / max(size, 1)
             edges = (np.arange(size + 1) * stretch).astype(np.intp)
             chosen.append(members[edges[:-1] + (rng.random(size) * np.diff(edges)).astype(np.intp)])
@@ -151,12 +150,8 @@ class BinaryShard(Shard):
         del self.sample
         self.measure(weights, np.ones((2, 2)))
         slope = sigma / (1 + sigma * self._box.smoothing)
-        np.clip(
-            0.5 + slope * (self._state.shortfalls - self._box.smoothing / 2),
-            0,
-            1,
-            out=self._state.shares,
-        )
+        excess = self._state.shortfalls - self._box.smoothing / 2
+        np.clip(0.5 + slope * excess, 0, 1, out=self._state.shares)
 
     def count_support(self) -> int:
         return len(self._best[0])

@@ -5,7 +5,7 @@ import numpy as np
 from maxmargin._compiled import chain as compiled
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
-from maxmargin.structures._builtin import Encoded
+from maxmargin.structures._encoded import Encoded
 
 _FIRST_CAPACITY = 8
 

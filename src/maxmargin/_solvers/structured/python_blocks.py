@@ -82,9 +82,8 @@ class PythonBlocks:
         found, atoms = self._atom(i, output), self._atoms[i]
         values = np.array([atom.value(weights) for atom in atoms])
         # The truth, with value 0, is always a candidate too.
-        if found.value(weights) < max(values.max(), 0) - 1e-7 * (
-            1 + found.loss + np.abs(values).max()
-        ):
+        rounding = 1e-7 * (1 + found.loss + np.abs(values).max())
+        if found.value(weights) < max(values.max(), 0) - rounding:
             self.first_miss = i if self.first_miss is None else self.first_miss
             return atoms[int(values.argmax())], values
         return next((atom for atom in atoms if atom.equals(found)), found), values

@@ -12,12 +12,12 @@ from maxmargin._solvers.linear.newton_step import MAX_DIRECT_SIZE
 NEWTON_FIRST_UP_TO = 150
 
 
-def newton_passes(n_weights: int, pass_size: float) -> float:
+def newton_passes(n_weights: int, n_classes: int, pass_size: float) -> float:
     """Estimate the time that Newton's method takes, in passes of coordinate descent."""
     if n_weights > MAX_DIRECT_SIZE:
         return 500
     # A factorisation's operations run about 50 times as fast as those of a pass.
-    factorisation = n_weights**3 / 3 / 50
+    factorisation = (n_weights * max(1, n_classes - 1) / n_classes) ** 3 / 3 / 50
     return 40 * (1 + factorisation / max(pass_size, 20_000))
 
 

@@ -42,12 +42,13 @@ class NewtonStep:
                 preconditioner,
                 -gradient,
             )
-        size = gradient.size if self._objective.has_intercept else gradient[:-1].size
-        direction = np.zeros(gradient.size)
-        direction[:size] = _solve_by_cholesky(
-            curvature[:size, :size], stiffness, diagonal.ravel()[:size], -gradient.ravel()[:size]
+        n_free = len(gradient) - (not self._objective.has_intercept)
+        size, direction = gradient[:n_free].size, np.zeros(shape)
+        solve = _solve_for_classes if self._objective.joint_loss else _solve_by_cholesky
+        direction[:n_free] = solve(
+            curvature[:size, :size], stiffness, diagonal[:n_free], -gradient[:n_free]
         )
-        return direction.reshape(shape)
+        return direction
 
     def length(self, direction: Floats, first_slope: float, longest: float) -> float:
         """Find the root of the piecewise linear slope, by Newton's method within a bracket."""
@@ -97,6 +98,27 @@ def _solve_by_cholesky(gram: Floats, stiffness: float, diagonal: Floats, rhs: Fl
         if not failed:
             return solution
     return rhs / (diagonal + stiffness * np.abs(gram.diagonal()))
+
+
+def _solve_for_classes(gram: Floats, stiffness: float, diagonal: Floats, rhs: Floats) -> Floats:
+    """As `_solve_by_cholesky`, with a column for each class, by factorising one class fewer.
+
+    A shift of all classes alike changes no loss, so each feature's shift is eliminated exactly.
+    What remains is each class's step relative to the last one's.
+    """
+    n, k = rhs.shape
+    own, totals, features = diagonal[:, :-1], diagonal.sum(axis=1, keepdims=True), np.arange(n)
+    shares, pulls = own / totals, rhs.sum(axis=1, keepdims=True)
+    reduced = gram.reshape(n, k, n, k)[:, :-1, :, :-1].copy()
+    reduced[features, :, features, :] -= own[:, :, None] * shares[:, None, :] / stiffness
+    relative = _solve_by_cholesky(
+        reduced.reshape(own.size, -1),
+        stiffness,
+        own.ravel(),
+        (rhs[:, :-1] - shares * pulls).ravel(),
+    ).reshape(own.shape)
+    shifts = pulls / totals - (shares * relative).sum(axis=1, keepdims=True)
+    return shifts + np.column_stack([relative, np.zeros(n)])
 
 
 def _solve_by_cg(

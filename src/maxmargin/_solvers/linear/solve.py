@@ -125,7 +125,7 @@ def _choose_solver(space: Workspace, start: Start | None, method: Method) -> Sol
     is_plain = start is None and settings.max_iter is None and settings.max_time is None
     if method.solver == "auto" and is_plain and suits_pairwise(space.objective, examples):
         return Pairwise(certificate, examples, space.shares, tol, afresh)
-    budget = newton_passes(weights.size, space.pass_size)
+    budget = newton_passes(weights.size, space.objective.n_classes, space.pass_size)
     if method.solver == "newton" or (method.solver == "auto" and budget <= NEWTON_FIRST_UP_TO):
         if start is None:
             return cold_newton(certificate, scale, settings, space.threads)

@@ -34,7 +34,8 @@ def draw_panel(ax, section: str, rows: list[dict[str, str]]) -> None:
         places = np.arange(len(rows)) - 0.4 + (k + 0.5) * height
         bars = ax.barh(places, ratios - 1, height, left=1, color=COLOURS[k], label=peer)
         ax.bar_label(bars, texts, padding=3, fontsize="small")
-    ax.set(xscale="log", xlim=(1, 20_000), ylim=(len(rows) - 0.5, -0.5))
+    ax.set(xscale="log", xlim=(0.2, 20_000), ylim=(len(rows) - 0.5, -0.5))
+    ax.axvline(1, color="black", lw=0.8)
     ax.set_yticks(range(len(rows)), [row["case"] for row in rows])
     ax.set_title(f"{section}: times faster than", loc="left")
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0)

@@ -2,12 +2,23 @@
 
 import enum
 import inspect
+import json
+import tempfile
 from pathlib import Path
 
 import typer
+from sklearn.pipeline import Pipeline
 
 import maxmargin
 from maxmargin._cli import app, options
+from tests.formats import commands, models
+
+# Between them, these jobs print every key. Each trains on a file, and tests on the same one.
+JOBS = {
+    "two.svm": "--cv 2",
+    "flowers.csv": "--target species",
+    "words.conll": "--cv 2",
+}
 
 
 def _signature(function):
@@ -43,14 +54,40 @@ def _flags():
             yield from (f"maxmargin {kind.__name__.lower()} choice {choice}" for choice in kind)
 
 
+def _attributes(model):
+    if isinstance(model, Pipeline):
+        yield from (line for step in model for line in _attributes(step))
+    elif "maxmargin" in type(model).__module__:
+        for name in dir(model):
+            if name.endswith("_") and not name.startswith("_") and hasattr(model, name):
+                yield f"fitted {type(model).__name__}.{name}"
+                yield from _attributes(getattr(model, name))
+
+
+def _json_keys(folder):
+    for name, flags in JOBS.items():
+        rows, model = commands.INPUTS / name, folder / "surface.model"
+        calls = {
+            "train": (rows, *flags.split(), "--test", rows, "--out", model),
+            "evaluate": (model, rows),
+            "inspect": (model,),
+        }
+        for command, arguments in calls.items():
+            keys = json.loads(commands.run(command, *arguments, "--json"))
+            yield from (f"maxmargin {command} --json key {key}" for key in keys)
+
+
 def surface():
-    return sorted({*_names(maxmargin), *_flags()})
+    fitted = (line for name in models.MODELS for line in _attributes(models.fitted(name)))
+    with tempfile.TemporaryDirectory() as folder:
+        return sorted({*_names(maxmargin), *_flags(), *fitted, *_json_keys(Path(folder))})
 
 
 def test_nothing_public_has_gone_or_come_unnoticed():
     listed = set(Path(__file__).with_name("public_surface.txt").read_text().splitlines())
-    assert not listed - set(surface()), "This would break users' programs."
-    assert not set(surface()) - listed, "List these, or put them under an underscore."
+    found = set(surface())
+    assert not listed - found, "This would break users' programs."
+    assert not found - listed, "List these, or put them under an underscore."
 
 
 if __name__ == "__main__":

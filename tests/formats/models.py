@@ -1,18 +1,16 @@
-"""One small model of each kind. `python -m tests.formats.models` adds any missing fixtures."""
+"""One small model of each kind that Python trains."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import scipy.sparse
+from sklearn.base import BaseEstimator, clone
 from sklearn.datasets import load_iris
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
-import maxmargin
 from maxmargin import SGDSVC, SVC, LinearSVC, PathSearchCV, StructuredSVM, TableEncoder
-from maxmargin._formats.native import FORMAT_VERSION
 from maxmargin.structures import Multiclass
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -63,7 +61,19 @@ MODELS = {
         CODES,
     ),
     "linear_scaled": (make_pipeline(MaxAbsScaler(), LinearSVC()), X, NAMES),
+    "named_columns": (LinearSVC(probability=True), pl.DataFrame(X), CODES == 1),
+    "first_of_tied": (SVC(break_ties=False, decision_function_shape="ovo"), X, CODES),
+    "linear_kernel_ovr": (SVC(kernel="linear", multi_class="ovr", class_weight={1: 2}), X, CODES),
+    "sgd_stream": (SGDSVC(n_samples=500), X, CODES),
+    "search_linear": (PathSearchCV(LinearSVC(), Cs=[1.0], cv=2, scoring="f1_macro"), X, NAMES),
 }
+
+
+def fitted(name):
+    estimator, X, y = MODELS[name]
+    if name.endswith("_stream"):
+        return clone(estimator).partial_fit(X, y, classes=y)
+    return clone(estimator).fit(X, y)
 
 
 def answers(model, X):
@@ -75,10 +85,23 @@ def answers(model, X):
     }
 
 
-if __name__ == "__main__":
-    folder = FIXTURES / f"version_{FORMAT_VERSION}"
-    folder.mkdir(exist_ok=True)
-    for name, (estimator, X, y) in MODELS.items():
-        if not (folder / f"{name}.model").exists():
-            maxmargin.save(estimator.fit(X, y), folder / f"{name}.model")
-            (folder / f"{name}.json").write_text(json.dumps(answers(estimator, X)) + "\n")
+def attributes(model):
+    """Return every public fitted attribute, of a model and of the models in it, as JSON's types."""
+    if isinstance(model, Pipeline):
+        return [attributes(step) for step in model]
+    names = [name for name in dir(model) if name.endswith("_") and not name.startswith("_")]
+    found = {name: getattr(model, name) for name in names if hasattr(model, name)}
+    return {name: _plain(value) for name, value in found.items() if not callable(value)}
+
+
+def _plain(value):
+    if isinstance(value, BaseEstimator):
+        return attributes(value)
+    if scipy.sparse.issparse(value):
+        cells = value.tocoo()
+        return {"shape": list(value.shape), "cells": _plain([*cells.coords, cells.data])}
+    if isinstance(value, np.ndarray):
+        return {"kind": value.dtype.kind, "values": _plain(value.tolist())}
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

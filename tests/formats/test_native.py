@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
-from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from maxmargin import LinearSVC, load, save
 from maxmargin._formats import native
-from tests.formats.models import CODES, FIXTURES, MODELS, X, answers
+from tests.formats.models import CODES, MODELS, X, answers, fitted
 
 
 def _shown(value):
@@ -32,8 +31,7 @@ def path(tmp_path):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_comes_back_whole(name, path):
-    estimator, X, y = MODELS[name]
-    model = clone(estimator).fit(X, y)
+    model, X = fitted(name), MODELS[name][1]
     save(model, path)
     loaded = load(path)
     assert answers(loaded, X) == answers(model, X)
@@ -42,20 +40,6 @@ def test_a_model_comes_back_whole(name, path):
     assert {key: _shown(value) for key, value in after.items()} == {
         key: _shown(value) for key, value in before.items()
     }
-
-
-@pytest.mark.parametrize("file", sorted(FIXTURES.glob("*/*.model")), ids=lambda file: file.stem)
-def test_files_of_every_format_version_predict_as_they_did(file):
-    expected = json.loads(file.with_suffix(".json").read_text())
-    found = answers(load(file), MODELS[file.stem][1])
-    assert found.pop("predict") == expected.pop("predict")
-    for method, values in expected.items():
-        assert found[method] == pytest.approx(values, abs=1e-9)
-
-
-def test_every_kind_of_model_has_a_fixture():
-    folder = FIXTURES / f"version_{native.FORMAT_VERSION}"
-    assert {file.stem for file in folder.glob("*.model")} == set(MODELS)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,70 @@
+"""Models that the command line writes or imports, and what the commands say about each."""
+
+import contextlib
+import io
+import json
+import sys
+import warnings
+from pathlib import Path
+from unittest import mock
+
+import maxmargin
+from maxmargin._cli import main
+
+INPUTS = Path(__file__).parent / "fixtures" / "inputs"
+
+# For each name: a file of rows, and the flags that train on it.
+TRAINED = {
+    "command_svmlight": ("two.svm", ""),
+    "command_zero_based": ("zero.svm", "--kernel rbf -C 3"),
+    "command_scaled": ("three.svm", "--scale --multi-class crammer_singer"),
+    "command_descent": ("two.svm", "--solver sgd --scale --tol 0.5"),
+    "command_tuned": ("flowers.csv", "--target species --kernel rbf --tune --cv 2"),
+    "command_calibrated": ("flowers.csv", "--target wide --weight count --probability"),
+    "command_cluster": ("flowers.csv", "--target species --scheduler local --jobs 1"),
+    "command_conll": ("words.conll", ""),
+    "command_table_sequences": ("flowers.csv", "--target species --sequence bed -C 0.1"),
+}
+# For each name: a file of rows. NAME.txt is the model that another program trained on it.
+IMPORTED = {
+    "imported_libsvm_rbf": "three.svm",
+    "imported_libsvm_nu": "two.svm",
+    "imported_libsvm_linear": "three.svm",
+    "imported_libsvm_wide": "wide.svm",
+    "imported_liblinear": "two.svm",
+    "imported_liblinear_joint": "three.svm",
+}
+ROWS = {name: rows for name, (rows, _) in TRAINED.items()} | IMPORTED
+
+
+def run(*arguments):
+    """Return what a command prints."""
+    with (
+        mock.patch.object(sys, "argv", ["maxmargin", *map(str, arguments)]),
+        contextlib.redirect_stdout(io.StringIO()) as printed,
+        warnings.catch_warnings(),
+    ):
+        try:
+            main()
+        except SystemExit as exit:
+            if exit.code:
+                raise
+    return printed.getvalue()
+
+
+def write(name, path):
+    if name in IMPORTED:
+        maxmargin.save(maxmargin.load(INPUTS / f"{name}.txt"), path)
+    else:
+        run("train", INPUTS / ROWS[name], *TRAINED[name][1].split(), "--out", path)
+
+
+def answers(name, path):
+    """Return all that the commands say about a model and its rows, as JSON's types."""
+    rows = INPUTS / ROWS[name]
+    header, *lines = (line.split(",") for line in run("predict", path, rows).splitlines())
+    return {
+        "predict": [header, *([label, *map(float, figures)] for label, *figures in lines)],
+        "evaluate": json.loads(run("evaluate", path, rows, "--json")),
+        "inspect": json.loads(run("inspect", path, "--json")),
+    }

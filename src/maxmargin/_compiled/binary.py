@@ -1,7 +1,7 @@
 """Per-row work of the two-class linear solvers.
 
-A row's multiplier is `cost * share`, with the share between 0 and `Box.limit`. Its shortfall is
-`margin - sign * score`. The pull of a set of rows is `sum(multiplier * sign * [x, 1])`.
+`alphas` are the multipliers over their costs, `alpha / C`, between 0 and `Box.limit`. A row's
+shortfall is `margin - sign * score`. `dual_w` is `w(alpha) = sum(alpha * sign * [x, 1])`.
 """
 
 from typing import NamedTuple
@@ -28,7 +28,7 @@ class State(NamedTuple):
     rows: Indices
     signs: Array
     costs: Floats
-    shares: Floats
+    alphas: Floats
     shortfalls: Floats
 
 
@@ -37,7 +37,7 @@ class Working(NamedTuple):
 
     members: Indices  # positions in State
     costs: Floats
-    targets: Floats  # shares before clipping
+    targets: Floats  # alphas before clipping
     rates: Floats  # change in margin per unit of step
     crossings: Array  # +1 if the row has just entered the band, -1 if it has left
 
@@ -58,16 +58,16 @@ def loss_of(box: Box, shortfall: float) -> float:
     """Return a row's loss. Under a hard margin it is a measure of violation only."""
     if box.smoothing == 0.0:
         return shortfall if shortfall > 0.0 else 0.0
-    share = clip(shortfall / box.smoothing, box.limit)
-    return share * (shortfall - 0.5 * box.smoothing * share)
+    alpha = clip(shortfall / box.smoothing, box.limit)
+    return alpha * (shortfall - 0.5 * box.smoothing * alpha)
 
 
 @helper()
-def slack_of(box: Box, share: float, shortfall: float) -> float:
+def gap_of(box: Box, alpha: float, shortfall: float) -> float:
     """Return a row's part of the duality gap, per unit of cost."""
     if box.smoothing == 0.0 and box.limit == np.inf:
-        return share * abs(shortfall)
-    return loss_of(box, shortfall) - share * (shortfall - 0.5 * box.smoothing * share)
+        return alpha * abs(shortfall)
+    return loss_of(box, shortfall) - alpha * (shortfall - 0.5 * box.smoothing * alpha)
 
 
 @loop(reorder_sums=True)
@@ -75,62 +75,62 @@ def class_totals(state: State) -> tuple[float, float]:
     """Return the sums of the negative and of the positive rows' multipliers."""
     negative = positive = 0.0
     for k in range(len(state.rows)):
-        multiplier = state.costs[k] * state.shares[k]
+        multiplier = state.costs[k] * state.alphas[k]
         negative += multiplier * (state.signs[k] < 0)
         positive += multiplier * (state.signs[k] > 0)
     return negative, positive
 
 
 @loop()
-def measure(X: Rows, state: State, weights: Floats, margin: float, pulls: Floats) -> None:
-    """Refresh every shortfall, and add the negative and positive rows' pulls to `pulls`."""
+def measure(X: Rows, state: State, coef: Floats, margin: float, dual_ws: Floats) -> None:
+    """Refresh every shortfall, and add the negative and positive rows' w(alpha) to `dual_ws`."""
     for k, row in enumerate(state.rows):
         prefetch_row(X, state.rows[min(k + 6, len(state.rows) - 1)])
         sign = state.signs[k]
-        state.shortfalls[k] = margin - sign * score(X, row, weights)
-        if state.shares[k] > 0.0:
-            pull, scale = pulls[np.uint8(sign > 0)], sign * state.costs[k] * state.shares[k]
-            add_row(X, row, scale, pull)
-            pull[-1] += scale
+        state.shortfalls[k] = margin - sign * score(X, row, coef)
+        if state.alphas[k] > 0.0:
+            dual_w, scale = dual_ws[np.uint8(sign > 0)], sign * state.costs[k] * state.alphas[k]
+            add_row(X, row, scale, dual_w)
+            dual_w[-1] += scale
 
 
 @loop(reorder_sums=True)
 def objectives(state: State, box: Box, negative: float, positive: float) -> tuple[float, float]:
-    """Return the primal's loss, and the dual's gain once each class's shares are scaled."""
+    """Return the primal's loss, and the dual's gain once each class's alphas are scaled."""
     loss = gain = 0.0
     for k in range(len(state.rows)):
-        share = state.shares[k] * (positive if state.signs[k] > 0 else negative)
+        alpha = state.alphas[k] * (positive if state.signs[k] > 0 else negative)
         loss += state.costs[k] * loss_of(box, state.shortfalls[k])
-        gain += state.costs[k] * share * (box.margin - 0.5 * box.smoothing * share)
+        gain += state.costs[k] * alpha * (box.margin - 0.5 * box.smoothing * alpha)
     return loss, gain
 
 
 @loop()
 def choose_working(
-    state: State, limit: float, memory: float, stiffness: float, reach: float, out: Working
+    state: State, limit: float, memory: float, stiffness: float, threshold: float, out: Working
 ) -> int:
-    """Pack the rows that are off their bound, or within `reach` of leaving it. Count them."""
+    """Pack the rows that are off their bound, or within `threshold` of leaving it. Count them."""
     count = 0
-    slack = stiffness * reach
+    beyond = stiffness * threshold
     for k in range(len(state.rows)):
-        share = state.shares[k]
-        target = memory * share + stiffness * state.shortfalls[k]
+        alpha = state.alphas[k]
+        target = memory * alpha + stiffness * state.shortfalls[k]
         out.members[count], out.costs[count], out.targets[count] = k, state.costs[k], target
         count += not (
-            (share == 0) & (target < -slack) | (share == limit) & (target > limit + slack)
+            (alpha == 0) & (target < -beyond) | (alpha == limit) & (target > limit + beyond)
         )
     return count
 
 
 @loop()
-def aim(X: Rows, state: State, working: Working, direction: Floats) -> None:
+def set_direction(X: Rows, state: State, working: Working, direction: Floats) -> None:
     for k, member in enumerate(working.members):
         look_ahead(X, state.rows, working.members, k)
         working.rates[k] = state.signs[member] * score(X, state.rows[member], direction)
 
 
 @loop(reorder_sums=True)
-def probe(working: Working, limit: float, length: float) -> tuple[float, float]:
+def line_derivatives(working: Working, limit: float, length: float) -> tuple[float, float]:
     """Return how the rows' slope changes if targets fall by `length * rate`, and its curvature."""
     change = curvature = 0.0
     for k in range(len(working.members)):
@@ -143,17 +143,23 @@ def probe(working: Working, limit: float, length: float) -> tuple[float, float]:
 
 @loop()
 def move(
-    X: Rows, state: State, working: Working, limit: float, length: float, fresh: bool, pull: Floats
+    X: Rows,
+    state: State,
+    working: Working,
+    limit: float,
+    length: float,
+    fresh: bool,
+    dual_w: Floats,
 ) -> tuple[int, int]:
-    """Lower the targets by `length * rate`, and add the change in pull to `pull`.
+    """Lower the targets by `length * rate`, and add the change in w(alpha) to `dual_w`.
 
-    Fresh targets are compared with the shares in `state`. Returns the number of rows in the band
+    Fresh targets are compared with the alphas in `state`. Returns the number of rows in the band
     and the number that crossed its edges.
     """
     n_band = n_crossed = 0
     changes = working.rates  # The rates are used up here, so their space is free.
     for k in range(len(working.members)):
-        before = state.shares[working.members[k]] if fresh else working.targets[k]
+        before = state.alphas[working.members[k]] if fresh else working.targets[k]
         after = working.targets[k] if fresh else before - length * working.rates[k]
         working.targets[k] = after
         crossing = np.int8(in_band(after, limit)) - np.int8(in_band(before, limit))
@@ -165,30 +171,30 @@ def move(
     for k in range(len(working.members)):
         if changes[k] != 0.0:
             member = working.members[k]
-            add_row(X, state.rows[member], state.signs[member] * changes[k], pull)
+            add_row(X, state.rows[member], state.signs[member] * changes[k], dual_w)
             imbalance += state.signs[member] * changes[k]
-    pull[-1] += imbalance
+    dual_w[-1] += imbalance
     return n_band, n_crossed
 
 
 @loop(reorder_sums=True)
-def survey(
+def gap_and_drift(
     state: State, working: Working, box: Box, memory: float, stiffness: float
 ) -> tuple[float, float]:
     """Return the working rows' part of the gap, and the sum of their squared drifts in score."""
-    slack = drift = 0.0
+    gap = drift = 0.0
     compliance = 1.0 / stiffness
     for k in range(len(working.members)):
         member, target = working.members[k], working.targets[k]
-        shortfall = (target - memory * state.shares[member]) * compliance
-        slack += working.costs[k] * slack_of(box, clip(target, box.limit), shortfall)
+        shortfall = (target - memory * state.alphas[member]) * compliance
+        gap += working.costs[k] * gap_of(box, clip(target, box.limit), shortfall)
         drift += (shortfall - state.shortfalls[member]) ** 2
-    return slack, drift
+    return gap, drift
 
 
 @loop()
 def list_band(
-    state: State, working: Working, limit: float, whole: bool, rows: Indices, weights: Floats
+    state: State, working: Working, limit: float, whole: bool, rows: Indices, costs: Floats
 ) -> None:
     """Fill the lists with the band and its costs, or else the crossed rows and signed costs."""
     count = 0
@@ -196,14 +202,14 @@ def list_band(
         if count == len(rows):
             break
         weight = np.int8(in_band(working.targets[k], limit)) if whole else working.crossings[k]
-        rows[count], weights[count] = state.rows[member], weight * working.costs[k]
+        rows[count], costs[count] = state.rows[member], weight * working.costs[k]
         count += weight != 0
 
 
 @loop()
 def settle(state: State, working: Working, limit: float) -> None:
     for k, member in enumerate(working.members):
-        state.shares[member] = clip(working.targets[k], limit)
+        state.alphas[member] = clip(working.targets[k], limit)
 
 
 @loop()
@@ -213,35 +219,35 @@ def sweep(
     box: Box,
     norms: Floats,
     order: Indices,
-    weights: Floats,
+    coef: Floats,
     intercept_rate: float,
-    reach: float,
+    threshold: float,
     gains: Floats,
 ) -> tuple[float, float, float]:
-    """Maximise the dual along each listed row in turn, keeping `weights` equal to the pull.
+    """Maximise the dual along each listed row in turn, keeping `coef` equal to w(alpha).
 
-    `gains` gets about what each row gained, or -1 if it is held at a bound by more than `reach`.
+    `gains` gets about what each row gained, or -1 if a bound holds it by more than `threshold`.
     Returns the change in `sum(multiplier * sign)`, the rows' part of the gap as it was met, and the
     largest violation.
     """
-    imbalance = slack = worst = 0.0
+    imbalance = gap = worst = 0.0
     for k, member in enumerate(order):
         look_ahead(X, state.rows, order, k)
         row, sign, cost = state.rows[member], state.signs[member], state.costs[member]
-        share = state.shares[member]
-        shortfall = box.margin - sign * score(X, row, weights)
-        ascent = shortfall - box.smoothing * share
-        if (share == 0.0 and ascent <= 0.0) or (share == box.limit and ascent >= 0.0):
-            gains[k] = 0.0 if abs(ascent) <= reach else -1.0
+        alpha = state.alphas[member]
+        shortfall = box.margin - sign * score(X, row, coef)
+        ascent = shortfall - box.smoothing * alpha
+        if (alpha == 0.0 and ascent <= 0.0) or (alpha == box.limit and ascent >= 0.0):
+            gains[k] = 0.0 if abs(ascent) <= threshold else -1.0
             continue
-        slack += cost * slack_of(box, share, shortfall)
+        gap += cost * gap_of(box, alpha, shortfall)
         worst = max(worst, abs(ascent))
         curvature = cost * (norms[member] + intercept_rate) + box.smoothing
-        # An all-zero row has no curvature: its share just grows.
-        updated = clip(share + (ascent / curvature if curvature > 0 else 1.0 + share), box.limit)
-        state.shares[member], gains[k] = updated, cost * ascent * (updated - share)
-        scale = sign * cost * (updated - share)
-        add_row(X, row, scale, weights)
-        weights[-1] += intercept_rate * scale
+        # An all-zero row has no curvature: its alpha just grows.
+        updated = clip(alpha + (ascent / curvature if curvature > 0 else 1.0 + alpha), box.limit)
+        state.alphas[member], gains[k] = updated, cost * ascent * (updated - alpha)
+        scale = sign * cost * (updated - alpha)
+        add_row(X, row, scale, coef)
+        coef[-1] += intercept_rate * scale
         imbalance += scale
-    return imbalance, slack, worst
+    return imbalance, gap, worst

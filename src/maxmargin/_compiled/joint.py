@@ -1,7 +1,7 @@
 """Per-row work of the Crammer-Singer and Weston-Watkins solvers.
 
-A row holds a share against each rival class t, whose shortfall is `margin + s_t - s_y`. Its own
-class has share 0 and shortfall -inf. Weights have a row per feature and a column per class, so
+A row holds an alpha against each rival class t, whose shortfall is `margin + s_t - s_y`. Its own
+class has alpha 0 and shortfall -inf. Weights have a row per feature and a column per class, so
 that one value of X meets all its weights at once. Names otherwise follow `binary`.
 """
 
@@ -15,8 +15,8 @@ from maxmargin._compiled.rows import Rows, add_to_classes, score_classes
 from maxmargin._types import Array, Floats, Indices
 
 
-class Budget(NamedTuple):
-    """Limits on a row's shares: on each (Weston-Watkins), or on their sum (Crammer-Singer)."""
+class Limits(NamedTuple):
+    """Limits on a row's alphas: on each (Weston-Watkins), or on their sum (Crammer-Singer)."""
 
     margin: float
     limit: float
@@ -27,14 +27,14 @@ class State(NamedTuple):
     rows: Indices
     labels: Indices
     costs: Floats
-    shares: Floats
+    alphas: Floats
     shortfalls: Floats
 
 
 class Working(NamedTuple):
     members: Indices
     targets: Floats
-    shares: Floats
+    alphas: Floats
     rates: Floats  # change in each shortfall per unit of step, negated
     patterns: Array  # see `_mark_band`
 
@@ -64,20 +64,20 @@ def above(values: Floats, level: float) -> tuple[float, int]:
 
 
 @helper()
-def project(budget: Budget, targets: Floats, shares: Floats) -> bool:
-    """Write the feasible shares nearest to `targets`. Say whether their sum is at its limit."""
+def project(limits: Limits, targets: Floats, alphas: Floats) -> bool:
+    """Write the feasible alphas nearest to `targets`. Say whether their sum is at its limit."""
     level, count = 0.0, len(targets) + 1
-    while budget.is_shared:  # Michelot's method: each level rules out more classes.
+    while limits.is_shared:  # Michelot's method: each level rules out more classes.
         total, fewer = above(targets, level)
-        if fewer >= count or total <= budget.limit:
+        if fewer >= count or total <= limits.limit:
             break
-        level, count = (total - budget.limit) / fewer, fewer
+        level, count = (total - limits.limit) / fewer, fewer
     for t in range(len(targets)):
-        shares[t] = clip(targets[t] - level, budget.limit)
-    if level > 0.0:  # Large targets leave rounding errors, which must not overdraw the budget.
-        total = above(shares, 0.0)[0]
+        alphas[t] = clip(targets[t] - level, limits.limit)
+    if level > 0.0:  # Large targets leave rounding errors, which must not pass the limit.
+        total = above(alphas, 0.0)[0]
         for t in range(len(targets)):
-            shares[t] = budget.limit * (shares[t] / total) if shares[t] > 0.0 else 0.0
+            alphas[t] = limits.limit * (alphas[t] / total) if alphas[t] > 0.0 else 0.0
     return level > 0.0
 
 
@@ -90,89 +90,95 @@ def _write_shortfalls(scores: Floats, label: int, margin: float, out: Floats) ->
 
 
 @helper()
-def add_pull(X: Rows, row: int, label: int, cost: float, scratch: Scratch, pull: Floats) -> None:
-    """Add the pull of the rivals' shares in `scratch.values`, which is used up."""
+def add_dual_w(
+    X: Rows, row: int, label: int, cost: float, scratch: Scratch, dual_w: Floats
+) -> None:
+    """Add w(alpha) of the rivals' alphas in `scratch.values`, which is used up."""
     count, total = 0, 0.0
     for t in range(len(scratch.values)):
-        share = scratch.values[t]
-        scratch.classes[count], scratch.values[count] = t, -cost * share
-        count += share != 0.0
-        total += share
+        alpha = scratch.values[t]
+        scratch.classes[count], scratch.values[count] = t, -cost * alpha
+        count += alpha != 0.0
+        total += alpha
     if count:
         scratch.classes[count], scratch.values[count] = label, cost * total
-        add_to_classes(X, row, scratch.classes[: count + 1], scratch.values, 1.0, pull)
+        add_to_classes(X, row, scratch.classes[: count + 1], scratch.values, 1.0, dual_w)
 
 
 @helper(reorder_sums=True)
-def loss_and_slack(budget: Budget, shares: Floats, shortfalls: Floats) -> tuple[float, float]:
+def loss_and_gap(limits: Limits, alphas: Floats, shortfalls: Floats) -> tuple[float, float]:
     """Return a row's loss, and its part of the duality gap, per unit of cost."""
     total = worst = met = unmet = 0.0
-    for t in range(len(shares)):
+    for t in range(len(alphas)):
         violation = clip(shortfalls[t], np.inf)
         total += violation
         worst = violation if violation > worst else worst
-        met += shares[t] * violation
-        unmet += shares[t] * clip(-shortfalls[t], 1e300)
-    loss = worst if budget.is_shared else total
-    return loss, (met if budget.limit == np.inf else loss - met) + unmet
+        met += alphas[t] * violation
+        unmet += alphas[t] * clip(-shortfalls[t], 1e300)
+    loss = worst if limits.is_shared else total
+    return loss, (met if limits.limit == np.inf else loss - met) + unmet
 
 
 @loop()
 def add_flows(state: State, flows: Floats) -> None:
     for k, label in enumerate(state.labels):
         for t in range(len(flows)):
-            flows[label, t] += state.costs[k] * state.shares[k, t]
+            flows[label, t] += state.costs[k] * state.alphas[k, t]
 
 
 @loop()
 def measure(
-    X: Rows, state: State, budget: Budget, weights: Floats, scales: Floats, scratch: Scratch,
-    pull: Floats, excess: Floats,
+    X: Rows, state: State, limits: Limits, coef: Floats, scales: Floats, scratch: Scratch,
+    dual_w: Floats, excess: Floats,
 ) -> float:  # fmt: skip
-    """Refresh the shortfalls, add up the pull and what balancing removes, and return the loss."""
+    """Refresh the shortfalls, add up w(alpha) and what balancing removes, and return the loss."""
     loss = 0.0
     for k, row in enumerate(state.rows):
         label, cost = state.labels[k], state.costs[k]
-        score_classes(X, row, weights, scratch.scores)
-        _write_shortfalls(scratch.scores, label, budget.margin, state.shortfalls[k])
-        loss += cost * loss_and_slack(budget, state.shares[k], state.shortfalls[k])[0]
+        score_classes(X, row, coef, scratch.scores)
+        _write_shortfalls(scratch.scores, label, limits.margin, state.shortfalls[k])
+        loss += cost * loss_and_gap(limits, state.alphas[k], state.shortfalls[k])[0]
         for is_excess in range(1 + (len(excess) > 0)):
             for t in range(len(scales)):
-                scratch.values[t] = state.shares[k, t] * (1.0 - is_excess * scales[label, t])
-            add_pull(X, row, label, cost, scratch, excess if is_excess else pull)
+                scratch.values[t] = state.alphas[k, t] * (1.0 - is_excess * scales[label, t])
+            add_dual_w(X, row, label, cost, scratch, excess if is_excess else dual_w)
     return loss
 
 
 @helper()
-def _is_settled(budget: Budget, shares: Floats, targets: Floats, slack: float) -> bool:
-    """Say whether the shares are at a corner, and stay there if targets move by `slack`."""
+def _is_settled(limits: Limits, alphas: Floats, targets: Floats, drift: float) -> bool:
+    """Say whether the alphas are at a corner, and stay there if targets move by `drift`."""
     highest_empty, lowest_full = -np.inf, np.inf
-    for t in range(len(shares)):
-        if shares[t] == 0.0:
+    for t in range(len(alphas)):
+        if alphas[t] == 0.0:
             highest_empty = max(highest_empty, targets[t])
-        elif shares[t] == budget.limit:
-            lowest_full = min(lowest_full, targets[t] - budget.limit)
+        elif alphas[t] == limits.limit:
+            lowest_full = min(lowest_full, targets[t] - limits.limit)
         else:
             return False
-    if budget.is_shared and lowest_full < np.inf:
-        return lowest_full > slack + max(highest_empty, 0.0)
-    return lowest_full > slack and highest_empty < -slack
+    if limits.is_shared and lowest_full < np.inf:
+        return lowest_full > drift + max(highest_empty, 0.0)
+    return lowest_full > drift and highest_empty < -drift
 
 
 @loop()
-def choose_working(state: State, budget: Budget, sigma: float, reach: float, out: Working) -> int:
+def choose_working(
+    state: State, limits: Limits, sigma: float, threshold: float, out: Working
+) -> int:
     count = 0
     for k in range(len(state.rows)):
-        for t in range(state.shares.shape[1]):
-            out.targets[count, t] = state.shares[k, t] + sigma * state.shortfalls[k, t]
-            out.shares[count, t], out.rates[count, t] = state.shares[k, t], 0.0
+        for t in range(state.alphas.shape[1]):
+            out.targets[count, t] = state.alphas[k, t] + sigma * state.shortfalls[k, t]
+            out.alphas[count, t], out.rates[count, t] = state.alphas[k, t], 0.0
         out.members[count] = k
-        count += not _is_settled(budget, state.shares[k], out.targets[count], sigma * reach)
+        count += not _is_settled(limits, state.alphas[k], out.targets[count], sigma * threshold)
     return count
 
 
 @loop()
-def aim(X: Rows, state: State, working: Working, direction: Floats, scratch: Scratch) -> None:
+def set_direction(
+    X: Rows, state: State, working: Working, direction: Floats, scratch: Scratch
+) -> None:
     for k, member in enumerate(working.members):
         score_classes(X, state.rows[member], direction, scratch.scores)
         own = scratch.scores[state.labels[member]]
@@ -181,19 +187,19 @@ def aim(X: Rows, state: State, working: Working, direction: Floats, scratch: Scr
 
 
 @loop(reorder_sums=True)
-def probe(
-    state: State, working: Working, budget: Budget, length: float, scratch: Scratch
+def line_derivatives(
+    state: State, working: Working, limits: Limits, length: float, scratch: Scratch
 ) -> tuple[float, float]:
     change = curvature = 0.0
-    targets, shares = scratch.scores, scratch.values
+    targets, alphas = scratch.scores, scratch.values
     for k, member in enumerate(working.members):
         for t in range(len(targets)):
             targets[t] = working.targets[k, t] - length * working.rates[k, t]
-        is_full = project(budget, targets, shares)
+        is_full = project(limits, targets, alphas)
         own_change = squares = total = count = 0.0
         for t in range(len(targets)):
-            rate, is_free = working.rates[k, t], in_band(shares[t], budget.limit)
-            own_change += rate * (working.shares[k, t] - shares[t])
+            rate, is_free = working.rates[k, t], in_band(alphas[t], limits.limit)
+            own_change += rate * (working.alphas[k, t] - alphas[t])
             squares += rate * rate * is_free
             total += rate * is_free
             count += is_free
@@ -203,15 +209,15 @@ def probe(
 
 
 @helper()
-def _mark_band(budget: Budget, shares: Floats, label: int, is_full: bool, pattern: Array) -> bool:
+def _mark_band(limits: Limits, alphas: Floats, label: int, is_full: bool, pattern: Array) -> bool:
     """Mark the classes that the row's curvature links, and say whether there are any.
 
     Rivals in the band are each linked to the row's own class, which is then marked too. If the
-    shares' sum is at its limit, they are linked to each other instead.
+    alphas' sum is at its limit, they are linked to each other instead.
     """
     is_linked = False
-    for t in range(len(shares)):
-        pattern[t] = in_band(shares[t], budget.limit)
+    for t in range(len(alphas)):
+        pattern[t] = in_band(alphas[t], limits.limit)
         is_linked |= pattern[t]
     pattern[label] = is_linked and not is_full
     return is_linked
@@ -219,37 +225,37 @@ def _mark_band(budget: Budget, shares: Floats, label: int, is_full: bool, patter
 
 @loop()
 def move(
-    X: Rows, state: State, working: Working, budget: Budget, length: float, patterns: Array,
-    scratch: Scratch, pull: Floats,
+    X: Rows, state: State, working: Working, limits: Limits, length: float, patterns: Array,
+    scratch: Scratch, dual_w: Floats,
 ) -> tuple[int, int]:  # fmt: skip
     """As `binary.move`. A row has crossed if its pattern differs from that in `patterns`."""
     n_band = n_crossed = 0
     for k, member in enumerate(working.members):
-        label, shares = state.labels[member], scratch.scores
-        for t in range(len(shares)):
+        label, alphas = state.labels[member], scratch.scores
+        for t in range(len(alphas)):
             working.targets[k, t] -= length * working.rates[k, t]
-        is_full = project(budget, working.targets[k], shares)
-        n_band += _mark_band(budget, shares, label, is_full, working.patterns[k])
+        is_full = project(limits, working.targets[k], alphas)
+        n_band += _mark_band(limits, alphas, label, is_full, working.patterns[k])
         has_crossed = False
-        for t in range(len(shares)):
+        for t in range(len(alphas)):
             has_crossed |= working.patterns[k, t] != patterns[member, t]
-            scratch.values[t] = shares[t] - working.shares[k, t]
-            working.shares[k, t] = shares[t]
+            scratch.values[t] = alphas[t] - working.alphas[k, t]
+            working.alphas[k, t] = alphas[t]
         n_crossed += has_crossed
-        add_pull(X, state.rows[member], label, state.costs[member], scratch, pull)
+        add_dual_w(X, state.rows[member], label, state.costs[member], scratch, dual_w)
     return n_band, n_crossed
 
 
 @loop(reorder_sums=True)
-def survey(
-    state: State, working: Working, budget: Budget, sigma: float, scratch: Scratch
+def gap_and_drift(
+    state: State, working: Working, limits: Limits, sigma: float, scratch: Scratch
 ) -> tuple[float, float]:
-    slack = drift = 0.0
+    gap = drift = 0.0
     shortfalls, compliance = scratch.scores, 1.0 / sigma
     for k, member in enumerate(working.members):
         for t in range(len(shortfalls)):
-            shortfalls[t] = (working.targets[k, t] - state.shares[member, t]) * compliance
+            shortfalls[t] = (working.targets[k, t] - state.alphas[member, t]) * compliance
             # The clip drops the own class, whose difference is NaN.
             drift += clip((shortfalls[t] - state.shortfalls[member, t]) ** 2, np.inf)
-        slack += state.costs[member] * loss_and_slack(budget, working.shares[k], shortfalls)[1]
-    return slack, drift / (len(shortfalls) - 1)
+        gap += state.costs[member] * loss_and_gap(limits, working.alphas[k], shortfalls)[1]
+    return gap, drift / (len(shortfalls) - 1)

@@ -35,12 +35,12 @@ class Panel(NamedTuple):
     kind: int
     degree: int
     offsets: Array
-    weights: Array  # if not empty, each line is reduced to its weighted sum, and not stored
-    edge: Array  # room for one strip of a line
+    coefs: Array  # if not empty, each kernel row is reduced to its weighted sum, and not stored
+    edge: Array  # workspace for one strip of a kernel row
 
 
 class Packed(NamedTuple):
-    """Room for a few rows, in the panel's precision."""
+    """Workspace for a few rows, in the panel's precision."""
 
     values: Array
     places: Indices  # where each value's column starts within a strip
@@ -48,16 +48,16 @@ class Packed(NamedTuple):
 
 
 @helper()
-def _exp2(x: Lanes, is_rough: bool) -> Lanes:
+def _exp2(x: Lanes, is_float32: bool) -> Lanes:
     """Return `2^k * 2^r`, where k is whole and r is small. It stops short of slow denormals."""
-    x = at_least(x, -86.0 if is_rough else -860.0)
-    rounder = 1.5 * 2.0 ** (23 if is_rough else 52)  # Adding this leaves k in the lowest bits.
+    x = at_least(x, -86.0 if is_float32 else -860.0)
+    rounder = 1.5 * 2.0 ** (23 if is_float32 else 52)  # Adding this leaves k in the lowest bits.
     shifted = x + rounder
     r = x - (shifted - rounder)
-    if is_rough:
+    if is_float32:
         series = r * _SHORT_SERIES[0] + _SHORT_SERIES[1]
-        for rough_term in _SHORT_SERIES[2:]:
-            series = series * r + rough_term
+        for short_term in _SHORT_SERIES[2:]:
+            series = series * r + short_term
     else:
         series = r * _SERIES[0] + _SERIES[1]
         for term in _SERIES[2:]:
@@ -66,11 +66,11 @@ def _exp2(x: Lanes, is_rough: bool) -> Lanes:
 
 
 @helper()
-def _finish(panel: Panel, t: Lanes, lines: Array, k: int, first: int, sums: Floats) -> None:
-    """Apply `f` to the strip of line k that begins at column `first`, and store it or sum it."""
-    is_rough = isinstance(panel.edge[0], np.float32)  # Only the RBF kernel ever is.
-    if is_rough or panel.kind == RBF:
-        values = _exp2(t, is_rough)
+def _finish(panel: Panel, t: Lanes, block: Array, k: int, first: int, sums: Floats) -> None:
+    """Apply `f` to the strip of row k that begins at column `first`, and store it or sum it."""
+    is_float32 = isinstance(panel.edge[0], np.float32)  # Only the RBF kernel ever is.
+    if is_float32 or panel.kind == RBF:
+        values = _exp2(t, is_float32)
     elif panel.kind == SIGMOID:
         values = 2.0 / (1.0 + _exp2(0.0 - at_least(t, -860.0), False)) - 1.0
     else:
@@ -78,29 +78,29 @@ def _finish(panel: Panel, t: Lanes, lines: Array, k: int, first: int, sums: Floa
         while degree:
             values = values * t if degree % 2 else values
             t, degree = t * t, degree // 2
-    if len(panel.weights):
-        sums[k] += total(values * load(panel.weights, first))
-    elif first + len(panel.edge) <= lines.shape[1]:
-        store(lines, k * lines.shape[1] + first, values)
+    if len(panel.coefs):
+        sums[k] += total(values * load(panel.coefs, first))
+    elif first + len(panel.edge) <= block.shape[1]:
+        store(block, k * block.shape[1] + first, values)
     else:
         store(panel.edge, 0, values)
-        copy(panel.edge, lines[k, first:])
+        copy(panel.edge, block[k, first:])
 
 
 @loop()
-def finish_lines(panel: Panel, lines: Array, row_offsets: Floats, sums: Floats) -> None:
+def finish_rows(panel: Panel, block: Array, row_offsets: Floats, sums: Floats) -> None:
     """Turn inner products into kernel values in place, or add their weighted sums to `sums`."""
     use_widest_registers()
-    width = BYTES // lines.itemsize
-    for k in range(len(lines)):
-        for first in range(0, lines.shape[1], width):
-            if first + width <= lines.shape[1]:
-                products = load(lines, k * lines.shape[1] + first)
+    width = BYTES // block.itemsize
+    for k in range(len(block)):
+        for first in range(0, block.shape[1], width):
+            if first + width <= block.shape[1]:
+                products = load(block, k * block.shape[1] + first)
             else:
-                copy(lines[k, first:], panel.edge)
+                copy(block[k, first:], panel.edge)
                 products = load(panel.edge, 0)
             t = products + (load(panel.offsets, first) + row_offsets[k])
-            _finish(panel, t, lines, k, first, sums)
+            _finish(panel, t, block, k, first, sums)
 
 
 @helper()
@@ -120,11 +120,11 @@ def _pack(X: Rows, rows: Indices, width: int, packed: Packed) -> int:
 
 
 @loop()
-def fused_lines(
-    X: Rows, rows: Indices, strips: Array, packed: Packed, panel: Panel, lines: Array,
+def fused_rows(
+    X: Rows, rows: Indices, strips: Array, packed: Packed, panel: Panel, block: Array,
     row_offsets: Floats, sums: Floats,
 ) -> None:  # fmt: skip
-    """As `finish_lines`, but find the products too, which then never leave the registers.
+    """As `finish_rows`, but find the products too, which then never leave the registers.
 
     `strips[s, feature]` holds that feature of each point in strip s. A strip and the packed rows
     stay in the nearest cache together.
@@ -139,24 +139,24 @@ def fused_lines(
                 t = load(panel.offsets, s * width) + row_offsets[top + k]
                 for position in range(np.uint64(packed.starts[k]), np.uint64(packed.starts[k + 1])):
                     t = t + packed.values[position] * load(strip, packed.places[position])
-                _finish(panel, t, lines, top + k, s * width, sums)
+                _finish(panel, t, block, top + k, s * width, sums)
         top += n_packed
 
 
 @loop()
-def pick(lines: Array, slots: Array, columns: Indices, block: Array) -> None:
-    """Fill each row of `block` whose slot is not negative with some columns of that line."""
+def pick(cached: Array, slots: Array, columns: Indices, block: Array) -> None:
+    """Fill each row of `block` whose slot is not negative with some columns of that kernel row."""
     for k, slot in enumerate(slots):
         if slot >= 0:
             for j, column in enumerate(columns):
-                block[k, j] = lines[slot, column]
+                block[k, j] = cached[slot, column]
 
 
 @loop(reorder_sums=True)
-def add_lines(lines: Array, chosen: Indices, weights: Floats, start: int, out: Floats) -> None:
-    """Add a weighted sum of the chosen lines, from column `start` on."""
+def add_rows(cached: Array, chosen: Indices, coefs: Floats, start: int, out: Floats) -> None:
+    """Add a weighted sum of the chosen kernel rows, from column `start` on."""
     use_widest_registers()
-    for k, line in enumerate(chosen):
-        values, weight = lines[line, start:], weights[k]
+    for k, slot in enumerate(chosen):
+        values, weight = cached[slot, start:], coefs[k]
         for j in range(len(out)):
             out[j] += weight * values[j]

@@ -1,7 +1,7 @@
 """Rows of a dense or sparse matrix.
 
-Only `span` and `entry` know the layout, so each loop is written once for both. A weight vector
-has one entry for each column, then the intercept.
+Only `span` and `entry` know the layout, so each loop is written once for both. `coef` has
+one entry for each column, then the intercept.
 """
 
 from typing import NamedTuple, TypeAlias
@@ -67,19 +67,19 @@ def copy(source: Array, target: Array) -> None:
         target[k] = source[k]
 
 
-def score(X: Rows, row: int, weights: Floats) -> float:
+def score(X: Rows, row: int, coef: Floats) -> float:
     """Return `w.x + b`."""
     raise NotImplementedError
 
 
 @case(score, Dense, reorder_sums=True)
 @case(score, Sparse)  # Vector gathers are slower than plain loads on rows this short.
-def _score(X: Rows, row: int, weights: Floats) -> float:
-    total = weights[-1]
+def _score(X: Rows, row: int, coef: Floats) -> float:
+    total = coef[-1]
     start, stop = span(X, row)
     for position in range(start, stop):
         column, value = entry(X, row, position)
-        total += value * weights[column]
+        total += value * coef[column]
     return total
 
 
@@ -93,32 +93,32 @@ def add_row(X: Rows, row: int, scale: float, out: Floats) -> None:
 
 
 @helper(reorder_sums=True)
-def score_classes(X: Rows, row: int, weights: Floats, out: Floats) -> None:
+def score_classes(X: Rows, row: int, coef: Floats, out: Floats) -> None:
     """Write the score of each class, given weights with a column for each."""
-    for t in range(weights.shape[1]):
-        out[t] = weights[-1, t]
+    for t in range(coef.shape[1]):
+        out[t] = coef[-1, t]
     start, stop = span(X, row)
     for position in range(start, stop):
         column, value = entry(X, row, position)
-        for t in range(weights.shape[1]):
-            out[t] += value * weights[column, t]
+        for t in range(coef.shape[1]):
+            out[t] += value * coef[column, t]
 
 
 @helper()
-def score_some_classes(X: Rows, row: int, classes: Indices, weights: Floats, out: Floats) -> None:
+def score_some_classes(X: Rows, row: int, classes: Indices, coef: Floats, out: Floats) -> None:
     """Write the score of `classes[i]` to `out[i]`. `out` has room for twice all the classes."""
-    n_classes = weights.shape[1]
+    n_classes = coef.shape[1]
     if 6 * len(classes) > n_classes:  # Reading every class in order beats picking out this many.
-        score_classes(X, row, weights, out[n_classes:])
+        score_classes(X, row, coef, out[n_classes:])
         for i, t in enumerate(classes):
             out[i] = out[n_classes + t]
         return
     start, stop = span(X, row)
     for i, t in enumerate(classes):
-        total = weights[-1, t]
+        total = coef[-1, t]
         for position in range(start, stop):
             column, value = entry(X, row, position)
-            total += value * weights[column, t]
+            total += value * coef[column, t]
         out[i] = total
 
 

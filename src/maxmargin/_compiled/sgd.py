@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from maxmargin._compiled.binary import Box, clip
 from maxmargin._compiled.jit import case, loop
-from maxmargin._compiled.joint import Budget, Scratch
+from maxmargin._compiled.joint import Limits, Scratch
 from maxmargin._compiled.order import look_ahead, prefetch
 from maxmargin._compiled.rows import Rows, add_to_classes, entry, score, score_classes, span
 from maxmargin._types import Array, Floats, Indices
@@ -42,24 +42,24 @@ class Visited(NamedTuple):
     labels: Array
     costs: Floats
     norms: Floats
-    shares: Floats  # a running mean of each row's slopes, with a column for each intercept
+    alphas: Floats  # a running mean of each row's slopes, with a column for each intercept
 
 
 _SMALLEST_SCALE = 1e-4
 
 
 def find_slopes(
-    loss: Box | Budget, X: Rows, row: int, label: int, at: Iterate, scale: float, out: Floats
+    loss: Box | Limits, X: Rows, row: int, label: int, at: Iterate, scale: float, out: Floats
 ) -> bool:
     """Write the loss's slope in each of the row's shortfalls, and say whether any is not 0."""
     raise NotImplementedError
 
 
 def push(
-    loss: Box | Budget, X: Rows, row: int, label: int, slopes: Floats, step: float, mass: float,
+    loss: Box | Limits, X: Rows, row: int, label: int, slopes: Floats, step: float, mass: float,
     at: Iterate, scratch: Scratch, intercept_step: float,
 ) -> None:  # fmt: skip
-    """Move the direction by `step` times the row's pull, and the intercepts likewise."""
+    """Move the direction by `step` times the row's w(alpha), and the intercepts likewise."""
     raise NotImplementedError
 
 
@@ -74,9 +74,9 @@ def _binary_slope(
     return shortfall > 0
 
 
-@case(find_slopes, Budget)
+@case(find_slopes, Limits)
 def _joint_slopes(
-    loss: Budget, X: Rows, row: int, label: int, at: Iterate, scale: float, out: Floats
+    loss: Limits, X: Rows, row: int, label: int, at: Iterate, scale: float, out: Floats
 ) -> bool:
     score_classes(X, row, at.direction, out)
     own = scale * out[label] + at.intercepts[label]
@@ -105,9 +105,9 @@ def _binary_push(
     at.intercepts[0] += intercept_step * label * slopes[0]
 
 
-@case(push, Budget)
+@case(push, Limits)
 def _joint_push(
-    loss: Budget, X: Rows, row: int, label: int, slopes: Floats, step: float, mass: float,
+    loss: Limits, X: Rows, row: int, label: int, slopes: Floats, step: float, mass: float,
     at: Iterate, scratch: Scratch, intercept_step: float,
 ) -> None:  # fmt: skip
     classes, count = scratch.classes, 0
@@ -125,13 +125,13 @@ def _joint_push(
 
 @loop()
 def descend(
-    X: Rows, loss: Box | Budget, data: Visited, order: Indices, rates: Floats, schedule: Schedule,
+    X: Rows, loss: Box | Limits, data: Visited, order: Indices, rates: Floats, schedule: Schedule,
     at: Iterate, progress: Progress, novelty: float, slopes: Floats, is_charged: Array,
     scratch: Scratch,
 ) -> tuple[float, float, float, float]:  # fmt: skip
     """Take a step for each batch of `order`, at its rate, and return the new `Progress`.
 
-    Each row's slopes enter its shares with weight `novelty`.
+    Each row's slopes enter its alphas with weight `novelty`.
     """
     scale, mass, total_weight, n_visits = progress
     for number, rate in enumerate(rates):
@@ -140,11 +140,11 @@ def descend(
         for k, member in enumerate(batch):
             coming = look_ahead(X, data.rows, order, first + k)
             prefetch(data.costs, coming)
-            prefetch(data.shares, coming * slopes.shape[1])
+            prefetch(data.alphas, coming * slopes.shape[1])
             row, label = data.rows[member], data.labels[member]
             is_charged[k] = find_slopes(loss, X, row, label, at, scale, slopes[k])
             for t in range(slopes.shape[1]):
-                data.shares[member, t] += novelty * (slopes[k, t] - data.shares[member, t])
+                data.alphas[member, t] += novelty * (slopes[k, t] - data.alphas[member, t])
             if schedule.smoothing and is_charged[k]:
                 curvature += data.costs[member] * (data.norms[member] + schedule.intercept_factor)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin._compiled.binary import Box, clip, loss_of, slack_of
+from maxmargin._compiled.binary import Box, clip, gap_of, loss_of
 from maxmargin._compiled.jit import helper, loop
 from maxmargin._compiled.lanes import use_widest_registers
 from maxmargin._types import Array, Floats, Indices
@@ -179,7 +179,7 @@ def slack(
     total = 0.0
     for t in active:
         shortfall = box.margin - signs[t] * (scores[t] + intercept)
-        total += costs[t] * slack_of(box, abs(coefs[t]) / costs[t], shortfall)
+        total += costs[t] * gap_of(box, abs(coefs[t]) / costs[t], shortfall)
     return total
 
 

@@ -84,7 +84,7 @@ class LinearClassifier(MarginClassifier):
     def _adopt(
         self, data: LinearData, targets: Targets, plan: Plan, solutions: Sequence[Solution]
     ) -> None:
-        weights = np.vstack([solution.weights.T for solution in solutions])
+        weights = np.vstack([solution.coef.T for solution in solutions])
         self._adopt_weights(targets.classes, plan, *data.to_model(weights))
         self.support_, dual_coef = merge_supports(solutions, len(targets.codes))
         self.dual_coef_ = plan.spread(dual_coef)

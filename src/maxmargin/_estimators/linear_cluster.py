@@ -57,7 +57,7 @@ def fit_on_cluster(svc: Any, cluster: Cluster, settings: Settings) -> list[Outco
         outcome = run(newton, settings, threads, watch)
         certificate.centre_intercept()
         outcome = outcome.ending_at(certificate.bounds, settings.tol)
-        return certificate.weights.T, outcome, cluster.sum("mark_support", classes)
+        return certificate.coef.T, outcome, cluster.sum("mark_support", classes)
 
     def solve_despite_losses(*job: Any) -> tuple[Floats, Outcome, Array]:
         return cluster.complete(partial(solve, *job))

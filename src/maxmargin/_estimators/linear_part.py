@@ -99,7 +99,7 @@ class Part:
         costs = self._in_room("costs", targets.costs(setting.C, rows))
         examples = Examples(self._matrix, rows, labels, costs, setting.squared_norm)
         zeros = np.zeros((len(rows), *setting.objective.shape[1:]))
-        state = self._in_room("shares", zeros), self._in_room("shortfalls", zeros)
+        state = self._in_room("alphas", zeros), self._in_room("shortfalls", zeros)
         shard = shard_type(setting.objective)(setting.objective, examples, self._threads, *state)
         self._shard = shard if len(rows) else None
         return np.array([len(rows), costs.sum()])

@@ -44,16 +44,16 @@ class Formula:
         offsets = np.zeros(len(left_norms)), np.full(len(right_norms), unit * self.coef0)
         return unit * self.gamma, *offsets
 
-    def largest_value(self, reach: float) -> float:
+    def largest_value(self, radius: float) -> float:
         """Bound the kernel's size, given the largest `gamma * |x|^2`."""
         if self.name != "poly":
             return 1.0
-        if self.degree * np.log10(1 + reach + abs(self.coef0)) > 100:
+        if self.degree * np.log10(1 + radius + abs(self.coef0)) > 100:
             raise ValueError(
                 "The polynomial kernel overflows on this data. "
                 "Scale the features, or lower gamma or degree."
             )
-        return (reach + abs(self.coef0)) ** self.degree
+        return (radius + abs(self.coef0)) ** self.degree
 
 
 class Builtin(KernelMatrix):
@@ -63,8 +63,8 @@ class Builtin(KernelMatrix):
         """`used` marks the rows that will be asked for, if not all. Both sides share a centre."""
         self._formula, self._left, self._right = formula, left, right
         self._longest_row = left.longest_row
-        self._rough_left: Array | None = None
-        self._rough_lock = threading.Lock()
+        self._float32_left: Array | None = None
+        self._float32_lock = threading.Lock()
 
         left_norms = left.squared_norms()
         right_norms = left_norms if right is left else right.squared_norms()
@@ -72,45 +72,45 @@ class Builtin(KernelMatrix):
             left_norms, right_norms
         )
         used_norms = left_norms if used is None else left_norms[used]
-        reach = formula.gamma * float(
+        radius = formula.gamma * float(
             max(used_norms.max(), 0 if right is left else right_norms.max())
         )
-        self.largest, is_rbf = formula.largest_value(reach), formula.name == "rbf"
+        self.largest, is_rbf = formula.largest_value(radius), formula.name == "rbf"
         self.is_definite = is_rbf or (formula.name == "poly" and formula.coef0 >= 0)
 
-        self._by_distance = is_rbf and reach > _FLOAT64_UP_TO
+        self._by_distance = is_rbf and radius > _FLOAT64_UP_TO
         self._is_fused = left.n_features <= (_FUSED_UP_TO if left.is_dense else _WIDEST_PANEL)
         self.cost = 0.3 + left.row_size / (100 if left.is_dense else 40)
         if self._by_distance or not (left.is_dense or self._is_fused):
             self.cost *= 20
-        elif is_rbf and reach <= _FLOAT32_UP_TO and 1e-30 < formula.gamma < 1e30:
+        elif is_rbf and radius <= _FLOAT32_UP_TO and 1e-30 < formula.gamma < 1e30:
             # Each product and each partial sum rounds once, and so do the inputs and `exp`.
-            self.rough_error = 2.0**-24 * ((self._longest_row + 12) * 2 * reach + 16)
+            self.float32_error = 2.0**-24 * ((self._longest_row + 12) * 2 * radius + 16)
 
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
         if self._by_distance:
             return self._from_distances(rows, columns)
-        lines = np.empty((len(rows), len(columns)), dtype)
-        if lines.size:
-            self._evaluate(rows, *self._panel(columns, np.empty(0), dtype), lines, np.empty(0))
-        return lines
+        block = np.empty((len(rows), len(columns)), dtype)
+        if block.size:
+            self._evaluate(rows, *self._panel(columns, np.empty(0), dtype), block, np.empty(0))
+        return block
 
     def add_product(
-        self, rows: Indices, columns: Indices, weights: Floats, dtype: Any, out: Floats
+        self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, out: Floats
     ) -> None:
         if self._by_distance:
-            super().add_product(rows, columns, weights, dtype, out)
+            super().add_product(rows, columns, coefs, dtype, out)
             return
-        panel = self._panel(columns, weights, dtype)
+        panel = self._panel(columns, coefs, dtype)
         if self._is_fused:
             self._evaluate(rows, *panel, np.empty((0, 0), dtype), out)
             return
-        lines = np.empty((min(TILE_ROWS, len(rows)), len(columns)), dtype)
+        block = np.empty((min(TILE_ROWS, len(rows)), len(columns)), dtype)
         for start in range(0, len(rows), TILE_ROWS):
             part = slice(start, start + TILE_ROWS)
-            self._evaluate(rows[part], *panel, lines[: len(rows[part])], out[part])
+            self._evaluate(rows[part], *panel, block[: len(rows[part])], out[part])
 
-    def _panel(self, columns: Indices, weights: Floats, dtype: Any) -> tuple[Any, compiled.Panel]:
+    def _panel(self, columns: Indices, coefs: Floats, dtype: Any) -> tuple[Any, compiled.Panel]:
         """Return the right side's points, scaled and laid out, and what finishes their products."""
         width = lanes.BYTES // np.dtype(dtype).itemsize
         padded = np.concatenate([columns, np.full(-len(columns) % width, columns[0])])
@@ -121,40 +121,40 @@ class Builtin(KernelMatrix):
             points = _gathered(self._right, columns, self._scale, dtype).T
         else:
             points = self._scale * self._right.take(columns).T
-        factors = np.zeros(len(padded) if len(weights) else 0, dtype)
-        factors[: len(weights)] = weights
+        factors = np.zeros(len(padded) if len(coefs) else 0, dtype)
+        factors[: len(coefs)] = coefs
         kind, offsets = _KINDS[self._formula.name], self._column_offsets[padded].astype(dtype)
         return points, compiled.Panel(
             kind, self._formula.degree, offsets, factors, np.zeros(width, dtype)
         )
 
     def _evaluate(
-        self, rows: Indices, points: Any, panel: compiled.Panel, lines: Array, sums: Floats
+        self, rows: Indices, points: Any, panel: compiled.Panel, block: Array, sums: Floats
     ) -> None:
         left, offsets = self._left, self._row_offsets[rows]
         if self._is_fused:
             size = max(_PACKED_VALUES, self._longest_row)
             indices = np.empty(size, np.uint32), np.empty(_PACKED_ROWS + 1, np.uint32)
-            packed = compiled.Packed(np.empty(size, lines.dtype), *indices)
-            compiled.fused_lines(left.rows, rows, points, packed, panel, lines, offsets, sums)
+            packed = compiled.Packed(np.empty(size, block.dtype), *indices)
+            compiled.fused_rows(left.rows, rows, points, packed, panel, block, offsets, sums)
             return
         if left.is_dense:
-            np.matmul(self._dense_rows(rows, lines.dtype), points, out=lines)
+            np.matmul(self._dense_rows(rows, block.dtype), points, out=block)
         else:
-            lines[...] = (left.take(rows) @ points).toarray()
-        compiled.finish_lines(panel, lines, offsets, sums)
+            block[...] = (left.take(rows) @ points).toarray()
+        compiled.finish_rows(panel, block, offsets, sums)
 
     def _dense_rows(self, rows: Indices, dtype: Any) -> Array:
         """Return rows of the left side. float32 ones come from a copy, which halves the reading."""
         if dtype != np.float32:
             return _gathered(self._left, rows, 1.0, dtype)
-        with self._rough_lock:
-            if self._rough_left is None:
+        with self._float32_lock:
+            if self._float32_left is None:
                 everyone = np.arange(self._left.n_rows, dtype=np.uint32)
-                self._rough_left = _gathered(self._left, everyone, 1.0, dtype)
+                self._float32_left = _gathered(self._left, everyone, 1.0, dtype)
         if int(rows[-1]) - int(rows[0]) == len(rows) - 1 and (rows[:-1] < rows[1:]).all():
-            return self._rough_left[rows[0] : rows[-1] + 1]
-        return self._rough_left.take(rows, axis=0)
+            return self._float32_left[rows[0] : rows[-1] + 1]
+        return self._float32_left.take(rows, axis=0)
 
     def _from_distances(self, rows: Indices, columns: Indices) -> Floats:
         sides = [self._left.take(rows), self._right.take(columns)]

@@ -16,7 +16,7 @@ class KernelMatrix(ABC):
     """`K[i, j]` for points i on the left and j on the right. In training, they are the same."""
 
     cost = 1.0  # the time for one entry, in multiply-adds on data in memory
-    rough_error = np.inf  # bounds an entry's error in float32; infinite if that is not on offer
+    float32_error = np.inf  # bounds an entry's error in float32; infinite if that is not on offer
     largest = 1.0  # the size of the largest entry, where that is known
     is_definite: bool | None = None  # positive semidefinite, if that is known
 
@@ -25,17 +25,17 @@ class KernelMatrix(ABC):
         """Return `K[rows][:, columns]`."""
 
     def add_product(
-        self, rows: Indices, columns: Indices, weights: Floats, dtype: Any, out: Floats
+        self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, out: Floats
     ) -> None:
-        """Add `K[rows][:, columns] @ weights` to `out`, for at most a tile's width of columns."""
+        """Add `K[rows][:, columns] @ coefs` to `out`, for at most a tile's width of columns."""
         for start in range(0, len(rows), 8 * TILE_ROWS):
             part = slice(start, start + 8 * TILE_ROWS)
-            out[part] += self.block(rows[part], columns, dtype) @ weights
+            out[part] += self.block(rows[part], columns, dtype) @ coefs
 
     def product(
-        self, rows: Indices, columns: Indices, weights: Floats, dtype: Any, threads: Threads
+        self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, threads: Threads
     ) -> Floats:
-        """Return `K[rows][:, columns] @ weights`, in threads and in bounded memory."""
+        """Return `K[rows][:, columns] @ coefs`, in threads and in bounded memory."""
         out = np.zeros(len(rows))
         n_panels = -(-len(columns) // TILE_COLUMNS)
         width = -(-len(columns) // (64 * n_panels)) * 64 if n_panels else 1
@@ -46,7 +46,7 @@ class KernelMatrix(ABC):
                 panel = slice(start, start + width)
                 for part in threads.paced(len(own_rows), width * self.cost):
                     self.add_product(
-                        own_rows[part], columns[panel], weights[panel], dtype, own_out[part]
+                        own_rows[part], columns[panel], coefs[panel], dtype, own_out[part]
                     )
 
         threads.map(fill, threads.split(len(rows), len(rows) * len(columns) * self.cost))

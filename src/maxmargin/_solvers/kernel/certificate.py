@@ -66,7 +66,7 @@ class Scores:
         problem, kernel = self._problem, self._problem.kernel
         support = np.flatnonzero(coefs).astype(np.uint32)
         scores = kernel.product(self._everyone, support, coefs[support], np.float32, self._threads)
-        error = (kernel.matrix.rough_error + 2.0**-24 * 512) * np.abs(coefs).sum()
+        error = (kernel.matrix.float32_error + 2.0**-24 * 512) * np.abs(coefs).sum()
         is_exact = np.zeros(len(coefs), dtype=bool)
         while True:
             is_doubtful = problem.signs * (scores + intercept) < 1.01 * problem.box.margin + error

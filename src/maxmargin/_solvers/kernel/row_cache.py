@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._compiled.kernel import add_lines, pick
+from maxmargin._compiled.kernel import add_rows, pick
 from maxmargin._kernels.matrix import KernelMatrix
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
@@ -60,7 +60,7 @@ class RowCache:
         kept = slots[is_kept].astype(np.uint32), weights[is_kept]
 
         def add(part: slice) -> None:
-            add_lines(self._lines, *kept, part.start, out[part])
+            add_rows(self._lines, *kept, part.start, out[part])
 
         threads.map(add, _chunks(len(out), threads.worth(len(out) * len(columns) / 4)))
         return out

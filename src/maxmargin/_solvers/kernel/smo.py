@@ -59,8 +59,8 @@ class Smo:
         self._duals = compiled.Duals(
             coefs, self._goals.copy(), low, high, box.smoothing / problem.costs
         )
-        is_rough = self._kernel.matrix.rough_error < 1 and n * n >= _FLOAT32_FROM
-        self._dtype: Any = np.float32 if is_rough else np.float64
+        is_float32 = self._kernel.matrix.float32_error < 1 and n * n >= _FLOAT32_FROM
+        self._dtype: Any = np.float32 if is_float32 else np.float64
         self.scores = Scores(problem, threads)
         self._everyone = self._active = np.arange(n, dtype=np.uint32)
         self._seed = seed

@@ -15,7 +15,7 @@ _THINNING = 8
 
 @dataclass(slots=True)
 class InterceptRange:
-    """How far the intercept may move before any row would want another share."""
+    """How far the intercept may move before any row would want another alpha."""
 
     low: float
     high: float
@@ -37,13 +37,13 @@ class BinaryShard(Shard):
         objective: Objective,
         examples: Examples,
         threads: Threads,
-        shares: Floats,
+        alphas: Floats,
         shortfalls: Floats,
     ) -> None:
         super().__init__(objective, examples, threads)
         self._X, self._box = examples.matrix.rows, objective.box
         self._state = binary.State(
-            examples.rows, examples.labels, examples.costs, shares, shortfalls
+            examples.rows, examples.labels, examples.costs, alphas, shortfalls
         )
         n = len(examples)
         # Pages that are never written cost no memory, so coordinate descent doesn't pay for these.
@@ -54,7 +54,7 @@ class BinaryShard(Shard):
         self._best = np.empty(0, np.intp), np.empty(0)
 
     @staticmethod
-    def shares_of(objective: Objective, examples: Examples, dual_coef: Floats) -> Floats:
+    def alphas_of(objective: Objective, examples: Examples, dual_coef: Floats) -> Floats:
         return np.clip(dual_coef * examples.labels / examples.costs, 0, objective.box.limit)
 
     def flows(self) -> Floats:
@@ -64,39 +64,43 @@ class BinaryShard(Shard):
         negative, positive = binary.class_totals(self._state)
         return np.array([[0.0, negative], [positive, 0.0]])
 
-    def measure(self, weights: Floats, scales: Floats) -> Measure:
-        pulls = np.zeros((2, len(weights)))
-        binary.measure(self._X, self._state, weights, self._box.margin, pulls)
+    def measure(self, coef: Floats, scales: Floats) -> Measure:
+        dual_ws = np.zeros((2, len(coef)))
+        binary.measure(self._X, self._state, coef, self._box.margin, dual_ws)
         negative, positive = scales[0, 1], scales[1, 0]
         loss, gain = binary.objectives(self._state, self._box, negative, positive)
         worst = self._state.shortfalls.max(initial=-np.inf) if self.objective.is_hard else np.nan
-        balanced_pull = negative * pulls[0] + positive * pulls[1]
-        return Measure(loss, float(worst), pulls[0] + pulls[1], gain, balanced_pull)
+        balanced_w = negative * dual_ws[0] + positive * dual_ws[1]
+        return Measure(loss, float(worst), dual_ws[0] + dual_ws[1], gain, balanced_w)
 
     def keep(self, scales: Floats) -> None:
         state = self._state
-        members = np.flatnonzero(state.shares > 0)
+        members = np.flatnonzero(state.alphas > 0)
         signed = np.where(state.signs[members] > 0, scales[1, 0], -scales[0, 1])
-        self._best = members, signed * state.shares[members]
+        self._best = members, signed * state.alphas[members]
 
     def dual_point(self) -> tuple[Array, Floats]:
-        members, signed_shares = self._best
-        return self._state.rows[members], signed_shares * self._state.costs[members]
+        members, signed_alphas = self._best
+        return self._state.rows[members], signed_alphas * self._state.costs[members]
 
-    def begin(self, proximal: Proximal, reach: float, whole_gram: bool) -> Move:
+    def begin(self, proximal: Proximal, threshold: float, whole_gram: bool) -> Move:
         self._proximal, self._whole_gram = proximal, whole_gram
-        count = binary.choose_working(self._state, self._box.limit, *proximal, reach, self._buffers)
+        count = binary.choose_working(
+            self._state, self._box.limit, *proximal, threshold, self._buffers
+        )
         self._working = binary.Working._make(buffer[:count] for buffer in self._buffers)
         self.n_working = count
         return self._move(0.0, fresh=True)
 
-    def aim(self, direction: Floats) -> Floats:
-        binary.aim(self._X, self._state, self._working, direction)
-        return self.probe(1.0)
+    def set_direction(self, direction: Floats) -> Floats:
+        binary.set_direction(self._X, self._state, self._working, direction)
+        return self.line_derivatives(1.0)
 
-    def probe(self, length: float) -> Floats:
+    def line_derivatives(self, length: float) -> Floats:
         stiffness = self._proximal.stiffness
-        change, curvature = binary.probe(self._working, self._box.limit, length * stiffness)
+        change, curvature = binary.line_derivatives(
+            self._working, self._box.limit, length * stiffness
+        )
         return np.array([change, curvature * stiffness])
 
     def move(self, length: float) -> Move:
@@ -107,23 +111,25 @@ class BinaryShard(Shard):
         rows.add_gram_product(self._X, *self._band, vector, product)
         return product
 
-    def unsettled(self, reach: float) -> Indices:
-        shares, limit = self._state.shares, self._box.limit
-        ascent = self._state.shortfalls - self._box.smoothing * shares
-        is_settled = (shares == 0) & (ascent < -reach) | (shares == limit) & (ascent > reach)
+    def unsettled(self, threshold: float) -> Indices:
+        alphas, limit = self._state.alphas, self._box.limit
+        ascent = self._state.shortfalls - self._box.smoothing * alphas
+        is_settled = (alphas == 0) & (ascent < -threshold) | (alphas == limit) & (
+            ascent > threshold
+        )
         return np.flatnonzero(~is_settled).astype(np.uint32)
 
     def sweep(
         self,
         order: Indices,
         norms: Floats,
-        weights: Floats,
+        coef: Floats,
         rate: float,
-        reach: float,
+        threshold: float,
         gains: Floats,
     ) -> Sweep:
         met = binary.sweep(
-            self._X, self._state, self._box, norms, order, weights, rate, reach, gains
+            self._X, self._state, self._box, norms, order, coef, rate, threshold, gains
         )
         return Sweep(*met, len(order))
 
@@ -145,26 +151,26 @@ class BinaryShard(Shard):
         self.sample = BinaryShard(self.objective, sample, self.threads, *np.zeros((2, len(sample))))
         return len(sample)
 
-    def guess_shares(self, weights: Floats, sigma: float) -> None:
-        """Set each share from its shortfall under `weights`, and let the sample go."""
+    def guess_alphas(self, coef: Floats, sigma: float) -> None:
+        """Set each alpha from its shortfall under `coef`, and let the sample go."""
         del self.sample
-        self.measure(weights, np.ones((2, 2)))
+        self.measure(coef, np.ones((2, 2)))
         slope = sigma / (1 + sigma * self._box.smoothing)
         excess = self._state.shortfalls - self._box.smoothing / 2
-        np.clip(0.5 + slope * excess, 0, 1, out=self._state.shares)
+        np.clip(0.5 + slope * excess, 0, 1, out=self._state.alphas)
 
     def count_support(self) -> int:
         return len(self._best[0])
 
     def count_undecided(self) -> int:
-        """Count the rows of the best dual point whose share is far from both 0 and 1."""
+        """Count the rows of the best dual point whose alpha is far from both 0 and 1."""
         return int(np.count_nonzero(np.abs(np.abs(self._best[1]) - 0.5) < 0.45))
 
     def intercept_range(self) -> InterceptRange:
-        """Round the best shares to 0 or 1, and compare them with the last measure."""
-        state, (members, signed_shares) = self._state, self._best
+        """Round the best alphas to 0 or 1, and compare them with the last measure."""
+        state, (members, signed_alphas) = self._state, self._best
         is_full = np.zeros(len(state.rows), dtype=bool)
-        is_full[members] = np.abs(signed_shares) > 0.5
+        is_full[members] = np.abs(signed_alphas) > 0.5
         ends = state.signs * (state.shortfalls - self._box.smoothing * is_full)
         is_upper = is_full == (state.signs > 0)
         return InterceptRange(
@@ -176,15 +182,15 @@ class BinaryShard(Shard):
 
     def _move(self, fall: float, fresh: bool) -> Move:
         state, working, box = self._state, self._working, self._box
-        pull = np.zeros(self.objective.shape)
-        n_band, n_crossed = binary.move(self._X, state, working, box.limit, fall, fresh, pull)
+        dual_w = np.zeros(self.objective.shape)
+        n_band, n_crossed = binary.move(self._X, state, working, box.limit, fall, fresh, dual_w)
         self._has_moved = True
-        slack, drift = binary.survey(state, working, box, *self._proximal)
+        gap, drift = binary.gap_and_drift(state, working, box, *self._proximal)
         if self._whole_gram:
             curvature = self._updated_gram(n_band, n_crossed)
         else:
             curvature = self._gram_diagonal(n_band)
-        return Move(pull, curvature, slack, drift, self.n_working, n_band, n_crossed)
+        return Move(dual_w, curvature, gap, drift, self.n_working, n_band, n_crossed)
 
     def _updated_gram(self, n_band: int, n_crossed: int) -> Floats:
         if self._should_rebuild_gram(n_band, n_crossed):

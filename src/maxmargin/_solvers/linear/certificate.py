@@ -17,31 +17,29 @@ class Certificate:
     def __init__(self, objective: Objective, shards: Shards) -> None:
         self.objective = objective
         self.shards = shards
-        self.weights = np.zeros(objective.shape)
+        self.coef = np.zeros(objective.shape)
         self.bounds = Bounds(math.inf, 0.0)
 
-    def check(self, weights: Floats) -> Measure:
-        """Measure `weights` and the shards' multipliers, and keep whichever is the best yet."""
+    def check(self, coef: Floats) -> Measure:
+        """Measure `coef` and the shards' multipliers, and keep whichever is the best yet."""
         objective = self.objective
         if objective.joint_loss:  # Only differences between intercepts change any loss.
-            weights[-1] -= weights[-1].mean()
+            coef[-1] -= coef[-1].mean()
         flows = self.shards.sum("flows")
         scales = balancing_scales(flows) if objective.has_free_intercept else np.ones_like(flows)
-        measure: Measure = self.shards.sum("measure", weights, scales)
+        measure: Measure = self.shards.sum("measure", coef, scales)
         primal, dual = self.bounds.primal, self.bounds.dual
 
-        stretch, candidate = 1.0, objective.regulariser(weights) + measure.loss
+        stretch, candidate = 1.0, objective.regulariser(coef) + measure.loss
         if objective.is_hard:
             # Weights that put every row on its own side meet the margin once they are stretched.
             smallest_margin = objective.box.margin - measure.worst
             stretch = objective.box.margin / smallest_margin if smallest_margin > 0 else 1.0
-            candidate = (
-                objective.regulariser(stretch * weights) if smallest_margin > 0 else math.inf
-            )
+            candidate = objective.regulariser(stretch * coef) if smallest_margin > 0 else math.inf
         if candidate <= primal:
-            primal, self.weights = candidate, stretch * weights
+            primal, self.coef = candidate, stretch * coef
 
-        candidate = measure.gain - objective.conjugate(measure.balanced_pull)
+        candidate = measure.gain - objective.conjugate(measure.balanced_w)
         if candidate > dual:
             dual = candidate
             self.shards.sum("keep", scales)
@@ -55,15 +53,15 @@ class Certificate:
     def centre_intercept(self) -> None:
         """Where a whole interval of intercepts is optimal, move to its midpoint."""
         objective, shards = self.objective, self.shards
-        # The objective is flat in b only where every share is at one of two finite bounds.
+        # The objective is flat in b only where every alpha is at one of two finite bounds.
         if not objective.has_free_intercept or objective.box.limit != 1 or objective.joint_loss:
             return
         if shards.sum("count_undecided"):
             return
         unscaled = np.ones((2, 2))
-        shards.sum("measure", self.weights, unscaled)
+        shards.sum("measure", self.coef, unscaled)
         span = shards.sum("intercept_range")
         if -math.inf < span.low < span.high < math.inf and abs(span.imbalance) < 1e-12 * span.total:
-            self.weights[-1] += (span.low + span.high) / 2
-            loss = shards.sum("measure", self.weights, unscaled).loss
-            self.bounds = self.bounds._replace(primal=objective.regulariser(self.weights) + loss)
+            self.coef[-1] += (span.low + span.high) / 2
+            loss = shards.sum("measure", self.coef, unscaled).loss
+            self.bounds = self.bounds._replace(primal=objective.regulariser(self.coef) + loss)

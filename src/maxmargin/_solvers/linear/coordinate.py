@@ -17,8 +17,8 @@ from maxmargin._types import Floats, Indices
 
 # The free intercept's rate, as a share of the mean squared row norm, or of `margin / cost`.
 _INTERCEPT_RATE = 0.03
-# Shares sit out if they are held at a bound by more than this times the worst violation.
-_REACH = 0.2
+# Multipliers are shrunk if they are held at a bound by more than this times the worst violation.
+_THRESHOLD = 0.2
 # If this share of the rows makes this share of an epoch's gain, they get this many more sweeps.
 _SLOW_SHARE, _SLOW_GAIN, _SLOW_SWEEPS = 0.1, 0.7, 5
 
@@ -30,9 +30,9 @@ class CoordinateDescent:
     def __init__(
         self, certificate: Certificate, rows: Shard, warm: Floats | None, tol: float, seed: int
     ) -> None:
-        """`rows` holds every row, and the same shares as the certificate's shards.
+        """`rows` holds every row, and the same alphas as the certificate's shards.
 
-        `warm` are the weights that go with those shares, or None if the shares are all zero.
+        `warm` are the weights that go with those alphas, or None if the alphas are all zero.
         """
         self._certificate, self._rows, self._tol = certificate, rows, tol
         self._objective = objective = certificate.objective
@@ -44,9 +44,9 @@ class CoordinateDescent:
             )
         else:
             self._intercept_rate = 1 / objective.intercept_penalty
-        self._weights = np.zeros(objective.shape) if warm is None else warm
+        self._coef = np.zeros(objective.shape) if warm is None else warm
         self._imbalance = np.zeros(objective.shape[1:])
-        self._reach = math.inf
+        self._threshold = math.inf
         self._allowed_gap = 0.0
         self.passes = self._passes_at_check = 0.0
         if warm is None:
@@ -55,13 +55,13 @@ class CoordinateDescent:
             self.certify()
 
     def advance(self) -> bool:
-        gains, slack, worst = self._sweep(self._active)
+        gains, gap, worst = self._sweep(self._active)
         is_adrift = False
         if self._objective.has_free_intercept:
-            self._weights[-1] += self._intercept_rate * self._imbalance
+            self._coef[-1] += self._intercept_rate * self._imbalance
             drag = self._objective.box.margin * float(np.abs(self._imbalance).sum())
             # If the rows in play no longer resist the intercept, others must be called back.
-            is_adrift, slack = drag > 10 * slack and len(gains) < len(self._norms), slack + drag
+            is_adrift, gap = drag > 10 * gap and len(gains) < len(self._norms), gap + drag
         # A few rows, such as near twins with different labels, converge far slower than the rest.
         n_slow = int(_SLOW_SHARE * len(gains))
         if n_slow > 1:
@@ -69,9 +69,9 @@ class CoordinateDescent:
             if gains[slow].sum() > _SLOW_GAIN * gains.sum(where=gains > 0):
                 for _ in range(_SLOW_SWEEPS):
                     self._sweep(self._active[slow])
-        self._active, self._reach = self._active[gains >= 0], _REACH * worst
+        self._active, self._threshold = self._active[gains >= 0], _THRESHOLD * worst
         since_check = self.passes - self._passes_at_check
-        is_close = slack <= self._allowed_gap and since_check >= 1
+        is_close = gap <= self._allowed_gap and since_check >= 1
         return (
             is_close
             or (is_adrift and since_check >= 0.1)
@@ -79,32 +79,32 @@ class CoordinateDescent:
         )
 
     def _sweep(self, order: Indices) -> tuple[Floats, float, float]:
-        """Shuffle and visit some rows. Return their gains, their slack and the worst violation."""
+        """Shuffle and visit some rows. Return their gains, their gap and the worst violation."""
         rows, gains = self._rows, np.empty(len(order))
         shuffle(order, int(self._rng.integers(2**63)))
-        slack = worst = work = 0.0
+        gap = worst = work = 0.0
         for part in rows.threads.paced(len(order), 4 * rows.row_work):
             sweep = rows.sweep(
                 order[part],
                 self._norms,
-                self._weights,
+                self._coef,
                 self._intercept_rate,
-                self._reach,
+                self._threshold,
                 gains[part],
             )
             self._imbalance += sweep.imbalance
-            slack, worst, work = slack + sweep.slack, max(worst, sweep.worst), work + sweep.work
+            gap, worst, work = gap + sweep.gap, max(worst, sweep.worst), work + sweep.work
         # Even a sweep over few rows has a fixed cost.
         self.passes += max(work / len(rows.examples), 0.01)
-        return gains, slack, worst
+        return gains, gap, worst
 
     def certify(self) -> Bounds:
-        pull = self._certificate.check(self._weights).pull
+        dual_w = self._certificate.check(self._coef).dual_w
         self._passes_at_check = self.passes
         self._allowed_gap = self._tol * self._certificate.bounds.dual
-        # Starting again from the exact pull sheds the rounding errors of the updates.
-        self._weights[:-1], self._imbalance[...] = pull[:-1], pull[-1]
+        # Starting again from the exact w(alpha) sheds the rounding errors of the updates.
+        self._coef[:-1], self._imbalance[...] = dual_w[:-1], dual_w[-1]
         if not self._objective.has_free_intercept:
-            self._weights[-1] = self._intercept_rate * self._imbalance
-        self._active = self._rows.unsettled(self._reach)
+            self._coef[-1] = self._intercept_rate * self._imbalance
+        self._active = self._rows.unsettled(self._threshold)
         return self._certificate.bounds

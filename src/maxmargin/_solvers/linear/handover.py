@@ -26,11 +26,11 @@ class Handover:
     patience = CoordinateDescent.patience + Newton.patience
 
     def __init__(
-        self, first: CoordinateDescent, second: Callable[[], Newton], budget: float, tol: float
+        self, first: CoordinateDescent, second: Callable[[], Newton], newton_cost: float, tol: float
     ) -> None:
-        """`budget` is the estimate of `newton_passes`."""
+        """`newton_cost` is the estimate of `newton_passes`."""
         self._solver: CoordinateDescent | Newton = first
-        self._second, self._budget, self._tol = second, budget, tol
+        self._second, self._newton_cost, self._tol = second, newton_cost, tol
         self._gaps: list[tuple[float, float]] = []
         self._is_due = False
 
@@ -48,11 +48,11 @@ class Handover:
 
     def _is_too_slow(self) -> bool:
         passes = self._gaps[-1][0]
-        if passes > 2 * self._budget or len(self._gaps) >= CoordinateDescent.patience:
+        if passes > 2 * self._newton_cost or len(self._gaps) >= CoordinateDescent.patience:
             return True
         # Early forecasts are rough, so they must be far out to count.
-        allowed = self._budget / 4 if passes > self._budget else 2 * self._budget
-        return passes > self._budget / 10 and self._passes_to_go() > allowed
+        allowed = self._newton_cost / 4 if passes > self._newton_cost else 2 * self._newton_cost
+        return passes > self._newton_cost / 10 and self._passes_to_go() > allowed
 
     def _passes_to_go(self) -> float:
         """Extrapolate from the later half of the checks so far."""

@@ -1,7 +1,7 @@
 """Starts Newton's method on tall data from the solution for a sample of the rows.
 
 From zero, the first steps are the dear ones: every row is in the band. A sample's solution puts
-each score near its final value, so the band starts narrow and most rows sit out at once.
+each score near its final value, so the band starts narrow and most rows are shrunk at once.
 """
 
 import math
@@ -19,20 +19,20 @@ from maxmargin._threads import Threads
 _FEWEST_ROWS = 8000
 _FEWEST_ROWS_PER_WEIGHT = 50
 _SAMPLE_TOL = 0.03
-# The first band's width and the first round's reach, in units of the scores' expected error.
-_BAND, _REACH = 2.5, 8.0
+# The first band's width and the first round's threshold, in units of the scores' expected error.
+_BAND, _THRESHOLD = 2.5, 8.0
 
 
 def cold_newton(
     certificate: Certificate, scale: Scale, settings: Settings, threads: Threads
 ) -> Newton:
-    """Return a Newton solver for shards whose shares are all zero."""
+    """Return a Newton solver for shards whose alphas are all zero."""
     objective, shards = certificate.objective, certificate.shards
-    weights = np.zeros(objective.shape)
-    is_tall = scale.n_rows >= max(_FEWEST_ROWS, _FEWEST_ROWS_PER_WEIGHT * weights.size)
-    # A sample misses the rare features of sparse data, and the guess is made for shares up to 1.
+    coef = np.zeros(objective.shape)
+    is_tall = scale.n_rows >= max(_FEWEST_ROWS, _FEWEST_ROWS_PER_WEIGHT * coef.size)
+    # A sample misses the rare features of sparse data, and the guess is made for alphas up to 1.
     if not is_tall or not scale.is_dense or objective.box.limit != 1 or objective.joint_loss:
-        return Newton(certificate, weights, scale, settings.tol, threads)
+        return Newton(certificate, coef, scale, settings.tol, threads)
 
     n_rows = shards.sum("draw_sample")
     sample = Certificate(objective, Inner(shards, "ask_sample"))
@@ -41,7 +41,7 @@ def cold_newton(
     run(cold_newton(sample, sample_scale, rough, threads), rough, threads, lambda *_: None)
     # An estimate from m rows of as many as d numbers errs by about sqrt(d / m).
     n_support = sample.shards.sum("count_support")
-    error = objective.box.margin * math.sqrt(weights.size / max(n_support, 1))
+    error = objective.box.margin * math.sqrt(coef.size / max(n_support, 1))
     sigma = 1 / (_BAND * error)
-    shards.sum("guess_shares", sample.weights, sigma)
-    return Newton(certificate, sample.weights, scale, settings.tol, threads, sigma, _REACH * error)
+    shards.sum("guess_alphas", sample.coef, sigma)
+    return Newton(certificate, sample.coef, scale, settings.tol, threads, sigma, _THRESHOLD * error)

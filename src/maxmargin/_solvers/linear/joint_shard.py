@@ -17,15 +17,15 @@ class JointShard(Shard):
         objective: Objective,
         examples: Examples,
         threads: Threads,
-        shares: Floats,
+        alphas: Floats,
         shortfalls: Floats,
     ) -> None:
         super().__init__(objective, examples, threads)
-        self._X, self._budget = examples.matrix.rows, objective.budget
+        self._X, self._limits = examples.matrix.rows, objective.limits
         self._state = joint.State(
-            examples.rows, examples.labels, examples.costs, shares, shortfalls
+            examples.rows, examples.labels, examples.costs, alphas, shortfalls
         )
-        n, k = shares.shape
+        n, k = alphas.shape
         self._scratch = joint.scratch(k)
         self._buffers = joint.Working(
             np.empty(n, np.uint32), np.empty((n, k)), np.empty((n, k)), np.empty((n, k)),
@@ -35,75 +35,84 @@ class JointShard(Shard):
         self._best = np.empty(0, np.intp), np.empty((0, k))
 
     @staticmethod
-    def shares_of(objective: Objective, examples: Examples, dual_coef: Floats) -> Floats:
-        shares = np.clip(-dual_coef / examples.costs[:, None], 0, objective.box.limit)
-        shares[np.arange(len(shares)), examples.labels] = 0.0
+    def alphas_of(objective: Objective, examples: Examples, dual_coef: Floats) -> Floats:
+        alphas = np.clip(-dual_coef / examples.costs[:, None], 0, objective.box.limit)
+        alphas[np.arange(len(alphas)), examples.labels] = 0.0
         if objective.joint_loss == "crammer_singer":
-            shares /= np.maximum(1, shares.sum(axis=1, keepdims=True) / objective.box.limit)
-        return shares
+            alphas /= np.maximum(1, alphas.sum(axis=1, keepdims=True) / objective.box.limit)
+        return alphas
 
     def flows(self) -> Floats:
         if self._has_moved:
-            self._state.shares[self._working.members] = self._working.shares
+            self._state.alphas[self._working.members] = self._working.alphas
             self._has_moved = False
         self._flows = np.zeros((self.objective.n_classes,) * 2)
         joint.add_flows(self._state, self._flows)
         return self._flows
 
-    def measure(self, weights: Floats, scales: Floats) -> Measure:
+    def measure(self, coef: Floats, scales: Floats) -> Measure:
         is_balanced = bool((scales == 1).all())
-        pull, excess = np.zeros(weights.shape), np.zeros((0, 0) if is_balanced else weights.shape)
+        dual_w, excess = np.zeros(coef.shape), np.zeros((0, 0) if is_balanced else coef.shape)
         loss = 0.0
         for part in self.threads.paced(len(self.examples), self.row_work):
             state = joint.State._make(field[part] for field in self._state)
             loss += joint.measure(
-                self._X, state, self._budget, weights, scales, self._scratch, pull, excess
+                self._X, state, self._limits, coef, scales, self._scratch, dual_w, excess
             )
         worst = self._state.shortfalls.max(initial=-np.inf) if self.objective.is_hard else np.nan
-        gain = self._budget.margin * float(np.vdot(self._flows, scales))
-        return Measure(loss, float(worst), pull, gain, pull if is_balanced else pull - excess)
+        gain = self._limits.margin * float(np.vdot(self._flows, scales))
+        return Measure(loss, float(worst), dual_w, gain, dual_w if is_balanced else dual_w - excess)
 
     def keep(self, scales: Floats) -> None:
         state = self._state
-        members = np.flatnonzero(state.shares.any(axis=1))
-        self._best = members, state.shares[members] * scales[state.labels[members]]
+        members = np.flatnonzero(state.alphas.any(axis=1))
+        self._best = members, state.alphas[members] * scales[state.labels[members]]
 
     def dual_point(self) -> tuple[Array, Floats]:
-        (members, shares), state = self._best, self._state
-        dual_coef = 0.0 - state.costs[members, None] * shares
+        (members, alphas), state = self._best, self._state
+        dual_coef = 0.0 - state.costs[members, None] * alphas
         dual_coef[np.arange(len(members)), state.labels[members]] = -dual_coef.sum(axis=1)
         return state.rows[members], dual_coef
 
-    def begin(self, proximal: Proximal, reach: float, whole_gram: bool) -> Move:
+    def begin(self, proximal: Proximal, threshold: float, whole_gram: bool) -> Move:
         self._sigma, self._whole_gram = proximal.stiffness, whole_gram
-        count = joint.choose_working(self._state, self._budget, self._sigma, reach, self._buffers)
+        count = joint.choose_working(
+            self._state, self._limits, self._sigma, threshold, self._buffers
+        )
         self._working = joint.Working._make(buffer[:count] for buffer in self._buffers)
         self.n_working = count
         return self.move(0.0)
 
-    def aim(self, direction: Floats) -> Floats:
+    def set_direction(self, direction: Floats) -> Floats:
         for working in self._working_parts(self.row_work):
-            joint.aim(self._X, self._state, working, direction, self._scratch)
-        return self.probe(1.0)
+            joint.set_direction(self._X, self._state, working, direction, self._scratch)
+        return self.line_derivatives(1.0)
 
-    def probe(self, length: float) -> Floats:
-        change, curvature = joint.probe(
-            self._state, self._working, self._budget, length * self._sigma, self._scratch
+    def line_derivatives(self, length: float) -> Floats:
+        change, curvature = joint.line_derivatives(
+            self._state, self._working, self._limits, length * self._sigma, self._scratch
         )
         return np.array([change, curvature * self._sigma])
 
     def move(self, length: float) -> Move:
-        state, budget, scratch = self._state, self._budget, self._scratch
-        pull, counts = np.zeros(self.objective.shape), np.zeros(2, dtype=int)
+        state, limits, scratch = self._state, self._limits, self._scratch
+        dual_w, counts = np.zeros(self.objective.shape), np.zeros(2, dtype=int)
         for working in self._working_parts(self.row_work):
             counts += joint.move(
-                self._X, state, working, budget, length * self._sigma, self._patterns, scratch, pull
+                self._X,
+                state,
+                working,
+                limits,
+                length * self._sigma,
+                self._patterns,
+                scratch,
+                dual_w,
             )
         self._has_moved = True
         n_band, n_crossed = counts.tolist()
-        slack, drift = joint.survey(state, self._working, budget, self._sigma, scratch)
+        gap, drift = joint.gap_and_drift(state, self._working, limits, self._sigma, scratch)
         curvature = self._updated_gram(n_band, n_crossed) if self._whole_gram else self._diagonal()
-        return Move(pull, curvature, slack, drift, self.n_working, n_band, n_crossed)
+        return Move(dual_w, curvature, gap, drift, self.n_working, n_band, n_crossed)
 
     def gram_product(self, vector: Floats) -> Floats:
         product = np.zeros_like(vector)
@@ -113,31 +122,31 @@ class JointShard(Shard):
             )
         return product
 
-    def unsettled(self, reach: float) -> Indices:
-        n, k = self._state.shares.shape
+    def unsettled(self, threshold: float) -> Indices:
+        n, k = self._state.alphas.shape
         self._rivals = joint_blocks.Rivals(np.empty((n, k), np.uint32), np.empty(n, np.uint32))
         stays = np.empty(n, np.bool_)
-        joint_blocks.choose_rivals(self._state, self._budget, reach, self._rivals, stays)
+        joint_blocks.choose_rivals(self._state, self._limits, threshold, self._rivals, stays)
         return np.flatnonzero(stays).astype(np.uint32)
 
     def sweep(
         self,
         order: Indices,
         norms: Floats,
-        weights: Floats,
+        coef: Floats,
         rate: float,
-        reach: float,
+        threshold: float,
         gains: Floats,
     ) -> Sweep:
         n_classes = self.objective.n_classes
         # Each class in play costs a scattered read, which is dearer than its share of a whole row.
         work = np.minimum(4 * (self._rivals.counts[order] + 1) / n_classes, 1).sum()
         imbalance = np.zeros(n_classes)
-        slack, worst = joint_blocks.sweep(
-            self._X, self._state, self._budget, norms, order, weights, rate, reach, gains,
+        gap, worst = joint_blocks.sweep(
+            self._X, self._state, self._limits, norms, order, coef, rate, threshold, gains,
             self._rivals, self._scratch, np.empty((3, n_classes)), imbalance,
         )  # fmt: skip
-        return Sweep(imbalance, slack, worst, work)
+        return Sweep(imbalance, gap, worst, work)
 
     def _updated_gram(self, n_band: int, n_crossed: int) -> Floats:
         size, k = self.objective.shape

@@ -1,12 +1,12 @@
 """A semismooth Newton method inside an augmented Lagrangian.
 
-A proximal step on the dual, from shares `s` and with step size `sigma`, is a smooth problem in
-the primal. Its gradient is `penalties * weights - pull`, where the pull is taken at the shares
+A proximal step on the dual, from the multipliers `alpha / C = s` and with step size `sigma`, is a smooth problem in
+the primal. Its gradient is `penalties * coef - w(alpha)`, where alpha is
 
     clip((s + sigma * shortfall) / (1 + sigma * smoothing))
 
 and its Hessian holds only the band of rows that are not clipped. One *round* solves it in a few
-Newton steps. Then those shares become `s`, and `sigma` grows. The shares converge to the exact
+Newton steps. Then those multipliers become `s`, and `sigma` grows. They converge to the exact
 dual optimum from any start, and Newton steps don't mind how the features are scaled.
 """
 
@@ -29,8 +29,8 @@ _GROWTH_AFTER_ONE_STEP = 10.0
 _FIRST_CONDITION = 1e6
 # A round ends once its own error is this small beside the gap that only later rounds can close.
 _ROUND_ACCURACY = 0.1
-# Rows sit out a round if they are this many times the last round's drift away from the band.
-_REACH = 2.0
+# Rows are shrunk for a round if they are this many times the last round's drift away from the band.
+_THRESHOLD = 2.0
 # Without those rows, nothing may be left to stop the intercept.
 _LONGEST_PARTIAL_STEP = 30.0
 
@@ -55,30 +55,30 @@ class Newton:
     def __init__(
         self,
         certificate: Certificate,
-        weights: Floats,
+        coef: Floats,
         scale: Scale,
         tol: float,
         threads: Threads,
         sigma: float | None = None,
-        reach: float = math.inf,
+        threshold: float = math.inf,
     ) -> None:
-        self._certificate, self._weights, self._scale, self._tol = certificate, weights, scale, tol
+        self._certificate, self._coef, self._scale, self._tol = certificate, coef, scale, tol
         self._objective, self._shards = certificate.objective, certificate.shards
         self._step = NewtonStep(self._objective, self._shards, scale.cost, threads)
         self._penalties = self._objective.penalties()
         stiffest = _FIRST_CONDITION / (scale.cost * scale.squared_norm or 1.0)
         self._sigma = sigma or min(0.5 / self._objective.box.margin, stiffest)
-        self._reach = reach
+        self._threshold = threshold
         self._idle_checks = 0
         self._round: _Round | None = None
         self.certify()
 
     def certify(self) -> Bounds:
         before = self._certificate.bounds
-        measure = self._certificate.check(self._weights)
+        measure = self._certificate.check(self._coef)
         self._idle_checks += self._certificate.bounds == before
-        self._pull, self._round = measure.pull, None
-        primal = self._objective.regulariser(self._weights)
+        self._dual_w, self._round = measure.dual_w, None
+        primal = self._objective.regulariser(self._coef)
         self._allowed_gap = self._tol * (
             primal if self._objective.is_hard else primal + measure.loss
         )
@@ -88,48 +88,48 @@ class Newton:
         current = self._round = self._round or self._begin_round()
         direction = self._step.direction(self._gradient, current.sums, current.proximal.stiffness)
         slope = float(np.vdot(self._gradient, direction))
-        some_sit_out = current.sums.n_working < self._scale.n_rows
-        longest = _LONGEST_PARTIAL_STEP if some_sit_out else math.inf
+        is_shrunk = current.sums.n_working < self._scale.n_rows
+        longest = _LONGEST_PARTIAL_STEP if is_shrunk else math.inf
         length = self._step.length(direction, slope, longest) if slope < 0 else 0.0
-        self._weights += length * direction
+        self._coef += length * direction
         current.sums = self._absorb(self._shards.sum("move", length))
         current.n_steps += 1
-        if some_sit_out and (length == longest or current.drift > self._reach):
-            self._reach = math.inf  # Rows that sat out may have reached the band.
+        if is_shrunk and (length == longest or current.drift > self._threshold):
+            self._threshold = math.inf  # Shrunk rows may have reached the band.
             return True
         if not self._is_solved(current, length, decrease=-slope * length / 2):
             return False
         self._sigma *= _GROWTH_AFTER_ONE_STEP if current.n_steps == 1 else _GROWTH
-        self._reach = _REACH * current.drift + 1 / self._sigma
+        self._threshold = _THRESHOLD * current.drift + 1 / self._sigma
         return True
 
     def _begin_round(self) -> _Round:
         memory = 1 / (1 + self._sigma * self._objective.box.smoothing)
         proximal = Proximal(memory, self._sigma * memory)
-        whole_gram = self._weights.size <= MAX_DIRECT_SIZE
-        sums = self._shards.sum("begin", proximal, self._reach, whole_gram)
+        whole_gram = self._coef.size <= MAX_DIRECT_SIZE
+        sums = self._shards.sum("begin", proximal, self._threshold, whole_gram)
         return _Round(proximal, self._absorb(sums))
 
     def _absorb(self, sums: Move) -> Move:
-        self._pull += sums.pull_change
-        self._gradient = self._penalties * self._weights - self._pull
+        self._dual_w += sums.w_change
+        self._gradient = self._penalties * self._coef - self._dual_w
         if not self._objective.has_intercept:
             self._gradient[-1] = 0.0
         return sums
 
     def _is_solved(self, current: _Round, length: float, decrease: float) -> bool:
-        # The gap is about `slack + residual`, and a round can remove only the residual.
-        slack, residual = current.sums.slack, self._objective.conjugate(self._gradient)
+        # The gap is about `gap + residual`, and a round can remove only the residual.
+        gap, residual = current.sums.gap, self._objective.conjugate(self._gradient)
         if self._objective.has_free_intercept:
             residual += self._objective.box.margin * float(np.abs(self._gradient[-1:]).sum())
-        if slack + residual <= 0.9 * self._allowed_gap or residual <= _ROUND_ACCURACY * slack:
+        if gap + residual <= 0.9 * self._allowed_gap or residual <= _ROUND_ACCURACY * gap:
             return True
         # A step within one quadratic piece is exact. One more removes its rounding errors.
-        stayed = current.sums.n_crossed == 0 and self._weights.size <= MAX_DIRECT_SIZE
+        stayed = current.sums.n_crossed == 0 and self._coef.size <= MAX_DIRECT_SIZE
         current.n_exact_steps += stayed or decrease <= 1e-11 * self._allowed_gap
         if current.n_exact_steps >= 2 + self._idle_checks:
             return True
         # Badly scaled features inflate the residual, but not the decrease. Trusting the decrease
-        # saves steps, until a proof is within reach or the checks stop improving.
-        is_early = slack > self._allowed_gap and self._idle_checks < 2
-        return is_early and length > 0.5 and decrease <= _ROUND_ACCURACY * slack
+        # saves steps, until a proof is within threshold or the checks stop improving.
+        is_early = gap > self._allowed_gap and self._idle_checks < 2
+        return is_early and length > 0.5 and decrease <= _ROUND_ACCURACY * gap

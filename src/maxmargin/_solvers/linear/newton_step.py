@@ -19,7 +19,7 @@ _MAX_CG_STEPS = 500
 # A narrow band leaves most eigenvalues at exactly 1, and the full diagonal would scatter them.
 _DIAGONAL_SHARE = 0.01
 _LINE_ACCURACY = 0.05
-_MAX_PROBES = 100
+_MAX_TRIALS = 100
 
 
 class NewtonStep:
@@ -54,8 +54,8 @@ class NewtonStep:
         """Find the root of the piecewise linear slope, by Newton's method within a bracket."""
         bend = 2 * self._objective.regulariser(direction)
         low, high, length = 0.0, math.inf, 1.0
-        change, curvature = self._shards.sum("aim", direction).tolist()
-        for n_probes in range(1, _MAX_PROBES):
+        change, curvature = self._shards.sum("set_direction", direction).tolist()
+        for n_trials in range(1, _MAX_TRIALS):
             slope = first_slope + length * bend + change
             if abs(slope) <= -_LINE_ACCURACY * first_slope:
                 return length
@@ -64,7 +64,7 @@ class NewtonStep:
             low, high = (length, high) if slope < 0 else (low, length)
             length -= slope / (bend + curvature) if bend + curvature > 0 else -length
             # Newton's method can bounce between two pieces, so it doesn't get every turn.
-            if not low < length < high or (n_probes % 4 == 0 and high < math.inf):
+            if not low < length < high or (n_trials % 4 == 0 and high < math.inf):
                 if low > 0:  # Roots span many orders of magnitude.
                     length = math.sqrt(low * high)
                 else:
@@ -72,7 +72,7 @@ class NewtonStep:
             length = min(length, longest)
             if not low < length < high:
                 break
-            change, curvature = self._shards.sum("probe", length).tolist()
+            change, curvature = self._shards.sum("line_derivatives", length).tolist()
         return low
 
     def _multiply(self, vector: Floats, stiffness: float, diagonal: Floats) -> Floats:
@@ -108,16 +108,16 @@ def _solve_for_classes(gram: Floats, stiffness: float, diagonal: Floats, rhs: Fl
     """
     n, k = rhs.shape
     own, totals, features = diagonal[:, :-1], diagonal.sum(axis=1, keepdims=True), np.arange(n)
-    shares, pulls = own / totals, rhs.sum(axis=1, keepdims=True)
+    fractions, sums = own / totals, rhs.sum(axis=1, keepdims=True)
     reduced = gram.reshape(n, k, n, k)[:, :-1, :, :-1].copy()
-    reduced[features, :, features, :] -= own[:, :, None] * shares[:, None, :] / stiffness
+    reduced[features, :, features, :] -= own[:, :, None] * fractions[:, None, :] / stiffness
     relative = _solve_by_cholesky(
         reduced.reshape(own.size, -1),
         stiffness,
         own.ravel(),
-        (rhs[:, :-1] - shares * pulls).ravel(),
+        (rhs[:, :-1] - fractions * sums).ravel(),
     ).reshape(own.shape)
-    shifts = pulls / totals - (shares * relative).sum(axis=1, keepdims=True)
+    shifts = sums / totals - (fractions * relative).sum(axis=1, keepdims=True)
     return shifts + np.column_stack([relative, np.zeros(n)])
 
 

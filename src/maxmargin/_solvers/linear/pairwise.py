@@ -32,21 +32,21 @@ class Pairwise:
     max_iter, patience = Newton.max_iter, Newton.patience
 
     def __init__(
-        self, certificate: Certificate, examples: Examples, shares: Floats, tol: float,
+        self, certificate: Certificate, examples: Examples, alphas: Floats, tol: float,
         second: Callable[[], Solver],
     ) -> None:  # fmt: skip
-        """`shares` are those of the certificate's shards, and all zero."""
+        """`alphas` are those of the certificate's shards, and all zero."""
         self._certificate = certificate
         self._examples = examples
-        self._shares = shares
+        self._alphas = alphas
         self._tol = tol
         self._second = second
         self._successor: Solver | None = None
-        self._weights: Floats | None = None
+        self._coef: Floats | None = None
 
     def advance(self) -> bool:
-        if self._weights is None:
-            self._weights = self._solve()
+        if self._coef is None:
+            self._coef = self._solve()
             return True
         self._successor = self._successor or self._second()
         return self._successor.advance()
@@ -54,8 +54,8 @@ class Pairwise:
     def certify(self) -> Bounds:
         if self._successor is not None:
             return self._successor.certify()
-        assert self._weights is not None
-        self._certificate.check(self._weights)
+        assert self._coef is not None
+        self._certificate.check(self._coef)
         return self._certificate.bounds
 
     def _solve(self) -> Floats:
@@ -71,8 +71,8 @@ class Pairwise:
         floor = self._tol * box.margin / (10 * max(1.0, costs.max()))
         block = np.add(products, constant, order="C")
         pairwise_steps(block, duals, is_free, 0.0, floor, _WORK // len(signs))
-        np.minimum(np.abs(coefs) / costs, box.limit, out=self._shares)
-        weights = np.append(coefs @ X, constant * coefs.sum())
+        np.minimum(np.abs(coefs) / costs, box.limit, out=self._alphas)
+        coef = np.append(coefs @ X, constant * coefs.sum())
         if is_free:
-            weights[-1] = smo.best_intercept(box, signs, costs, products @ coefs, 0.0)
-        return weights
+            coef[-1] = smo.best_intercept(box, signs, costs, products @ coefs, 0.0)
+        return coef

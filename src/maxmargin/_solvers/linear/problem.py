@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from maxmargin._compiled.binary import Box
-from maxmargin._compiled.joint import Budget
+from maxmargin._compiled.joint import Limits
 from maxmargin._matrix import Matrix
 from maxmargin._solvers.driver import Outcome
 from maxmargin._types import Array, Floats, Indices
@@ -31,8 +31,8 @@ class Objective:
         return (self.n_features + 1, self.n_classes) if self.joint_loss else (self.n_features + 1,)
 
     @property
-    def budget(self) -> Budget:
-        return Budget(self.box.margin, self.box.limit, self.joint_loss == "crammer_singer")
+    def limits(self) -> Limits:
+        return Limits(self.box.margin, self.box.limit, self.joint_loss == "crammer_singer")
 
     @property
     def is_hard(self) -> bool:
@@ -52,15 +52,15 @@ class Objective:
         penalties[-1] = self.intercept_penalty if self.has_intercept else 0.0
         return penalties
 
-    def regulariser(self, weights: Floats) -> float:
+    def regulariser(self, coef: Floats) -> float:
         penalty = self.intercept_penalty if self.has_intercept else 0.0
-        return _half_square(weights[:-1]) + penalty * _half_square(weights[-1:])
+        return _half_square(coef[:-1]) + penalty * _half_square(coef[-1:])
 
-    def conjugate(self, pull: Floats) -> float:
-        """Return what the dual pays for a pull. A free intercept's entry must already be 0."""
+    def conjugate(self, dual_w: Floats) -> float:
+        """Return what the dual pays for w(alpha). A free intercept's entry must already be 0."""
         if self.has_free_intercept:
-            return _half_square(pull[:-1])
-        return _half_square(pull[:-1]) + _half_square(pull[-1:]) / self.intercept_penalty
+            return _half_square(dual_w[:-1])
+        return _half_square(dual_w[:-1]) + _half_square(dual_w[-1:]) / self.intercept_penalty
 
 
 @dataclass(frozen=True)
@@ -99,20 +99,20 @@ class Scale:
 class Start:
     """Where a warm start begins. Any values will do: they are made feasible."""
 
-    weights: Floats
+    coef: Floats
     dual_coef: Floats | None = None  # for every row of the matrix, signed as in Solution
 
     def column(self, output: int | list[int]) -> "Start":
         """Return one output's part of a start that has a column for each."""
         dual_coef = None if self.dual_coef is None else self.dual_coef[:, output]
-        return Start(self.weights[:, output], dual_coef)
+        return Start(self.coef[:, output], dual_coef)
 
 
 @dataclass(frozen=True)
 class Solution:
     """A model, with the feasible dual point behind its gap."""
 
-    weights: Floats
+    coef: Floats
     support: Array  # rows of the matrix
     dual_coef: Floats  # for each of them, such that `dual_coef.T @ X[support]` is the dual's w
     outcome: Outcome

@@ -76,7 +76,7 @@ class Stepper:
     ) -> None:  # fmt: skip
         self._objective, self._examples, self._threads = objective, examples, threads
         self._descent, box, k = descent, objective.box, objective.n_classes
-        self._loss = objective.budget if objective.joint_loss else box
+        self._loss = objective.limits if objective.joint_loss else box
         batch_size = max(1, min(descent.batch_size or len(examples), len(examples)))
         squared_norm = stream.squared_norm or 1.0
         intercept_factor = 1.0 if descent.rate else _INTERCEPT_SHARE * squared_norm
@@ -90,11 +90,15 @@ class Stepper:
         first_step = _FIRST_STEP if len(examples) >= stream.n_rows else _FIRST_STEP_IN_CHUNKS
         self._first_rate = first_step * box.margin / (stream.cost * squared_norm)
         norms = examples.matrix.squared_norms(examples.rows) if is_unstable else np.empty(0)
-        self.shares = np.zeros((len(examples), k))
+        self.alphas = np.zeros((len(examples), k))
         self._data = compiled.Visited(
-            examples.rows, examples.labels, examples.costs, norms, self.shares
+            examples.rows, examples.labels, examples.costs, norms, self.alphas
         )
-        self._room = np.empty((batch_size, k)), np.empty(batch_size, np.bool_), joint.scratch(k)
+        self._workspace = (
+            np.empty((batch_size, k)),
+            np.empty(batch_size, np.bool_),
+            joint.scratch(k),
+        )
         self._order = np.arange(len(examples), dtype=np.uint32)
         self._rng = np.random.default_rng([descent.seed, int(trajectory.n_visits)])
         self._n_epochs = 0
@@ -120,7 +124,7 @@ class Stepper:
             progress = compiled.descend(
                 self._examples.matrix.rows, self._loss, self._data,
                 order[part.start * batch_size : part.stop * batch_size], rates[part],
-                self._schedule, self._at, self._progress, novelty, *self._room,
+                self._schedule, self._at, self._progress, novelty, *self._workspace,
             )  # fmt: skip
             self._progress = compiled.Progress(*progress)
 
@@ -171,11 +175,11 @@ class GradientDescent:
         space, descent = self._space, self._descent
         self._next_check = math.ceil(1.25 * self._n_epochs)
         self.trajectory = self._stepper.trajectory()
-        weights = self.trajectory.model(descent)
-        space.shares[...] = self._stepper.shares.reshape(space.shares.shape)
+        coef = self.trajectory.model(descent)
+        space.alphas[...] = self._stepper.alphas.reshape(space.alphas.shape)
         if descent.rate and not descent.average:
             space.certificate.forget_model()  # In plain descent, the last step stands.
-        primal = space.objective.regulariser(weights) + space.certificate.check(weights).loss
+        primal = space.objective.regulariser(coef) + space.certificate.check(coef).loss
         self._objectives.append(primal)
         recent = self._objectives[-4:]
         is_rising = len(recent) == 4 and recent == sorted(recent)
@@ -193,4 +197,4 @@ def descend(
     stepper = Stepper(objective, examples, stream, descent, Trajectory.start(objective), threads)
     solver = GradientDescent(stepper, space, descent)
     outcome = run(solver, settings, threads, watch)
-    return Solution(space.certificate.weights, *space.dual_point(), outcome), solver.trajectory
+    return Solution(space.certificate.coef, *space.dual_point(), outcome), solver.trajectory

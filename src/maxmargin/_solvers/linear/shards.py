@@ -27,19 +27,19 @@ class Measure:
 
     loss: float
     worst: float  # the largest shortfall
-    pull: Floats
+    dual_w: Floats
     gain: float  # this and the next are of the multipliers once they are balanced
-    balanced_pull: Floats
+    balanced_w: Floats
 
     def __add__(self, other: "Measure") -> "Measure":
-        pull = self.pull + other.pull
-        is_balanced = self.balanced_pull is self.pull and other.balanced_pull is other.pull
+        dual_w = self.dual_w + other.dual_w
+        is_balanced = self.balanced_w is self.dual_w and other.balanced_w is other.dual_w
         return Measure(
             self.loss + other.loss,
             max(self.worst, other.worst),
-            pull,
+            dual_w,
             self.gain + other.gain,
-            pull if is_balanced else self.balanced_pull + other.balanced_pull,
+            dual_w if is_balanced else self.balanced_w + other.balanced_w,
         )
 
 
@@ -47,9 +47,9 @@ class Measure:
 class Move:
     """Sums over the working rows after their targets have changed."""
 
-    pull_change: Floats
+    w_change: Floats
     curvature: Floats  # the band's Gram matrix (its lower triangle), or only its diagonal
-    slack: float  # these rows' part of the duality gap
+    gap: float  # these rows' part of the duality gap
     drift: float  # squared changes in score since the rows were chosen
     n_working: int
     n_band: int
@@ -60,7 +60,7 @@ class Move:
 
 
 class Proximal(NamedTuple):
-    """A proximal step on the dual: `target = memory * share + stiffness * shortfall`."""
+    """A proximal step on the dual: `target = memory * alpha + stiffness * shortfall`."""
 
     memory: float
     stiffness: float
@@ -69,14 +69,14 @@ class Proximal(NamedTuple):
 class Sweep(NamedTuple):
     """What coordinate descent met on some rows."""
 
-    imbalance: Floats | float  # the change in the intercept's pull
-    slack: float  # the rows' part of the duality gap
+    imbalance: Floats | float  # the change in `sum(alpha * sign)`
+    gap: float  # the rows' part of the duality gap
     worst: float  # the largest violation of the optimality conditions
     work: float  # in whole rows
 
 
 class Shard(ABC):
-    """Some rows, with a share of each one's cost as its multiplier."""
+    """Some rows, with their multipliers, each as `alpha / C`."""
 
     sample: "Shard"
 
@@ -91,10 +91,10 @@ class Shard(ABC):
 
     @abstractmethod
     def flows(self) -> Floats:
-        """Adopt the working rows' shares. Return the multipliers summed by class and rival."""
+        """Adopt the working rows' alphas. Return the multipliers summed by class and rival."""
 
     @abstractmethod
-    def measure(self, weights: Floats, scales: Floats) -> Measure:
+    def measure(self, coef: Floats, scales: Floats) -> Measure:
         """Score every row. `scales` balances the multipliers, by class and rival."""
 
     @abstractmethod
@@ -106,15 +106,15 @@ class Shard(ABC):
         """Return the support and the signed multipliers of the best dual point."""
 
     @abstractmethod
-    def begin(self, proximal: Proximal, reach: float, whole_gram: bool) -> Move:
-        """Start a proximal step from the last measure, on the rows within `reach` of the band."""
+    def begin(self, proximal: Proximal, threshold: float, whole_gram: bool) -> Move:
+        """Start a proximal step from the last measure, on rows within `threshold` of the band."""
 
     @abstractmethod
-    def aim(self, direction: Floats) -> Floats:
-        """Fix the direction of the next move, and return `probe(1)`."""
+    def set_direction(self, direction: Floats) -> Floats:
+        """Fix the direction of the next move, and return `line_derivatives(1)`."""
 
     @abstractmethod
-    def probe(self, length: float) -> Floats:
+    def line_derivatives(self, length: float) -> Floats:
         """Return the change in the loss's slope after a step of `length`, and its curvature."""
 
     @abstractmethod
@@ -126,17 +126,17 @@ class Shard(ABC):
         """Multiply by the band's Gram matrix."""
 
     @abstractmethod
-    def unsettled(self, reach: float) -> Indices:
-        """List the rows whose shares the last measure found within `reach` of moving."""
+    def unsettled(self, threshold: float) -> Indices:
+        """List the rows whose alphas the last measure found within `threshold` of moving."""
 
     @abstractmethod
     def sweep(
         self,
         order: Indices,
         norms: Floats,
-        weights: Floats,
+        coef: Floats,
         rate: float,
-        reach: float,
+        threshold: float,
         gains: Floats,
     ) -> Sweep:
         """Do coordinate descent on the listed rows. `rate` is the intercept's."""
@@ -204,8 +204,8 @@ class LocalShards:
             method, *arguments = arguments
             shards = [shard.sample for shard in shards]
         first = shards[0]
-        if method in ("measure", "begin", "guess_shares"):
+        if method in ("measure", "begin", "guess_alphas"):
             return first.row_work * sum(len(shard.examples) for shard in shards)
-        reads_rows = method in ("aim", "move", "gram_product")
+        reads_rows = method in ("set_direction", "move", "gram_product")
         row_work = first.row_work if reads_rows else first.objective.n_classes - 0.5
         return row_work * sum(shard.n_working for shard in shards)

@@ -34,7 +34,7 @@ def shard_type(objective: Objective) -> type[BinaryShard | JointShard]:
 
 
 class Workspace:
-    """One problem's rows, with their shares, cut into a shard for each thread."""
+    """One problem's rows, with their alphas, cut into a shard for each thread."""
 
     def __init__(
         self, objective: Objective, examples: Examples, start: Start | None, threads: Threads
@@ -43,16 +43,16 @@ class Workspace:
         self._kind = shard_type(objective)
         shape = len(examples), *objective.shape[1:]
         if start is None or start.dual_coef is None:
-            self.shares = np.zeros(shape)
+            self.alphas = np.zeros(shape)
         else:
-            self.shares = self._kind.shares_of(objective, examples, start.dual_coef[examples.rows])
+            self.alphas = self._kind.alphas_of(objective, examples, start.dual_coef[examples.rows])
         self._shortfalls = np.zeros(shape)
         self.pass_size = examples.size * max(1, objective.n_classes)
         self._parts = [self.shard(part) for part in threads.split(len(examples), self.pass_size)]
         self.certificate = Certificate(objective, LocalShards(self._parts, threads))
 
     def shard(self, part: slice) -> Shard:
-        state = self.shares[part], self._shortfalls[part]
+        state = self.alphas[part], self._shortfalls[part]
         return self._kind(self.objective, self.examples[part], self.threads, *state)
 
     def dual_point(self) -> tuple[Array, Floats]:
@@ -62,7 +62,7 @@ class Workspace:
     def find_conflict(self, effort: int) -> Array | None:
         """Look for rows that can't be separated among those with the largest multipliers."""
         support, dual_coef = self.dual_point()
-        most = effort * (self.certificate.weights.size + 1)
+        most = effort * (self.certificate.coef.size + 1)
         if self.objective.joint_loss:
             largest = np.argsort(dual_coef, axis=None)[: min(most, (dual_coef < 0).sum())]
             suspects, rivals = np.unravel_index(largest, dual_coef.shape)
@@ -103,35 +103,35 @@ def solve(
     certificate = space.certificate
     certificate.centre_intercept()
     outcome = outcome.ending_at(certificate.bounds, method.settings.tol)
-    return Solution(certificate.weights, *space.dual_point(), outcome)
+    return Solution(certificate.coef, *space.dual_point(), outcome)
 
 
 def _choose_solver(space: Workspace, start: Start | None, method: Method) -> Solver:
     certificate, examples, tol = space.certificate, space.examples, method.settings.tol
-    weights = np.zeros(space.objective.shape) if start is None else start.weights.copy()
+    coef = np.zeros(space.objective.shape) if start is None else start.coef.copy()
 
     scale = Scale(
         len(examples), float(examples.costs.mean()), examples.squared_norm, examples.matrix.is_dense
     )
 
-    def newton(weights: Floats) -> Newton:
-        return Newton(certificate, weights, scale, tol, space.threads)
+    def newton(coef: Floats) -> Newton:
+        return Newton(certificate, coef, scale, tol, space.threads)
 
     def afresh() -> Newton:
-        space.shares[...] = 0.0
-        return newton(weights)
+        space.alphas[...] = 0.0
+        return newton(coef)
 
     settings = method.settings
     is_plain = start is None and settings.max_iter is None and settings.max_time is None
     if method.solver == "auto" and is_plain and suits_pairwise(space.objective, examples):
-        return Pairwise(certificate, examples, space.shares, tol, afresh)
-    budget = newton_passes(weights.size, space.objective.n_classes, space.pass_size)
-    if method.solver == "newton" or (method.solver == "auto" and budget <= NEWTON_FIRST_UP_TO):
+        return Pairwise(certificate, examples, space.alphas, tol, afresh)
+    newton_cost = newton_passes(coef.size, space.objective.n_classes, space.pass_size)
+    if method.solver == "newton" or (method.solver == "auto" and newton_cost <= NEWTON_FIRST_UP_TO):
         if start is None:
             return cold_newton(certificate, scale, settings, space.threads)
-        return newton(weights)
-    warm = weights if space.shares.any() else None
+        return newton(coef)
+    warm = coef if space.alphas.any() else None
     descent = CoordinateDescent(certificate, space.shard(slice(None)), warm, tol, method.seed)
     if method.solver == "coordinate":
         return descent
-    return Handover(descent, lambda: newton(certificate.weights.copy()), budget, tol)
+    return Handover(descent, lambda: newton(certificate.coef.copy()), newton_cost, tol)

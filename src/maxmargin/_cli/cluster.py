@@ -16,6 +16,7 @@ from maxmargin._cli.scoring import Scored, prepare
 from maxmargin._cli.trained import Trained
 from maxmargin._dask.connection import connected
 from maxmargin._estimators.linear_cluster import training_rows
+from maxmargin._estimators.linear_part import Part
 from maxmargin._threads import thread_count
 
 
@@ -35,7 +36,7 @@ def train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) 
             read = time.perf_counter()
             svm._fit_cluster(cluster).set_params(verbose=False)
             seconds, model._source = time.perf_counter() - read, prepared.source
-            counts, n_right = cluster.complete(partial(cluster.sum, "count_answers", svm))
+            counts, n_right = cluster.complete(partial(cluster.sum, Part.count_answers, svm))
 
     trained = Trained(model, name_of(job.data), counts, read - started, seconds)
     trained.add_accuracy("train", n_right.sum() / counts.sum(), "on the training rows")

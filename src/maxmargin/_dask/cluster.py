@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any, Self, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar
 
 import distributed
 from dask.base import compute
@@ -11,7 +11,9 @@ from dask.delayed import delayed
 
 from maxmargin._dask import worker
 from maxmargin._dask.store import Store
+from maxmargin._sums import Method, add_up
 
+P = ParamSpec("P")
 Result = TypeVar("Result")
 
 _MOST_LOSSES_IN_A_ROW = 5
@@ -111,9 +113,9 @@ class Cluster:
             "Read their logs, and give them more memory or smaller partitions."
         )
 
-    def sum(self, method: str, *arguments: Any) -> Any:
+    def sum(self, method: Method[P, Result], *arguments: P.args, **_: P.kwargs) -> Result:
         """Call a method of every part, and add up the answers. Each worker sends one."""
-        return worker.total(self._call(worker.ask, self._n_jobs, method, arguments))
+        return add_up(self._call(worker.ask, self._n_jobs, method, arguments))
 
     def _place(self) -> None:
         placed = {index for indices in self._owned.values() for index in indices}

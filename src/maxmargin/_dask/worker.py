@@ -1,16 +1,15 @@
 """What runs on a worker: it makes parts, holds them, and calls their methods."""
 
 import asyncio
-import operator
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import Any
 
 from distributed import get_worker
 from distributed.system import MEMORY_LIMIT
 
 from maxmargin._dask.store import Store
+from maxmargin._sums import add_up, caller
 from maxmargin._threads import Threads, thread_count
 
 HERE = "this process"
@@ -53,31 +52,27 @@ def confirm(address: str, job: str, owned: dict[str, Collection[int]]) -> None:
     holding.parts = {index: holding.parts[index] for index in sorted(owned[address])}
 
 
-def ask(address: str, job: str, n_jobs: int | None, method: str, arguments: Sequence[Any]) -> Any:
+def ask(
+    address: str, job: str, n_jobs: int | None, method: Callable[..., Any], arguments: Sequence[Any]
+) -> Any:
     """Call a method of every part, and add up the answers."""
     holding = _holdings[job, address]
     parts = [part for group in holding.parts.values() for part in group]
 
     def answer(part: Any) -> Any:
         try:
-            return getattr(part, method)(*arguments)
+            return caller(method, arguments)(part)
         finally:
             holding.store.rest()
 
     with Threads(n_jobs or holding.n_threads) as threads:
         teams = [parts[k :: threads.count] for k in range(threads.count)]
-        return total(threads.map(lambda team: total(map(answer, team)), teams))
+        return add_up(threads.map(lambda team: add_up(map(answer, team)), teams))
 
 
 def release(address: str, job: str) -> None:
     if holding := _holdings.pop((job, address), None):
         holding.store.close()
-
-
-def total(answers: Iterable[Any]) -> Any:
-    """Add up answers as they come. None is no answer."""
-    given = (answer for answer in answers if answer is not None)
-    return reduce(operator.add, given, next(given, None))
 
 
 @dataclass(frozen=True)

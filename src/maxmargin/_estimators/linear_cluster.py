@@ -28,7 +28,7 @@ def training_rows(sources: Sequence[Any], n_jobs: int | None) -> Cluster:
 
 def fit_on_cluster(svc: Any, cluster: Cluster, settings: Settings) -> list[Outcome]:
     """Give a LinearSVC its model, and return how each subproblem ended."""
-    census: Census | None = cluster.complete(partial(cluster.sum, "census"))
+    census: Census | None = cluster.complete(partial(cluster.sum, Part.census))
     if census is None:
         raise ValueError("X has no rows.")
     classes, factors = census.classes, np.ones(len(census.classes))
@@ -45,9 +45,9 @@ def fit_on_cluster(svc: Any, cluster: Cluster, settings: Settings) -> list[Outco
     def solve(
         subproblem: Subproblem, threads: Threads, watch: Watcher
     ) -> tuple[Floats, Outcome, Array]:
-        n_rows, cost = cluster.sum("pose", setting, subproblem).tolist()
+        n_rows, cost = cluster.sum(Part.pose, setting, subproblem).tolist()
         scale = Scale(int(n_rows), cost / n_rows, layout.squared_norm, census.is_dense)
-        certificate = Certificate(plan.objective, Inner(cluster, "ask_shard"))
+        certificate = Certificate(plan.objective, Inner(cluster, Part.ask_shard))
         if start is None:
             newton = cold_newton(certificate, scale, settings, threads)
         else:
@@ -57,7 +57,7 @@ def fit_on_cluster(svc: Any, cluster: Cluster, settings: Settings) -> list[Outco
         outcome = run(newton, settings, threads, watch)
         certificate.centre_intercept()
         outcome = outcome.ending_at(certificate.bounds, settings.tol)
-        return certificate.coef.T, outcome, cluster.sum("mark_support", classes)
+        return certificate.coef.T, outcome, cluster.sum(Part.mark_support, classes)
 
     def solve_despite_losses(*job: Any) -> tuple[Floats, Outcome, Array]:
         return cluster.complete(partial(solve, *job))

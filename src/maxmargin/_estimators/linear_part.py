@@ -1,5 +1,6 @@
 """Some training rows on a Dask worker: the shards of a cluster fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,7 @@ from maxmargin._matrix import Matrix, checked_moments
 from maxmargin._solvers.linear.problem import Examples, Objective
 from maxmargin._solvers.linear.shards import Shard
 from maxmargin._solvers.linear.solve import shard_type
+from maxmargin._sums import caller
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats
 
@@ -104,10 +106,10 @@ class Part:
         self._shard = shard if len(rows) else None
         return np.array([len(rows), costs.sum()])
 
-    def ask_shard(self, method: str, *arguments: Any) -> Any:
+    def ask_shard(self, method: Callable[..., Any], *arguments: Any) -> Any:
         if self._shard is None:
             return None
-        answer = getattr(self._shard, method)(*arguments)
+        answer = caller(method, arguments)(self._shard)
         self._shard.shed_gram()
         return answer
 

@@ -152,7 +152,6 @@ class BinaryShard(Shard):
         return len(sample)
 
     def guess_alphas(self, coef: Floats, sigma: float) -> None:
-        """Set each alpha from its shortfall under `coef`, and let the sample go."""
         del self.sample
         self.measure(coef, np.ones((2, 2)))
         slope = sigma / (1 + sigma * self._box.smoothing)

@@ -6,8 +6,9 @@ import numpy as np
 
 from maxmargin._solvers.balance import balancing_scales
 from maxmargin._solvers.driver import Bounds
+from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.problem import Objective
-from maxmargin._solvers.linear.shards import Measure, Shards
+from maxmargin._solvers.linear.shards import Measure, Shard, Shards
 from maxmargin._types import Floats
 
 
@@ -25,9 +26,9 @@ class Certificate:
         objective = self.objective
         if objective.joint_loss:  # Only differences between intercepts change any loss.
             coef[-1] -= coef[-1].mean()
-        flows = self.shards.sum("flows")
+        flows = self.shards.sum(Shard.flows)
         scales = balancing_scales(flows) if objective.has_free_intercept else np.ones_like(flows)
-        measure: Measure = self.shards.sum("measure", coef, scales)
+        measure = self.shards.sum(Shard.measure, coef, scales)
         primal, dual = self.bounds.primal, self.bounds.dual
 
         stretch, candidate = 1.0, objective.regulariser(coef) + measure.loss
@@ -42,7 +43,7 @@ class Certificate:
         candidate = measure.gain - objective.conjugate(measure.balanced_w)
         if candidate > dual:
             dual = candidate
-            self.shards.sum("keep", scales)
+            self.shards.sum(Shard.keep, scales)
         self.bounds = Bounds(primal, dual)
         return measure
 
@@ -56,12 +57,12 @@ class Certificate:
         # The objective is flat in b only where every alpha is at one of two finite bounds.
         if not objective.has_free_intercept or objective.box.limit != 1 or objective.joint_loss:
             return
-        if shards.sum("count_undecided"):
+        if shards.sum(BinaryShard.count_undecided):
             return
         unscaled = np.ones((2, 2))
-        shards.sum("measure", self.coef, unscaled)
-        span = shards.sum("intercept_range")
+        shards.sum(Shard.measure, self.coef, unscaled)
+        span = shards.sum(BinaryShard.intercept_range)
         if -math.inf < span.low < span.high < math.inf and abs(span.imbalance) < 1e-12 * span.total:
             self.coef[-1] += (span.low + span.high) / 2
-            loss = shards.sum("measure", self.coef, unscaled).loss
+            loss = shards.sum(Shard.measure, self.coef, unscaled).loss
             self.bounds = self.bounds._replace(primal=objective.regulariser(self.coef) + loss)

@@ -10,10 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from maxmargin._solvers.driver import Settings, run
+from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.certificate import Certificate
 from maxmargin._solvers.linear.newton import Newton
 from maxmargin._solvers.linear.problem import Scale
-from maxmargin._solvers.linear.shards import Inner
+from maxmargin._solvers.linear.shards import Inner, Shard
 from maxmargin._threads import Threads
 
 _FEWEST_ROWS = 8000
@@ -34,14 +35,14 @@ def cold_newton(
     if not is_tall or not scale.is_dense or objective.box.limit != 1 or objective.joint_loss:
         return Newton(certificate, coef, scale, settings.tol, threads)
 
-    n_rows = shards.sum("draw_sample")
-    sample = Certificate(objective, Inner(shards, "ask_sample"))
+    n_rows = shards.sum(BinaryShard.draw_sample)
+    sample = Certificate(objective, Inner(shards, Shard.ask_sample))
     sample_scale = replace(scale, n_rows=n_rows, cost=scale.cost * scale.n_rows / n_rows)
     rough = replace(settings, tol=_SAMPLE_TOL, max_iter=100)
     run(cold_newton(sample, sample_scale, rough, threads), rough, threads, lambda *_: None)
     # An estimate from m rows of as many as d numbers errs by about sqrt(d / m).
-    n_support = sample.shards.sum("count_support")
+    n_support = sample.shards.sum(BinaryShard.count_support)
     error = objective.box.margin * math.sqrt(coef.size / max(n_support, 1))
     sigma = 1 / (_BAND * error)
-    shards.sum("guess_alphas", sample.coef, sigma)
+    shards.sum(Shard.guess_alphas, sample.coef, sigma)
     return Newton(certificate, sample.coef, scale, settings.tol, threads, sigma, _THRESHOLD * error)

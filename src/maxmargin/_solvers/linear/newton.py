@@ -1,13 +1,16 @@
 """A semismooth Newton method inside an augmented Lagrangian.
 
-A proximal step on the dual, from the multipliers `alpha / C = s` and with step size `sigma`, is a smooth problem in
-the primal. Its gradient is `penalties * coef - w(alpha)`, where alpha is
+It minimises the primal of `_problems.dual`. A proximal step on the dual, from the multipliers
+`s = alpha / C` and with step size `sigma`, is a smooth problem in the primal. Its gradient is
+`penalties * coef - w(alpha)`, plus the totals in the intercepts' places, at the multipliers
 
     clip((s + sigma * shortfall) / (1 + sigma * smoothing))
 
 and its Hessian holds only the band of rows that are not clipped. One *round* solves it in a few
 Newton steps. Then those multipliers become `s`, and `sigma` grows. They converge to the exact
 dual optimum from any start, and Newton steps don't mind how the features are scaled.
+
+Yan and Li, An efficient augmented Lagrangian method for support vector machine, 2020.
 """
 
 import math
@@ -19,7 +22,7 @@ from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.linear.certificate import Certificate
 from maxmargin._solvers.linear.newton_step import MAX_DIRECT_SIZE, NewtonStep
 from maxmargin._solvers.linear.problem import Scale
-from maxmargin._solvers.linear.shards import Move, Proximal
+from maxmargin._solvers.linear.shards import Move, Proximal, Shard
 from maxmargin._threads import Threads
 from maxmargin._types import Floats
 
@@ -92,7 +95,7 @@ class Newton:
         longest = _LONGEST_PARTIAL_STEP if is_shrunk else math.inf
         length = self._step.length(direction, slope, longest) if slope < 0 else 0.0
         self._coef += length * direction
-        current.sums = self._absorb(self._shards.sum("move", length))
+        current.sums = self._absorb(self._shards.sum(Shard.move, length))
         current.n_steps += 1
         if is_shrunk and (length == longest or current.drift > self._threshold):
             self._threshold = math.inf  # Shrunk rows may have reached the band.
@@ -107,7 +110,7 @@ class Newton:
         memory = 1 / (1 + self._sigma * self._objective.box.smoothing)
         proximal = Proximal(memory, self._sigma * memory)
         whole_gram = self._coef.size <= MAX_DIRECT_SIZE
-        sums = self._shards.sum("begin", proximal, self._threshold, whole_gram)
+        sums = self._shards.sum(Shard.begin, proximal, self._threshold, whole_gram)
         return _Round(proximal, self._absorb(sums))
 
     def _absorb(self, sums: Move) -> Move:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from maxmargin._solvers.linear.problem import Objective
-from maxmargin._solvers.linear.shards import Move, Shards
+from maxmargin._solvers.linear.shards import Move, Shard, Shards
 from maxmargin._threads import Threads
 from maxmargin._types import Floats
 
@@ -54,7 +54,7 @@ class NewtonStep:
         """Find the root of the piecewise linear slope, by Newton's method within a bracket."""
         bend = 2 * self._objective.regulariser(direction)
         low, high, length = 0.0, math.inf, 1.0
-        change, curvature = self._shards.sum("set_direction", direction).tolist()
+        change, curvature = self._shards.sum(Shard.set_direction, direction).tolist()
         for n_trials in range(1, _MAX_TRIALS):
             slope = first_slope + length * bend + change
             if abs(slope) <= -_LINE_ACCURACY * first_slope:
@@ -72,12 +72,12 @@ class NewtonStep:
             length = min(length, longest)
             if not low < length < high:
                 break
-            change, curvature = self._shards.sum("line_derivatives", length).tolist()
+            change, curvature = self._shards.sum(Shard.line_derivatives, length).tolist()
         return low
 
     def _multiply(self, vector: Floats, stiffness: float, diagonal: Floats) -> Floats:
         self._threads.checkpoint()
-        product = self._shards.sum("gram_product", vector)
+        product = self._shards.sum(Shard.gram_product, vector)
         product *= stiffness
         product += diagonal * vector
         if not self._objective.has_intercept:

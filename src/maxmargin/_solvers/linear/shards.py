@@ -5,18 +5,20 @@ doesn't depend on the number of rows.
 """
 
 import math
-import operator
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
 from maxmargin._solvers.linear.problem import Examples, Objective
+from maxmargin._sums import Method, add_up, caller
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 _LARGEST_SPARE_GRAM = 100_000
 
@@ -141,9 +143,13 @@ class Shard(ABC):
     ) -> Sweep:
         """Do coordinate descent on the listed rows. `rate` is the intercept's."""
 
-    def ask_sample(self, method: str, *arguments: Any) -> Any:
+    def guess_alphas(self, coef: Floats, sigma: float) -> None:
+        """Set each alpha from its shortfall under a sample's solution, and let the sample go."""
+        raise NotImplementedError
+
+    def ask_sample(self, method: Callable[..., Any], *arguments: Any) -> Any:
         """Call a method of the shard that holds a sample of these rows."""
-        return getattr(self.sample, method)(*arguments)
+        return caller(method, arguments)(self.sample)
 
     def shed_gram(self) -> None:
         """Give up the band's Gram matrix if it is large. Many shards can't each afford one."""
@@ -165,22 +171,18 @@ class Shard(ABC):
 class Shards(Protocol):
     """All the rows of a problem, wherever they live."""
 
-    def sum(self, method: str, *arguments: Any) -> Any:
-        """Call a method of every shard, and add up the answers."""
+    def sum(self, method: Method[P, R], *arguments: P.args, **_: P.kwargs) -> R:
+        """Call a method of every shard, such as `Shard.measure`, and add up the answers."""
 
 
 class Inner:
     """Shards that are reached through a method of some others, such as their samples."""
 
-    def __init__(self, outer: Shards, way_in: str) -> None:
+    def __init__(self, outer: Shards, way_in: Callable[..., Any]) -> None:
         self._outer, self._way_in = outer, way_in
 
-    def sum(self, method: str, *arguments: Any) -> Any:
+    def sum(self, method: Method[P, R], *arguments: P.args, **_: P.kwargs) -> R:
         return self._outer.sum(self._way_in, method, *arguments)
-
-
-def add_up(answers: Sequence[Any]) -> Any:
-    return None if answers[0] is None else reduce(operator.add, answers)
 
 
 class LocalShards:
@@ -190,22 +192,22 @@ class LocalShards:
         self.shards = shards
         self._threads = threads
 
-    def sum(self, method: str, *arguments: Any) -> Any:
+    def sum(self, method: Method[P, R], *arguments: P.args, **_: P.kwargs) -> R:
+        call = caller(method, arguments)
         if len(self.shards) == 1:
-            return getattr(self.shards[0], method)(*arguments)
-        call = operator.methodcaller(method, *arguments)
+            return call(self.shards[0])
         if self._threads.worth(self._work(method, arguments)) > 1:
             return add_up(self._threads.map(call, self.shards))
-        return add_up([call(shard) for shard in self.shards])
+        return add_up(map(call, self.shards))
 
-    def _work(self, method: str, arguments: Sequence[Any]) -> float:
+    def _work(self, method: Callable[..., Any], arguments: Sequence[Any]) -> float:
         shards = self.shards
-        while method == "ask_sample":
+        while method is Shard.ask_sample:
             method, *arguments = arguments
             shards = [shard.sample for shard in shards]
         first = shards[0]
-        if method in ("measure", "begin", "guess_alphas"):
+        if method in (Shard.measure, Shard.begin, Shard.guess_alphas):
             return first.row_work * sum(len(shard.examples) for shard in shards)
-        reads_rows = method in ("set_direction", "move", "gram_product")
+        reads_rows = method in (Shard.set_direction, Shard.move, Shard.gram_product)
         row_work = first.row_work if reads_rows else first.objective.n_classes - 0.5
         return row_work * sum(shard.n_working for shard in shards)

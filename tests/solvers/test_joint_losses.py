@@ -11,7 +11,7 @@ from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 
 from maxmargin import LinearSVC, NotSeparableError, losses
-from maxmargin._solvers.balance import balancing_scales
+from maxmargin._solvers.feasibility import balancing_scales
 from maxmargin._solvers.linear import newton, newton_step
 from tests import oracles
 from tests.samples import noisy, seeds, weighted_problem

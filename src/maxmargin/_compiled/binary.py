@@ -1,33 +1,27 @@
-"""Per-row work of the two-class linear solvers.
+"""The linear solvers' work on each multiplier of a `Dual`.
 
-`alphas` are the multipliers over their costs, `alpha / C`, between 0 and `Box.limit`. A row's
-shortfall is `margin - sign * score`. `dual_w` is `w(alpha) = sum(alpha * sign * [x, 1])`.
+`alphas` are the multipliers over their costs, `alpha / C`, between 0 and `Box.limit`. A shortfall
+is `margin - sign * score`. `dual_w` is `w(alpha) = sum(alpha * sign * [x, 1])`.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from maxmargin._compiled.dual import Box, clip, gap_of, margin_of
 from maxmargin._compiled.jit import helper, loop
 from maxmargin._compiled.order import look_ahead, prefetch_row
 from maxmargin._compiled.rows import Rows, add_row, score
 from maxmargin._types import Array, Floats, Indices
 
 
-class Box(NamedTuple):
-    """A loss as `max over 0 <= s <= limit of s * shortfall - smoothing * s^2 / 2`."""
-
-    margin: float
-    smoothing: float
-    limit: float
-
-
 class State(NamedTuple):
-    """What a shard knows of each of its rows."""
+    """What a shard knows of each of its multipliers."""
 
     rows: Indices
     signs: Array
     costs: Floats
+    margins: Floats
     alphas: Floats
     shortfalls: Floats
 
@@ -43,31 +37,8 @@ class Working(NamedTuple):
 
 
 @helper()
-def clip(value: float, limit: float) -> float:
-    value = value if value > 0.0 else 0.0
-    return value if value < limit else limit
-
-
-@helper()
 def in_band(target: float, limit: float) -> bool:
     return (target > 0.0) & (target < limit)
-
-
-@helper()
-def loss_of(box: Box, shortfall: float) -> float:
-    """Return a row's loss. Under a hard margin it is a measure of violation only."""
-    if box.smoothing == 0.0:
-        return shortfall if shortfall > 0.0 else 0.0
-    alpha = clip(shortfall / box.smoothing, box.limit)
-    return alpha * (shortfall - 0.5 * box.smoothing * alpha)
-
-
-@helper()
-def gap_of(box: Box, alpha: float, shortfall: float) -> float:
-    """Return a row's part of the duality gap, per unit of cost."""
-    if box.smoothing == 0.0 and box.limit == np.inf:
-        return alpha * abs(shortfall)
-    return loss_of(box, shortfall) - alpha * (shortfall - 0.5 * box.smoothing * alpha)
 
 
 @loop(reorder_sums=True)
@@ -82,27 +53,16 @@ def class_totals(state: State) -> tuple[float, float]:
 
 
 @loop()
-def measure(X: Rows, state: State, coef: Floats, margin: float, dual_ws: Floats) -> None:
+def measure(X: Rows, state: State, coef: Floats, dual_ws: Floats) -> None:
     """Refresh every shortfall, and add the negative and positive rows' w(alpha) to `dual_ws`."""
     for k, row in enumerate(state.rows):
         prefetch_row(X, state.rows[min(k + 6, len(state.rows) - 1)])
         sign = state.signs[k]
-        state.shortfalls[k] = margin - sign * score(X, row, coef)
+        state.shortfalls[k] = margin_of(state.margins, k) - sign * score(X, row, coef)
         if state.alphas[k] > 0.0:
             dual_w, scale = dual_ws[np.uint8(sign > 0)], sign * state.costs[k] * state.alphas[k]
             add_row(X, row, scale, dual_w)
             dual_w[-1] += scale
-
-
-@loop(reorder_sums=True)
-def objectives(state: State, box: Box, negative: float, positive: float) -> tuple[float, float]:
-    """Return the primal's loss, and the dual's gain once each class's alphas are scaled."""
-    loss = gain = 0.0
-    for k in range(len(state.rows)):
-        alpha = state.alphas[k] * (positive if state.signs[k] > 0 else negative)
-        loss += state.costs[k] * loss_of(box, state.shortfalls[k])
-        gain += state.costs[k] * alpha * (box.margin - 0.5 * box.smoothing * alpha)
-    return loss, gain
 
 
 @loop()
@@ -235,7 +195,7 @@ def sweep(
         look_ahead(X, state.rows, order, k)
         row, sign, cost = state.rows[member], state.signs[member], state.costs[member]
         alpha = state.alphas[member]
-        shortfall = box.margin - sign * score(X, row, coef)
+        shortfall = margin_of(state.margins, member) - sign * score(X, row, coef)
         ascent = shortfall - box.smoothing * alpha
         if (alpha == 0.0 and ascent <= 0.0) or (alpha == box.limit and ascent >= 0.0):
             gains[k] = 0.0 if abs(ascent) <= threshold else -1.0

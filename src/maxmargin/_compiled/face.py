@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from maxmargin._compiled.jit import helper, loop
-from maxmargin._compiled.smo import Duals
-from maxmargin._types import Floats
+from maxmargin._compiled.smo import Multipliers
+from maxmargin._types import Array, Floats
 
 
 @helper(reorder_sums=True)
@@ -42,43 +42,72 @@ def _remove(factor: Floats, gone: int) -> None:
         factor[t, gone] = factor[gone, t] = t == gone
 
 
+@helper()
+def _direction(
+    factor: Floats, gradient: Floats, is_free: Floats, edges: Array, has_intercept: bool,
+    direction: Floats, balances: Floats,
+) -> None:  # fmt: skip
+    """Find Newton's direction, along which each group's sum stays as it is.
+
+    Each group's mean is taken out of the gradient, which changes no such step.
+    """
+    n_groups = (len(edges) - 1) * has_intercept
+    for g in range(n_groups):
+        _centre(gradient, is_free, edges[g], edges[g + 1])
+    for t in range(len(gradient)):
+        direction[t] = is_free[t] * gradient[t]
+    _solve(factor, direction)
+    for g in range(n_groups):
+        own, balance = slice(edges[g], edges[g + 1]), balances[g]
+        for t in range(len(gradient)):
+            balance[t] = is_free[t] * (edges[g] <= t < edges[g + 1])
+        _solve(factor, balance)
+        for earlier in range(g):
+            other = slice(edges[earlier], edges[earlier + 1])
+            _cancel_sum(balance, balances[earlier], is_free, other)
+        _cancel_sum(direction, balance, is_free, own)
+    for g in range(n_groups):  # Rounding leaves a little of each sum.
+        _centre(direction, is_free, edges[g], edges[g + 1])
+
+
+@helper()
+def _centre(values: Floats, is_free: Floats, start: int, stop: int) -> None:
+    own = is_free[start:stop]
+    mean = _dot(own, values[start:stop]) / max(_dot(own, own), 1.0)
+    for t in range(start, stop):
+        values[t] -= mean * is_free[t]
+
+
+@helper()
+def _cancel_sum(vector: Floats, balance: Floats, is_free: Floats, group: slice) -> None:
+    """Subtract the multiple of `balance` that brings the group's sum to 0."""
+    size = _dot(is_free[group], balance[group])
+    multiple = _dot(is_free[group], vector[group]) / size if size else 0.0
+    for t in range(len(vector)):
+        vector[t] -= multiple * balance[t]
+
+
 @loop()
 def step_until_inside(
-    curvature: Floats,
-    factor: Floats,
-    duals: Duals,
-    has_intercept: bool,
-    max_steps: int,
-    room: Floats,
-) -> tuple[int, bool]:
+    curvature: Floats, factor: Floats, state: Multipliers, edges: Array, has_intercept: bool,
+    max_steps: int, workspace: Floats,
+) -> tuple[int, bool]:  # fmt: skip
     """Step towards the best coefficients, and fix each one that meets a bound on the way.
 
-    Returns the number of steps, and whether the last one ended inside the bounds.
+    Returns the number of steps, and whether the last one ended inside the bounds. The gradient
+    is used up. `workspace` has three rows, and one for each group.
     """
-    coefs, slopes, low, high, _ = duals
-    is_free, direction, balance, bend = room[0], room[1], room[2], room[3]
+    coefs, gradient, lower, upper, _ = state
+    is_free, direction, bend = workspace[0], workspace[1], workspace[2]
     for t in range(len(coefs)):
         is_free[t] = 1.0
     for n_steps in range(1, max_steps + 1):
-        n_free = len(coefs) - n_steps + 1
-        level = has_intercept * _dot(is_free, slopes) / n_free
-        for t in range(len(coefs)):
-            direction[t], balance[t] = is_free[t] * (slopes[t] - level), is_free[t]
-        _solve(factor, direction)
-        if has_intercept:  # The coefficients' sum must stay as it is.
-            _solve(factor, balance)
-            share = _dot(is_free, direction) / _dot(is_free, balance)
-            for t in range(len(coefs)):
-                direction[t] -= share * balance[t]
-            rounding = _dot(is_free, direction) / n_free
-            for t in range(len(coefs)):
-                direction[t] -= rounding * is_free[t]
-
+        _direction(factor, gradient, is_free, edges, has_intercept, direction, workspace[3:])
         rise, longest, blocker = 0.0, np.inf, -1
         for t in range(len(coefs)):
             bend[t] = _dot(curvature[t], direction) if is_free[t] else 0.0
-            rise += (slopes[t] - level) * direction[t]
-            bound = high[t] if direction[t] > 0 else low[t]
+            rise += gradient[t] * direction[t]
+            bound = upper[t] if direction[t] > 0 else lower[t]
             if direction[t] != 0 and (bound - coefs[t]) / direction[t] < longest:
                 longest, blocker = (bound - coefs[t]) / direction[t], t
         if not rise > 0:
@@ -86,11 +115,11 @@ def step_until_inside(
         total_bend = _dot(bend, direction)
         length = min(longest, rise / total_bend if total_bend > 0 else 1.0)
         for t in range(len(coefs)):
-            coefs[t] = min(max(coefs[t] + length * direction[t], low[t]), high[t])
-            slopes[t] -= length * bend[t]
+            coefs[t] = min(max(coefs[t] + length * direction[t], lower[t]), upper[t])
+            gradient[t] -= length * bend[t]
         if length < longest:
             return n_steps, True
-        coefs[blocker] = high[blocker] if direction[blocker] > 0 else low[blocker]
+        coefs[blocker] = upper[blocker] if direction[blocker] > 0 else lower[blocker]
         is_free[blocker] = 0.0
         _remove(factor, blocker)
     return max_steps, False

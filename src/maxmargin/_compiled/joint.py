@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin._compiled.binary import clip, in_band
+from maxmargin._compiled.binary import in_band
+from maxmargin._compiled.dual import clip
 from maxmargin._compiled.jit import helper, loop
 from maxmargin._compiled.rows import Rows, add_to_classes, score_classes
 from maxmargin._types import Array, Floats, Indices

@@ -6,12 +6,20 @@ weighted sum over steps is `mass * direction - debt`, so that averaging is as sp
 
 from typing import NamedTuple
 
-from maxmargin._compiled.binary import Box, clip
+from maxmargin._compiled.dual import clip
 from maxmargin._compiled.jit import case, loop
 from maxmargin._compiled.joint import Limits, Scratch
 from maxmargin._compiled.order import look_ahead, prefetch
 from maxmargin._compiled.rows import Rows, add_to_classes, entry, score, score_classes, span
 from maxmargin._types import Array, Floats, Indices
+
+
+class Hinge(NamedTuple):
+    """A two-class loss: a margin, and the fields of a `Box`."""
+
+    margin: float
+    smoothing: float
+    limit: float
 
 
 class Schedule(NamedTuple):
@@ -49,23 +57,23 @@ _SMALLEST_SCALE = 1e-4
 
 
 def find_slopes(
-    loss: Box | Limits, X: Rows, row: int, label: int, at: Iterate, scale: float, out: Floats
+    loss: Hinge | Limits, X: Rows, row: int, label: int, at: Iterate, scale: float, out: Floats
 ) -> bool:
     """Write the loss's slope in each of the row's shortfalls, and say whether any is not 0."""
     raise NotImplementedError
 
 
 def push(
-    loss: Box | Limits, X: Rows, row: int, label: int, slopes: Floats, step: float, mass: float,
+    loss: Hinge | Limits, X: Rows, row: int, label: int, slopes: Floats, step: float, mass: float,
     at: Iterate, scratch: Scratch, intercept_step: float,
 ) -> None:  # fmt: skip
     """Move the direction by `step` times the row's w(alpha), and the intercepts likewise."""
     raise NotImplementedError
 
 
-@case(find_slopes, Box)
+@case(find_slopes, Hinge)
 def _binary_slope(
-    loss: Box, X: Rows, row: int, label: int, at: Iterate, scale: float, out: Floats
+    loss: Hinge, X: Rows, row: int, label: int, at: Iterate, scale: float, out: Floats
 ) -> bool:
     shortfall = loss.margin - label * (scale * score(X, row, at.direction) + at.intercepts[0])
     out[0] = (
@@ -91,9 +99,9 @@ def _joint_slopes(
     return worst_rival >= 0
 
 
-@case(push, Box)
+@case(push, Hinge)
 def _binary_push(
-    loss: Box, X: Rows, row: int, label: int, slopes: Floats, step: float, mass: float,
+    loss: Hinge, X: Rows, row: int, label: int, slopes: Floats, step: float, mass: float,
     at: Iterate, scratch: Scratch, intercept_step: float,
 ) -> None:  # fmt: skip
     step *= label * slopes[0]
@@ -125,7 +133,7 @@ def _joint_push(
 
 @loop()
 def descend(
-    X: Rows, loss: Box | Limits, data: Visited, order: Indices, rates: Floats, schedule: Schedule,
+    X: Rows, loss: Hinge | Limits, data: Visited, order: Indices, rates: Floats, schedule: Schedule,
     at: Iterate, progress: Progress, novelty: float, slopes: Floats, is_charged: Array,
     scratch: Scratch,
 ) -> tuple[float, float, float, float]:  # fmt: skip

@@ -1,5 +1,6 @@
 """SVC."""
 
+import copy
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -35,11 +36,14 @@ from maxmargin._estimators.reduction import (
 from maxmargin._estimators.support_vectors import by_class, kernel_outputs, output_coefs, pack_pairs
 from maxmargin._kernels.given import looks_definite
 from maxmargin._kernels.matrix import KernelMatrix
+from maxmargin._kernels.training import kernel_among
 from maxmargin._matrix import require_finite
+from maxmargin._problems.formulations import classification
 from maxmargin._solvers.driver import Settings, Watcher
-from maxmargin._solvers.kernel.problem import Problem, Solution, Start
-from maxmargin._solvers.kernel.row_cache import RowCache
+from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._solvers.kernel.solve import solve
+from maxmargin._solvers.kernel.starts import along_path
+from maxmargin._solvers.solution import Solution, Start
 from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats
 
@@ -228,11 +232,10 @@ class SVC(Calibrated):
                 "warm_start needs the same classes and multi_class as the last fit. "
                 "Set warm_start=False to start afresh."
             )
-        coefs, n_rows = output_coefs(self), training.X.shape[0]
+        coefs = output_coefs(self)
         starts: list[Start | None] = []
-        for subproblem, problem in zip(training.reduction.subproblems, problems, strict=True):
-            by_row = np.bincount(self.support_, coefs[subproblem.output], n_rows).astype(float)
-            starts.append(Start(by_row[problem.kernel.rows]))
+        for subproblem in training.reduction.subproblems:
+            starts.append(Start(support=self.support_, dual_coef=coefs[subproblem.output]))
         return starts
 
     def _problems(self, training: Training, n_at_once: int) -> list[Problem]:
@@ -240,11 +243,11 @@ class SVC(Calibrated):
         budget, box, problems = self._cache_bytes() / n_at_once, loss_box(self), []
         for subproblem in training.reduction.subproblems:
             rows, signs = subproblem.select(training.targets)
-            kernel = RowCache(training.kernel, rows, budget)
             costs = training.targets.costs(self.C, rows)
-            problems.append(
-                Problem(kernel, signs, costs, box, bool(self.fit_intercept), training.is_definite)
-            )
+            dual = classification(rows, signs, costs, float(self.margin), box)
+            dual = dual if self.fit_intercept else dual.without_intercept()
+            kernel = kernel_among(training.kernel, rows, budget)
+            problems.append(Problem(dual, kernel, training.is_definite))
         return problems
 
     def _solve(
@@ -259,10 +262,10 @@ class SVC(Calibrated):
         seed = seed_of(self.random_state)
 
         def solve_one(k: int, threads: Threads, watch: Watcher) -> Solution:
-            solution = solve(problems[k], starts[k], settings, seed, threads, watch)
-            if not keep_cache:
-                problems[k].kernel.forget()
-            return solution
+            problem = problems[k]
+            if not keep_cache:  # The cache goes with this copy.
+                problem = replace(problem, kernel=copy.copy(problem.kernel))
+            return solve(problem, starts[k], settings, seed, threads, watch)
 
         work = (training.X.shape[0] * training.reduction.row_share) ** 2 * training.kernel.cost
         solutions = self._solve_each(solve_one, range(len(problems)), threads, work)
@@ -287,12 +290,18 @@ class SVC(Calibrated):
         starts: list[Start | None] = [None] * len(problems)
         for C in Cs:
             self.C, settings, earlier = C, self._settings(), problems
-            problems = [replace(p, costs=training.targets.costs(C, p.kernel.rows)) for p in earlier]
+            problems = [
+                replace(p, dual=replace(p.dual, costs=training.targets.costs(C, p.dual.rows)))
+                for p in earlier
+            ]
             steps = zip(starts, earlier, problems, strict=True)
-            starts = [start and start.following(before, after) for start, before, after in steps]
+            starts = [
+                start and along_path(start, before.dual, after.dual)
+                for start, before, after in steps
+            ]
             solutions = self._solve(training, problems, starts, settings, threads, keep_cache=True)
             self._record_solutions(solutions, settings)
-            starts = [solution.end for solution in solutions]
+            starts = list(solutions)
             yield
 
     def _adopt(self, training: Training, solutions: Sequence[Solution]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from maxmargin._dask import is_dask
 from maxmargin._estimators.calibration import Calibrated
-from maxmargin._estimators.inputs import Targets, check_features, check_targets
+from maxmargin._estimators.inputs import check_features, check_targets
 from maxmargin._estimators.linear_base import JOINT_LOSSES, LinearClassifier
 from maxmargin._estimators.linear_data import LinearData, LinearLayout
 from maxmargin._estimators.parameters import (
@@ -23,8 +23,8 @@ from maxmargin._estimators.parameters import (
 )
 from maxmargin._estimators.reduction import Subproblem
 from maxmargin._solvers.driver import Watcher
-from maxmargin._solvers.linear.problem import Solution, Start
 from maxmargin._solvers.linear.solve import Method, solve
+from maxmargin._solvers.solution import Solution, Start
 from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats
 
@@ -130,11 +130,11 @@ class LinearSVC(Calibrated, LinearClassifier):
                 plan = self._plan(
                     len(targets.classes), targets.live, data.matrix.n_features, penalty
                 )
-                start = self._warm_start(data, targets, plan.reduction.n_outputs)
+                start = self._warm_start(data, plan.reduction.n_outputs)
 
                 def solve_one(subproblem: Subproblem, threads: Threads, watch: Watcher) -> Solution:
                     examples = plan.examples(subproblem, data, targets)
-                    own_start = start and start.column(subproblem.output)
+                    own_start = start and _column(start, subproblem.output)
                     return solve(plan.objective, examples, own_start, method, threads, watch)
 
                 work = X.shape[0] * data.matrix.row_size * plan.reduction.row_share
@@ -196,12 +196,19 @@ class LinearSVC(Calibrated, LinearClassifier):
         weights[-1] *= self.fit_intercept
         return weights
 
-    def _warm_start(self, data: LinearData, targets: Targets, n_outputs: int) -> Start | None:
+    def _warm_start(self, data: LinearData, n_outputs: int) -> tuple[Floats, Any, Floats] | None:
         if (weights := self._warm_weights(data, n_outputs)) is None:
             return None
         if not hasattr(self, "support_"):
-            return Start(weights)
-        dual_coef = np.zeros((len(targets.codes), n_outputs))
-        is_kept = self.support_ < len(dual_coef)
-        dual_coef[self.support_[is_kept]] = self.dual_coef_.T[is_kept]
-        return Start(weights, dual_coef)
+            return weights, np.empty(0, np.intp), np.empty((0, n_outputs))
+        return weights, self.support_, self.dual_coef_.T
+
+
+def _column(start: tuple[Floats, Any, Floats], output: Any) -> Start:
+    weights, support, dual_coef = start
+    return Start(
+        support=support,
+        dual_coef=dual_coef[:, output],
+        coef=weights[:-1, output],
+        intercept=weights[-1, output],
+    )

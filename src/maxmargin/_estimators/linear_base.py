@@ -16,8 +16,11 @@ from maxmargin._estimators.reduction import (
     merge_supports,
     reduce_classes,
 )
+from maxmargin._problems.dual import Dual, JointDual
+from maxmargin._problems.formulations import classification
 from maxmargin._solvers.driver import Outcome
-from maxmargin._solvers.linear.problem import Examples, Objective, Solution
+from maxmargin._solvers.linear.problem import Examples, Objective
+from maxmargin._solvers.solution import Solution
 from maxmargin._types import Array, Data, Floats
 
 JOINT_LOSSES = ("crammer_singer", "weston_watkins")
@@ -37,8 +40,14 @@ class Plan:
     is_doubled: bool
 
     def examples(self, subproblem: Subproblem, data: LinearData, targets: Targets) -> Examples:
-        rows, labels = subproblem.select(targets)
-        return Examples(data.matrix, rows, labels, targets.costs(self.C, rows), data.squared_norm)
+        return Examples(data.matrix, self.dual(subproblem, targets), data.squared_norm)
+
+    def dual(self, subproblem: Subproblem, targets: Targets) -> Dual | JointDual:
+        (rows, labels), objective = subproblem.select(targets), self.objective
+        terms = rows, labels, targets.costs(self.C, rows), objective.score_unit, objective.box
+        if objective.joint_loss:
+            return JointDual(*terms, objective.joint_loss, objective.n_classes)
+        return classification(*terms)
 
     def outcomes(self, solved: Iterable[Outcome]) -> list[Outcome]:
         return [outcome.scaled(0.5) if self.is_doubled else outcome for outcome in solved]
@@ -73,7 +82,7 @@ class LinearClassifier(MarginClassifier):
 
     def _plan(self, n_classes: int, live: Array, n_features: int, intercept_penalty: float) -> Plan:
         reduction = reduce_classes(n_classes, live, self.multi_class)
-        objective = Objective(loss_box(self), intercept_penalty, n_features)
+        objective = Objective(loss_box(self), intercept_penalty, n_features, float(self.margin))
         if self.multi_class not in JOINT_LOSSES:
             return Plan(reduction, objective, self.C, is_doubled=False)
         if len(live) == 2:
@@ -84,7 +93,9 @@ class LinearClassifier(MarginClassifier):
     def _adopt(
         self, data: LinearData, targets: Targets, plan: Plan, solutions: Sequence[Solution]
     ) -> None:
-        weights = np.vstack([solution.coef.T for solution in solutions])
+        weights = np.vstack(
+            [np.append(np.asarray(s.coef), [s.intercept], axis=0).T for s in solutions]
+        )
         self._adopt_weights(targets.classes, plan, *data.to_model(weights))
         self.support_, dual_coef = merge_supports(solutions, len(targets.codes))
         self.dual_coef_ = plan.spread(dual_coef)

@@ -13,7 +13,7 @@ from maxmargin._estimators.linear_part import Census, Part, Setting
 from maxmargin._estimators.reduction import Subproblem
 from maxmargin._matrix import is_offset
 from maxmargin._solvers.driver import Outcome, Settings, Watcher, run
-from maxmargin._solvers.linear.certificate import Certificate
+from maxmargin._solvers.linear.checks import Checker
 from maxmargin._solvers.linear.head_start import cold_newton
 from maxmargin._solvers.linear.newton import Newton
 from maxmargin._solvers.linear.problem import Scale
@@ -38,26 +38,24 @@ def fit_on_cluster(svc: Any, cluster: Cluster, settings: Settings) -> list[Outco
     layout = _layout(census, may_centre=penalty == 0)
     plan = svc._plan(len(classes), live, layout.n_features, penalty)
     start = svc._warm_weights(layout, plan.reduction.n_outputs)
-    setting = Setting(
-        plan.objective, plan.C, classes, factors, live, layout.centre, layout.squared_norm
-    )
+    setting = Setting(plan, classes, factors, live, layout.centre, layout.squared_norm)
 
     def solve(
         subproblem: Subproblem, threads: Threads, watch: Watcher
     ) -> tuple[Floats, Outcome, Array]:
         n_rows, cost = cluster.sum(Part.pose, setting, subproblem).tolist()
         scale = Scale(int(n_rows), cost / n_rows, layout.squared_norm, census.is_dense)
-        certificate = Certificate(plan.objective, Inner(cluster, Part.ask_shard))
+        checker = Checker(plan.objective, Inner(cluster, Part.ask_shard))
         if start is None:
-            newton = cold_newton(certificate, scale, settings, threads)
+            newton = cold_newton(checker, scale, settings, threads)
         else:
             newton = Newton(
-                certificate, start[:, subproblem.output].copy(), scale, settings.tol, threads
+                checker, start[:, subproblem.output].copy(), scale, settings.tol, threads
             )
         outcome = run(newton, settings, threads, watch)
-        certificate.centre_intercept()
-        outcome = outcome.ending_at(certificate.bounds, settings.tol)
-        return certificate.coef.T, outcome, cluster.sum(Part.mark_support, classes)
+        checker.centre_intercept()
+        outcome = outcome.ending_at(checker.bounds, settings.tol)
+        return checker.coef.T, outcome, cluster.sum(Part.mark_support, classes)
 
     def solve_despite_losses(*job: Any) -> tuple[Floats, Outcome, Array]:
         return cluster.complete(partial(solve, *job))

@@ -1,7 +1,7 @@
 """Some training rows on a Dask worker: the shards of a cluster fit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,12 @@ from maxmargin._estimators.inputs import (
     check_sample_weight,
     encode_labels,
 )
+from maxmargin._estimators.linear_base import Plan
 from maxmargin._estimators.reduction import Subproblem
 from maxmargin._matrix import Matrix, checked_moments
-from maxmargin._solvers.linear.problem import Examples, Objective
+from maxmargin._solvers.linear.problem import Examples
 from maxmargin._solvers.linear.shards import Shard
-from maxmargin._solvers.linear.solve import shard_type
+from maxmargin._solvers.linear.workspace import shard_type
 from maxmargin._sums import caller
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats
@@ -57,8 +58,7 @@ class Census:
 class Setting:
     """What the subproblems of one fit share."""
 
-    objective: Objective
-    C: float
+    plan: Plan
     classes: Array
     class_factors: Floats
     live: Array
@@ -96,13 +96,16 @@ class Part:
         codes = self._codes_in(setting.classes)
         weights = self._weights * setting.class_factors[codes]
         targets = Targets(setting.classes, codes, weights, setting.live, setting.class_factors)
-        rows, labels = subproblem.select(targets)
-        rows, labels = self._in_room("rows", rows), self._in_room("labels", labels)
-        costs = self._in_room("costs", targets.costs(setting.C, rows))
-        examples = Examples(self._matrix, rows, labels, costs, setting.squared_norm)
-        zeros = np.zeros((len(rows), *setting.objective.shape[1:]))
+        dual = setting.plan.dual(subproblem, targets)
+        rows, costs = dual.points, dual.costs
+        arrays = {field.name: getattr(dual, field.name) for field in fields(dual)[:3]}
+        dual = replace(dual, **{name: self._in_room(name, a) for name, a in arrays.items()})  # type: ignore[arg-type]
+        examples = Examples(self._matrix, dual, setting.squared_norm)
+        zeros = np.zeros((len(rows), *setting.plan.objective.shape[1:]))
         state = self._in_room("alphas", zeros), self._in_room("shortfalls", zeros)
-        shard = shard_type(setting.objective)(setting.objective, examples, self._threads, *state)
+        shard = shard_type(setting.plan.objective)(
+            setting.plan.objective, examples, self._threads, *state
+        )
         self._shard = shard if len(rows) else None
         return np.array([len(rows), costs.sum()])
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxmargin import losses
-from maxmargin._compiled.binary import Box
+from maxmargin._compiled.dual import Box
+from maxmargin._problems.dual import HARD_MARGIN
 
 
 class Rule(NamedTuple):
@@ -92,9 +93,9 @@ def loss_box(estimator: Any) -> Box:
     """Return the loss as the solvers see it. Every loss has the hard margin as its limit."""
     loss = binary_loss(estimator)
     if math.isinf(estimator.C):
-        return Box(loss.margin, 0.0, math.inf)
+        return HARD_MARGIN
     smoothing = 0.0 if isinstance(loss, losses.Hinge) else loss.smoothing
-    return Box(loss.margin, smoothing, math.inf if isinstance(loss, losses.SquaredHinge) else 1.0)
+    return Box(smoothing, math.inf if isinstance(loss, losses.SquaredHinge) else 1.0)
 
 
 def seed_of(random_state: Any) -> int:

@@ -30,8 +30,8 @@ from maxmargin._estimators.parameters import (
 )
 from maxmargin._estimators.reduction import Subproblem
 from maxmargin._solvers.driver import Watcher
-from maxmargin._solvers.linear.problem import Solution
 from maxmargin._solvers.linear.sgd import Descent, Stepper, Stream, Trajectory, descend
+from maxmargin._solvers.solution import Solution
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 

@@ -19,6 +19,7 @@ class KernelMatrix(ABC):
     float32_error = np.inf  # bounds an entry's error in float32; infinite if that is not on offer
     largest = 1.0  # the size of the largest entry, where that is known
     is_definite: bool | None = None  # positive semidefinite, if that is known
+    is_caching = False  # whether `recurring_product` on all rows still has room to keep its columns
 
     @abstractmethod
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
@@ -52,8 +53,19 @@ class KernelMatrix(ABC):
         threads.map(fill, threads.split(len(rows), len(rows) * len(columns) * self.cost))
         return out
 
-    def shared_block(self, rows: Indices, columns: Indices, dtype: Any, threads: Threads) -> Array:
-        """Return a block, computed in threads if it is dear enough."""
+    def recurring_product(
+        self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, threads: Threads
+    ) -> Floats:
+        """As `product`, for rising `rows`, and for columns that will likely be asked for again."""
+        return self.product(rows, columns, coefs, dtype, threads)
+
+    def square_block(self, members: Indices, dtype: Any, threads: Threads) -> Array:
+        """Return the kernel among some training points."""
+        return self._block_in_threads(members, members, dtype, threads)
+
+    def _block_in_threads(
+        self, rows: Indices, columns: Indices, dtype: Any, threads: Threads
+    ) -> Array:
         parts = threads.split(len(rows), len(rows) * len(columns) * self.cost)
         blocks = threads.map(lambda part: self.block(rows[part], columns, dtype), parts)
         return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)

@@ -23,6 +23,12 @@ class Bounds(NamedTuple):
     primal: float
     dual: float  # NaN for an indefinite kernel, which has no such bound
     violation: float = math.nan  # of the optimality conditions, which then stands in for the gap
+    allowance: float = 0.0  # objectives no larger than this can't be told from 0
+
+    @property
+    def is_zero(self) -> bool:
+        """Say whether the optimum is 0, to within rounding."""
+        return abs(self.primal) <= self.allowance and abs(self.dual) <= self.allowance
 
     @property
     def error(self) -> float:
@@ -34,9 +40,10 @@ class Bounds(NamedTuple):
         """The relative duality gap."""
         if math.isnan(self.dual):
             return math.nan
-        if self.primal == math.inf:
-            return math.inf
-        return max(self.primal - self.dual, 0.0) / self.primal if self.primal else 0.0
+        if self.is_zero:
+            return 0.0
+        size = max(abs(self.primal), abs(self.dual))
+        return max(self.primal - self.dual, 0.0) / size if size < math.inf else math.inf
 
 
 class Solver(Protocol):

@@ -1,58 +1,38 @@
-"""What the kernel solver is given, and what it gives back."""
+"""What the kernel solver is given."""
 
-import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from maxmargin._compiled.binary import Box
-from maxmargin._solvers.driver import Outcome
-from maxmargin._solvers.kernel.row_cache import RowCache
-from maxmargin._types import Array, Floats
-
-_MOSTLY = 0.7
+from maxmargin._kernels.matrix import KernelMatrix
+from maxmargin._problems.dual import Dual
+from maxmargin._threads import Threads
+from maxmargin._types import Array, Floats, Indices
 
 
 @dataclass(frozen=True)
 class Problem:
-    """The linear problem in a kernel's feature space, where `w = sum(coef * phi(x))`."""
+    """A dual in a kernel's feature space. Its methods take multipliers, the kernel's take rows."""
 
-    kernel: RowCache  # among this problem's rows
-    signs: Array
-    costs: Floats
-    box: Box
-    has_intercept: bool
+    dual: Dual
+    kernel: KernelMatrix  # among `dual.rows`
     is_definite: bool
 
-    @property
-    def is_hard(self) -> bool:
-        return self.box.smoothing == 0 and self.box.limit == math.inf
+    def block(self, members: Indices, dtype: Any, threads: Threads) -> Array:
+        return self.kernel.square_block(self.dual.positions[members], dtype, threads)
 
-
-@dataclass(frozen=True)
-class Start:
-    """Where a warm start begins. Any coefficients will do: they are made feasible."""
-
-    coefs: Floats
-    scores: Floats | None = None  # `K @ coefs` in float64, if that is known
-
-    def following(self, before: Problem, after: Problem) -> "Start":
-        """Adapt to a higher C. If most of the support is at its limit, it likely stays there."""
-        is_held = np.abs(self.coefs) == before.box.limit * before.costs
-        if is_held.sum() <= _MOSTLY * np.count_nonzero(self.coefs):
-            return self
-        factor = after.costs[0] / before.costs[0]
-        coefs = np.where(is_held, after.signs * after.costs, factor * self.coefs)
-        return Start(coefs, None if self.scores is None else factor * self.scores)
-
-
-@dataclass(frozen=True)
-class Solution:
-    """A feasible dual point, which is also the model."""
-
-    support: Array  # rows of the kernel matrix
-    dual_coef: Floats
-    intercept: float
-    norm: float  # of w
-    outcome: Outcome
-    end: Start
+    def score_changes(
+        self, members: Indices, changed: Indices, changes: Floats, dtype: Any, threads: Threads
+    ) -> Floats:
+        """Return how the members' scores change with some coefficients. Twins share the work."""
+        if not self.dual.has_twins:
+            return self.kernel.recurring_product(members, changed, changes, dtype, threads)
+        positions, n_rows = self.dual.positions, len(self.dual.rows)
+        net: Array = np.bincount(positions[changed], changes, n_rows)
+        own, is_wanted = positions[members], np.zeros(n_rows, bool)
+        is_wanted[own] = True
+        rows, columns = (np.flatnonzero(marks).astype(np.uint32) for marks in (is_wanted, net))
+        by_row = np.empty(n_rows)
+        by_row[rows] = self.kernel.recurring_product(rows, columns, net[columns], dtype, threads)
+        return by_row[own]

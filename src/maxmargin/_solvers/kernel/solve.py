@@ -1,13 +1,14 @@
-"""Solves one two-class kernel problem."""
+"""Solves one `Dual` in a kernel's feature space."""
 
 import math
 
 import numpy as np
 
 from maxmargin._solvers.driver import Bounds, Settings, Watcher, run
-from maxmargin._solvers.kernel.problem import Problem, Solution, Start
+from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._solvers.kernel.smo import Smo
 from maxmargin._solvers.separability import ConflictWatch, conflicting
+from maxmargin._solvers.solution import Solution, Start, intercept_and_margin
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats
 
@@ -25,13 +26,14 @@ def solve(
     watch: Watcher,
 ) -> Solution:
     """Maximise the dual."""
-    own_settings = settings.for_size(len(problem.signs) ** 2) if problem.is_definite else settings
+    rows = problem.dual.rows
+    own_settings = settings.for_size(len(rows) ** 2) if problem.is_definite else settings
     solver = Smo(problem, start, own_settings.tol, seed, threads)
 
     def find_conflict(effort: int) -> Array | None:
-        return _find_conflict(
-            problem, solver.latest.coefs, min(16 * effort, _MOST_SUSPECTS), threads
-        )
+        assert solver.latest is not None
+        count = min(16 * effort, _MOST_SUSPECTS)
+        return _find_conflict(problem, solver.latest.coefs, count, threads)
 
     conflicts = ConflictWatch(0.0, find_conflict)
 
@@ -40,25 +42,26 @@ def solve(
         conflicts.check(bounds)
 
     outcome = run(solver, own_settings, threads, watch_all)
-    best = solver.best
+    best = solver.checker.best
     assert best is not None
     conflicts.check(best.bounds, last_chance=True)
-    support = np.flatnonzero(best.coefs)
+    support, (intercept, margin) = np.flatnonzero(best.coefs), intercept_and_margin(best.intercepts)
+    square = max(best.squared_norm, 0.0) if problem.is_definite else best.squared_norm
     return Solution(
-        problem.kernel.rows[support],
-        best.coefs[support],
-        best.intercept,
-        math.sqrt(best.squared_norm) if best.squared_norm >= 0 else math.nan,
-        outcome.ending_at(best.bounds, settings.tol),
-        Start(best.coefs, solver.scores.known(best.coefs)),
+        support=rows[support],
+        dual_coef=best.coefs[support],
+        intercept=intercept,
+        margin=margin,
+        scores=solver.checker.scores.known(best.coefs),
+        norm=math.sqrt(square) if square >= 0 else math.nan,
+        outcome=outcome.ending_at(best.bounds, settings.tol),
     )
 
 
 def _find_conflict(problem: Problem, coefs: Floats, count: int, threads: Threads) -> Array | None:
-    suspects = np.argsort(-np.abs(coefs))[:count].astype(np.uint32)
-    values, vectors = np.linalg.eigh(problem.kernel.block(suspects, np.float64, threads))
+    dual, suspects = problem.dual, np.argsort(-np.abs(coefs))[:count].astype(np.uint32)
+    values, vectors = np.linalg.eigh(problem.block(suspects, np.float64, threads))
     is_real = values > 1e-15 * values.max()
     features = vectors[:, is_real] * np.sqrt(values[is_real])
-    contrasts = problem.signs[suspects, None]
-    found = conflicting(features, contrasts, problem.has_intercept, _NARROWEST)
-    return None if found is None else problem.kernel.rows[suspects[found]]
+    found = conflicting(features, dual.signs[suspects, None], bool(dual.totals), _NARROWEST)
+    return None if found is None else dual.points[suspects[found]]

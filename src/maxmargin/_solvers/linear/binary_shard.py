@@ -1,10 +1,12 @@
-"""A shard of a two-class problem."""
+"""A shard of a `Dual`, whose multipliers each have one of two signs."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from maxmargin._compiled import binary, rows
+from maxmargin._compiled.dual import loss_and_gain
+from maxmargin._problems.dual import Dual
 from maxmargin._solvers.linear.problem import Examples, Objective
 from maxmargin._solvers.linear.shards import Measure, Move, Proximal, Shard, Sweep
 from maxmargin._threads import Threads
@@ -42,8 +44,10 @@ class BinaryShard(Shard):
     ) -> None:
         super().__init__(objective, examples, threads)
         self._X, self._box = examples.matrix.rows, objective.box
+        dual = examples.dual
+        assert isinstance(dual, Dual)
         self._state = binary.State(
-            examples.rows, examples.labels, examples.costs, alphas, shortfalls
+            dual.points, dual.signs, dual.costs, dual.margins, alphas, shortfalls
         )
         n = len(examples)
         # Pages that are never written cost no memory, so coordinate descent doesn't pay for these.
@@ -54,8 +58,10 @@ class BinaryShard(Shard):
         self._best = np.empty(0, np.intp), np.empty(0)
 
     @staticmethod
-    def alphas_of(objective: Objective, examples: Examples, dual_coef: Floats) -> Floats:
-        return np.clip(dual_coef * examples.labels / examples.costs, 0, objective.box.limit)
+    def alphas_of(examples: Examples, dual_coef: Floats) -> Floats:
+        dual = examples.dual
+        assert isinstance(dual, Dual)
+        return np.clip(dual_coef * dual.signs / dual.costs, 0, dual.box.limit)
 
     def flows(self) -> Floats:
         if self._has_moved:
@@ -66,9 +72,9 @@ class BinaryShard(Shard):
 
     def measure(self, coef: Floats, scales: Floats) -> Measure:
         dual_ws = np.zeros((2, len(coef)))
-        binary.measure(self._X, self._state, coef, self._box.margin, dual_ws)
+        binary.measure(self._X, self._state, coef, dual_ws)
         negative, positive = scales[0, 1], scales[1, 0]
-        loss, gain = binary.objectives(self._state, self._box, negative, positive)
+        loss, gain = loss_and_gain(self._box, *self._state[1:], negative, positive)
         worst = self._state.shortfalls.max(initial=-np.inf) if self.objective.is_hard else np.nan
         balanced_w = negative * dual_ws[0] + positive * dual_ws[1]
         return Measure(loss, float(worst), dual_ws[0] + dual_ws[1], gain, balanced_w)
@@ -114,9 +120,8 @@ class BinaryShard(Shard):
     def unsettled(self, threshold: float) -> Indices:
         alphas, limit = self._state.alphas, self._box.limit
         ascent = self._state.shortfalls - self._box.smoothing * alphas
-        is_settled = (alphas == 0) & (ascent < -threshold) | (alphas == limit) & (
-            ascent > threshold
-        )
+        is_settled = (alphas == 0) & (ascent < -threshold)
+        is_settled |= (alphas == limit) & (ascent > threshold)
         return np.flatnonzero(~is_settled).astype(np.uint32)
 
     def sweep(
@@ -138,7 +143,7 @@ class BinaryShard(Shard):
         examples = self.examples
         rng, chosen, factors = np.random.default_rng(0), [], []
         for sign in (-1, 1):
-            members = np.flatnonzero(examples.labels == sign)
+            members = np.flatnonzero(self._state.signs == sign)
             # A rare class keeps more of its rows. One row from each stretch covers sorted data.
             fewest = max(1, len(examples) // (4 * _THINNING))
             size = min(len(members), max(len(members) // _THINNING, fewest))
@@ -147,7 +152,9 @@ class BinaryShard(Shard):
             chosen.append(members[edges[:-1] + (rng.random(size) * np.diff(edges)).astype(np.intp)])
             factors.append(np.full(size, stretch))
         sample = examples[np.concatenate(chosen)]
-        sample = replace(sample, costs=sample.costs * np.concatenate(factors))
+        sample = replace(
+            sample, dual=replace(sample.dual, costs=sample.dual.costs * np.concatenate(factors))
+        )
         self.sample = BinaryShard(self.objective, sample, self.threads, *np.zeros((2, len(sample))))
         return len(sample)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from maxmargin._compiled.order import shuffle
 from maxmargin._solvers.driver import Bounds
-from maxmargin._solvers.linear.certificate import Certificate
+from maxmargin._solvers.linear.checks import Checker
 from maxmargin._solvers.linear.shards import Shard
 from maxmargin._types import Floats, Indices
 
@@ -28,23 +28,23 @@ class CoordinateDescent:
     patience = 30
 
     def __init__(
-        self, certificate: Certificate, rows: Shard, warm: Floats | None, tol: float, seed: int
+        self, checker: Checker, rows: Shard, warm: Floats | None, tol: float, seed: int
     ) -> None:
-        """`rows` holds every row, and the same alphas as the certificate's shards.
+        """`rows` holds every row, and the same alphas as the checker's shards.
 
         `warm` are the weights that go with those alphas, or None if the alphas are all zero.
         """
-        self._certificate, self._rows, self._tol = certificate, rows, tol
-        self._objective = objective = certificate.objective
+        self._checker, self._rows, self._tol = checker, rows, tol
+        self._objective = objective = checker.objective
         self._rng = np.random.default_rng(seed)
-        self._norms = rows.examples.matrix.squared_norms(rows.examples.rows)
+        self._norms = rows.examples.matrix.squared_norms(rows.examples.dual.points)
         if objective.has_free_intercept:
             self._intercept_rate = _INTERCEPT_RATE * float(
-                max(self._norms.mean(), objective.box.margin / rows.examples.costs.mean())
+                max(self._norms.mean(), objective.score_unit / rows.examples.dual.costs.mean())
             )
         else:
             self._intercept_rate = 1 / objective.intercept_penalty
-        self._coef = np.zeros(objective.shape) if warm is None else warm
+        self._coef = objective.first_coef() if warm is None else warm
         self._imbalance = np.zeros(objective.shape[1:])
         self._threshold = math.inf
         self._allowed_gap = 0.0
@@ -59,7 +59,7 @@ class CoordinateDescent:
         is_adrift = False
         if self._objective.has_free_intercept:
             self._coef[-1] += self._intercept_rate * self._imbalance
-            drag = self._objective.box.margin * float(np.abs(self._imbalance).sum())
+            drag = self._objective.score_unit * float(np.abs(self._imbalance).sum())
             # If the rows in play no longer resist the intercept, others must be called back.
             is_adrift, gap = drag > 10 * gap and len(gains) < len(self._norms), gap + drag
         # A few rows, such as near twins with different labels, converge far slower than the rest.
@@ -99,12 +99,12 @@ class CoordinateDescent:
         return gains, gap, worst
 
     def certify(self) -> Bounds:
-        dual_w = self._certificate.check(self._coef).dual_w
+        dual_w = self._checker.check(self._coef).dual_w
         self._passes_at_check = self.passes
-        self._allowed_gap = self._tol * self._certificate.bounds.dual
+        self._allowed_gap = self._tol * self._checker.bounds.dual
         # Starting again from the exact w(alpha) sheds the rounding errors of the updates.
         self._coef[:-1], self._imbalance[...] = dual_w[:-1], dual_w[-1]
         if not self._objective.has_free_intercept:
             self._coef[-1] = self._intercept_rate * self._imbalance
         self._active = self._rows.unsettled(self._threshold)
-        return self._certificate.bounds
+        return self._checker.bounds

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from maxmargin._compiled import joint, joint_blocks, joint_curvature
+from maxmargin._problems.dual import JointDual
 from maxmargin._solvers.linear.problem import Examples, Objective
 from maxmargin._solvers.linear.shards import Measure, Move, Proximal, Shard, Sweep
 from maxmargin._threads import Threads
@@ -22,9 +23,9 @@ class JointShard(Shard):
     ) -> None:
         super().__init__(objective, examples, threads)
         self._X, self._limits = examples.matrix.rows, objective.limits
-        self._state = joint.State(
-            examples.rows, examples.labels, examples.costs, alphas, shortfalls
-        )
+        dual = examples.dual
+        assert isinstance(dual, JointDual)
+        self._state = joint.State(dual.points, dual.labels, dual.costs, alphas, shortfalls)
         n, k = alphas.shape
         self._scratch = joint.scratch(k)
         self._buffers = joint.Working(
@@ -35,11 +36,13 @@ class JointShard(Shard):
         self._best = np.empty(0, np.intp), np.empty((0, k))
 
     @staticmethod
-    def alphas_of(objective: Objective, examples: Examples, dual_coef: Floats) -> Floats:
-        alphas = np.clip(-dual_coef / examples.costs[:, None], 0, objective.box.limit)
-        alphas[np.arange(len(alphas)), examples.labels] = 0.0
-        if objective.joint_loss == "crammer_singer":
-            alphas /= np.maximum(1, alphas.sum(axis=1, keepdims=True) / objective.box.limit)
+    def alphas_of(examples: Examples, dual_coef: Floats) -> Floats:
+        dual = examples.dual
+        assert isinstance(dual, JointDual)
+        alphas = np.clip(-dual_coef / dual.costs[:, None], 0, dual.box.limit)
+        alphas[np.arange(len(alphas)), dual.labels] = 0.0
+        if dual.loss == "crammer_singer":
+            alphas /= np.maximum(1, alphas.sum(axis=1, keepdims=True) / dual.box.limit)
         return alphas
 
     def flows(self) -> Floats:

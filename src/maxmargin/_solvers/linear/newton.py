@@ -19,7 +19,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxmargin._solvers.driver import Bounds
-from maxmargin._solvers.linear.certificate import Certificate
+from maxmargin._solvers.linear.checks import Checker
 from maxmargin._solvers.linear.newton_step import MAX_DIRECT_SIZE, NewtonStep
 from maxmargin._solvers.linear.problem import Scale
 from maxmargin._solvers.linear.shards import Move, Proximal, Shard
@@ -57,7 +57,7 @@ class Newton:
 
     def __init__(
         self,
-        certificate: Certificate,
+        checker: Checker,
         coef: Floats,
         scale: Scale,
         tol: float,
@@ -65,27 +65,27 @@ class Newton:
         sigma: float | None = None,
         threshold: float = math.inf,
     ) -> None:
-        self._certificate, self._coef, self._scale, self._tol = certificate, coef, scale, tol
-        self._objective, self._shards = certificate.objective, certificate.shards
+        self._checker, self._coef, self._scale, self._tol = checker, coef, scale, tol
+        self._objective, self._shards = checker.objective, checker.shards
         self._step = NewtonStep(self._objective, self._shards, scale.cost, threads)
         self._penalties = self._objective.penalties()
         stiffest = _FIRST_CONDITION / (scale.cost * scale.squared_norm or 1.0)
-        self._sigma = sigma or min(0.5 / self._objective.box.margin, stiffest)
+        self._sigma = sigma or min(0.5 / self._objective.score_unit, stiffest)
         self._threshold = threshold
         self._idle_checks = 0
         self._round: _Round | None = None
         self.certify()
 
     def certify(self) -> Bounds:
-        before = self._certificate.bounds
-        measure = self._certificate.check(self._coef)
-        self._idle_checks += self._certificate.bounds == before
+        before = self._checker.bounds
+        measure = self._checker.check(self._coef)
+        self._idle_checks += self._checker.bounds == before
         self._dual_w, self._round = measure.dual_w, None
         primal = self._objective.regulariser(self._coef)
-        self._allowed_gap = self._tol * (
+        self._allowed_gap = self._tol * abs(
             primal if self._objective.is_hard else primal + measure.loss
         )
-        return self._certificate.bounds
+        return self._checker.bounds
 
     def advance(self) -> bool:
         current = self._round = self._round or self._begin_round()
@@ -118,13 +118,16 @@ class Newton:
         self._gradient = self._penalties * self._coef - self._dual_w
         if not self._objective.has_intercept:
             self._gradient[-1] = 0.0
+        elif any(self._objective.totals):
+            self._gradient[self._objective.n_features :] += self._objective.totals
         return sums
 
     def _is_solved(self, current: _Round, length: float, decrease: float) -> bool:
-        # The gap is about `gap + residual`, and a round can remove only the residual.
+        # The whole gap is about `gap + residual`, and a round can remove only the residual.
         gap, residual = current.sums.gap, self._objective.conjugate(self._gradient)
         if self._objective.has_free_intercept:
-            residual += self._objective.box.margin * float(np.abs(self._gradient[-1:]).sum())
+            imbalance = np.abs(self._gradient[self._objective.n_features :]).sum()
+            residual += self._objective.score_unit * float(imbalance)
         if gap + residual <= 0.9 * self._allowed_gap or residual <= _ROUND_ACCURACY * gap:
             return True
         # A step within one quadratic piece is exact. One more removes its rounding errors.

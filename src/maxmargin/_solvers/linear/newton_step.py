@@ -33,8 +33,11 @@ class NewtonStep:
         curvature, shape = sums.curvature, gradient.shape
         band_diagonal = (curvature.diagonal() if self._is_direct else curvature).reshape(shape)
         # An empty band gives a free intercept no curvature, so it is lent that of one row.
-        own, diagonal = band_diagonal[-1:], self._penalties.copy()
-        diagonal[-1:] += stiffness * np.where(own > 1e-9 * self._cost, 1e-10 * own, self._cost)
+        intercepts = slice(self._objective.n_features, None)
+        own, diagonal = band_diagonal[intercepts], self._penalties.copy()
+        diagonal[intercepts] += stiffness * np.where(
+            own > 1e-9 * self._cost, 1e-10 * own, self._cost
+        )
         if not self._is_direct:
             preconditioner = diagonal + _DIAGONAL_SHARE * stiffness * band_diagonal
             return _solve_by_cg(

@@ -9,12 +9,13 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse
 
-from maxmargin._compiled import smo
+from maxmargin._problems.dual import Dual
+from maxmargin._solvers.certificate import best_intercepts
 from maxmargin._solvers.driver import Bounds, Solver
 from maxmargin._solvers.kernel.block import pairwise_steps
-from maxmargin._solvers.linear.certificate import Certificate
+from maxmargin._solvers.kernel.iterate import Iterate
 from maxmargin._solvers.linear.newton import Newton
-from maxmargin._solvers.linear.problem import Examples, Objective
+from maxmargin._solvers.linear.workspace import Workspace
 from maxmargin._types import Floats
 
 _MOST_ROWS, _MOST_VALUES = 256, 50_000
@@ -22,25 +23,19 @@ _MOST_ROWS, _MOST_VALUES = 256, 50_000
 _WORK = 500_000
 
 
-def suits_pairwise(objective: Objective, examples: Examples) -> bool:
+def suits_pairwise(space: Workspace) -> bool:
+    examples, dual = space.examples, space.examples.dual
     is_small = len(examples) <= _MOST_ROWS and examples.size <= _MOST_VALUES
-    is_small &= objective.n_features <= _MOST_VALUES
-    return is_small and not objective.joint_loss and not objective.is_hard
+    is_small &= space.objective.n_features <= _MOST_VALUES
+    return is_small and isinstance(dual, Dual) and not dual.is_hard and not dual.mass
 
 
 class Pairwise:
     max_iter, patience = Newton.max_iter, Newton.patience
 
-    def __init__(
-        self, certificate: Certificate, examples: Examples, alphas: Floats, tol: float,
-        second: Callable[[], Solver],
-    ) -> None:  # fmt: skip
-        """`alphas` are those of the certificate's shards, and all zero."""
-        self._certificate = certificate
-        self._examples = examples
-        self._alphas = alphas
-        self._tol = tol
-        self._second = second
+    def __init__(self, space: Workspace, tol: float, second: Callable[[], Solver]) -> None:
+        """The workspace's multipliers are all zero."""
+        self._space, self._tol, self._second = space, tol, second
         self._successor: Solver | None = None
         self._coef: Floats | None = None
 
@@ -55,24 +50,25 @@ class Pairwise:
         if self._successor is not None:
             return self._successor.certify()
         assert self._coef is not None
-        self._certificate.check(self._coef)
-        return self._certificate.bounds
+        self._space.checker.check(self._coef)
+        return self._space.checker.bounds
 
     def _solve(self) -> Floats:
-        objective, examples = self._certificate.objective, self._examples
-        box, signs, costs = objective.box, examples.labels, examples.costs
-        X, is_free = examples.matrix.take(examples.rows), objective.has_free_intercept
+        objective, examples = self._space.objective, self._space.examples
+        dual, is_free = examples.dual, objective.has_free_intercept
+        assert isinstance(dual, Dual)
+        X = examples.matrix.take(dual.points)
         products = (X @ X.T).toarray() if scipy.sparse.issparse(X) else X @ X.T
         # A penalised intercept is the weight of one more feature, which is constant.
         constant = 0.0 if is_free else 1 / objective.intercept_penalty
-        coefs, ends = np.zeros(len(signs)), box.limit * costs * signs
-        bounds = np.minimum(ends, 0), np.maximum(ends, 0)
-        duals = smo.Duals(coefs, float(box.margin) * signs, *bounds, box.smoothing / costs)
-        floor = self._tol * box.margin / (10 * max(1.0, costs.max()))
+        coefs = np.zeros(len(dual))
+        iterate = Iterate(dual if is_free else dual.without_intercept(), coefs)
+        floor = self._tol * dual.score_unit / (10 * max(1.0, dual.costs.max()))
         block = np.add(products, constant, order="C")
-        pairwise_steps(block, duals, is_free, 0.0, floor, _WORK // len(signs))
-        np.minimum(np.abs(coefs) / costs, box.limit, out=self._alphas)
+        pairwise_steps(block, iterate.whole, 0.0, floor, _WORK // len(dual))
+        np.minimum(np.abs(coefs) / dual.costs, dual.box.limit, out=self._space.alphas)
         coef = np.append(coefs @ X, constant * coefs.sum())
         if is_free:
-            coef[-1] = smo.best_intercept(box, signs, costs, products @ coefs, 0.0)
+            guess = np.array([dual.score_centre])
+            coef[-1] = best_intercepts(dual, coefs, products @ coefs, guess, self._tol)[0]
         return coef

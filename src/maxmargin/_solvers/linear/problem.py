@@ -1,42 +1,58 @@
-"""What the linear solvers are given, and what they give back."""
+"""What the linear solvers are given."""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maxmargin._compiled.binary import Box
+from maxmargin._compiled.dual import Box
 from maxmargin._compiled.joint import Limits
 from maxmargin._matrix import Matrix
-from maxmargin._solvers.driver import Outcome
-from maxmargin._types import Array, Floats, Indices
+from maxmargin._problems.dual import HARD_MARGIN, Dual, JointDual
+from maxmargin._types import Array, Floats
 
 
 @dataclass(frozen=True)
 class Objective:
-    """`1/2 |w|^2 + intercept_penalty/2 * b^2 + sum(cost * loss)`, apart from the rows.
+    """A dual's primal apart from its rows, with `intercept_penalty/2 * b^2` added.
 
-    Solvers hold `w` and then `b` in one array, called the weights. Under a joint loss it has a
-    column for each class.
+    Solvers hold `w` and then each group's intercept in one array, `coef`. Under a joint loss it has
+    a column for each class.
     """
 
     box: Box
     intercept_penalty: float  # 0 leaves the intercept free, and infinity holds it at 0
     n_features: int
+    score_unit: float  # a classifier's is its margin
+    score_centre: float = 0.0
+    totals: tuple[float, ...] = (0.0,)
     joint_loss: str | None = None  # "crammer_singer" or "weston_watkins"
-    n_classes: int = 1  # the weights' columns
+    n_classes: int = 1  # the columns of `coef`
+
+    @classmethod
+    def of(cls, examples: "Examples", intercept_penalty: float) -> "Objective":
+        dual, n_features = examples.dual, examples.matrix.n_features
+        if isinstance(dual, JointDual):
+            joint = cls(dual.box, intercept_penalty, n_features, dual.margin)
+            return replace(joint, joint_loss=dual.loss, n_classes=dual.n_classes)
+        unit = dual.score_unit
+        if dual.is_homogeneous:  # No score is much above this, and steps that are too short grow.
+            unit = dual.mass * examples.squared_norm / 4 or 1.0
+        centre = 0.0 if intercept_penalty else dual.score_centre
+        return cls(dual.box, intercept_penalty, n_features, unit, centre, dual.totals)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (self.n_features + 1, self.n_classes) if self.joint_loss else (self.n_features + 1,)
+        size = self.n_features + len(self.totals)
+        return (size, self.n_classes) if self.joint_loss else (size,)
 
     @property
     def limits(self) -> Limits:
-        return Limits(self.box.margin, self.box.limit, self.joint_loss == "crammer_singer")
+        return Limits(self.score_unit, self.box.limit, self.joint_loss == "crammer_singer")
 
     @property
     def is_hard(self) -> bool:
-        return self.box.smoothing == 0 and self.box.limit == math.inf
+        return self.box == HARD_MARGIN
 
     @property
     def has_intercept(self) -> bool:
@@ -46,43 +62,48 @@ class Objective:
     def has_free_intercept(self) -> bool:
         return self.intercept_penalty == 0
 
+    def first_coef(self) -> Floats:
+        """Return the constant model from which a cold start sets out."""
+        coef = np.zeros(self.shape)
+        coef[self.n_features :] = self.score_centre
+        return coef
+
     def penalties(self) -> Floats:
-        """Return the regulariser's second derivative for each weight."""
+        """Return the regulariser's second derivative in each entry of `coef`."""
         penalties = np.ones(self.shape)
-        penalties[-1] = self.intercept_penalty if self.has_intercept else 0.0
+        penalties[self.n_features :] = self.intercept_penalty if self.has_intercept else 0.0
         return penalties
 
     def regulariser(self, coef: Floats) -> float:
         penalty = self.intercept_penalty if self.has_intercept else 0.0
-        return _half_square(coef[:-1]) + penalty * _half_square(coef[-1:])
+        return _half_square(coef[: self.n_features]) + penalty * _half_square(coef[-1:])
 
     def conjugate(self, dual_w: Floats) -> float:
-        """Return what the dual pays for w(alpha). A free intercept's entry must already be 0."""
+        """Return what the dual pays for w(alpha). Free intercepts' totals must already be met."""
+        square = _half_square(dual_w[: self.n_features])
         if self.has_free_intercept:
-            return _half_square(dual_w[:-1])
-        return _half_square(dual_w[:-1]) + _half_square(dual_w[-1:]) / self.intercept_penalty
+            return square
+        return square + _half_square(dual_w[-1:]) / self.intercept_penalty
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Some rows of a matrix, with their labels and positive costs."""
+    """Some of a dual's multipliers, with the matrix that holds their points."""
 
     matrix: Matrix
-    rows: Indices
-    labels: Array  # -1 or +1 as int8, or under a joint loss the class as uint32
-    costs: Floats
+    dual: Dual | JointDual
     squared_norm: float  # a typical row's
 
     def __getitem__(self, part: slice | Array) -> "Examples":
-        return replace(self, rows=self.rows[part], labels=self.labels[part], costs=self.costs[part])
+        return Examples(self.matrix, self.dual[part], self.squared_norm)
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.dual)
 
     @property
     def size(self) -> float:
         """The number of values that one pass reads."""
-        return len(self.rows) * self.matrix.row_size
+        return len(self.dual) * self.matrix.row_size
 
 
 @dataclass(frozen=True)
@@ -93,29 +114,6 @@ class Scale:
     cost: float
     squared_norm: float
     is_dense: bool
-
-
-@dataclass(frozen=True)
-class Start:
-    """Where a warm start begins. Any values will do: they are made feasible."""
-
-    coef: Floats
-    dual_coef: Floats | None = None  # for every row of the matrix, signed as in Solution
-
-    def column(self, output: int | list[int]) -> "Start":
-        """Return one output's part of a start that has a column for each."""
-        dual_coef = None if self.dual_coef is None else self.dual_coef[:, output]
-        return Start(self.coef[:, output], dual_coef)
-
-
-@dataclass(frozen=True)
-class Solution:
-    """A model, with the feasible dual point behind its gap."""
-
-    coef: Floats
-    support: Array  # rows of the matrix
-    dual_coef: Floats  # for each of them, such that `dual_coef.T @ X[support]` is the dual's w
-    outcome: Outcome
 
 
 def _half_square(values: Floats) -> float:

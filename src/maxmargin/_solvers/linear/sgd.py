@@ -15,9 +15,11 @@ import numpy as np
 from maxmargin._compiled import joint
 from maxmargin._compiled import sgd as compiled
 from maxmargin._compiled.order import shuffle
+from maxmargin._problems.dual import JointDual
 from maxmargin._solvers.driver import Bounds, Settings, Watcher, run
-from maxmargin._solvers.linear.problem import Examples, Objective, Solution
-from maxmargin._solvers.linear.solve import Workspace
+from maxmargin._solvers.linear.problem import Examples, Objective
+from maxmargin._solvers.linear.workspace import Workspace, solution_of
+from maxmargin._solvers.solution import Solution
 from maxmargin._threads import Threads
 from maxmargin._types import Floats
 
@@ -76,7 +78,8 @@ class Stepper:
     ) -> None:  # fmt: skip
         self._objective, self._examples, self._threads = objective, examples, threads
         self._descent, box, k = descent, objective.box, objective.n_classes
-        self._loss = objective.limits if objective.joint_loss else box
+        dual, margin = examples.dual, objective.score_unit
+        self._loss = objective.limits if objective.joint_loss else compiled.Hinge(margin, *box)
         batch_size = max(1, min(descent.batch_size or len(examples), len(examples)))
         squared_norm = stream.squared_norm or 1.0
         intercept_factor = 1.0 if descent.rate else _INTERCEPT_SHARE * squared_norm
@@ -88,12 +91,11 @@ class Stepper:
             smoothing=box.smoothing if is_unstable else 0.0,
         )
         first_step = _FIRST_STEP if len(examples) >= stream.n_rows else _FIRST_STEP_IN_CHUNKS
-        self._first_rate = first_step * box.margin / (stream.cost * squared_norm)
-        norms = examples.matrix.squared_norms(examples.rows) if is_unstable else np.empty(0)
+        self._first_rate = first_step * margin / (stream.cost * squared_norm)
+        norms = examples.matrix.squared_norms(dual.points) if is_unstable else np.empty(0)
         self.alphas = np.zeros((len(examples), k))
-        self._data = compiled.Visited(
-            examples.rows, examples.labels, examples.costs, norms, self.alphas
-        )
+        labels = dual.labels if isinstance(dual, JointDual) else dual.signs
+        self._data = compiled.Visited(dual.points, labels, dual.costs, norms, self.alphas)
         self._workspace = (
             np.empty((batch_size, k)),
             np.empty(batch_size, np.bool_),
@@ -102,7 +104,7 @@ class Stepper:
         self._order = np.arange(len(examples), dtype=np.uint32)
         self._rng = np.random.default_rng([descent.seed, int(trajectory.n_visits)])
         self._n_epochs = 0
-        self.objective_at_zero = stream.n_rows * stream.cost * box.margin
+        self.objective_at_zero = stream.n_rows * stream.cost * margin
 
         direction, debt = trajectory.iterate.copy(), -trajectory.total_weight * trajectory.average
         intercepts, sums = direction[-1:].flatten(), -debt[-1:].flatten()
@@ -178,14 +180,14 @@ class GradientDescent:
         coef = self.trajectory.model(descent)
         space.alphas[...] = self._stepper.alphas.reshape(space.alphas.shape)
         if descent.rate and not descent.average:
-            space.certificate.forget_model()  # In plain descent, the last step stands.
-        primal = space.objective.regulariser(coef) + space.certificate.check(coef).loss
+            space.checker.forget_model()  # In plain descent, the last step stands.
+        primal = space.objective.regulariser(coef) + space.checker.check(coef).loss
         self._objectives.append(primal)
         recent = self._objectives[-4:]
         is_rising = len(recent) == 4 and recent == sorted(recent)
         if is_rising and primal > 1e3 * max(self._stepper.objective_at_zero, min(self._objectives)):
             raise self._stepper.divergence()
-        return space.certificate.bounds
+        return space.checker.bounds
 
 
 def descend(
@@ -193,8 +195,8 @@ def descend(
     threads: Threads, watch: Watcher,
 ) -> tuple[Solution, Trajectory]:  # fmt: skip
     """Minimise `objective` on `examples`, from zero."""
-    space = Workspace(objective, examples, None, threads)
+    space = Workspace(objective, examples, threads)
     stepper = Stepper(objective, examples, stream, descent, Trajectory.start(objective), threads)
     solver = GradientDescent(stepper, space, descent)
     outcome = run(solver, settings, threads, watch)
-    return Solution(space.certificate.coef, *space.dual_point(), outcome), solver.trajectory
+    return solution_of(space.checker, *space.dual_point(), outcome), solver.trajectory

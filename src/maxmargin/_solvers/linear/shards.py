@@ -28,7 +28,7 @@ class Measure:
     """Sums over all rows, from which both objectives follow."""
 
     loss: float
-    worst: float  # the largest shortfall
+    largest_shortfall: float  # only under a hard margin
     dual_w: Floats
     gain: float  # this and the next are of the multipliers once they are balanced
     balanced_w: Floats
@@ -38,7 +38,7 @@ class Measure:
         is_balanced = self.balanced_w is self.dual_w and other.balanced_w is other.dual_w
         return Measure(
             self.loss + other.loss,
-            max(self.worst, other.worst),
+            max(self.largest_shortfall, other.largest_shortfall),
             dual_w,
             self.gain + other.gain,
             dual_w if is_balanced else self.balanced_w + other.balanced_w,

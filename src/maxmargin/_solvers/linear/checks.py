@@ -1,20 +1,19 @@
-"""The proof behind a linear fit: the best model and the best feasible dual point so far."""
+"""Supplies the certificate with sums over shards, and keeps the best model and dual point."""
 
 import math
 
 import numpy as np
 
-from maxmargin._solvers.balance import balancing_scales
+from maxmargin._solvers.certificate import Terms, bound
 from maxmargin._solvers.driver import Bounds
+from maxmargin._solvers.feasibility import balancing_scales
 from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.problem import Objective
 from maxmargin._solvers.linear.shards import Measure, Shard, Shards
 from maxmargin._types import Floats
 
 
-class Certificate:
-    """Both bounds come from a fresh float64 pass over every row, never from a solver's sums."""
-
+class Checker:
     def __init__(self, objective: Objective, shards: Shards) -> None:
         self.objective = objective
         self.shards = shards
@@ -29,22 +28,14 @@ class Certificate:
         flows = self.shards.sum(Shard.flows)
         scales = balancing_scales(flows) if objective.has_free_intercept else np.ones_like(flows)
         measure = self.shards.sum(Shard.measure, coef, scales)
-        primal, dual = self.bounds.primal, self.bounds.dual
-
-        stretch, candidate = 1.0, objective.regulariser(coef) + measure.loss
-        if objective.is_hard:
-            # Weights that put every row on its own side meet the margin once they are stretched.
-            smallest_margin = objective.box.margin - measure.worst
-            stretch = objective.box.margin / smallest_margin if smallest_margin > 0 else 1.0
-            candidate = objective.regulariser(stretch * coef) if smallest_margin > 0 else math.inf
-        if candidate <= primal:
-            primal, self.coef = candidate, stretch * coef
-
-        candidate = measure.gain - objective.conjugate(measure.balanced_w)
-        if candidate > dual:
-            dual = candidate
-            self.shards.sum(Shard.keep, scales)
-        self.bounds = Bounds(primal, dual)
+        terms = Terms(
+            objective.regulariser(coef),
+            measure.loss,
+            1 - measure.largest_shortfall / objective.score_unit,
+            measure.gain,
+            objective.conjugate(measure.balanced_w),
+        )
+        self._offer(coef, terms, scales)
         return measure
 
     def forget_model(self) -> None:
@@ -66,3 +57,11 @@ class Certificate:
             self.coef[-1] += (span.low + span.high) / 2
             loss = shards.sum(Shard.measure, self.coef, unscaled).loss
             self.bounds = self.bounds._replace(primal=objective.regulariser(self.coef) + loss)
+
+    def _offer(self, coef: Floats, terms: Terms, scales: Floats) -> None:
+        found, stretch = bound(terms, self.objective.is_hard)
+        if found.primal <= self.bounds.primal:
+            self.bounds, self.coef = self.bounds._replace(primal=found.primal), stretch * coef
+        if found.dual > self.bounds.dual:
+            self.bounds = self.bounds._replace(dual=found.dual)
+            self.shards.sum(Shard.keep, scales)

@@ -1,0 +1,102 @@
+"""One problem's part of a training kernel, with a cache of kernel rows where that pays."""
+
+from typing import Any
+
+import numpy as np
+
+from maxmargin._compiled.kernel import add_rows, pick
+from maxmargin._kernels.matrix import TILE_COLUMNS, KernelMatrix
+from maxmargin._threads import Threads
+from maxmargin._types import Array, Floats, Indices
+
+# Cheaper entries are computed again about as fast as fresh memory is written and read.
+_WORTH_CACHING = 2.0
+# This much of a product stays in a core's nearest cache while kernel rows are added to it.
+_CHUNK = 2048
+
+
+def kernel_among(whole: KernelMatrix, points: Indices, cache_bytes: float) -> KernelMatrix:
+    """Return the kernel among some points, which are then known by their positions."""
+    if whole.cost >= _WORTH_CACHING:
+        return _Cached(whole, points, cache_bytes)
+    return _Submatrix(whole, points)
+
+
+class _Submatrix(KernelMatrix):
+    def __init__(self, whole: KernelMatrix, points: Indices) -> None:
+        self._whole, self._points = whole, points
+        self.cost, self.float32_error = whole.cost, whole.float32_error
+        self.largest, self.is_definite = whole.largest, whole.is_definite
+
+    def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
+        return self._whole.block(self._points[rows], self._points[columns], dtype)
+
+    def add_product(
+        self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, out: Floats
+    ) -> None:
+        self._whole.add_product(self._points[rows], self._points[columns], coefs, dtype, out)
+
+
+class _Cached(_Submatrix):
+    """Nothing is evicted. When the cache is full, the solver shrinks and computes rows anew."""
+
+    def __init__(self, whole: KernelMatrix, points: Indices, cache_bytes: float) -> None:
+        super().__init__(whole, points)
+        self._cache_bytes = cache_bytes
+        self._cached = np.empty((0, 0))
+        self._n_cached = 0
+        self.is_caching = True
+
+    def square_block(self, members: Indices, dtype: Any, threads: Threads) -> Array:
+        if not self._n_cached or self._cached.dtype != dtype:
+            return super().square_block(members, dtype, threads)
+        slots = self._slots[members]
+        block, is_missing = np.empty((len(members), len(members)), dtype), slots < 0
+        pick(self._cached, slots, members, block)
+        block[is_missing] = self._block_in_threads(members[is_missing], members, dtype, threads)
+        return block
+
+    def recurring_product(
+        self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, threads: Threads
+    ) -> Floats:
+        if len(rows) < len(self._points):
+            return self.product(rows, columns, coefs, dtype, threads)
+        self._keep(columns, dtype, threads)
+        slots = self._slots[columns]
+        is_kept = slots >= 0
+        out = self.product(rows, columns[~is_kept], coefs[~is_kept], dtype, threads)
+        kept = slots[is_kept].astype(np.uint32), coefs[is_kept]
+
+        def add(part: slice) -> None:
+            add_rows(self._cached, *kept, part.start, out[part])
+
+        threads.map(add, _chunks(len(out), threads.worth(len(out) * len(columns) / 4)))
+        return out
+
+    def _keep(self, columns: Indices, dtype: Any, threads: Threads) -> None:
+        n = len(self._points)
+        if self._cached.dtype != dtype or not self._cached.size:
+            capacity = int(min(n, self._cache_bytes // (n * np.dtype(dtype).itemsize)))
+            self._cached = np.empty((capacity, n), dtype)  # Pages cost memory only once written.
+            self._slots, self._n_cached = np.full(n, -1), 0
+        missing = columns[self._slots[columns] < 0]
+        self.is_caching = self._n_cached + len(missing) <= len(self._cached)
+        missing = missing[: len(self._cached) - self._n_cached]
+        fresh = self._cached[self._n_cached : self._n_cached + len(missing)]
+        everyone = np.arange(n, dtype=np.uint32)
+
+        def fill(part: slice) -> None:
+            for start in range(0, len(missing), TILE_COLUMNS):
+                threads.checkpoint()
+                panel = slice(start, start + TILE_COLUMNS)
+                fresh[panel, part] = self.block(everyone[part], missing[panel], dtype).T
+
+        threads.map(fill, _chunks(n, threads.count))
+        self._slots[missing] = np.arange(self._n_cached, self._n_cached + len(missing))
+        self._n_cached += len(missing)
+
+
+def _chunks(length: int, n_threads: int) -> list[slice]:
+    n_chunks = -(-length // (_CHUNK * n_threads)) * n_threads
+    step = -(-length // n_chunks)
+    return [slice(start, start + step) for start in range(0, length, step)]

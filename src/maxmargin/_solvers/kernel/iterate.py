@@ -1,0 +1,99 @@
+"""Where the kernel solver stands: its multipliers, and the running gradient in each."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from maxmargin._compiled import smo as compiled
+from maxmargin._compiled.smo import Multipliers
+from maxmargin._problems.dual import Dual
+from maxmargin._types import Array, Floats, Indices
+
+
+@dataclass(frozen=True)
+class Subproblem:
+    """A copy of some multipliers, to be optimised while the others stand still."""
+
+    state: Multipliers
+    edges: Array  # group g runs from `edges[g]` to `edges[g + 1]`
+    has_intercept: bool
+
+    def __len__(self) -> int:
+        return len(self.state.coefs)
+
+    def free(self) -> Indices:
+        coefs, _, lower, upper, _ = self.state
+        return np.flatnonzero((lower < coefs) & (coefs < upper)).astype(np.uint32)
+
+    def among(self, members: Indices) -> "Subproblem":
+        """Copy some members, which are in order by group."""
+        state = Multipliers._make(field[members] for field in self.state)
+        return Subproblem(state, self._edges_among(members), self.has_intercept)
+
+    def split(self, members: Indices) -> list[Indices]:
+        """Cut some members, which are in order by group, into their groups."""
+        if len(self.edges) == 2:
+            return [members]
+        return [members[start:stop] for start, stop in pairwise(self._edges_among(members))]
+
+    def _edges_among(self, members: Indices) -> Array:
+        inner = (np.count_nonzero(members < edge) for edge in self.edges[1:-1])
+        return np.array([0, *inner, len(members)])
+
+
+class Iterate:
+    """The gradient is of a dual whose targets, `sign * margin`, differ in two harmless ways.
+
+    They are measured from the scores' centre, which keeps their digits. And they overshoot.
+    """
+
+    def __init__(self, dual: Dual, coefs: Floats, overshoot: float = 0.0) -> None:
+        """The gradient is that at 0, until `set_scores` is called."""
+        self.dual, self._overshoot = dual, overshoot
+        self._targets = dual.signs * (dual.margins + overshoot) - dual.score_centre
+        ridges = dual.box.smoothing / dual.costs
+        self.state = Multipliers(coefs, self._targets.copy(), *dual.coef_bounds, ridges)
+        edges = np.array([0, *(group.stop for group in dual.groups)])
+        self.whole = Subproblem(self.state, edges, bool(dual.totals))
+        self.levels = np.zeros(len(dual.groups))  # each group's intercept, less the centre
+
+    def set_scores(self, scores: Floats) -> None:
+        self.state.gradient[:] = self._targets - scores - self.state.ridges * self.state.coefs
+
+    def kkt_violation(self, members: Indices) -> float:
+        """Update the guess at each intercept, and return these members' violation."""
+        violation = 0.0
+        for g, own in enumerate(self.whole.split(members)):
+            top, bottom, total, n_free = compiled.gradient_range(self.state, own)
+            if not self.whole.has_intercept:
+                return max(top, -bottom, 0.0)
+            if self.dual.includes_boundary and math.isfinite(top):
+                self.levels[g] = top
+            elif n_free:
+                self.levels[g] = total / n_free
+            elif math.isfinite(top + bottom):
+                self.levels[g] = (top + bottom) / 2
+            elif math.isfinite(top) or math.isfinite(bottom):
+                self.levels[g] = top if math.isfinite(top) else bottom
+            violation = max(violation, top - bottom)
+        return violation
+
+    def gap(self, members: Indices) -> float:
+        """Estimate these members' part of the duality gap."""
+        dual, groups = self.dual, zip(self.whole.split(members), self.levels, strict=True)
+        terms = dual.box, dual.signs, dual.costs, self.state
+        return sum(compiled.running_gap(*terms, *group, self._overshoot) for group in groups)
+
+    def objective(self) -> float:
+        """Estimate the dual objective."""
+        coefs = self.state.coefs
+        return float(coefs @ self._targets + coefs @ self.state.gradient) / 2
+
+    def excess(self, members: Indices) -> Floats:
+        """Return how far each member's gradient is above its group's level."""
+        levels = self.levels[0]
+        if len(self.levels) == 2:
+            levels = np.where(self.dual.signs[members] > 0, *self.levels)
+        return self.state.gradient[members] - levels

@@ -1,0 +1,31 @@
+"""When a check of the gap, which costs a float64 pass over every row, is worth making."""
+
+# The running gap is only an estimate, so it must be this far inside `tol`.
+_SAFETY = 0.8
+# Multipliers that were shrunk by mistake are called back once the gap is this many times `tol`.
+_UNSHRINK_AT = 30
+# Otherwise, checks take about one part in this many of the work.
+_WORK_PER_CHECK = 8
+_PYTHON_WORK = 100_000
+
+
+class CheckSchedule:
+    def __init__(self, tol: float) -> None:
+        self._tol = tol
+        self._has_unshrunk = False
+        self.work = 0.0  # since the last check, in multiply-adds
+        self.expects_proof = False
+
+    def is_near_the_end(self, error: float, is_stuck: bool, is_shrunk: bool) -> bool:
+        if error <= _SAFETY * self._tol or is_stuck:
+            self.expects_proof = not is_shrunk or self._has_unshrunk
+        elif not is_shrunk or self._has_unshrunk or error > _UNSHRINK_AT * self._tol:
+            return False
+        self._has_unshrunk = True
+        return True
+
+    def is_overdue(self, check_work: float) -> bool:
+        return self.work > _WORK_PER_CHECK * (check_work + _PYTHON_WORK)
+
+    def note_check(self) -> None:
+        self.work, self.expects_proof = 0.0, False

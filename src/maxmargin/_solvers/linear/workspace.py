@@ -1,0 +1,73 @@
+"""One linear problem in memory: its multipliers, cut into a shard for each thread."""
+
+import numpy as np
+
+from maxmargin._solvers.driver import Outcome
+from maxmargin._solvers.linear.binary_shard import BinaryShard
+from maxmargin._solvers.linear.checks import Checker
+from maxmargin._solvers.linear.joint_shard import JointShard
+from maxmargin._solvers.linear.problem import Examples, Objective
+from maxmargin._solvers.linear.shards import LocalShards, Shard
+from maxmargin._solvers.solution import Solution, Start, intercept_and_margin
+from maxmargin._threads import Threads
+from maxmargin._types import Array, Floats
+
+
+def shard_type(objective: Objective) -> type[BinaryShard | JointShard]:
+    return JointShard if objective.joint_loss else BinaryShard
+
+
+class Workspace:
+    def __init__(self, objective: Objective, examples: Examples, threads: Threads) -> None:
+        self.objective, self.examples, self.threads = objective, examples, threads
+        self.alphas, self.shortfalls = np.zeros((2, len(examples), *objective.shape[1:]))
+        self.pass_size = examples.size * objective.n_classes
+        self._shards = self._cut()
+        self.checker = Checker(objective, LocalShards(self._shards, threads))
+
+    def shard(self, part: slice) -> Shard:
+        state = self.alphas[part], self.shortfalls[part]
+        return shard_type(self.objective)(self.objective, self.examples[part], self.threads, *state)
+
+    def begin_at(self, start: Start | None) -> Floats:
+        """Take a start's multipliers, as far as their bounds allow, and return its `coef`."""
+        coef = self.objective.first_coef()
+        if start is None:
+            return coef
+        if len(start.support):
+            dual_coef = start.dual_coef_of(self.examples.dual.points)
+            self.alphas[...] = shard_type(self.objective).alphas_of(self.examples, dual_coef)
+        return start_coef(self.objective, start)
+
+    def dual_point(self) -> tuple[Array, Floats]:
+        """Return the points and coefficients of the best dual point's multipliers above 0."""
+        support, dual_coef = zip(*(shard.dual_point() for shard in self._shards), strict=True)
+        return np.concatenate(support), np.concatenate(dual_coef)
+
+    def _cut(self) -> list[Shard]:
+        return [self.shard(part) for part in self.threads.split(len(self.examples), self.pass_size)]
+
+
+def start_coef(objective: Objective, start: Start) -> Floats:
+    coef = np.zeros(objective.shape)
+    coef[: objective.n_features] = 0.0 if start.coef is None else start.coef
+    coef[objective.n_features :] = start.intercept if objective.has_intercept else 0.0
+    return coef
+
+
+def solution_of(checker: Checker, support: Array, dual_coef: Floats, outcome: Outcome) -> Solution:
+    """Name the parts of the best model."""
+    objective = checker.objective
+    w, intercepts = checker.coef[: objective.n_features], checker.coef[objective.n_features :]
+    intercept, margin = (
+        (intercepts[0], 0.0) if objective.joint_loss else intercept_and_margin(intercepts)
+    )
+    return Solution(
+        support=support,
+        dual_coef=dual_coef,
+        coef=w,
+        intercept=intercept,
+        margin=margin,
+        norm=float(np.sqrt(np.vdot(w, w))),
+        outcome=outcome,
+    )

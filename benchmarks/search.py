@@ -27,6 +27,9 @@ def _ijcnn1() -> tuple:
     return X[:10_000], y[:10_000]
 
 
+CASES = [cases.Case("svmguide1, scaled", _svmguide1), cases.Case("ijcnn1, 10,000", _ijcnn1)]
+
+
 def run(chosen: Callable, cap: float) -> None:
     tables.header(
         "case", "PathSearchCV", "GridSearchCV, our SVC", "GridSearchCV, scikit-learn's",
@@ -34,9 +37,7 @@ def run(chosen: Callable, cap: float) -> None:
     )  # fmt: skip
     grid = partial(GridSearchCV, param_grid={"C": CS, "gamma": GAMMAS}, cv=FOLDS, n_jobs=2)
     path = maxmargin.PathSearchCV(maxmargin.SVC(), Cs=CS, gammas=GAMMAS, cv=FOLDS)
-    for case in chosen(
-        [cases.Case("svmguide1, scaled", _svmguide1), cases.Case("ijcnn1, 10,000", _ijcnn1)]
-    ):
+    for case in chosen(CASES):
         X, y = case.load()
         # Warming up starts the grids' worker processes too, so that is not timed.
         ours, own_grid, theirs = (

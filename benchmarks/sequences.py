@@ -33,6 +33,9 @@ def _conll() -> list:
     return parts
 
 
+CASES = [cases.Case("OCR letters", _ocr, 0.1), cases.Case("CoNLL-2000", _conll, 0.1)]
+
+
 def _crfsuite(X: list, y: list, path: str):
     import pycrfsuite
 
@@ -76,7 +79,5 @@ def _run_case(case: cases.Case) -> None:
 
 def run(chosen: Callable, cap: float) -> None:
     tables.header("case", "C", "StructuredSVM", "python-crfsuite", "ratio")
-    for case in chosen(
-        [cases.Case("OCR letters", _ocr, 0.1), cases.Case("CoNLL-2000", _conll, 0.1)]
-    ):
+    for case in chosen(CASES):
         _run_case(case)

@@ -11,6 +11,7 @@ from benchmarks import cases, tables
 from benchmarks.timing import timed
 
 EPOCHS, CHUNK = 20, 2000
+CASES = [case for case in cases.LINEAR if case.name in ("a9a", "ijcnn1")]
 
 
 def streamed(X, y) -> maxmargin.SGDSVC:
@@ -39,5 +40,5 @@ def _run_case(case: cases.Case) -> None:
 
 def run(chosen: Callable, cap: float) -> None:
     tables.header("case", "SGDSVC", "SGDClassifier", "ratio", "excess by `partial_fit`")
-    for case in chosen([case for case in cases.LINEAR if case.name in ("a9a", "ijcnn1")]):
+    for case in chosen(CASES):
         _run_case(case)

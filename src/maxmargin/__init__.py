@@ -8,8 +8,7 @@ if _typing.TYPE_CHECKING:
     from maxmargin._data.encoder import TableEncoder
     from maxmargin._data.svmlight import read_svmlight
     from maxmargin._data.table import read_table
-    from maxmargin._estimators.kernel import SVC
-    from maxmargin._estimators.linear import LinearSVC
+    from maxmargin._estimators.classification import SVC, LinearSVC
     from maxmargin._estimators.search import PathSearchCV
     from maxmargin._estimators.sgd import SGDSVC
     from maxmargin._estimators.structured import StructuredSVM
@@ -38,10 +37,10 @@ __all__ = [
 
 # Names load on first use, so that `maxmargin --help` imports neither Numba nor scikit-learn.
 _HOMES = {
-    "LinearSVC": "_estimators.linear",
+    "LinearSVC": "_estimators.classification",
     "NotSeparableError": "errors",
     "SGDSVC": "_estimators.sgd",
-    "SVC": "_estimators.kernel",
+    "SVC": "_estimators.classification",
     "PathSearchCV": "_estimators.search",
     "TableEncoder": "_data.encoder",
     "read_table": "_data.table",

@@ -67,7 +67,7 @@ def test_a_bad_row_names_its_file_and_line(cli, cluster):
 
 
 def test_a_bad_test_file_shows_before_the_fit(cli, cluster, monkeypatch):
-    monkeypatch.delattr("maxmargin.LinearSVC._fit_cluster")
+    monkeypatch.delattr("maxmargin._estimators.linear.LinearMachine.__fit_cluster__")
     TABLE.write_csv("t.csv")
     TABLE.drop("a").write_csv("test.csv")
     result = cli(f"train t.csv --target y --test test.csv --scheduler {cluster.scheduler_address}")

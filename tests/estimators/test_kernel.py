@@ -128,7 +128,6 @@ def test_warm_start_saves_iterations_and_keeps_the_optimum(kernel):
 
 def test_calls_written_for_scikit_learn_run():
     options = svm.SVC(gamma="auto").get_params()
-    options.pop("probability", None)
     assert SVC(**options).fit(*load_iris(return_X_y=True)).converged_
 
 

@@ -1,3 +1,4 @@
+import dataclasses
 import errno
 import json
 import os
@@ -18,8 +19,12 @@ from maxmargin import LinearSVC, load, save
 from maxmargin._formats import native
 from tests.formats.models import CODES, MODELS, X, answers, fitted
 
+COEF, INTERCEPT = "model.scorer.coef", "model.scorer.intercept"
+
 
 def _shown(value):
+    if dataclasses.is_dataclass(value):
+        return {key: _shown(part) for key, part in vars(value).items()}
     return repr(value.toarray() if hasattr(value, "toarray") else value)
 
 
@@ -69,13 +74,14 @@ def test_any_flipped_byte_or_cut_is_an_error(path):
                 load(path)
 
 
-def test_a_pickle_is_not_run(path, tmp_path):
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+def test_a_pickle_is_not_run(path, tmp_path, protocol):
     class Trap:
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "sprung"),)
 
-    path.write_bytes(pickle.dumps(Trap()))
-    with pytest.raises(ValueError, match="pickle"):
+    path.write_bytes(pickle.dumps(Trap(), protocol))
+    with pytest.raises(ValueError, match="is a pickle"):
         load(path)
     assert not (tmp_path / "sprung").exists()
 
@@ -84,10 +90,10 @@ def test_a_pickle_is_not_run(path, tmp_path):
     ("edit", "message"),
     [
         (lambda doc, arrays: doc.update(format_version=99), "version 99.*Upgrade"),
-        (lambda doc, arrays: arrays.update(coef_=np.ones((3, 9))), "coef_"),
-        (lambda doc, arrays: arrays.update(intercept_=np.ones(2)), "intercept_"),
-        (lambda doc, arrays: arrays.update(intercept_=np.full(3, np.nan)), "NaN"),
-        (lambda doc, arrays: arrays.pop("classes_"), "classes_"),
+        (lambda doc, arrays: arrays.update({COEF: np.ones((3, 9))}), "coef is"),
+        (lambda doc, arrays: arrays.update({INTERCEPT: np.ones(2)}), "intercept is"),
+        (lambda doc, arrays: arrays.update({INTERCEPT: np.full(3, np.nan)}), "NaN"),
+        (lambda doc, arrays: arrays.pop("model.head.classes"), "head.classes"),
         (lambda doc, arrays: doc["model"]["object"].update(kind="os.system"), "unknown"),
         (lambda doc, arrays: doc["model"]["object"]["state"].update(predict=1), "predict"),
     ],

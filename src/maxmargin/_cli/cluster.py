@@ -15,8 +15,11 @@ from maxmargin._cli.recipe import assemble, build_estimator
 from maxmargin._cli.scoring import Scored, prepare
 from maxmargin._cli.trained import Trained
 from maxmargin._dask.connection import connected
-from maxmargin._estimators.linear_cluster import training_rows
-from maxmargin._estimators.linear_part import Part
+from maxmargin._estimators.machine import model_of
+from maxmargin._fitting.cluster import training_rows
+from maxmargin._fitting.labels import Labels
+from maxmargin._fitting.part import Part
+from maxmargin._model.source import set_source
 from maxmargin._threads import thread_count
 
 
@@ -31,12 +34,14 @@ def train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) 
         model = assemble(prepared.preparation, svm, prepared.n_features, prepared.source)
         for data in _test_blocks(model, job, reading):  # Faults should show before the wait.
             prepare(model, data)
-        with training_rows(prepared.sources, svm.n_jobs) as cluster:
+        with training_rows(prepared.sources, Labels.of, svm.n_jobs) as cluster:
             cluster.load()
             read = time.perf_counter()
-            svm._fit_cluster(cluster).set_params(verbose=False)
-            seconds, model._source = time.perf_counter() - read, prepared.source
-            counts, n_right = cluster.complete(partial(cluster.sum, Part.count_answers, svm))
+            svm.__fit_cluster__(cluster).set_params(verbose=False)
+            seconds = time.perf_counter() - read
+            set_source(model, prepared.source)
+            count = partial(cluster.sum, Part.count_answers, model_of(svm))
+            counts, n_right = cluster.complete(count)
 
     trained = Trained(model, name_of(job.data), counts, read - started, seconds)
     trained.add_accuracy("train", n_right.sum() / counts.sum(), "on the training rows")

@@ -17,7 +17,7 @@ from maxmargin._cli.recipe import build_preparation
 from maxmargin._dask.collections import gather, lazily
 from maxmargin._data import svmlight
 from maxmargin._data.codings import Column
-from maxmargin._data.encoder import merge, tally
+from maxmargin._data.encoder import columns_of, learn, merge, plan_columns, tally
 from maxmargin._data.layout import Table
 from maxmargin._data.sample import Sample
 from maxmargin._data.table import Dialect
@@ -58,12 +58,12 @@ def _prepare_tables(
     if not any(sample.n_rows for sample in samples):
         raise ValueError(f'{name_of(paths)}: the target column "{source["target"]}" is empty.')
     sample = Sample.merged(samples)
-    plan = encoder._plan(sample.frame, sample.ids)
+    plan = plan_columns(encoder, sample.frame, sample.ids)
     join = partial(_Sums.merged, plan)
     sums = join(gather(partial(_Sums.of, plan), lazily(blocks, paths), merge=join))
     Notes(sums.notes)
     labels = table_input.learn_labels(sums.label_counts, source, columns)
-    encoded = partial(_encoded_blocks, blocks, labels, encoder._learn(plan, sums.tallies))
+    encoded = partial(_encoded_blocks, blocks, labels, learn(encoder, plan, sums.tallies))
     return Prepared(lazily(encoded, paths), encoder, source, len(encoder.get_feature_names_out()))
 
 
@@ -116,7 +116,7 @@ def _encoded_blocks(
     for data in blocks(path):
         if len(data.lines):
             data = table_input.labelled_rows(data, labels)
-            data = table_input.with_written_text(data, encoder._columns)
+            data = table_input.with_written_text(data, columns_of(encoder))
             with data.naming_places():
                 features = encoder.transform(data.X)
             yield replace(data, X=features, written=None)

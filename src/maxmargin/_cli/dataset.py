@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin._model.source import source_of
 from maxmargin._types import Array, Data, Floats
 from maxmargin.errors import NotSeparableError, _CellError
 
@@ -58,11 +59,6 @@ class Dataset:
 
 def name_of(paths: Sequence[Path]) -> str:
     return f"{paths[0]}" + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
-
-
-def source_of(model: Any) -> dict[str, Any]:
-    """Return what a model remembers of its training file: nothing, if Python trained it."""
-    return getattr(model, "_source", {})
 
 
 def spelled_classes(model: Any) -> Array:

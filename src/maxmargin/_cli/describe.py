@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._cli.dataset import source_of, spelled_classes
+from maxmargin._cli.dataset import spelled_classes
 from maxmargin._cli.output import Line, counted, listing, under
 from maxmargin._cli.table_input import encoder_of
+from maxmargin._estimators.classifier import classes_of
+from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.pipelines import final_step, preparation_of
 
 _NOT_IN_FOREIGN_FILES = ("C", "tol", "class_weight")
@@ -21,7 +23,7 @@ _STRATEGIES = {
 
 def model_facts(model: Any) -> dict[str, Any]:
     svm, encoder = final_step(model), encoder_of(model)
-    is_imported = "origin" in source_of(svm)
+    is_imported = isinstance(svm, SupportVectorMachine) and model_of(svm).origin is not None
     return {
         **({} if encoder is None else {"columns": encoder.summary_}),
         "model": type(svm).__name__,
@@ -97,10 +99,10 @@ def _summary(svm: Any) -> str:
     kernel = getattr(svm, "kernel", "linear")
     if kernel != "linear":
         parts = [f"SVM with {kernel} kernel"]
-        parts += [f"gamma={svm._gamma:g}"] * (kernel != "precomputed")
+        parts += [f"gamma={svm.gamma_:g}"] * (kernel != "precomputed")
         parts += [f"degree={svm.degree}"] * (kernel == "poly")
         parts += [f"coef0={svm.coef0:g}"] * (kernel in ("poly", "sigmoid"))
-    if origin := source_of(svm).get("origin"):
+    if origin := model_of(svm).origin:
         parts.append(f"from {origin}")
     elif math.isinf(svm.C):
         parts.append("hard margin")
@@ -108,7 +110,7 @@ def _summary(svm: Any) -> str:
         parts += [f"{svm.loss.replace('_', ' ')} loss", f"C={svm.C:g}"]
     if len(svm.classes_) > 2 or svm.multi_class not in ("ovr", "ovo"):
         parts.append(_STRATEGIES[svm.multi_class])
-    return ", ".join(parts + ["with probabilities"] * hasattr(svm, "_sharpness"))
+    return ", ".join(parts + ["with probabilities"] * (classes_of(svm).sharpness is not None))
 
 
 def _objective(svm: Any) -> str:

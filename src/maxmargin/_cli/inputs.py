@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from maxmargin._cli import svmlight_input, table_input
-from maxmargin._cli.dataset import Dataset, source_of
+from maxmargin._cli.dataset import Dataset
 from maxmargin._cli.options import Columns, Format, Reading
 from maxmargin._cli.output import Notes, refuse_flags
 from maxmargin._files import COMPRESSED_SUFFIXES, DAMAGED_ARCHIVE, open_decompressed
+from maxmargin._model.source import source_of
 
 _SUFFIXES = {
     Format.svmlight: (".svm", ".svmlight", ".libsvm"),

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from maxmargin._cli.dataset import source_of, spelled_classes
+from maxmargin._cli.dataset import spelled_classes
 from maxmargin._cli.describe import column_lines, model_facts, model_lines
 from maxmargin._cli.output import listing, print_json, print_lines
 from maxmargin._estimators.pipelines import final_step
 from maxmargin._formats import load
+from maxmargin._model.source import source_of
 
 
 def run(path: Path, as_json: bool) -> None:

@@ -70,9 +70,9 @@ def _parts(model: Any, path: Path, reading: Reading) -> Iterator[tuple[Dataset, 
 def _answers(model: Any, data: Dataset) -> list[Column]:
     scored, classes = Scored.of(model, data), spelled_classes(model)
     cells = [as_text_cell(label) for label in classes]
-    if hasattr(scored.svm, "_sharpness"):
+    if scored.head.sharpness is not None:
         names = [f"probability_{label}" for label in classes]
-        values = scored.svm._probabilities(scored.scores)
+        values = scored.head.probabilities(scored.outputs)
     else:
         values = scored.scores
         names = ["score"] if values.ndim == 1 else [f"score_{label}" for label in classes]

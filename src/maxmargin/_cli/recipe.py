@@ -14,9 +14,9 @@ from maxmargin._cli.options import Columns, Recipe
 from maxmargin._cli.output import refuse_flags
 from maxmargin._cli.table_input import not_features, resolve
 from maxmargin._data.encoder import TableEncoder
-from maxmargin._estimators.kernel import SVC
-from maxmargin._estimators.linear import LinearSVC
+from maxmargin._estimators.classification import SVC, LinearSVC
 from maxmargin._estimators.sgd import SGDSVC
+from maxmargin._model.source import set_source
 
 _FLAGS = {"C": "-C", "n_jobs": "--jobs", "max_iter": "--epochs", "random_state": "--seed"}
 
@@ -64,7 +64,7 @@ def build_estimator(recipe: Recipe) -> Any:
 
 def checked(estimator: Any) -> Any:
     try:
-        estimator._check_parameters()
+        estimator.__validate__()
     except ValueError as error:
         message = re.sub(r"^(\w+) of \w+ must be (None or )?", _as_flag, str(error))
         raise typer.BadParameter(message.replace("math.inf", "inf")) from None
@@ -109,7 +109,8 @@ def given_only(parameters: dict[str, Any]) -> dict[str, Any]:
 def assemble(preparation: Any, svm: Any, n_features: int, source: dict[str, Any]) -> Any:
     """Return the whole model. It can read files already, though its SVM is still to be fitted."""
     model = svm if preparation is None else Pipeline([("prepare", preparation), ("svm", svm)])
-    svm.n_features_in_, model._source = n_features, source
+    svm.n_features_in_ = n_features
+    set_source(model, source)
     return model
 
 

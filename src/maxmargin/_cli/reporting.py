@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from maxmargin import _report
-from maxmargin._cli.dataset import source_of, spelled_classes
+from maxmargin._cli.dataset import spelled_classes
 from maxmargin._cli.describe import accuracy_line, column_lines, extra_lines, model_lines
 from maxmargin._cli.output import counted, under
 from maxmargin._cli.scoring import Scored
 from maxmargin._files import replacing
+from maxmargin._model.source import source_of
 from maxmargin.plot._view import View
 
 _N_SUSPECTS, _CELLS_SHOWN, _CELL_LENGTH = 20, 8, 80
@@ -57,7 +58,7 @@ def _suspects(scored: Scored) -> list[dict[str, str]]:
     data, classes, suspects = scored.data, spelled_classes(scored.model), []
     names = [] if data.written is None else getattr(data.X, "columns", data.written.columns)
     for row in np.argsort(scored.margins)[:_N_SUSPECTS].tolist():
-        if not scored.margins[row] < scored.svm.margin * (1 - 1e-3):
+        if not scored.margins[row] < scored.head.margin * (1 - 1e-3):
             break
         suspect = {
             "line": data.place(row) if len(data.paths) > 1 else str(data.lines[row]),

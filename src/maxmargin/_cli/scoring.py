@@ -10,9 +10,10 @@ from sklearn.metrics import roc_auc_score
 
 from maxmargin._cli.dataset import Dataset, spelled_classes
 from maxmargin._cli.labels import true_codes
-from maxmargin._estimators.base import top_codes
-from maxmargin._estimators.margins import row_margins
+from maxmargin._estimators.classifier import classes_of
+from maxmargin._estimators.machine import model_of, outputs_of
 from maxmargin._estimators.pipelines import final_step, preparation_of
+from maxmargin._model.heads import Classes, top_codes
 from maxmargin._types import Array, Data, Floats
 
 
@@ -41,18 +42,17 @@ class Scored:
         svm, features = final_step(model), prepare(model, data) if features is None else features
         width = svm.n_features_in_
         known = features[:, :width] if features.shape[1] > width else features
-        # Features that training never saw weigh nothing in a product, but count in a distance.
-        rows = features if getattr(svm, "kernel", None) == "rbf" else known
+        rows = features if model_of(svm).scorer.counts_unseen_features else known
         with data.naming_places():
-            return cls(model, data, known, svm._outputs(rows))
+            return cls(model, data, known, outputs_of(svm, rows))
 
     @property
-    def svm(self) -> Any:
-        return final_step(self.model)
+    def head(self) -> Classes:
+        return classes_of(final_step(self.model))
 
     @cached_property
     def scores(self) -> Floats:
-        return self.svm._decide(self.outputs)
+        return self.head.deciding_scores(self.outputs)
 
     @cached_property
     def predicted(self) -> Array:
@@ -65,7 +65,7 @@ class Scored:
     @cached_property
     def margins(self) -> Floats:
         """NaN where the label is unknown."""
-        margins = row_margins(self.svm, self.outputs, np.maximum(self.truth, 0))
+        margins = self.head.leads(self.outputs, np.maximum(self.truth, 0))
         return np.where(self.truth >= 0, margins, np.nan)
 
     @property
@@ -76,7 +76,7 @@ class Scored:
         finite = self.margins[np.isfinite(self.margins)]
         facts = class_metrics(spelled_classes(self.model), self.truth, self.predicted)
         facts["mean_hinge_loss"] = (
-            np.maximum(0, self.svm.margin - finite).mean() if len(finite) else np.nan
+            np.maximum(0, self.head.margin - finite).mean() if len(finite) else np.nan
         )
         if self.scores.ndim == 1:
             is_known = self.truth >= 0

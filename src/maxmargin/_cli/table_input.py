@@ -10,17 +10,18 @@ import numpy as np
 import polars as pl
 import typer
 
-from maxmargin._cli.dataset import Dataset, name_of, source_of
+from maxmargin._cli.dataset import Dataset, name_of
 from maxmargin._cli.labels import Labels, tally_labels
 from maxmargin._cli.options import Columns, Reading
 from maxmargin._cli.output import counted, listing, refuse_flags
 from maxmargin._data.codings import Column
-from maxmargin._data.encoder import TableEncoder, find_column
+from maxmargin._data.encoder import TableEncoder, columns_of, find_column
 from maxmargin._data.layout import Table, positional_names
 from maxmargin._data.roles import as_numbers, as_text
 from maxmargin._data.table import Dialect, open_table
 from maxmargin._data.table_stream import stream_table
 from maxmargin._estimators.pipelines import preparation_of
+from maxmargin._model.source import source_of
 from maxmargin._types import Floats
 from maxmargin.errors import _NoRowsError
 
@@ -187,7 +188,7 @@ def _for_model(
         data = _with_target(data, target)
         data = replace(data, X=data.X.drop(target), y=as_text(data.X[target]).to_numpy())
     if (encoder := encoder_of(model)) is not None:
-        return with_written_text(data, getattr(encoder, "_columns", []))
+        return with_written_text(data, columns_of(encoder))
     with data.naming_places():
         return replace(data, X=_as_matrix(data.X, features, model.n_features_in_))
 

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 from maxmargin._cli import sequence_input
-from maxmargin._cli.dataset import source_of, spelled_classes
+from maxmargin._cli.dataset import spelled_classes
 from maxmargin._cli.labels import true_codes
 from maxmargin._cli.options import Columns, Reading, Recipe, TrainingJob
 from maxmargin._cli.output import note, refuse_flags
@@ -21,6 +21,7 @@ from maxmargin._cli.sequence_input import Tagged
 from maxmargin._cli.trained import Trained
 from maxmargin._data.conll import chunks
 from maxmargin._estimators.structured import StructuredSVM
+from maxmargin._model.source import set_source, source_of
 from maxmargin._types import Array
 
 _CS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
@@ -51,7 +52,7 @@ def train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) 
         tagged.data.source["encoder"] = build_preparation(recipe, columns, tagged.data.source)
     else:
         refuse_flags({"--scale": recipe.scale}, "applies only to numbers")
-    template._source = tagged.data.source
+    set_source(template, tagged.data.source)
     test = job.test and sequence_input.for_model(template, job.test, reading, None, labelled=True)
 
     read, n_folds = time.perf_counter(), job.cv or _TUNING_FOLDS * recipe.tune
@@ -98,13 +99,13 @@ def measure(model: Any, tagged: Tagged) -> dict[str, Any]:
 
 
 def _fit(template: Any, tagged: Tagged) -> Any:
-    model, source = clone(template), dict(template._source)
+    model, source = clone(template), dict(source_of(template))
     if "encoder" in source:
         with tagged.data.naming_places():
             source["encoder"] = clone(source["encoder"]).fit(tagged.data.X[np.sort(tagged.rows)])
     features = tagged.features(source)
     with tagged.data.naming_places():
-        model.fit(features, tagged.labels)._source = source
+        set_source(model.fit(features, tagged.labels), source)
     return model
 
 
@@ -116,7 +117,7 @@ def _cross_validate(template: Any, tagged: Tagged, n_folds: int) -> float:
         tagged.groups
     ):
         model, held_out = _fit(template, tagged.subset(sides[0])), tagged.subset(sides[1])
-        scores.append(model.score(held_out.features(model._source), held_out.labels))
+        scores.append(model.score(held_out.features(source_of(model)), held_out.labels))
     return float(np.mean(scores))
 
 

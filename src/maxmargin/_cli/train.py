@@ -25,9 +25,11 @@ from maxmargin._cli.output import (
 from maxmargin._cli.recipe import assemble, build_estimator, build_preparation
 from maxmargin._cli.scoring import Scored, prepare
 from maxmargin._cli.trained import Trained
+from maxmargin._data.encoder import TableEncoder, fixed_roles
 from maxmargin._estimators.pipelines import final_step, take_rows
 from maxmargin._estimators.search import PathSearchCV
 from maxmargin._formats import save
+from maxmargin._model.source import set_source
 
 _TUNING_FOLDS = 5
 
@@ -72,7 +74,8 @@ def _train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe)
     with data.naming_places():
         search = _tune(model, data, folds, recipe) if recipe.tune else None
         svm.fit(features, data.y, data.weights).set_params(verbose=False)
-        seconds, model._source = time.perf_counter() - read, data.source
+        seconds = time.perf_counter() - read
+        set_source(model, data.source)
         cv_accuracy = search.best_score_ if search else _cross_validate(model, data, folds)
 
     scored = on_training = Scored.of(model, data, features)
@@ -122,8 +125,10 @@ def _for_folds(model: Any) -> Any:
     svm = final_step(copy).set_params(verbose=False)
     if hasattr(svm, "probability"):
         svm.probability = False
-    if isinstance(model, Pipeline) and hasattr(model[0], "_roles"):
-        copy[0].set_params(**model[0]._roles())  # A fold must not guess other roles than the whole.
+    if isinstance(model, Pipeline) and isinstance(model[0], TableEncoder):
+        copy[0].set_params(
+            **fixed_roles(model[0])
+        )  # A fold must not guess other roles than the whole.
     return copy
 
 

@@ -45,6 +45,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     summary_ : For each column's name, what is done with it, in words.
     """
 
+    __columns__: list[Column]  # the fitted state
+
     def __init__(
         self,
         *,
@@ -65,8 +67,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if is_dask(X):
             return self._fit_dask(X)
         frame = as_frame(X)
-        plan = self._plan(frame)
-        return self._learn(plan, tally(plan, frame))
+        plan = plan_columns(self, frame)
+        learn(self, plan, tally(plan, frame))
+        return self
 
     def transform(self, X: Data) -> Data:
         """Return the features, as a float64 array or CSR matrix, or as a Dask array of those."""
@@ -74,7 +77,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if is_dask(X):
             from maxmargin._dask.collections import map_rows
 
-            widths = (len(CODINGS[column["role"]].features(column)) for column in self._used)
+            widths = (
+                len(CODINGS[column["role"]].features(column)) for column in used_columns(self)
+            )
             return map_rows(self.transform, X, self._joined([np.empty((0, n)) for n in widths]))
         frame = as_frame(X)
         if frame.columns == positional_names(self.n_features_in_) and not hasattr(X, "items"):
@@ -84,14 +89,18 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return self._joined(
             [
                 CODINGS[column["role"]].encode(column, _values(frame, column))
-                for column in self._used
+                for column in used_columns(self)
             ]
         )
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return a name for each feature, such as `island = Dream`."""
         check_is_fitted(self)
-        names = [name for column in self._used for name in CODINGS[column["role"]].features(column)]
+        names = [
+            name
+            for column in used_columns(self)
+            for name in CODINGS[column["role"]].features(column)
+        ]
         return np.array(names, dtype=object)
 
     @property
@@ -100,7 +109,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             column["name"]: CODINGS[column["role"]].describe(column)
             if column["role"] in CODINGS
             else f"left out: {column['why']}"
-            for column in self._columns
+            for column in self.__columns__
         }
 
     def __sklearn_tags__(self) -> Any:
@@ -108,13 +117,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
 
-    @property
-    def _used(self) -> list[Column]:
-        return [column for column in self._columns if column["role"] in CODINGS]
-
     def _joined(self, blocks: Sequence[Data]) -> Data:
         width = sum(block.shape[1] for block in blocks)
-        has_text = any(column["role"] == "text" for column in self._used)
+        has_text = any(column["role"] == "text" for column in used_columns(self))
         if width <= _DENSE_UP_TO or (width <= 2 * len(blocks) and not has_text):
             return np.hstack([b.toarray() if scipy.sparse.issparse(b) else b for b in blocks])
         return scipy.sparse.hstack(list(map(scipy.sparse.csr_array, blocks)), format="csr")
@@ -125,67 +130,81 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         parts = sources(X)
         n_parts = len(parts)
         sample = Sample.merged(gather(lambda part: Sample.of(as_frame(part.X), n_parts), parts))
-        plan = self._plan(sample.frame, sample.ids)
+        plan = plan_columns(self, sample.frame, sample.ids)
         tallies = gather(lambda part: tally(plan, as_frame(part.X)), parts)
-        return self._learn(plan, merge(plan, tallies))
-
-    def _roles(self) -> dict[str, list[str]]:
-        """Return parameters that fix the roles of this fit."""
-        return {
-            parameter: [column["name"] for column in self._columns if column["role"] == role]
-            for role, parameter in _PARAMETERS.items()
-        }
-
-    def _plan(self, frame: pl.DataFrame, hints: Mapping[str, Guess] | None = None) -> list[Column]:
-        """Give each column its role."""
-        if frame.is_empty():
-            raise ValueError("The table has no rows, or no columns besides the target.")
-        chosen: dict[str, Guess] = {}
-        for role, parameter in _PARAMETERS.items():
-            names = getattr(self, parameter)
-            for wanted in [] if names is None else [names] if isinstance(names, str) else names:
-                if (name := find_column(str(wanted), frame.columns)) is None:
-                    raise ValueError(
-                        f'There is no column "{wanted}", only {", ".join(frame.columns)}.'
-                    )
-                if chosen.setdefault(name, Guess(role, "as asked")).role != role:
-                    raise ValueError(f'Column "{name}" is given two roles. Choose one.')
-        plan, chosen = [], {**(hints or {}), **chosen}
-        for values in frame:
-            role, why = chosen.get(values.name) or guess_role(values)
-            column: Column = {
-                "name": values.name,
-                "role": role,
-                "why": why,
-                "scale": bool(self.scale),
-            }
-            if role == "date":
-                column["day_first"] = day_order(values)
-            elif role in ("category", "text"):
-                column["is_written"] = values.dtype == pl.String
-            plan.append(column)
-        if not any(column["role"] in CODINGS for column in plan):
-            reasons = "; ".join(f'"{column["name"]}": {column["why"]}' for column in plan[:5])
-            raise ValueError(
-                f"No column is left to learn from ({reasons}). Mark one as text, "
-                "categorical or numeric."
-            )
-        return plan
-
-    def _learn(self, plan: list[Column], tallies: dict[str, Any]) -> Self:
-        self._columns = [
-            CODINGS[column["role"]].learn(column, tallies[column["name"]])
-            if column["role"] in CODINGS
-            else column
-            for column in plan
-        ]
-        self.n_features_in_ = len(plan)
-        self.feature_names_in_ = np.array([column["name"] for column in plan], dtype=object)
+        learn(self, plan, merge(plan, tallies))
         return self
 
 
+def columns_of(encoder: object) -> list[Column]:
+    """Return what an encoder has learnt of each column: nothing, if it is no fitted encoder."""
+    return getattr(encoder, "__columns__", [])
+
+
+def used_columns(encoder: object) -> list[Column]:
+    return [column for column in columns_of(encoder) if column["role"] in CODINGS]
+
+
+def fixed_roles(encoder: TableEncoder) -> dict[str, list[str]]:
+    """Return parameters that fix the roles of a fit."""
+    return {
+        parameter: [column["name"] for column in encoder.__columns__ if column["role"] == role]
+        for role, parameter in _PARAMETERS.items()
+    }
+
+
+def plan_columns(
+    encoder: TableEncoder, frame: pl.DataFrame, hints: Mapping[str, Guess] | None = None
+) -> list[Column]:
+    """Give each column its role."""
+    if frame.is_empty():
+        raise ValueError("The table has no rows, or no columns besides the target.")
+    chosen: dict[str, Guess] = {}
+    for role, parameter in _PARAMETERS.items():
+        names = getattr(encoder, parameter)
+        for wanted in [] if names is None else [names] if isinstance(names, str) else names:
+            if (name := find_column(str(wanted), frame.columns)) is None:
+                raise ValueError(f'There is no column "{wanted}", only {", ".join(frame.columns)}.')
+            if chosen.setdefault(name, Guess(role, "as asked")).role != role:
+                raise ValueError(f'Column "{name}" is given two roles. Choose one.')
+    plan, chosen = [], {**(hints or {}), **chosen}
+    for values in frame:
+        role, why = chosen.get(values.name) or guess_role(values)
+        column: Column = {
+            "name": values.name,
+            "role": role,
+            "why": why,
+            "scale": bool(encoder.scale),
+        }
+        if role == "date":
+            column["day_first"] = day_order(values)
+        elif role in ("category", "text"):
+            column["is_written"] = values.dtype == pl.String
+        plan.append(column)
+    if not any(column["role"] in CODINGS for column in plan):
+        reasons = "; ".join(f'"{column["name"]}": {column["why"]}' for column in plan[:5])
+        raise ValueError(
+            f"No column is left to learn from ({reasons}). Mark one as text, "
+            "categorical or numeric."
+        )
+    return plan
+
+
+def learn(encoder: TableEncoder, plan: list[Column], tallies: dict[str, Any]) -> TableEncoder:
+    """Fit the encoder, given `tally` of the whole table."""
+    encoder.__columns__ = [
+        CODINGS[column["role"]].learn(column, tallies[column["name"]])
+        if column["role"] in CODINGS
+        else column
+        for column in plan
+    ]
+    encoder.n_features_in_ = len(plan)
+    encoder.feature_names_in_ = np.array([column["name"] for column in plan], dtype=object)
+    return encoder
+
+
 def tally(plan: list[Column], frame: pl.DataFrame) -> dict[str, Any]:
-    """Sum up one part of a table, for `TableEncoder._learn`."""
+    """Sum up one part of a table, for `learn`."""
     used = (column for column in plan if column["role"] in CODINGS)
     return {
         column["name"]: CODINGS[column["role"]].tally(column, _values(frame, column))

@@ -7,10 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin import losses
-from maxmargin._compiled.dual import Box
-from maxmargin._problems.dual import HARD_MARGIN
-
 
 class Rule(NamedTuple):
     wanted: str
@@ -52,7 +48,8 @@ _RULES = {
     "class_weight": one_of(None, "balanced") | Rule("a dict", lambda v: isinstance(v, Mapping)),
     "tol": POSITIVE,
     "warm_start": FLAG,
-    "probability": FLAG,
+    # scikit-learn 1.9's default, which `get_params` hands on, means False.
+    "probability": Rule(FLAG.wanted, (FLAG | one_of("deprecated")).accepts),
     "max_iter": one_of(None, -1) | COUNT,
     "max_time": NONE | Rule("a positive number of seconds", lambda v: _is_number(v) and v > 0),
     "n_jobs": NONE | Rule("an integer other than 0", lambda v: _is_integer(v) and v != 0),
@@ -74,28 +71,9 @@ def check_parameters(estimator: Any, own_rules: Mapping[str, Rule]) -> None:
             )
 
 
-def binary_loss(estimator: Any) -> losses.Hinge | losses.SquaredHinge | losses.SmoothHinge:
-    """Return the loss that `loss`, `margin` and `smoothing` name."""
-    if estimator.loss == "hinge":
-        if estimator.smoothing is not None:
-            raise ValueError(
-                "The hinge loss has no smoothing. Leave smoothing out, "
-                "or choose the loss 'smooth_hinge' or 'squared_hinge'."
-            )
-        return losses.Hinge(estimator.margin)
-    kind = losses.SquaredHinge if estimator.loss == "squared_hinge" else losses.SmoothHinge
-    if estimator.smoothing is None:
-        return kind(estimator.margin)
-    return kind(estimator.margin, estimator.smoothing)
-
-
-def loss_box(estimator: Any) -> Box:
-    """Return the loss as the solvers see it. Every loss has the hard margin as its limit."""
-    loss = binary_loss(estimator)
-    if math.isinf(estimator.C):
-        return HARD_MARGIN
-    smoothing = 0.0 if isinstance(loss, losses.Hinge) else loss.smoothing
-    return Box(smoothing, math.inf if isinstance(loss, losses.SquaredHinge) else 1.0)
+def is_calibrated(estimator: Any) -> bool:
+    probability = getattr(estimator, "probability", False)
+    return bool(probability) and probability != "deprecated"
 
 
 def seed_of(random_state: Any) -> int:

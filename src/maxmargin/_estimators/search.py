@@ -19,16 +19,13 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin._estimators.base import MarginClassifier
-from maxmargin._estimators.inputs import (
-    check_features,
-    check_labels,
-    check_sample_weight,
-    check_targets,
-)
-from maxmargin._estimators.kernel_data import resolve_gamma
+from maxmargin._estimators.classifier import Classifier
 from maxmargin._estimators.parameters import FLAG, check_parameters
 from maxmargin._estimators.pipelines import final_step, preparation_of, take_rows
+from maxmargin._fitting.inputs import check_column, check_features, check_sample_weight
+from maxmargin._fitting.kernel import cache_megabytes
+from maxmargin._fitting.labels import Labels, live_classes
+from maxmargin._kernels import resolve_gamma
 from maxmargin._matrix import Matrix, checked_moments
 from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
@@ -93,7 +90,7 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Score every point of the grid, and refit the best. Weights count in scores too."""
         check_parameters(self, {"refit": FLAG})
         svm = final_step(self.estimator)
-        if not isinstance(svm, MarginClassifier):
+        if not isinstance(svm, Classifier):
             raise ValueError(
                 f"PathSearchCV needs maxmargin's LinearSVC, SVC or SGDSVC, not {type(svm)}. "
                 "Use GridSearchCV."
@@ -105,9 +102,10 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         X = X if hasattr(X, "shape") or isinstance(X, list | tuple) else np.asarray(X)
         n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
         weights = None if sample_weight is None else check_sample_weight(sample_weight, n_rows)
-        data = _Part(X, check_labels(y, n_rows), weights)
+        data = _Part(X, check_column(y, n_rows), weights)
         grid = self._grid(svm, data)
-        check_targets(data.y, weights, None, n_rows)
+        tally = Labels.of(data.y, weights, n_rows).tally()
+        live_classes(tally.classes, tally.totals)
         splits = list(check_cv(self.cv, data.y, classifier=True).split(X, data.y, groups))
         self.scorer_ = check_scoring(svm, self.scoring)
         self.multimetric_ = False
@@ -198,7 +196,7 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 k, g = divmod(job, len(gammas))
                 (train, test), model = folds[k], _for_a_path(svm, gammas[g], threads.count)
                 started = time.perf_counter()
-                path = model._fit_path(train.X, train.y, train.weights, sorted(Cs), threads.alone())
+                path = model.__fit_path__(train.X, train.y, train.weights, "C", sorted(Cs))
                 for n_done, (_, c) in enumerate(zip(path, rising, strict=True), start=1):
                     fitted = time.perf_counter()
                     score = _score(self.scorer_ if self.scoring else _accuracy, model, test)
@@ -267,7 +265,7 @@ def _for_a_path(svm: Any, gamma: float, n_threads: int) -> Any:
     if not math.isnan(gamma):
         model.gamma = gamma
     if hasattr(model, "cache_size"):
-        model.cache_size = model._cache_bytes() / 2**20 / n_threads
+        model.cache_size = cache_megabytes(model.cache_size) / n_threads
     return model
 
 

@@ -1,23 +1,15 @@
 """SGDSVC."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from maxmargin._estimators.base import HISTORY
-from maxmargin._estimators.inputs import (
-    Targets,
-    check_features,
-    check_labels,
-    check_sample_weight,
-    check_targets,
-    class_factors,
-    encode_labels,
-)
-from maxmargin._estimators.linear_base import JOINT_LOSSES, LinearClassifier, Plan
-from maxmargin._estimators.linear_data import LinearData
+from maxmargin._estimators.attributes import Fitted
+from maxmargin._estimators.classifier import Classifier
+from maxmargin._estimators.hinge import check_hinge, hinge_plan
 from maxmargin._estimators.parameters import (
     COUNT,
     FLAG,
@@ -26,14 +18,17 @@ from maxmargin._estimators.parameters import (
     Rule,
     check_parameters,
     one_of,
-    seed_of,
 )
-from maxmargin._estimators.reduction import Subproblem
-from maxmargin._solvers.driver import Watcher
-from maxmargin._solvers.linear.sgd import Descent, Stepper, Stream, Trajectory, descend
-from maxmargin._solvers.solution import Solution
+from maxmargin._fitting.class_plans import JOINT_LOSSES, HingePlan
+from maxmargin._fitting.descent import DescentTraining
+from maxmargin._fitting.inputs import check_column, check_features, check_sample_weight
+from maxmargin._fitting.labels import ClassTally, Labels, class_factors, encode_labels
+from maxmargin._fitting.plans import Plan
+from maxmargin._fitting.reduction import Targets
+from maxmargin._fitting.training import Training
+from maxmargin._solvers.linear.sgd import Descent
 from maxmargin._threads import Threads
-from maxmargin._types import Array, Data, Floats
+from maxmargin._types import Array, Data
 
 _RULES = {
     "C": Rule("a positive, finite number (for a hard margin, use LinearSVC)", POSITIVE.accepts),
@@ -45,7 +40,7 @@ _RULES = {
 }
 
 
-class SGDSVC(LinearClassifier):
+class SGDSVC(Classifier):
     """A linear SVM trained by (sub)gradient descent, which can also learn from a stream.
 
     It minimises the same objective as LinearSVC, and shares its other parameters and attributes.
@@ -59,6 +54,8 @@ class SGDSVC(LinearClassifier):
     n_samples : The length of the whole stream given to `partial_fit`. None is the rows so far.
     max_iter : The most epochs for `fit`.
     """
+
+    coef_ = Fitted("scorer.coef")
 
     def __init__(
         self,
@@ -101,28 +98,7 @@ class SGDSVC(LinearClassifier):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Start afresh, and take epochs over these rows until the gap meets `tol`."""
-        self._check_parameters()
-        settings, descent = self._settings(), self._descent()
-        with self._unchanged_on_failure(), Threads(self.n_jobs) as threads:
-            X = check_features(self, X, reset=True)
-            targets = check_targets(y, sample_weight, self.class_weight, X.shape[0])
-            data = LinearData.of(X, targets.weights, threads)
-            plan, self._seen = self._plan_for(targets), _totals(targets, data)
-            stream = self._stream(plan, self._seen[0])
-
-            def solve_one(
-                subproblem: Subproblem, threads: Threads, watch: Watcher
-            ) -> tuple[Solution, Trajectory]:
-                examples = plan.examples(subproblem, data, targets)
-                return descend(plan.objective, examples, stream, descent, settings, threads, watch)
-
-            work = X.shape[0] * data.matrix.row_size
-            results = self._solve_each(solve_one, plan.reduction.subproblems, threads, work)
-            solutions, trajectories = zip(*results, strict=True)
-            self._adopt(data, targets, plan, solutions)
-            self._remember(targets, trajectories)
-        self._record(plan.outcomes(solution.outcome for solution in solutions), settings)
-        return self
+        return self._fit(X, y, sample_weight)
 
     def partial_fit(
         self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
@@ -131,72 +107,39 @@ class SGDSVC(LinearClassifier):
 
         The other rows are not at hand, so the objective and the gap become NaN.
         """
-        self._check_parameters()
-        descent, is_first = self._descent(), not self.__sklearn_is_fitted__()
-        with self._unchanged_on_failure(), Threads(self.n_jobs) as threads:
-            X = check_features(self, X, reset=is_first)
-            targets = self._batch_targets(check_labels(y, X.shape[0]), classes, sample_weight)
-            weights = targets.weights if targets.weights.any() else np.ones(X.shape[0])
-            data, plan = LinearData.of(X, weights, threads), self._plan_for(targets)
-            self._seen = _totals(targets, data) + (0 if is_first else self._seen)
-            stream = self._stream(plan, self.n_samples or self._seen[0])
-
-            def go_on(job: tuple[Subproblem, Trajectory]) -> Trajectory:
-                examples = plan.examples(job[0], data, targets)
-                stepper = Stepper(
-                    plan.objective, examples, stream, descent, job[1], threads.alone()
-                )
-                stepper.epoch()
-                return stepper.trajectory()
-
-            jobs = list(zip(plan.reduction.subproblems, self._recall(plan), strict=True))
-            is_large = threads.worth(X.shape[0] * data.matrix.row_size * len(jobs)) > 1
-            trajectories = threads.map(go_on, jobs) if is_large else [go_on(job) for job in jobs]
-            weights = np.vstack([trajectory.model(descent).T for trajectory in trajectories])
-            self._adopt_weights(targets.classes, plan, *data.to_model(weights))
-            self._remember(targets, trajectories)
-        for name in ("support_", "dual_coef_", "n_support_"):
-            self.__dict__.pop(name, None)
-        self.objective_ = self.duality_gap_ = math.nan
-        self.converged_, self.n_iter_, self.history_ = False, 1, np.empty(0, HISTORY)
+        self.__validate__()
+        state = self.__model__ and self.__model__.descent
+        with self._unchanged_on_failure(), self._threads() as threads:
+            X = check_features(self, X, reset=state is None)
+            plan = self._stream_plan(classes, state and state.live)
+            targets = _batch_targets(plan, check_column(y, X.shape[0]), sample_weight)
+            training = self._descent_training(X, targets, threads)
+            solutions = training.go_on(plan, state, self.n_samples, self._run(), threads)
+            self._conclude(training, plan, solutions)
         return self
 
-    def _check_parameters(self) -> None:
+    def __validate__(self) -> None:
         check_parameters(self, _RULES)
-        self._check_loss()
+        check_hinge(self)
 
-    def _descent(self) -> Descent:
+    def _plan(self, tally: ClassTally) -> HingePlan:
+        return hinge_plan(self, tally, self.class_weight)
+
+    def _earlier(self) -> None:
+        return None
+
+    def _training(self, X: Data, column: Labels, plan: Plan, threads: Threads) -> Training:
+        return self._descent_training(X, plan.targets(column), threads)
+
+    def _descent_training(self, X: Data, targets: Targets, threads: Threads) -> DescentTraining:
         rate = None if self.learning_rate == "auto" else float(self.learning_rate)
-        return Descent(rate, self.batch_size, self.average, seed_of(self.random_state))
-
-    def _plan_for(self, targets: Targets) -> Plan:
-        penalty = 0.0 if self.fit_intercept else math.inf
-        return self._plan(len(targets.classes), targets.live, self.n_features_in_, penalty)
-
-    def _stream(self, plan: Plan, n_rows: float) -> Stream:
-        n_seen, weight, squares = self._seen.tolist()
-        return (
-            Stream(n_rows, plan.C * weight / n_seen, squares / weight)
-            if n_seen
-            else Stream(1, 1, 1)
+        descent = Descent(rate, self.batch_size, self.average)
+        return DescentTraining(
+            X, targets, descent, 0.0 if self.fit_intercept else math.inf, threads
         )
 
-    def _remember(self, targets: Targets, trajectories: Sequence[Trajectory]) -> None:
-        self._live = targets.live
-        self._iterates = np.stack([trajectory.iterate for trajectory in trajectories])
-        self._averages = np.stack([trajectory.average for trajectory in trajectories])
-        self._clocks = np.array([(t.total_weight, t.n_visits) for t in trajectories])
-
-    def _recall(self, plan: Plan) -> list[Trajectory]:
-        n_subproblems = len(plan.reduction.subproblems)
-        if not hasattr(self, "_iterates"):
-            return [Trajectory.start(plan.objective)] * n_subproblems
-        if self._iterates.shape != (n_subproblems, *plan.objective.shape):
-            raise ValueError("multi_class has changed since training began. Start afresh with fit.")
-        parts = zip(self._iterates, self._averages, self._clocks.tolist(), strict=True)
-        return [Trajectory(iterate, average, *clock) for iterate, average, clock in parts]
-
-    def _batch_targets(self, y: Array, classes: Data, sample_weight: Data) -> Targets:
+    def _stream_plan(self, classes: Data, live: Array | None) -> HingePlan:
+        """Plan for the classes with which the stream began."""
         if self.class_weight == "balanced":
             raise ValueError(
                 "class_weight='balanced' needs all the rows, which partial_fit never has. Pass a "
@@ -210,25 +153,24 @@ class SGDSVC(LinearClassifier):
             raise ValueError(
                 f"classes={classes.tolist()} differs from {known.tolist()}, as first given."
             )
-        factors = class_factors(self.class_weight or {}, classes, np.ones(len(classes)))
-        live = getattr(self, "_live", np.flatnonzero(factors))
+        factors = class_factors(self.class_weight, classes, np.ones(len(classes)))
+        live = np.flatnonzero(factors) if live is None else live
         if len(live) < 2:
             raise ValueError("Training needs at least two classes with weight, not only one class.")
-        labels, local_codes = encode_labels(y)
-        positions = {label: code for code, label in enumerate(classes.tolist())}
-        codes = np.array([positions.get(label, -1) for label in labels.tolist()])[local_codes]
-        weights = check_sample_weight(sample_weight, len(y)) * factors[codes]
-        is_new = (codes < 0) | (weights > 0) & ~np.isin(codes, live)
-        if is_new.any():
-            row = int(np.argmax(is_new))
-            raise ValueError(
-                f"y holds {y.tolist()[row]!r} at row {row} (counted from 0), but training began "
-                f"with the classes {classes[live].tolist()}. Start afresh, with every class."
-            )
-        return Targets(classes, codes, weights, live, factors)
+        tally = ClassTally(classes, np.isin(np.arange(len(classes)), live).astype(float))
+        return replace(hinge_plan(self, tally, class_weight=None), factors=factors)
 
 
-def _totals(targets: Targets, data: LinearData) -> Floats:
-    """Return the number of rows that count, their weight, and their weighted squared norms."""
-    weight = targets.weights.sum()
-    return np.array([np.count_nonzero(targets.weights), weight, weight * data.squared_norm])
+def _batch_targets(plan: HingePlan, y: Array, sample_weight: Data) -> Targets:
+    labels, local_codes = encode_labels(y)
+    positions = {label: code for code, label in enumerate(plan.classes.tolist())}
+    codes = np.array([positions.get(label, -1) for label in labels.tolist()])[local_codes]
+    weights = check_sample_weight(sample_weight, len(y)) * plan.factors[codes]
+    is_new = (codes < 0) | (weights > 0) & ~np.isin(codes, plan.live)
+    if is_new.any():
+        row = int(np.argmax(is_new))
+        raise ValueError(
+            f"y holds {y.tolist()[row]!r} at row {row} (counted from 0), but training began "
+            f"with the classes {plan.classes[plan.live].tolist()}. Start afresh, with every class."
+        )
+    return Targets(codes, weights)

@@ -1,8 +1,8 @@
 """StructuredSVM."""
 
 import math
-import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +10,13 @@ import scipy.sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from maxmargin._estimators.base import CertifiedEstimator
-from maxmargin._estimators.parameters import NONE, POSITIVE, Rule, check_parameters, seed_of
-from maxmargin._solvers.driver import run
+from maxmargin._caller import warn
+from maxmargin._estimators.attributes import Fitted
+from maxmargin._estimators.base import CertifiedEstimator, require_fitted
+from maxmargin._estimators.parameters import NONE, POSITIVE, Rule, check_parameters
+from maxmargin._fitting.run import proof_of
+from maxmargin._model import StructuredModel
+from maxmargin._solvers import driver
 from maxmargin._solvers.structured.chain_blocks import ChainBlocks
 from maxmargin._solvers.structured.frank_wolfe import Blocks, FrankWolfe
 from maxmargin._solvers.structured.python_blocks import PythonBlocks
@@ -20,7 +24,8 @@ from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 from maxmargin.structures import Chain, Structure
-from maxmargin.structures._builtin import Builtin, require_same_lengths
+from maxmargin.structures._builtin import Builtin
+from maxmargin.structures._codecs import require_same_lengths
 
 _METHODS = "joint_features, task_loss, decode and loss_augmented_decode"
 _RULES = {
@@ -50,6 +55,9 @@ class StructuredSVM(CertifiedEstimator):
     objective_, duality_gap_, converged_, history_, n_iter_ : As in LinearSVC.
     """
 
+    coef_ = Fitted("coef")
+    structure_ = Fitted("structure")
+
     def __init__(
         self,
         structure: Structure | None = None,
@@ -73,53 +81,55 @@ class StructuredSVM(CertifiedEstimator):
 
     def fit(self, X: Data, y: Data) -> Self:
         """Fit the model to inputs and their true outputs."""
-        self._check_parameters()
-        settings, C = self._settings(), float(self.C)
+        self.__validate__()
+        run, C = self._run(), float(self.C)
         structure: Any = Chain() if self.structure is None else self.structure
         with Threads(self.n_jobs) as threads, Progress(bool(self.verbose), 1, self.tol) as progress:
             if _is_compiled(structure):
                 structure = clone(structure)
-                blocks: Blocks = ChainBlocks(structure._learn(X, y), C, threads)
+                blocks: Blocks = ChainBlocks(structure.__codec__.learn(X, y), C, threads)
             else:
                 blocks = PythonBlocks(structure, *_paired(X, y), C)
-            solver = FrankWolfe(blocks, C, seed_of(self.random_state))
-            outcome = run(solver, settings, threads, progress.watcher(0))
-        self.structure_, self.coef_ = structure, solver.weights.ravel()
-        self._record([outcome], settings)
-        if (example := getattr(blocks, "first_miss", None)) is not None:
-            self.duality_gap_, self.converged_ = math.nan, False
-            warnings.warn(
+            solver = FrankWolfe(blocks, C, run.seed)
+            outcome = driver.run(solver, run.settings, threads, progress.watcher(0))
+        proof, example = proof_of([outcome]), getattr(blocks, "first_miss", None)
+        if example is not None:
+            proof = replace(proof, gap=math.nan, converged=False)
+        self._adopt(StructuredModel(structure, solver.weights.ravel(), proof))
+        driver.warn_unless_converged([outcome], self.tol)
+        if example is not None:
+            warn(
                 f"loss_augmented_decode is not exact: for example {example}, it missed a better "
                 "output, which makes that example's gap negative. The model is kept, but nothing "
                 "is proven, so duality_gap_ is NaN.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         return self
 
     def predict(self, X: Data) -> Any:
         """Return the best output for each input."""
-        self._require_fitted()
+        require_fitted(self)
         structure = self.structure_
         if not _is_compiled(structure):
             return [structure.decode(x, self.coef_) for x in _examples(X)]
-        encoded = structure._encode(X)
+        encoded = structure.__codec__.encode(X)
         with Threads(self.n_jobs) as threads:
-            return structure._outputs(encoded, encoded.decode(self.coef_, False, threads)[0])
+            codes, _ = encoded.decode(self.coef_, False, threads)
+        return structure.__codec__.outputs(encoded, codes)
 
     def hinge_loss(self, X: Data, y: Data) -> Floats:
         """Return `max over y' of task_loss(y, y') + score(y') - score(y)` for each example."""
-        self._require_fitted()
+        require_fitted(self)
         if not _is_compiled(self.structure_):
             return PythonBlocks(self.structure_, *_paired(X, y), 1.0).hinges(self.coef_)
         with Threads(self.n_jobs) as threads:
-            return self.structure_._encode(X, y).decode(self.coef_, True, threads)[1]
+            return self.structure_.__codec__.encode(X, y).decode(self.coef_, True, threads)[1]
 
     def score(self, X: Data, y: Data) -> float:
         """Return the share of items that are labelled right. A label never seen counts as wrong."""
         predicted, structure = self.predict(X), self.structure_
         if isinstance(structure, Builtin):
-            truths, answers = structure._as_sequences(y), structure._as_sequences(predicted)
+            truths, answers = map(structure.__codec__.as_sequences, (y, predicted))
         else:
             truths, answers = (
                 [np.ravel(np.asarray(output, dtype=object)) for output in side]
@@ -152,7 +162,7 @@ class StructuredSVM(CertifiedEstimator):
         pairs = ((first, second) for first in labels for second in labels)
         return dict(zip(pairs, self.coef_[-(len(labels) ** 2) :].tolist(), strict=True))
 
-    def _check_parameters(self) -> None:
+    def __validate__(self) -> None:
         check_parameters(self, _RULES)
 
 

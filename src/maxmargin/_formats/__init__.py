@@ -5,6 +5,7 @@ from typing import Any
 
 from maxmargin._files import replacing
 from maxmargin._formats import foreign, liblinear, libsvm, native
+from maxmargin._formats.parts import Parts
 from maxmargin._types import PathLike
 
 
@@ -36,7 +37,7 @@ def export(model: Any, path: PathLike, to: str) -> None:
     """
     if to not in ("libsvm", "liblinear", "onnx"):
         raise ValueError(f"to must be 'libsvm', 'liblinear' or 'onnx', not {to!r}.")
-    parts = foreign.Parts.of(model, to)
+    parts = Parts.of(model, to)
     if to == "onnx":
         from maxmargin._formats import onnx
 

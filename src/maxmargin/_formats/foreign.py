@@ -1,22 +1,20 @@
-"""What the other programs' formats have in common: reading a header, and taking a model apart."""
+"""What the other programs' formats have in common: a header of words and numbers."""
 
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
-import scipy.sparse
-from sklearn.preprocessing import MaxAbsScaler
 
 from maxmargin._data import decoding
-from maxmargin._data.encoder import TableEncoder
-from maxmargin._estimators.base import HISTORY, MarginClassifier
-from maxmargin._estimators.pipelines import final_step, preparation_of
-from maxmargin._types import Array, Floats, PathLike
+from maxmargin._model import Model, Proof
+from maxmargin._model.heads import Classes, Head, TopScore, Votes
+from maxmargin._model.scorers import Scorer
+from maxmargin._model.source import set_source
+from maxmargin._types import Array, PathLike
 from maxmargin.errors import _DataError
 
-_LARGEST_INTEGER = 2**31 - 1
+LARGEST_INTEGER = 2**31 - 1
 
 
 class Text:
@@ -54,15 +52,15 @@ class Text:
 
     def integers(self, name: str, count: int = 1, least: int = 0) -> list[int]:
         values = self.parse(self.words(name, count), self._fields[name][0], int)
-        if not all(least <= value <= _LARGEST_INTEGER for value in values):
+        if not all(least <= value <= LARGEST_INTEGER for value in values):
             raise self.damage(
-                self._fields[name][0], f"{name} must be from {least} to {_LARGEST_INTEGER}"
+                self._fields[name][0], f"{name} must be from {least} to {LARGEST_INTEGER}"
             )
         return values
 
     def labels(self) -> Array:
         (n_classes,) = self.integers("nr_class", least=2)
-        labels = self.integers("label", n_classes, least=-_LARGEST_INTEGER - 1)
+        labels = self.integers("label", n_classes, least=-LARGEST_INTEGER - 1)
         if len(set(labels)) < n_classes:
             raise self.damage(self._fields["label"][0], "a label is repeated")
         return np.array(labels)
@@ -89,97 +87,25 @@ class Text:
             raise _DataError(self.path, None, problem)
 
 
-def as_imported(
-    model: Any, labels: Array, n_features: int, origin: str, zero_based: bool = False
+def imported(
+    estimator: Any,
+    scorer: Scorer,
+    head: Head,
+    n_features: int,
+    origin: str,
+    zero_based: bool = False,
 ) -> Any:
-    """Give a model the attributes of a fit, with NaN for what the file doesn't say."""
-    model.classes_ = np.sort(labels)
-    model._ranks = np.argsort(labels)
-    model.n_features_in_ = n_features
-    model.objective_ = model.duality_gap_ = math.nan
-    model.converged_, model.n_iter_, model.history_ = None, 0, np.empty(0, HISTORY)
-    n_outputs = len(model.intercept_)
-    model.margin_width_ = math.nan if n_outputs == 1 else np.full(n_outputs, math.nan)
-    model._source = {"format": "svmlight", "zero_based": zero_based, "origin": origin}
-    return model
+    """Give an estimator the model from a file, which says nothing of how near the optimum it is."""
+    estimator.__model__ = Model(scorer, head, Proof.unknown(), origin)
+    estimator.n_features_in_ = n_features
+    set_source(estimator, {"format": "svmlight", "zero_based": zero_based})
+    return estimator
 
 
-@dataclass(frozen=True)
-class Parts:
-    """A model that is to be exported."""
-
-    to: str
-    svm: Any
-    preparation: TableEncoder | MaxAbsScaler | None
-    zero_based: bool
-
-    @classmethod
-    def of(cls, model: Any, to: str) -> "Parts":
-        svm, steps = final_step(model), preparation_of(model)
-        parts = cls(
-            to, svm, steps and steps[0], getattr(model, "_source", {}).get("zero_based", False)
-        )
-        if not isinstance(svm, MarginClassifier):
-            parts.refuse(
-                f"a {type(svm).__name__}", "Only LinearSVC, SVC and SGDSVC can be exported"
-            )
-        svm._require_fitted()
-        if steps and (len(steps) > 1 or not isinstance(steps[0], TableEncoder | MaxAbsScaler)):
-            parts.refuse(
-                "these pipeline steps", "Export the last step alone, and prepare its input yourself"
-            )
-        if callable(parts.kernel) or parts.kernel == "precomputed":
-            parts.refuse("a precomputed or callable kernel", "Use maxmargin.save or pickle")
-        return parts
-
-    @property
-    def kernel(self) -> Any:
-        return getattr(self.svm, "kernel", "linear")
-
-    @property
-    def is_pairwise(self) -> bool:
-        return self.svm._pairwise and len(self.svm.classes_) > 2
-
-    @property
-    def sharpness(self) -> float | None:
-        """The factor from scores to logits, if the model gives probabilities."""
-        return (
-            getattr(self.svm, "_sharpness", None)
-            if getattr(self.svm, "probability", False)
-            else None
-        )
-
-    def refuse(self, what: str, mend: str = "Export to onnx instead") -> NoReturn:
-        raise ValueError(f"The {self.to} format can't express {what}. {mend}.")
-
-    def integer_labels(self) -> list[int]:
-        classes = self.svm.classes_
-        if (
-            classes.dtype.kind not in "biuf"
-            or np.abs(classes.astype(float)).max() > _LARGEST_INTEGER
-        ):
-            self.refuse(
-                f"the label {classes.tolist()[-1]!r}, only 32-bit integers",
-                "Train on numbered classes, or export to onnx",
-            )
-        return [int(label) for label in classes.tolist()]
-
-    def folded_weights(self) -> tuple[Floats, Floats]:
-        """Return a linear model's weights and intercepts on features that are not scaled."""
-        coef, intercept = self.svm.coef_, self.svm.intercept_
-        coef = coef.toarray() if scipy.sparse.issparse(coef) else coef
-        if isinstance(self.preparation, MaxAbsScaler):
-            return coef / self.preparation.scale_, intercept
-        if self.preparation is None:
-            return coef, intercept
-        for column in self.preparation._columns:
-            if column["role"] != "number" or column["n_missing"]:
-                self.refuse(
-                    f'what is done with the column "{column["name"]}" '
-                    f"({self.preparation.summary_[column['name']]})"
-                )
-        shift, divisor = np.array([(c["shift"], c["divisor"]) for c in self.preparation._columns]).T
-        return coef / divisor, intercept - (coef / divisor) @ shift
+def classes_head(kind: type[TopScore | Votes], labels: Array, n_outputs: int) -> Classes:
+    """`labels` are in the file's order."""
+    widths = math.nan if n_outputs == 1 else np.full(n_outputs, math.nan)
+    return kind(classes=np.sort(labels), margin=1.0, margin_width=widths, ranks=np.argsort(labels))
 
 
 def line(*parts: object) -> str:

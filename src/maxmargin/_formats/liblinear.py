@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from maxmargin._estimators.linear import LinearSVC
-from maxmargin._formats.foreign import Parts, Text, as_imported, line
+from maxmargin._estimators.classification import LinearSVC
+from maxmargin._formats.foreign import Text, classes_head, imported, line
+from maxmargin._formats.parts import Parts
+from maxmargin._model.heads import TopScore, Votes
+from maxmargin._model.scorers import LinearScorer
 
 _HINGE, _SQUARED_HINGE, _CRAMMER_SINGER = "L2R_L1LOSS_SVC_DUAL", "L2R_L2LOSS_SVC_DUAL", "MCSVM_CS"
 _SOLVERS = (_SQUARED_HINGE, "L2R_L2LOSS_SVC", _HINGE, _CRAMMER_SINGER, "L1R_L2LOSS_SVC")
@@ -42,15 +45,16 @@ def read(text: Text) -> LinearSVC:
         fit_intercept=bias > 0,
         intercept_scaling=bias if bias > 0 else None,
     )
-    model.coef_, model._pairwise = np.ascontiguousarray(weights[:, :n_features]), False
-    model.intercept_ = bias * weights[:, -1] if bias > 0 else np.zeros(len(weights))
-    return as_imported(model, labels, n_features, f"LIBLINEAR {text.kind}")
+    intercept = bias * weights[:, -1] if bias > 0 else np.zeros(len(weights))
+    scorer = LinearScorer(np.ascontiguousarray(weights[:, :n_features]), intercept)
+    head = classes_head(TopScore, labels, len(weights))
+    return imported(model, scorer, head, n_features, f"LIBLINEAR {text.kind}")
 
 
 def lines(parts: Parts) -> Iterator[str]:
     if parts.kernel != "linear":
         parts.refuse(f"the {parts.kernel} kernel", "Export to libsvm or onnx")
-    if parts.is_pairwise:
+    if isinstance(parts.model.head, Votes):
         parts.refuse("one-vs-one votes", "Export to libsvm or onnx")
     if parts.zero_based:
         parts.refuse(
@@ -59,7 +63,10 @@ def lines(parts: Parts) -> Iterator[str]:
         )
     if parts.sharpness:
         parts.refuse("an SVM's probabilities", "Turn probability off, or export to onnx")
-    labels, (coef, intercept) = np.array(parts.integer_labels()), parts.folded_weights()
+    labels, (coef, intercept) = (
+        np.array(parts.integer_labels(parts.model.head)),
+        parts.folded_weights(),
+    )
     weights, is_live = np.column_stack([coef, intercept]), np.isfinite(intercept)
     if len(labels) == 2:
         labels = labels[::-1]
@@ -68,10 +75,14 @@ def lines(parts: Parts) -> Iterator[str]:
     else:
         labels, weights = labels[is_live], weights[is_live]
     # The name only tells the predictor that this is an SVM classifier, so the nearest one will do.
-    is_joint = parts.svm.multi_class == "crammer_singer" and len(labels) > 2
+    is_joint = parts.parameters["multi_class"] == "crammer_singer" and len(labels) > 2
     yield line(
         "solver_type",
-        _CRAMMER_SINGER if is_joint else _HINGE if parts.svm.loss == "hinge" else _SQUARED_HINGE,
+        _CRAMMER_SINGER
+        if is_joint
+        else _HINGE
+        if parts.parameters.get("loss", "hinge") == "hinge"
+        else _SQUARED_HINGE,
     )
     yield line("nr_class", len(labels))
     yield line("label", *labels.tolist())

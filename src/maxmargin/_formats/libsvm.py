@@ -1,17 +1,21 @@
-"""LIBSVM's model files. They have `support_vectors`' layout, in the file's label order."""
+"""LIBSVM's model files. They have the packed layout of `Support`, in the file's label order."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
+from maxmargin._caller import warn
 from maxmargin._data import svmlight
-from maxmargin._estimators.kernel import SVC
-from maxmargin._estimators.reduction import class_pairs
-from maxmargin._estimators.support_vectors import groups
-from maxmargin._formats.foreign import Parts, Text, as_imported, line
+from maxmargin._estimators.classification import SVC
+from maxmargin._formats.foreign import Text, classes_head, imported, line
+from maxmargin._formats.parts import Parts
+from maxmargin._kernels import Kernel
+from maxmargin._model.heads import TopScore, Votes
+from maxmargin._model.scorers import KernelScorer, LinearScorer, Scorer
+from maxmargin._model.support import Support
+from maxmargin._model.votes import class_pairs
 from maxmargin._types import Array, Floats
 from maxmargin.errors import _DataError
 
@@ -42,25 +46,29 @@ def read(text: Text) -> SVC:
 
     # A pair whose labels change places in sorting changes sign, and so does a two-class model.
     owners, flip = np.repeat(np.arange(k), counts), -1 if k == 2 else 1
-    model.support_ = np.argsort(labels[owners], kind="stable").astype(np.int32)
-    model.dual_coef_ = np.empty((k - 1, len(body)))
-    model.n_support_ = counts[order].astype(np.int32)
-    model.support_vectors_ = vectors[model.support_]
-    for code, end in enumerate(np.cumsum(model.n_support_)):
-        own, run = order[code], slice(end - model.n_support_[code], end)
+    rows = np.argsort(labels[owners], kind="stable").astype(np.int32)
+    dual_coef, counts = np.empty((k - 1, len(body))), counts[order].astype(np.int32)
+    for code, end in enumerate(np.cumsum(counts)):
+        own, run = order[code], slice(end - counts[code], end)
         rivals = np.delete(order, code)
         signs = flip * np.sign(rivals - own) * np.sign(labels[rivals] - labels[own])
-        model.dual_coef_[:, run] = (
-            signs[:, None] * coefs[model.support_[run]][:, rivals - (rivals > own)].T
-        )
+        dual_coef[:, run] = signs[:, None] * coefs[rows[run]][:, rivals - (rivals > own)].T
     intercepts, pairs = np.zeros((k, k)), class_pairs(k)
     intercepts[pairs] = -rho
-    model.intercept_ = flip * (intercepts - intercepts.T)[order[pairs[0]], order[pairs[1]]]
-    model._pairwise, model._gamma = True, float(model.gamma if model.kernel != "linear" else 0)
-    as_imported(model, labels, vectors.shape[1], f"LIBSVM {text.kind}", zero_based)
+    intercept = flip * (intercepts - intercepts.T)[order[pairs[0]], order[pairs[1]]]
+    support = Support(
+        counts=counts, rows=rows, dual_coef=dual_coef, is_packed=k > 2, vectors=vectors[rows]
+    )
+    scorer = _scorer(model, intercept, support)
+    head = classes_head(Votes if k > 2 else TopScore, labels, len(intercept))
+    return imported(model, scorer, head, vectors.shape[1], f"LIBSVM {text.kind}", zero_based)
+
+
+def _scorer(model: SVC, intercept: Floats, support: Support) -> Scorer:
     if model.kernel == "linear":
-        model._coef = _linear_weights(model)
-    return model
+        return LinearScorer(_linear_weights(support, len(intercept)), intercept, support)
+    kernel = Kernel(model.kernel, float(model.gamma), model.degree, model.coef0)
+    return KernelScorer(kernel, intercept, support)
 
 
 def _unfitted(text: Text) -> SVC:
@@ -97,16 +105,16 @@ def _read_vectors(text: Text, body: list[tuple[int, str]], k: int) -> tuple[Floa
     return np.array(coefs), rows.matrix(zero_based, n_features=1), zero_based
 
 
-def _linear_weights(model: Any) -> Any:
+def _linear_weights(support: Support, n_outputs: int) -> Any:
     """Sum the vectors. The result stays sparse if it would be out of proportion to them."""
     places = [
         np.broadcast_arrays(outputs[:, None], np.arange(run.start, run.stop))
-        for run, outputs in groups(model)
+        for run, outputs in support.runs()
     ]
     rows, columns = (np.hstack(side).ravel() for side in zip(*places, strict=True))
-    vectors = model.support_vectors_
+    vectors = support.vectors
     coefs = scipy.sparse.csr_array(
-        (model.dual_coef_.ravel(), (rows, columns)), (len(model.intercept_), vectors.shape[0])
+        (support.dual_coef.ravel(), (rows, columns)), (n_outputs, vectors.shape[0])
     )
     used, renumbered = np.unique(vectors.indices, return_inverse=True)
     sums = coefs @ scipy.sparse.csr_array(
@@ -119,31 +127,33 @@ def _linear_weights(model: Any) -> Any:
 
 
 def lines(parts: Parts) -> Iterator[str]:
-    svm, labels = parts.svm, np.array(parts.integer_labels())
+    head, scorer = parts.model.head, parts.model.scorer
+    labels, is_pairwise = np.array(parts.integer_labels(head)), isinstance(head, Votes)
     if parts.kernel != "linear" and parts.preparation is not None:
         parts.refuse("a scaling in front of a kernel")
     if parts.sharpness and len(labels) > 2:
         parts.refuse(
             "our probabilities for more than two classes", "Turn probability off, or export to onnx"
         )
-    if parts.is_pairwise and getattr(svm, "break_ties", True):
-        warnings.warn(
-            "Where votes tie, LIBSVM picks the lowest label, but this model picks the top score.",
-            stacklevel=3,
-        )
-    if parts.kernel == "linear":  # Each output's weights stand in as one vector.
+    if isinstance(head, Votes) and head.break_ties:
+        warn("Where votes tie, LIBSVM picks the lowest label, but this model picks the top score.")
+    if isinstance(scorer, LinearScorer):  # Each output's weights stand in as one vector.
         vectors, intercept = parts.folded_weights()
         coefs = scipy.sparse.eye_array(len(intercept), format="csr")
     else:
-        vectors, coefs, intercept = svm.support_vectors_, svm.dual_coef_, svm.intercept_
+        vectors, coefs, intercept = (
+            scorer.support.vectors,
+            scorer.support.dual_coef,
+            scorer.intercept,
+        )
     vectors = scipy.sparse.csr_array(vectors)
 
-    if parts.is_pairwise and parts.kernel != "linear":
-        members, columns, counts = np.arange(vectors.shape[0]), coefs.T, svm.n_support_
+    if is_pairwise and isinstance(scorer, KernelScorer):
+        members, columns, counts = np.arange(vectors.shape[0]), coefs.T, scorer.support.counts
     else:
         if len(labels) == 2:
             labels = labels[::-1]
-        elif not parts.is_pairwise:  # The top score wins every pair of scores that it is in.
+        elif not is_pairwise:  # The top score wins every pair of scores that it is in.
             live = np.flatnonzero(np.isfinite(intercept))
             first, second = (live[side] for side in class_pairs(len(live)))
             labels = labels[live]
@@ -153,8 +163,8 @@ def lines(parts: Parts) -> Iterator[str]:
 
     yield line("svm_type", "c_svc")
     yield line("kernel_type", "polynomial" if parts.kernel == "poly" else parts.kernel)
-    for key in _PARAMETERS[parts.kernel]:
-        yield line(key, svm._gamma if key == "gamma" else getattr(svm, key))
+    if isinstance(scorer, KernelScorer):
+        yield from (line(key, getattr(scorer.kernel, key)) for key in _PARAMETERS[parts.kernel])
     yield line("nr_class", len(labels))
     yield line("total_sv", len(members))
     yield line("rho", *(-intercept).tolist())

@@ -8,11 +8,13 @@ from typing import IO, Any
 import safetensors.numpy
 
 import maxmargin
+from maxmargin._formats import version_1
 from maxmargin._formats.values import Decoder, Encoder
 from maxmargin._types import PathLike
 from maxmargin.errors import _DataError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_MIGRATIONS = {1: version_1.migrate, FORMAT_VERSION: None}  # for each version that can be read
 
 _KEY = "maxmargin"
 _BLANK = b"0" * 64
@@ -50,8 +52,10 @@ def from_file(file: IO[bytes], path: PathLike) -> Any:
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
         document = json.loads(header["__metadata__"][_KEY])
         version = document["format_version"]
-        if version == FORMAT_VERSION:
-            return Decoder(safetensors.numpy.load(content)).model(document["model"])
+        if version in _MIGRATIONS:
+            return Decoder(safetensors.numpy.load(content), _MIGRATIONS[version]).model(
+                document["model"]
+            )
     except (
         ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError,
         safetensors.SafetensorError,
@@ -79,7 +83,8 @@ def _digest(content: bytes) -> bytes:
 
 
 def _describe_stranger(head: bytes) -> str:
-    if head[:1] == b"\x80" and head[8:9] != b"{":
+    # Our header's length may start with a pickle's first byte too, but its third byte is 0.
+    if re.match(rb"\x80[\x02-\x05][^\0]", head) and head[8:9] != b"{":
         return (
             "this is a pickle, which could run code, so it is not opened. If you trust it, "
             "read it with pickle.load and write it again with maxmargin.save."

@@ -15,10 +15,12 @@ except ImportError:
 import maxmargin
 from maxmargin._data.cells import MISSING
 from maxmargin._data.codings import Column
-from maxmargin._data.encoder import TableEncoder
-from maxmargin._estimators.reduction import class_pairs
-from maxmargin._estimators.support_vectors import groups
-from maxmargin._formats.foreign import Parts
+from maxmargin._data.encoder import TableEncoder, used_columns
+from maxmargin._formats.parts import Parts
+from maxmargin._kernels import Kernel
+from maxmargin._model.heads import Classes, Votes
+from maxmargin._model.scorers import LinearScorer
+from maxmargin._model.votes import class_pairs
 from maxmargin._types import Array
 
 _OPSETS, _IR_VERSION = {"": 17, "ai.onnx.ml": 3}, 8
@@ -57,27 +59,8 @@ class _Graph:
 
 
 def to_bytes(parts: Parts) -> bytes:
-    graph, svm = _Graph(), parts.svm
-    outputs, k = _outputs(graph, parts, _features(graph, parts)), len(svm.classes_)
-    if k == 2:
-        logits = graph("MatMul", outputs, np.array([[0.0, 1.0]]))
-        scores = graph("Squeeze", outputs, [1])
-    elif parts.is_pairwise:
-        votes, scores = _tally(graph, outputs, k)
-        logits = scores if getattr(svm, "break_ties", True) else votes
-    else:
-        logits = scores = outputs
-    labels = _labels(parts)
-    label = graph("Gather", labels, graph("ArgMax", logits, axis=1, keepdims=0))
-    graph.output("label", label, helper.np_dtype_to_tensor_dtype(labels.dtype))
-    graph.output("scores", scores, TensorProto.DOUBLE, *[k] * (k > 2))
-    if parts.sharpness:
-        graph.output(
-            "probabilities",
-            graph("Softmax", graph("Mul", logits, parts.sharpness), axis=1),
-            TensorProto.DOUBLE,
-            k,
-        )
+    graph = _Graph()
+    _answer_classes(graph, parts, parts.model.head, _outputs(graph, parts, _features(graph, parts)))
     return helper.make_model(
         helper.make_graph(graph.nodes, "maxmargin", graph.inputs, graph.outputs, graph.constants),
         opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
@@ -85,17 +68,33 @@ def to_bytes(parts: Parts) -> bytes:
     ).SerializeToString()  # fmt: skip
 
 
-def _labels(parts: Parts) -> Array:
-    classes = parts.svm.classes_
-    if classes.dtype.kind in "mM":
+def _answer_classes(graph: _Graph, parts: Parts, head: Classes, outputs: str) -> None:
+    labels, k = head.classes, len(head.classes)
+    if labels.dtype.kind in "mM":
         parts.refuse("dates as labels", "Train on labels that are text")
-    return classes.astype(object) if classes.dtype.kind in "OSU" else classes
+    labels = labels.astype(object) if labels.dtype.kind in "OSU" else labels
+    if k == 2:
+        logits = graph("MatMul", outputs, np.array([[0.0, 1.0]]))
+        scores = graph("Squeeze", outputs, [1])
+    elif isinstance(head, Votes):
+        votes, scores = _tally(graph, outputs, k)
+        logits = scores if head.break_ties else votes
+    else:
+        logits = scores = outputs
+    label = graph("Gather", labels, graph("ArgMax", logits, axis=1, keepdims=0))
+    graph.output("label", label, helper.np_dtype_to_tensor_dtype(labels.dtype))
+    graph.output("scores", scores, TensorProto.DOUBLE, *[k] * (k > 2))
+    if parts.sharpness:
+        probabilities = graph("Softmax", graph("Mul", logits, parts.sharpness), axis=1)
+        graph.output("probabilities", probabilities, TensorProto.DOUBLE, k)
 
 
 def _features(graph: _Graph, parts: Parts) -> str:
     if isinstance(parts.preparation, TableEncoder):
-        return graph("Concat", *(_column(graph, parts, c) for c in parts.preparation._used), axis=1)
-    X = graph.input("X", TensorProto.DOUBLE, parts.svm.n_features_in_)
+        return graph(
+            "Concat", *(_column(graph, parts, c) for c in used_columns(parts.preparation)), axis=1
+        )
+    X = graph.input("X", TensorProto.DOUBLE, parts.n_features)
     return (
         X if parts.preparation is None else graph("Div", X, parts.preparation.scale_.astype(float))
     )
@@ -133,34 +132,35 @@ def _spellings(column: Column) -> dict[str, int]:
 
 
 def _outputs(graph: _Graph, parts: Parts, X: str) -> str:
-    svm = parts.svm
-    points = svm.coef_ if parts.kernel == "linear" else svm.support_vectors_
+    scorer = parts.model.scorer
+    points = scorer.coef if isinstance(scorer, LinearScorer) else scorer.support.vectors
     if points.shape[0] * points.shape[1] > _MOST_VALUES:
         parts.refuse(
             "over 2 GB of dense weights or vectors", "Export to libsvm, which keeps them sparse"
         )
     points = points.toarray() if scipy.sparse.issparse(points) else points
-    if parts.kernel == "linear":
-        return graph("Add", graph("MatMul", X, points.T), svm.intercept_)
-    values, total = _kernel(graph, svm, X, points), svm.intercept_
-    for run, outputs in groups(svm):
+    if isinstance(scorer, LinearScorer):
+        return graph("Add", graph("MatMul", X, points.T), scorer.intercept)
+    values = _kernel(graph, scorer.kernel, X, points)
+    total: Any = scorer.intercept
+    for run, outputs in scorer.support.runs():
         if run.stop > run.start:
             own = graph(
                 "MatMul",
                 graph("Slice", values, [run.start], [run.stop], [1]),
-                svm.dual_coef_[:, run].T,
+                scorer.support.dual_coef[:, run].T,
             )
             total = graph(
                 "Add",
-                graph("MatMul", own, (outputs[:, None] == np.arange(len(svm.intercept_))) * 1.0),
+                graph("MatMul", own, (outputs[:, None] == np.arange(len(scorer.intercept))) * 1.0),
                 total,
             )
     return total
 
 
-def _kernel(graph: _Graph, svm: Any, X: str, points: Array) -> str:
-    gamma = svm._gamma
-    if svm.kernel == "rbf":
+def _kernel(graph: _Graph, kernel: Kernel, X: str, points: Array) -> str:
+    gamma = kernel.gamma
+    if kernel.function == "rbf":
         centre = points.mean(axis=0)  # Distances from near the origin don't cancel.
         X, points = graph("Sub", X, centre), points - centre
         own = graph("MatMul", graph("Mul", X, X), np.full((len(centre), 1), gamma))
@@ -168,12 +168,16 @@ def _kernel(graph: _Graph, svm: Any, X: str, points: Array) -> str:
             "Sub", graph("MatMul", X, 2 * gamma * points.T), gamma * (points**2).sum(axis=1)
         )
         return graph("Exp", graph("Sub", cross, own))
-    base = graph("Add", graph("MatMul", X, gamma * points.T), float(svm.coef0))
-    return graph("Tanh", base) if svm.kernel == "sigmoid" else graph("Pow", base, float(svm.degree))
+    base = graph("Add", graph("MatMul", X, gamma * points.T), float(kernel.coef0))
+    return (
+        graph("Tanh", base)
+        if kernel.function == "sigmoid"
+        else graph("Pow", base, float(kernel.degree))
+    )
 
 
 def _tally(graph: _Graph, outputs: str, k: int) -> tuple[str, str]:
-    """Return the votes, and `reduction.class_scores`."""
+    """Return the votes, and `Votes.scores`."""
     first, second = (np.eye(k)[side] for side in class_pairs(k))
     losses = graph("Cast", graph("Less", outputs, 0.0), to=TensorProto.DOUBLE)
     votes = graph("Add", graph("MatMul", losses, second - first), first.sum(axis=0))

@@ -5,18 +5,23 @@ Whatever JSON lacks becomes an object with one key, its tag, as in `{"float": "i
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin._formats.kinds import KINDS, OPTIONAL_STATE
+from maxmargin._estimators.machine import SupportVectorMachine, model_of
+from maxmargin._formats.kinds import ATTRIBUTES, KINDS, OPTIONAL_STATE, VALUES
 from maxmargin._matrix import canonical_csr
 from maxmargin._types import Array
 
 _NAMES = {kind.type: name for name, kind in KINDS.items()}
+
+# Of an object's kind, parameters and stored state. It returns the state as it is stored today.
+Migration = Callable[[str, dict[str, Any], dict[str, Any]], dict[str, Any]]
 
 
 class Encoder:
@@ -38,18 +43,21 @@ class Encoder:
                 f"It can hold {', '.join(KINDS)}. Use pickle for other objects."
             )
         kind = KINDS[_NAMES[type(model)]]
-        state = [key for key in (*kind.state, *OPTIONAL_STATE) if key in vars(model)]
-        prefix = f"{name}." if name else ""
+        held = {key: ATTRIBUTES.get(key, key) for key in (*kind.state, *OPTIONAL_STATE)}
+        state = {key: vars(model)[place] for key, place in held.items() if place in vars(model)}
+        if "model" in state and isinstance(model, SupportVectorMachine):
+            state["model"] = model_of(model)
         return {
             "object": {
                 "kind": _NAMES[type(model)],
-                "parameters": self._fields(model, list(model.get_params(deep=False)), prefix),
-                "state": self._fields(model, state, prefix),
+                "parameters": self._fields(model.get_params(deep=False), name),
+                "state": self._fields(state, name),
             }
         }
 
-    def _fields(self, model: Any, keys: list[str], prefix: str) -> dict[str, Any]:
-        return {key: self._value(getattr(model, key), prefix + key) for key in keys}
+    def _fields(self, values: dict[str, Any], name: str) -> dict[str, Any]:
+        prefix = f"{name}." if name else ""
+        return {key: self._value(value, prefix + key) for key, value in values.items()}
 
     def _value(self, value: Any, name: str) -> Any:
         if isinstance(value, np.generic):
@@ -73,6 +81,9 @@ class Encoder:
             return {
                 "csr": self._value([value.data, value.indices, value.indptr, value.shape], name)
             }
+        if VALUES.get(type(value).__name__) is type(value):
+            parts = {field.name: getattr(value, field.name) for field in fields(value)}
+            return {"value": {"kind": type(value).__name__, "fields": self._fields(parts, name)}}
         return self._object(value, name)
 
     def _array(self, array: Array, name: str) -> Any:
@@ -93,8 +104,8 @@ class Encoder:
 
 
 class Decoder:
-    def __init__(self, arrays: Mapping[str, Array]) -> None:
-        self._arrays = dict(arrays)
+    def __init__(self, arrays: Mapping[str, Array], migrate: Migration | None = None) -> None:
+        self._arrays, self._migrate = dict(arrays), migrate
 
     def model(self, encoded: Any) -> Any:
         model = self._object(encoded["object"])
@@ -104,16 +115,20 @@ class Decoder:
         return model
 
     def _object(self, encoded: dict[str, Any]) -> Any:
-        if encoded["kind"] not in KINDS:
-            raise ValueError(f"{encoded['kind']!r} is unknown here; a newer maxmargin may know it")
-        kind = KINDS[encoded["kind"]]
-        model = kind.type(**{key: self._value(v) for key, v in encoded["parameters"].items()})
-        for key, value in encoded["state"].items():
+        kind = _known(KINDS, encoded["kind"])
+        parameters, state = self._fields(encoded["parameters"]), self._fields(encoded["state"])
+        model = kind.type(**parameters)
+        if self._migrate is not None:
+            state = self._migrate(encoded["kind"], parameters, state)
+        for key, value in state.items():
             if key not in (*kind.state, *OPTIONAL_STATE):
                 raise ValueError(f"a {encoded['kind']} has no {key!r}")
-            setattr(model, key, self._value(value))
+            setattr(model, ATTRIBUTES.get(key, key), value)
         kind.check(model)
         return model
+
+    def _fields(self, encoded: dict[str, Any]) -> dict[str, Any]:
+        return {key: self._value(value) for key, value in encoded.items()}
 
     def _value(self, encoded: Any) -> Any:
         if isinstance(encoded, list):
@@ -138,9 +153,17 @@ class Decoder:
                 return _records({key: self._value(column) for key, column in content.items()})
             case "csr":
                 return _csr(*self._value(content))
+            case "value":
+                return _known(VALUES, content["kind"])(**self._fields(content["fields"]))
             case "object":
                 return self._object(content)
         raise ValueError(f"unknown tag {tag!r}")
+
+
+def _known(kinds: Mapping[str, Any], name: str) -> Any:
+    if name not in kinds:
+        raise ValueError(f"{name!r} is unknown here; a newer maxmargin may know it")
+    return kinds[name]
 
 
 def _texts(kind: str, items: list[str]) -> Array:

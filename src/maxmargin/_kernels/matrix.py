@@ -63,6 +63,11 @@ class KernelMatrix(ABC):
         """Return the kernel among some training points."""
         return self._block_in_threads(members, members, dtype, threads)
 
+    def typical_diagonal(self, points: Indices, threads: Threads) -> float:
+        """Return the mean size of `K[i, i]`, over a sample of some training points."""
+        sample = points[:: -(-len(points) // 32)].copy()
+        return float(np.abs(self.square_block(sample, np.float64, threads).diagonal()).mean())
+
     def _block_in_threads(
         self, rows: Indices, columns: Indices, dtype: Any, threads: Threads
     ) -> Array:

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 import maxmargin
 from maxmargin import plot
-from maxmargin._estimators.parameters import binary_loss
+from maxmargin._estimators.hinge import binary_loss
 from maxmargin._terminal import share
 from maxmargin.plot import _style
 from maxmargin.plot._boundary import draw_boundary

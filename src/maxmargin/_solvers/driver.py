@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -10,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 from sklearn.exceptions import ConvergenceWarning
 
+from maxmargin._caller import warn
 from maxmargin._threads import Threads
 
 # A check makes progress if it closes at least this share of the gap.
@@ -70,7 +70,7 @@ class Stop(Enum):
     CONVERGED = "converged", ""
     MAX_ITER = "reached max_iter", "Raise max_iter, or loosen tol."
     MAX_TIME = "reached max_time", "Raise max_time, or loosen tol."
-    STALLED = "stalled", "Scale the features, lower C, or loosen tol."
+    STALLED = "stalled", "Scale the features, {easier}, or loosen tol."
 
 
 @dataclass(frozen=True)
@@ -160,8 +160,8 @@ def _improves(bounds: Bounds, earlier: Bounds) -> bool:
     return bounds.primal - bounds.dual < (earlier.primal - earlier.dual) * (1 - _PROGRESS)
 
 
-def warn_unless_converged(outcomes: Sequence[Outcome], settings: Settings) -> None:
-    """Give one warning for a whole fit, about its worst run."""
+def warn_unless_converged(outcomes: Sequence[Outcome], tol: float, easier: str = "lower C") -> None:
+    """Give one warning for a whole fit, about its worst run. `easier` eases the problem."""
     short = [outcome for outcome in outcomes if outcome.stop is not Stop.CONVERGED]
     if not short:
         return
@@ -169,10 +169,9 @@ def warn_unless_converged(outcomes: Sequence[Outcome], settings: Settings) -> No
     measure = "an optimality violation" if math.isnan(worst.bounds.dual) else "a duality gap"
     event, advice = worst.stop.value
     where = f" on {len(short)} of {len(outcomes)} subproblems" if len(outcomes) > 1 else ""
-    warnings.warn(
+    warn(
         f"The solver {event}{where} after {worst.n_iter} iterations, with {measure} of "
-        f"{worst.bounds.error:.3g} (tol is {settings.tol:g}). "
-        f"The best model found is kept. {advice}",
+        f"{worst.bounds.error:.3g} (tol is {tol:g}). "
+        f"The best model found is kept. {advice.format(easier=easier)}",
         ConvergenceWarning,
-        stacklevel=4,
     )

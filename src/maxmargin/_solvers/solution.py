@@ -30,6 +30,15 @@ class Start:
         by_row[self.support] = self.dual_coef
         return by_row[rows]
 
+    def column(self, output: int | list[int]) -> "Start":
+        """Return one subproblem's part of a start that has a column for each output."""
+        return Start(
+            support=self.support,
+            dual_coef=self.dual_coef[:, output],
+            coef=None if self.coef is None else self.coef[:, output],
+            intercept=np.asarray(self.intercept)[output],
+        )
+
     def times(self, factor: float) -> Self:
         """Return the same with scores that are `factor` times as large."""
         return replace(

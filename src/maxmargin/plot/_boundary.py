@@ -11,9 +11,10 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 from sklearn.decomposition import PCA
 
-from maxmargin._estimators.base import top_codes
-from maxmargin._estimators.margins import row_margins, trained_margins
+from maxmargin._data.encoder import used_columns
+from maxmargin._estimators.machine import outputs_of
 from maxmargin._estimators.pipelines import preparation_of
+from maxmargin._model.heads import Votes
 from maxmargin._types import Array, Data, Floats
 from maxmargin.plot import _style
 from maxmargin.plot._view import View, feature_name, feature_names
@@ -47,10 +48,10 @@ def draw_boundary(view: View, ax: Axes) -> Axes:
     if n_rows > _MOST_POINTS:
         rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_POINTS, replace=False))
     plane, palette = _plane(view, rows), to_rgba_array(_style.colours(len(svm.classes_)))
-    _draw_regions(ax, svm, plane, palette)
+    _draw_regions(ax, view, plane, palette)
 
     codes, size = view.codes[rows], 26 if len(rows) < 500 else 10
-    reach = trained_margins(svm, view.outputs[rows], codes) / svm.margin
+    reach = view.trained_leads(view.outputs[rows], codes) / view.head.margin
     x, y = plane.points.T
     handles: list[Any] = [Line2D([], [], marker="o", ls="", color=colour) for colour in palette]
     labels = list(map(str, view.class_names))
@@ -72,13 +73,13 @@ def draw_boundary(view: View, ax: Axes) -> Axes:
     return _style.finished(ax)
 
 
-def _draw_regions(ax: Axes, svm: Any, plane: _Plane, palette: Floats) -> None:
+def _draw_regions(ax: Axes, view: View, plane: _Plane, palette: Floats) -> None:
     low, high = plane.points.min(axis=0), plane.points.max(axis=0)
     padding = 0.08 * np.where(high > low, high - low, 1.0)
-    n_steps = _GRID if len(svm.intercept_) <= 100 else _GRID // 3
+    n_steps = _GRID if view.outputs.shape[1] <= 100 else _GRID // 3
     xs, ys = np.linspace(low - padding, high + padding, n_steps).T
     outputs = plane.outputs_at(np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2))
-    winners = top_codes(svm._decide(outputs))
+    winners = view.head.codes(outputs)
     image = palette[winners].reshape(n_steps, n_steps, 4)
     ax.imshow(
         image, extent=(xs[0], xs[-1], ys[0], ys[-1]), origin="lower", aspect="auto", alpha=0.1
@@ -86,8 +87,8 @@ def _draw_regions(ax: Axes, svm: Any, plane: _Plane, palette: Floats) -> None:
     for code in np.unique(winners):
         codes = np.full(len(outputs), code)
         lines = (
-            (row_margins(svm, outputs, codes), 0.0, "solid", 1.3),
-            (trained_margins(svm, outputs, codes), svm.margin, "dashed", 0.8),
+            (view.head.leads(outputs, codes), 0.0, "solid", 1.3),
+            (view.trained_leads(outputs, codes), view.head.margin, "dashed", 0.8),
         )
         for values, level, style, width in lines:
             if values.min() < level < values.max():
@@ -123,7 +124,7 @@ def _plane(view: View, rows: Array) -> _Plane:
     # Only differences between classes' scores decide, so their common part is not worth an axis.
     is_live = np.isfinite(outputs[0])
     live = outputs[:, is_live]
-    deciding = live if svm._pairwise else live - live.mean(axis=1, keepdims=True)
+    deciding = live if isinstance(view.head, Votes) else live - live.mean(axis=1, keepdims=True)
     points = np.pad(deciding - deciding.mean(axis=0), ((0, 1), (0, 0)))
     points = (points @ np.linalg.svd(points, full_matrices=False)[2][:2].T)[:-1]
     lift = np.linalg.lstsq(points, live - live.mean(axis=0))[0]
@@ -143,13 +144,13 @@ def _plane(view: View, rows: Array) -> _Plane:
 def _feature_plane(view: View, features: Floats) -> _Plane:
     """Show two features as they are, and in the table's own units if an encoder scaled them."""
     steps, names = preparation_of(view.model), feature_names(view.model)
-    columns = getattr(steps[-1], "_used", []) if steps is not None else []
+    columns = used_columns(steps[-1]) if steps is not None else []
     shift, divisor = np.zeros(2), np.ones(2)
     if [column["role"] for column in columns] == ["number", "number"]:
         shift, divisor = np.array([(column["shift"], column["divisor"]) for column in columns]).T
     return _Plane(
         features * divisor + shift,
-        lambda grid: view.svm._outputs((grid - shift) / divisor),
+        lambda grid: outputs_of(view.svm, (grid - shift) / divisor),
         (feature_name(names, 0), feature_name(names, 1)),
         "Decision boundary",
     )

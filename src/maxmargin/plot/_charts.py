@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from maxmargin._estimators.base import CertifiedEstimator
-from maxmargin._estimators.margins import row_margins
+from maxmargin._estimators.base import CertifiedEstimator, require_fitted
+from maxmargin._estimators.classifier import classes_of
 from maxmargin._estimators.pipelines import final_step
-from maxmargin._estimators.reduction import class_pairs
+from maxmargin._model.heads import Votes
+from maxmargin._model.votes import class_pairs
 from maxmargin._types import Array, Data
 from maxmargin.losses import CrammerSinger, Hinge, SmoothHinge, SquaredHinge, WestonWatkins
 from maxmargin.plot import _style
@@ -45,12 +46,12 @@ def margins(model: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
 
 
 def draw_margins(view: View, ax: Axes) -> Axes:
-    svm, names = view.svm, list(map(str, view.class_names))
-    leads = row_margins(svm, view.outputs, np.maximum(view.codes, 0))
+    head, names = view.head, list(map(str, view.class_names))
+    leads = head.leads(view.outputs, np.maximum(view.codes, 0))
     is_shown = (view.codes >= 0) & np.isfinite(leads)
     leads, codes = leads[is_shown], view.codes[is_shown]
     low, high = np.quantile(leads, [0.002, 0.995]) if len(leads) else (0, 0)
-    edges = np.linspace(min(low, -0.2 * svm.margin), max(high, 1.2 * svm.margin), 41)
+    edges = np.linspace(min(low, -0.2 * head.margin), max(high, 1.2 * head.margin), 41)
     if len(names) > _style.MOST_IN_LEGEND:
         names, codes = ["all classes"], 0 * codes
     palette, clipped = _style.colours(len(names)), np.clip(leads, edges[0], edges[-1])
@@ -62,7 +63,7 @@ def draw_margins(view: View, ax: Axes) -> Axes:
     )
     lines = [
         ax.axvline(0, color=_style.INK, lw=1.3),
-        ax.axvline(svm.margin, color=_style.INK, ls="--", lw=0.8),
+        ax.axvline(head.margin, color=_style.INK, ls="--", lw=0.8),
     ]
     _style.legend(ax, [*(Patch(color=c) for c in palette), *lines], [*names, "boundary", "margin"])
     ax.set(xlabel="lead over the nearest rival class (end bars hold the extremes)", ylabel="rows")
@@ -75,7 +76,7 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     svm = final_step(model)
     if not isinstance(svm, CertifiedEstimator):
         raise TypeError(f"This picture needs a fitted maxmargin model, not {svm!r}.")
-    svm._require_fitted()
+    require_fitted(svm)
     history, ax = svm.history_, _style.axes(ax)
     if not len(history):
         raise ValueError("This model has no history: it was imported, or trained by partial_fit.")
@@ -118,7 +119,7 @@ def draw_weights(model: Any, class_names: Array, top: int, ax: Axes) -> Axes:
             "Only a linear model has a weight for each feature, and this has a kernel."
         )
     coef, n_classes = svm.coef_, len(class_names)
-    if n_classes > 2 and svm._pairwise:  # A class's mean weight over its pairs.
+    if isinstance(classes_of(svm), Votes):  # A class's mean weight over its pairs.
         units, (first, second) = np.eye(n_classes), class_pairs(n_classes)
         coef = (units[first] - units[second]).T @ coef / (n_classes - 1)
     sizes = np.abs(coef[0]) if n_classes == 2 else coef.max(axis=0)

@@ -132,6 +132,6 @@ class Checker:
         dual = self._problem.dual
         if not dual.is_homogeneous:
             return 0.0
-        sample = np.arange(0, len(dual.rows), -(-len(dual.rows) // 32), dtype=np.uint32)
-        size = np.abs(self._problem.kernel.block(sample, sample, np.float64).diagonal()).mean()
-        return ROUNDING * float(size) * dual.mass * float(dual.costs.sum())
+        everyone = np.arange(len(dual.rows), dtype=np.uint32)
+        size = self._problem.kernel.typical_diagonal(everyone, self._threads)
+        return ROUNDING * size * dual.mass * float(dual.costs.sum())

@@ -28,6 +28,8 @@ def first_coefs(dual: Dual, start: Start | None, seed: int) -> Floats:
 
 def along_path(start: Start, before: Dual, after: Dual) -> Start:
     """Adapt the solution of one problem to the next, which has a higher C or nu."""
+    if after.is_hard:
+        return start
     coefs, factor = (
         before.clipped(start.dual_coef_of(before.rows)),
         after.costs[0] / before.costs[0],

@@ -40,7 +40,7 @@ class Descent:
     rate: float | None
     batch_size: int | None
     average: bool
-    seed: int
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -199,4 +199,5 @@ def descend(
     stepper = Stepper(objective, examples, stream, descent, Trajectory.start(objective), threads)
     solver = GradientDescent(stepper, space, descent)
     outcome = run(solver, settings, threads, watch)
-    return solution_of(space.checker, *space.dual_point(), outcome), solver.trajectory
+    solution = solution_of(objective, space.checker.coef, outcome, space.dual_point())
+    return solution, solver.trajectory

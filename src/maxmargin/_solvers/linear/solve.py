@@ -60,7 +60,7 @@ def solve(
     dual_point = _net_dual_point(space)
     space.checker.centre_intercept()
     outcome = outcome.ending_at(space.checker.bounds, method.settings.tol)
-    return solution_of(space.checker, *dual_point, outcome)
+    return solution_of(objective, space.checker.coef, outcome, dual_point)
 
 
 def _choose_solver(space: Workspace, start: Start | None, method: Method) -> Solver:

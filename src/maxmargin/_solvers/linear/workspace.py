@@ -55,10 +55,15 @@ def start_coef(objective: Objective, start: Start) -> Floats:
     return coef
 
 
-def solution_of(checker: Checker, support: Array, dual_coef: Floats, outcome: Outcome) -> Solution:
-    """Name the parts of the best model."""
-    objective = checker.objective
-    w, intercepts = checker.coef[: objective.n_features], checker.coef[objective.n_features :]
+def solution_of(
+    objective: Objective,
+    coef: Floats,
+    outcome: Outcome,
+    dual_point: tuple[Array, Floats] | None = None,
+) -> Solution:
+    """Name the parts of a model. Its dual point is left out where that is not at hand."""
+    support, dual_coef = dual_point or (np.empty(0, np.intp), np.empty(0))
+    w, intercepts = coef[: objective.n_features], coef[objective.n_features :]
     intercept, margin = (
         (intercepts[0], 0.0) if objective.joint_loss else intercept_and_margin(intercepts)
     )

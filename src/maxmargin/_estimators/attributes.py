@@ -1,0 +1,55 @@
+"""Fitted attributes as views of an estimator's model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from operator import attrgetter
+from typing import Any
+
+
+class Fitted:
+    """Shows one part of the model, such as `scorer.intercept`. Assigning replaces that part.
+
+    Before a fit, what is assigned is only kept, where a warm start can find it.
+    """
+
+    def __init__(self, path: str, *, may_be_none: bool = False, absent: str = "") -> None:
+        """`absent` explains when there is no such part."""
+        self._path, self._may_be_none = path.split("."), may_be_none
+        self._read, self._absent = attrgetter(path), absent
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> Any:
+        if estimator is None:
+            return self
+        if self._name in vars(estimator):
+            return vars(estimator)[self._name]
+        if not self._is_held_by(estimator):
+            kind = type(estimator).__name__
+            raise AttributeError(self._absent or f"{kind!r} object has no attribute {self._name!r}")
+        return self._read(estimator.__model__)
+
+    def __set__(self, estimator: Any, value: Any) -> None:
+        if self._is_held_by(estimator):
+            estimator.__model__ = _replaced(estimator.__model__, self._path, value)
+        else:
+            vars(estimator)[self._name] = value
+
+    def __delete__(self, estimator: Any) -> None:
+        if self._is_held_by(estimator):
+            self.__set__(estimator, None)
+        else:
+            del vars(estimator)[self._name]
+
+    def _is_held_by(self, estimator: Any) -> bool:
+        try:
+            return self._read(estimator.__model__) is not None or self._may_be_none
+        except AttributeError:
+            return False
+
+
+def _replaced(value: Any, path: Sequence[str], part: Any) -> Any:
+    if not path:
+        return part
+    return replace(value, **{path[0]: _replaced(getattr(value, path[0]), path[1:], part)})

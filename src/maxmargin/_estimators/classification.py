@@ -1,0 +1,210 @@
+"""The classifiers that are solved exactly."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from maxmargin._dask import is_dask
+from maxmargin._estimators.attributes import Fitted
+from maxmargin._estimators.classifier import Calibrated
+from maxmargin._estimators.hinge import check_hinge, hinge_plan
+from maxmargin._estimators.kernel import KernelMachine
+from maxmargin._estimators.linear import LinearMachine
+from maxmargin._estimators.parameters import FLAG, one_of
+from maxmargin._fitting.class_plans import JOINT_LOSSES, HingePlan
+from maxmargin._fitting.labels import ClassTally
+from maxmargin._types import Data, Floats
+
+_KERNEL_RULES = {
+    "multi_class": one_of("ovo", "ovr"),
+    "decision_function_shape": one_of("ovr", "ovo"),
+    "break_ties": FLAG,
+}
+
+
+class LinearSVC(Calibrated, LinearMachine):
+    """A linear support vector machine, solved to a proven distance from the optimum.
+
+    It minimises `1/2 |w|^2 + C * sum(weight * loss(y, w.x + b))`.
+
+    Parameters
+    ----------
+    C : The weight of the loss. `math.inf` is the hard margin.
+    loss : "hinge", "squared_hinge" or "smooth_hinge".
+    margin : The score that a row needs for its loss to be 0.
+    smoothing : The width of a smooth loss's quadratic part. None is that loss's default.
+    fit_intercept : False holds `b` at 0.
+    class_weight : None, "balanced", or a dict from class to a factor on its rows' weights.
+    multi_class : "ovr", "ovo", or one of the joint losses "crammer_singer" and "weston_watkins".
+    intercept_scaling : None leaves `b` free. A number `s` adds `1/2 (b/s)^2`, as LIBLINEAR does.
+    solver : "auto", "newton" or "coordinate". It changes the time taken, never the problem.
+    tol : The relative duality gap at which to stop.
+    warm_start : Start from the last fit.
+    probability : Add `predict_proba`, calibrated by five more fits.
+    penalty, dual : For calls written for scikit-learn. `dual` is a hint with no effect.
+    max_iter : The most Newton steps or epochs for each subproblem. None is the solver's own limit.
+    max_time : The most seconds for the whole fit.
+    n_jobs : The number of threads. None uses the cores that this process may use.
+    random_state : Seeds the order in which coordinate descent visits rows.
+    verbose : Show progress on stderr.
+
+    Attributes
+    ----------
+    coef_, intercept_, classes_, n_iter_ : As in scikit-learn.
+    objective_, duality_gap_, converged_, history_ : The model's objective, and the proof.
+    support_, dual_coef_, n_support_ : The dual point behind the proof.
+    margin_width_ : `2 * margin / norm(w)`.
+    """
+
+    coef_ = Fitted("scorer.coef")
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        loss: str = "hinge",
+        margin: float = 1.0,
+        smoothing: float | None = None,
+        fit_intercept: bool = True,
+        class_weight: Mapping[Any, float] | str | None = None,
+        multi_class: str = "ovr",
+        intercept_scaling: float | None = None,
+        solver: str = "auto",
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        probability: bool = False,
+        penalty: str = "l2",
+        dual: bool | str = "auto",
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.C = C
+        self.loss = loss
+        self.margin = margin
+        self.smoothing = smoothing
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.multi_class = multi_class
+        self.intercept_scaling = intercept_scaling
+        self.solver = solver
+        self.tol = tol
+        self.warm_start = warm_start
+        self.probability = probability
+        self.penalty = penalty
+        self.dual = dual
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __validate__(self) -> None:
+        self._check_linear({"multi_class": one_of("ovr", "ovo", *JOINT_LOSSES)})
+        check_hinge(self)
+
+    def _plan(self, tally: ClassTally) -> HingePlan:
+        return hinge_plan(self, tally, self.class_weight)
+
+
+class KernelClassifier(Calibrated, KernelMachine):
+    decision_function_shape: str
+    _counts_each_subproblem = True
+
+    class_weight_ = Fitted("head.class_weight")
+
+    def decision_function(self, X: Data) -> Floats:
+        """Return a score per class or per pair. For two classes, it is positive for the second."""
+        if self.decision_function_shape == "ovr" or is_dask(X):
+            return super().decision_function(X)
+        outputs = self._outputs(X)
+        return outputs[:, 0] if len(self.classes_) == 2 else outputs
+
+    def __validate__(self) -> None:
+        self._check_kernel(_KERNEL_RULES)
+        if self.decision_function_shape == "ovo" and self.multi_class != "ovo":
+            raise ValueError("decision_function_shape='ovo' needs multi_class='ovo'.")
+
+
+class SVC(KernelClassifier):
+    """A kernel support vector machine, solved to a proven distance from the optimum.
+
+    It minimises LinearSVC's objective in the kernel's feature space, and shares its other
+    parameters and attributes.
+
+    Parameters
+    ----------
+    kernel : "rbf", "poly", "sigmoid", "linear", "precomputed", or a function of two sets of rows.
+    gamma : A number, "scale" for `1 / (n_features * X.var())`, or "auto" for `1 / n_features`.
+    degree, coef0 : As in `(gamma * x.z + coef0) ** degree` and `tanh(gamma * x.z + coef0)`.
+    multi_class : "ovo" or "ovr".
+    cache_size : Megabytes for kernel rows. "auto" is a quarter of memory, and at most 2000.
+    decision_function_shape : "ovr" gives a score for each class, and "ovo" one for each pair.
+    break_ties : False gives tied votes to the first class, not to the higher score.
+    shrinking : A hint with no effect.
+    max_iter : The most working sets for each subproblem.
+
+    Attributes
+    ----------
+    support_, support_vectors_, n_support_, dual_coef_, intercept_ : In scikit-learn's layout.
+    gamma_ : The value of gamma that was used.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        loss: str = "hinge",
+        margin: float = 1.0,
+        smoothing: float | None = None,
+        fit_intercept: bool = True,
+        class_weight: Mapping[Any, float] | str | None = None,
+        kernel: str | Callable[[Data, Data], Data] = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        multi_class: str = "ovo",
+        cache_size: float | str = "auto",
+        decision_function_shape: str = "ovr",
+        break_ties: bool = True,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        probability: bool = False,
+        shrinking: bool = True,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.C = C
+        self.loss = loss
+        self.margin = margin
+        self.smoothing = smoothing
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.multi_class = multi_class
+        self.cache_size = cache_size
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.tol = tol
+        self.warm_start = warm_start
+        self.probability = probability
+        self.shrinking = shrinking
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __validate__(self) -> None:
+        super().__validate__()
+        check_hinge(self)
+
+    def _plan(self, tally: ClassTally) -> HingePlan:
+        return hinge_plan(self, tally, self.class_weight)

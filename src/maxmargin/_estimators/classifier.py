@@ -1,0 +1,111 @@
+"""What every classifier shares."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
+
+from maxmargin._dask import is_dask
+from maxmargin._estimators.attributes import Fitted
+from maxmargin._estimators.calibration import best_sharpness
+from maxmargin._estimators.machine import SupportVectorMachine, model_of
+from maxmargin._estimators.parameters import is_calibrated
+from maxmargin._fitting.class_plans import ClassPlan
+from maxmargin._fitting.inputs import check_sample_weight
+from maxmargin._fitting.labels import Labels
+from maxmargin._fitting.plans import Plan
+from maxmargin._model.heads import Classes
+from maxmargin._types import Data, Floats
+
+
+class Classifier(ClassifierMixin, SupportVectorMachine):
+    """It predicts the class with the top score."""
+
+    class_weight: Any
+    multi_class: str
+    _y_type = Labels
+
+    classes_ = Fitted("head.classes")
+    margin_width_ = Fitted("head.margin_width")
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit the model. Rows of weight 0 are left out."""
+        return self._fit(X, y, sample_weight)
+
+    def decision_function(self, X: Data) -> Floats:
+        """Return a score per class, or for two classes one that is positive for `classes_[1]`."""
+        if is_dask(X):
+            return self._lazily("decision_function", X)
+        return classes_of(self).scores(self._outputs(X))
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """Return the share of rows, by weight, that are predicted right."""
+        if not is_dask(X):
+            return super().score(X, y, sample_weight)
+        from maxmargin._dask.collections import gather, sources
+
+        right, total = np.sum(gather(self._count_right, sources(X, y, sample_weight)), axis=0)
+        return float(right / total)
+
+    def _count_right(self, block: Any) -> tuple[float, float]:
+        weights = check_sample_weight(block.weights, block.X.shape[0])
+        return weights @ (self.predict(block.X) == np.asarray(block.y)), weights.sum()
+
+
+def _offers_probabilities(estimator: Any) -> bool:
+    if not is_calibrated(estimator):
+        raise AttributeError("Probabilities need probability=True, and then a fit.")
+    return True
+
+
+class Calibrated(Classifier):
+    """A classifier with the parameter `probability`."""
+
+    @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Data) -> Floats:
+        """Return each class's probability. The largest is always that of the prediction."""
+        head = self._calibrated_head()
+        if is_dask(X):
+            return self._lazily("predict_proba", X)
+        return head.probabilities(self._outputs(X))
+
+    @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Data) -> Floats:
+        """Return the logarithm of `predict_proba`."""
+        head = self._calibrated_head()
+        if is_dask(X):
+            return self._lazily("predict_log_proba", X)
+        return head.log_probabilities(self._outputs(X))
+
+    def __fit_path__(
+        self, X: Data, y: Data, sample_weight: Data, name: str, values: Sequence[float]
+    ) -> Iterator[None]:
+        if not is_calibrated(self):
+            yield from super().__fit_path__(X, y, sample_weight, name, values)
+            return
+        for value in values:  # Each needs its own calibration.
+            self.set_params(warm_start=True, **{name: value}).fit(X, y, sample_weight)
+            yield
+
+    def _calibrated_head(self) -> Classes:
+        if (head := classes_of(self)).sharpness is None:
+            raise NotFittedError("The model was fitted without probability=True. Fit it again.")
+        return head
+
+    def _calibrated(self, plan: Plan, X: Data, column: Any) -> Plan:
+        if not is_calibrated(self):
+            return plan
+        assert isinstance(plan, ClassPlan)
+        helper = clone(self).set_params(probability=False, warm_start=False, class_weight=None)
+        return replace(plan, sharpness=best_sharpness(helper, X, plan.targets(column)))
+
+
+def classes_of(classifier: SupportVectorMachine) -> Classes:
+    """Return a fitted classifier's head."""
+    head = model_of(classifier).head
+    assert isinstance(head, Classes)
+    return head

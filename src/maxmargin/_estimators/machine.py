@@ -1,0 +1,168 @@
+"""A support vector machine of any task: it checks, plans, solves, and assigns one `Model`."""
+
+import copy
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import BaseEstimator
+
+from maxmargin._caller import warn
+from maxmargin._dask import is_dask
+from maxmargin._estimators.attributes import Fitted
+from maxmargin._estimators.base import CertifiedEstimator, require_fitted
+from maxmargin._fitting.inputs import check_features, check_points
+from maxmargin._fitting.plans import Plan
+from maxmargin._fitting.run import Run, proof_of
+from maxmargin._fitting.training import Training
+from maxmargin._model import Model
+from maxmargin._model.heads import Votes
+from maxmargin._model.scorers import LinearScorer
+from maxmargin._model.support import Support
+from maxmargin._solvers.driver import warn_unless_converged
+from maxmargin._solvers.solution import Solution, Start
+from maxmargin._threads import Threads
+from maxmargin._types import Array, Data, Floats
+
+
+class SupportVectorMachine(CertifiedEstimator):
+    """A task's class supplies `_y_type` and `_plan`, and a solver's class `_training`."""
+
+    warm_start: bool
+    _y_type: ClassVar[Any]  # its `of` checks y and the sample weights
+    _counts_each_subproblem: ClassVar[bool] = False  # in `n_iter_`
+
+    intercept_ = Fitted("scorer.intercept")
+    support_ = Fitted("scorer.support.rows")
+    dual_coef_ = Fitted("scorer.support.dual_coef")
+    n_support_ = Fitted("scorer.support.counts")
+
+    def predict(self, X: Data) -> Array:
+        """Return the model's answer for each row."""
+        if is_dask(X):
+            return self._lazily("predict", X)
+        return model_of(self).head.answers(self._outputs(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __fit_path__(
+        self, X: Data, y: Data, sample_weight: Data, name: str, values: Sequence[float]
+    ) -> Iterator[None]:
+        """Become the fit for each of a parameter's rising values in turn, pausing after each."""
+        setattr(self, name, values[-1])
+        self.__validate__()
+        with self._threads() as threads:
+            X = check_points(self, X, reset=True)
+            column = self._y_type.of(y, sample_weight, X.shape[0])
+            tally = column.tally()
+            training = self._training(X, column, self._plan(tally), threads)
+            for value in values:
+                setattr(self, name, value)
+                plan, run = self._plan(tally), self._run()
+                solutions = self._conclude(training, plan, training.solve_next(plan, run, threads))
+                warn_unless_converged([s.outcome for s in solutions], self.tol, plan.easier)
+                yield
+
+    def _plan(self, tally: Any) -> Plan:
+        raise NotImplementedError
+
+    def _training(self, X: Data, column: Any, plan: Plan, threads: Threads) -> Training:
+        raise NotImplementedError
+
+    def _calibrated(self, plan: Plan, X: Data, column: Any) -> Plan:
+        return plan
+
+    def _threads(self) -> Threads:
+        return Threads(self.n_jobs)
+
+    def _fit(self, X: Data, y: Data, sample_weight: Data) -> Self:
+        self.__validate__()
+        run = self._run()
+        with self._unchanged_on_failure(), self._threads() as threads:
+            X = check_points(self, X, reset=True)
+            column = self._y_type.of(y, sample_weight, X.shape[0])
+            plan = self._calibrated(self._plan(column.tally()), X, column)
+            training = self._training(X, column, plan, threads)
+            solutions = self._solve(training, plan, run, threads)
+        return self._warn(training, plan, solutions)
+
+    def _solve(self, training: Training, plan: Plan, run: Run, threads: Threads) -> list[Solution]:
+        return self._conclude(training, plan, training.solve(plan, self._earlier(), run, threads))
+
+    def _conclude(self, training: Training, plan: Plan, solved: list[Solution]) -> list[Solution]:
+        solutions = [plan.rescaled(solution) for solution in solved]
+        scorer = training.scorer(plan, solutions)
+        head = plan.head(solutions, scorer.coef if isinstance(scorer, LinearScorer) else None)
+        outcomes = [solution.outcome for solution in solutions]
+        proof = proof_of(outcomes, counts_each=self._counts_each_subproblem)
+        self._adopt(
+            _with_tie_rule(self, Model(scorer, head, proof, None, training.descent_state()))
+        )
+        return solutions
+
+    def _warn(self, training: Training, plan: Plan, solutions: list[Solution]) -> Self:
+        """Warnings come once the fit stands, so that one raised as an error can't undo it."""
+        warn_unless_converged([solution.outcome for solution in solutions], self.tol, plan.easier)
+        for doubt in plan.doubts(solutions, training.kernel_size):
+            warn(doubt)
+        return self
+
+    def _earlier(self) -> Start | None:
+        """Return the last fit, or the weights that the user has assigned, to start from."""
+        if not self.warm_start or not hasattr(self, "intercept_"):
+            return None
+        intercept, coef = np.atleast_1d(self.intercept_), getattr(self, "coef_", None)
+        if coef is not None:
+            coef = np.atleast_2d(coef.toarray() if scipy.sparse.issparse(coef) else coef).T
+        rows, dual_coef = np.empty(0, np.intp), np.empty((0, len(intercept)))
+        if self.__model__ and isinstance(support := self.__model__.scorer.support, Support):
+            rows, dual_coef = support.rows, support.by_output().T
+        return Start(support=rows, dual_coef=dual_coef, coef=coef, intercept=intercept)
+
+    def _outputs(self, X: Data) -> Floats:
+        return outputs_of(self, checked_rows(self, X))
+
+    def _lazily(self, method: str, X: Data) -> Any:
+        """Return a Dask array of a method's answers on each partition."""
+        from maxmargin._dask.collections import map_rows
+
+        require_fitted(self)
+        answer = getattr(copy.copy(self), method)  # A later fit must not change the answers.
+        with warnings.catch_warnings(action="ignore"):  # This row has no column names.
+            like = answer(np.zeros((1, self.n_features_in_)))[:0]
+        return map_rows(answer, X, like)
+
+
+def model_of(estimator: SupportVectorMachine) -> Model:
+    require_fitted(estimator)
+    return _with_tie_rule(estimator, estimator.__model__)
+
+
+def _with_tie_rule(estimator: SupportVectorMachine, model: Model) -> Model:
+    """As in scikit-learn, `break_ties` may change after a fit."""
+    break_ties = bool(getattr(estimator, "break_ties", True))
+    if isinstance(model.head, Votes) and model.head.break_ties != break_ties:
+        return replace(model, head=replace(model.head, break_ties=break_ties))
+    return model
+
+
+def checked_rows(estimator: SupportVectorMachine, X: Data) -> Data:
+    """Return new rows as the estimator's scorer takes them."""
+    model = model_of(estimator)
+    if model.origin is None:
+        return check_points(estimator, X, reset=False)
+    # An imported model knows only the features that its training file happened to use.
+    X = scipy.sparse.csr_array(check_features(BaseEstimator(), X, reset=True), copy=True)
+    keeps_more = model.scorer.counts_unseen_features and X.shape[1] > estimator.n_features_in_
+    X.resize(X.shape if keeps_more else (X.shape[0], estimator.n_features_in_))
+    return X
+
+
+def outputs_of(estimator: SupportVectorMachine, rows: Data) -> Floats:
+    return model_of(estimator).scorer.outputs(rows, estimator.n_jobs)

@@ -1,0 +1,80 @@
+"""Joins the subproblems' solutions into a scorer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from maxmargin._fitting.linear_data import LinearLayout
+from maxmargin._fitting.plans import Plan
+from maxmargin._fitting.reduction import Targets
+from maxmargin._model.scorers import LinearScorer
+from maxmargin._model.support import Support, SupportCounts
+from maxmargin._model.votes import class_pairs
+from maxmargin._solvers.solution import Solution
+from maxmargin._types import Array, Data, Floats
+
+
+def linear_scorer(
+    plan: Plan,
+    layout: LinearLayout,
+    solutions: Sequence[Solution],
+    support: Support | SupportCounts | None,
+) -> LinearScorer:
+    coef, intercept = layout.to_model(solutions)
+    return LinearScorer(
+        plan.reduction.spread(coef), plan.reduction.spread_intercepts(intercept), support
+    )
+
+
+def plain_support(plan: Plan, targets: Targets, solutions: Sequence[Solution]) -> Support:
+    """Return the support in the order of the rows, with a row of coefficients for each output."""
+    rows, dual_coef = _merged(solutions, len(targets.values))
+    counts = np.bincount(plan.strata(targets)[rows], minlength=plan.n_strata)
+    return Support(counts=counts, rows=rows, dual_coef=plan.reduction.spread(dual_coef))
+
+
+def kernel_support(
+    plan: Plan, targets: Targets, solutions: Sequence[Solution], X: Data, keeps_vectors: bool = True
+) -> Support:
+    """Return the support as scikit-learn's kernel models hold it: by class, with its vectors."""
+    strata, reduction = plan.strata(targets), plan.reduction
+    if reduction.is_pairwise:
+        rows, dual_coef = _packed(plan, strata, solutions)
+    else:
+        rows, dual_coef = _merged(solutions, len(strata))
+        dual_coef = reduction.spread(dual_coef)
+    order = np.argsort(strata[rows], kind="stable")
+    rows = rows[order].astype(np.int32)
+    vectors = X[rows] if keeps_vectors else np.empty((0, 0))
+    return Support(
+        counts=np.bincount(strata[rows], minlength=plan.n_strata).astype(np.int32),
+        rows=rows,
+        dual_coef=np.ascontiguousarray(dual_coef[:, order]),
+        is_packed=reduction.is_pairwise,
+        vectors=vectors.astype(np.float64, copy=False) if vectors.ndim == 2 else vectors,
+        training_shape=X.shape,
+    )
+
+
+def _merged(solutions: Sequence[Solution], n_rows: int) -> tuple[Array, Floats]:
+    """Return the rows that support any subproblem, and their coefficients in each fitted output."""
+    if len(solutions) == 1:
+        return solutions[0].support.astype(np.intp), np.atleast_2d(solutions[0].dual_coef.T)
+    is_support = np.zeros(n_rows, dtype=bool)
+    for solution in solutions:
+        is_support[solution.support] = True
+    rows, positions = np.flatnonzero(is_support), np.cumsum(is_support, dtype=np.uint32)
+    dual_coef = np.zeros((len(solutions), len(rows)))
+    for own, solution in zip(dual_coef, solutions, strict=True):
+        own[positions[solution.support] - 1] = solution.dual_coef
+    return rows, dual_coef
+
+
+def _packed(plan: Plan, codes: Array, solutions: Sequence[Solution]) -> tuple[Array, Floats]:
+    first, second = class_pairs(plan.n_strata)
+    packed = np.zeros((plan.n_strata - 1, len(codes)))
+    for pair, solution in zip(plan.reduction.subproblems, solutions, strict=True):
+        i, j, rows = first[pair.output], second[pair.output], solution.support
+        packed[np.where(codes[rows] == i, j - 1, i), rows] = solution.dual_coef
+    rows = np.flatnonzero(packed.any(axis=0))
+    return rows, packed[:, rows]

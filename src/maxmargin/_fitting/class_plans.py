@@ -1,0 +1,101 @@
+"""The plans of the classifiers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from maxmargin._compiled.dual import Box
+from maxmargin._fitting.labels import ClassTally, Labels, class_factors, live_classes
+from maxmargin._fitting.plans import Plan
+from maxmargin._fitting.reduction import AllClasses, Subproblem, Targets, reduce_classes
+from maxmargin._model.heads import Classes, TopScore, Votes
+from maxmargin._model.votes import class_pairs
+from maxmargin._problems import formulations
+from maxmargin._problems.dual import Dual, JointDual
+from maxmargin._solvers.solution import Solution
+from maxmargin._types import Array, Floats
+
+JOINT_LOSSES = ("crammer_singer", "weston_watkins")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassPlan(Plan):
+    classes: Array
+    factors: Floats  # the class weights
+    live: Array  # the codes of the classes that have any weight
+    multi_class: str
+    margin: float = 1.0
+    sharpness: float | None = None
+
+    @classmethod
+    def of(cls, tally: ClassTally, class_weight: Any, multi_class: str, **own: Any) -> Self:
+        classes, factors = tally.classes, class_factors(class_weight, tally.classes, tally.totals)
+        live = live_classes(classes, factors * tally.totals)
+        return cls(
+            reduction=reduce_classes(len(classes), live, multi_class), classes=classes,
+            factors=factors, live=live, multi_class=multi_class, **own,
+        )  # fmt: skip
+
+    def targets(self, column: Labels) -> Targets:
+        codes, is_plain = column.codes_in(self.classes), bool((self.factors == 1).all())
+        return Targets(codes, column.weights if is_plain else column.weights * self.factors[codes])
+
+    @property
+    def n_strata(self) -> int:
+        return len(self.classes)
+
+    def strata(self, targets: Targets) -> Array:
+        return targets.values
+
+    def head(self, solutions: Sequence[Solution], coef: Floats | None) -> Classes:
+        n_classes = len(self.classes)
+        if coef is not None and self.multi_class in JOINT_LOSSES and n_classes > 2:
+            products, (i, j) = coef @ coef.T, class_pairs(n_classes)
+            norms = np.sqrt(np.maximum(products[i, i] + products[j, j] - 2 * products[i, j], 0))
+        else:
+            norms = np.abs(self.reduction.spread(np.array([[s.norm] for s in solutions]))[:, 0])
+        widths = np.divide(
+            2 * self.margin, norms, out=np.full(len(norms), np.inf), where=norms != 0
+        )
+        return (Votes if self.reduction.is_pairwise else TopScore)(
+            classes=self.classes,
+            margin=self.margin,
+            margin_width=float(widths[0]) if len(widths) == 1 else widths,
+            class_weight=self.factors,
+            sharpness=self.sharpness,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class HingePlan(ClassPlan):
+    """With two classes, a joint loss is the binary SVM at twice the C.
+
+    The classes' weights are plus and minus half of that one's, and the objective is half of its.
+    """
+
+    C: float
+    box: Box
+
+    @property
+    def solved_C(self) -> float:
+        return 2 * self.C if self._is_doubled else self.C
+
+    def dual(self, subproblem: Subproblem, targets: Targets) -> Dual | JointDual:
+        rows, labels = subproblem.select(targets)
+        costs = targets.costs(self.solved_C, rows)
+        if isinstance(subproblem, AllClasses):
+            loss, n_classes = self.multi_class, len(self.live)
+            return JointDual(rows, labels, costs, self.margin, self.box, loss, n_classes)
+        return formulations.classification(rows, labels, costs, self.margin, self.box)
+
+    def rescaled(self, solution: Solution) -> Solution:
+        if not self._is_doubled:
+            return solution
+        halved = solution.times(0.5) if len(self.classes) > 2 else solution
+        return replace(halved, outcome=solution.outcome.scaled(0.5))
+
+    @property
+    def _is_doubled(self) -> bool:
+        return self.multi_class in JOINT_LOSSES and len(self.live) == 2

@@ -1,0 +1,88 @@
+"""Training on a Dask cluster: the same Newton solver, over shards that stay on the workers."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from maxmargin._dask.cluster import Cluster
+from maxmargin._fitting.assembly import linear_scorer
+from maxmargin._fitting.linear_data import LinearLayout
+from maxmargin._fitting.part import Census, Part
+from maxmargin._fitting.plans import Plan
+from maxmargin._fitting.reduction import Subproblem
+from maxmargin._fitting.run import Run
+from maxmargin._fitting.training import Training
+from maxmargin._matrix import is_offset
+from maxmargin._model.scorers import LinearScorer
+from maxmargin._model.support import SupportCounts
+from maxmargin._solvers import driver
+from maxmargin._solvers.linear.checks import Checker
+from maxmargin._solvers.linear.head_start import cold_newton
+from maxmargin._solvers.linear.newton import Newton
+from maxmargin._solvers.linear.problem import Scale
+from maxmargin._solvers.linear.shards import Inner
+from maxmargin._solvers.linear.workspace import solution_of, start_coef
+from maxmargin._solvers.solution import Solution, Start
+from maxmargin._threads import Threads
+from maxmargin._types import Array, Data
+
+
+def training_rows(
+    sources: Sequence[Any], check_y: Callable[[Data, Data, int], Any], n_jobs: int | None
+) -> Cluster:
+    return Cluster(sources, partial(Part, check_y), n_jobs)
+
+
+class ClusterTraining(Training):
+    def __init__(self, cluster: Cluster, intercept_penalty: float) -> None:
+        census: Census | None = cluster.complete(partial(cluster.sum, Part.census))
+        if census is None:
+            raise ValueError("X has no rows.")
+        self._cluster, self._penalty, self._is_dense = cluster, intercept_penalty, census.is_dense
+        self.tally, mean, variance = census.tally, census.features.mean, census.features.variance
+        is_centred = (intercept_penalty == 0) & (census.is_dense | is_offset(mean, variance))
+        centre = np.where(is_centred, mean, 0.0)
+        squared_norm = float((variance + (mean - centre) ** 2).sum())
+        self.layout = LinearLayout(centre, squared_norm, len(mean), slice(None))
+        self._counts: list[Array] = []
+
+    def solve(
+        self, plan: Plan, earlier: Start | None, run: Run, threads: Threads
+    ) -> list[Solution]:
+        start = earlier and self.layout.from_model(earlier, plan.reduction.n_outputs)
+        subproblems = plan.reduction.subproblems
+
+        def solve_despite_losses(k: int, threads: Threads, watch: driver.Watcher) -> Solution:
+            job = plan, subproblems[k], start, run.settings, threads, watch
+            return self._cluster.complete(partial(self._solve_one, *job))
+
+        return run.solve_each(solve_despite_losses, len(subproblems), threads, work=0)
+
+    def scorer(self, plan: Plan, solutions: Sequence[Solution]) -> LinearScorer:
+        # A part that was lost forgets its marks, so no later count may stand below an earlier one.
+        support = SupportCounts(np.max(self._counts, axis=0))
+        return linear_scorer(plan, self.layout, solutions, support)
+
+    def kernel_size(self) -> float:
+        return self.layout.squared_norm
+
+    def _solve_one(
+        self, plan: Plan, subproblem: Subproblem, start: Start | None, settings: driver.Settings,
+        threads: Threads, watch: driver.Watcher,
+    ) -> Solution:  # fmt: skip
+        posed = self._cluster.sum(Part.pose, plan, subproblem, self.layout, self._penalty)
+        size = posed.n_multipliers
+        scale = Scale(size, posed.cost / size, self.layout.squared_norm, self._is_dense)
+        checker = Checker(posed.objective, Inner(self._cluster, Part.ask_shard))
+        if start is None:
+            newton = cold_newton(checker, scale, settings, threads)
+        else:
+            coef = start_coef(posed.objective, start.column(subproblem.output))
+            newton = Newton(checker, coef, scale, settings.tol, threads)
+        outcome = driver.run(newton, settings, threads, watch)
+        checker.centre_intercept()
+        self._counts.append(self._cluster.sum(Part.mark_support, plan))
+        outcome = outcome.ending_at(checker.bounds, settings.tol)
+        return solution_of(posed.objective, checker.coef, outcome)

@@ -1,0 +1,100 @@
+"""Checks X, y and the weights, and puts them in the form that the solvers take."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from maxmargin._dask import is_dask
+from maxmargin._matrix import canonical_csr, require_finite
+from maxmargin._types import Array, Data, Floats
+
+_FLOATS = [np.float64, np.float32]
+
+
+def check_features(estimator: Any, X: Data, *, reset: bool) -> Data:
+    """Return X as a float array or canonical CSR. Its values are checked where they are read."""
+    if is_dask(X):
+        raise ValueError(
+            f"{type(estimator).__name__} can't train on a Dask cluster. "
+            "Use LinearSVC, or bring the rows into memory with X.compute()."
+        )
+    if scipy.sparse.issparse(X):
+        X = canonical_csr(X)
+    is_ready = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
+    if is_ready and not hasattr(estimator, "feature_names_in_"):
+        # scikit-learn's checks take longer than a small fit, and this input needs only one.
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return X
+    try:
+        return validate_data(
+            estimator, X, reset=reset, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
+        )
+    except (TypeError, ValueError):
+        _require_numeric_columns(X)
+        raise
+
+
+def check_points(estimator: Any, X: Data, *, reset: bool) -> Data:
+    """As `check_features`, but a kernel function may take any objects, such as strings."""
+    kernel = getattr(estimator, "kernel", None)
+    if callable(kernel) and not scipy.sparse.issparse(X):
+        objects = np.asarray(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
+        if objects.ndim == 1 and objects.dtype.kind in "OSU":
+            return objects
+    X = check_features(estimator, X, reset=reset)
+    if kernel == "precomputed" and reset and X.shape[0] != X.shape[1]:
+        raise ValueError(
+            f"A precomputed kernel must be square in training, but X has shape {X.shape}. "
+            "Pass the kernel between all the training rows."
+        )
+    if reset and (callable(kernel) or kernel == "precomputed"):
+        require_finite(X)
+    return X
+
+
+def _require_numeric_columns(X: Data) -> None:
+    for name in getattr(X, "columns", ()):
+        if isinstance(text := next(iter(X[name]), None), str):
+            raise ValueError(
+                f"The column {name!r} holds text, such as {text!r}. "
+                "Put maxmargin.TableEncoder in front of the SVM, in a Pipeline."
+            ) from None
+
+
+def check_column(y: Data, n_rows: int) -> Array:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind == "c":
+        y = column_or_1d(y, warn=True)
+    if len(y) != n_rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_rows} rows and {len(y)} labels."
+        )
+    return y
+
+
+def check_sample_weight(sample_weight: Data, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, ensure_all_finite=False,
+        input_name="sample_weight",
+    )  # fmt: skip
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    is_valid = (weights >= 0) & (weights < np.inf)
+    if not is_valid.all():
+        row = int(np.argmin(is_valid))
+        value = weights[row]
+        cause = "NaN" if np.isnan(value) else "negative" if value < 0 else "infinite"
+        raise ValueError(
+            f"sample_weight is {cause} at row {row} (counted from 0). "
+            "Weights must be finite and at least zero."
+        )
+    return np.array(weights)

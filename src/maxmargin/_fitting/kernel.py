@@ -1,0 +1,120 @@
+"""Training in a kernel's feature space."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from maxmargin._fitting.assembly import kernel_support
+from maxmargin._fitting.plans import Plan
+from maxmargin._fitting.reduction import Targets
+from maxmargin._fitting.run import Run
+from maxmargin._fitting.training import Training
+from maxmargin._kernels import Kernel
+from maxmargin._kernels.given import looks_definite
+from maxmargin._kernels.training import kernel_among
+from maxmargin._model.scorers import KernelScorer
+from maxmargin._problems.dual import Dual
+from maxmargin._solvers.driver import Watcher
+from maxmargin._solvers.kernel.problem import Problem
+from maxmargin._solvers.kernel.solve import solve
+from maxmargin._solvers.kernel.starts import along_path
+from maxmargin._solvers.solution import Solution, Start
+from maxmargin._threads import Threads
+from maxmargin._types import Data, Floats
+
+_LARGEST_AUTO_CACHE = 2000
+
+
+@dataclass(frozen=True)
+class KernelOptions:
+    kernel: Kernel
+    gamma: float | str
+    cache_size: float | str
+    fit_intercept: bool
+
+
+def cache_megabytes(cache_size: float | str) -> float:
+    if cache_size != "auto":
+        return float(cache_size)
+    if not hasattr(os, "sysconf"):
+        return _LARGEST_AUTO_CACHE / 2
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**20
+    return min(_LARGEST_AUTO_CACHE, memory / 4)
+
+
+class KernelTraining(Training):
+    def __init__(
+        self, X: Data, sample_weight: Floats, targets: Targets, options: KernelOptions,
+        threads: Threads,
+    ) -> None:  # fmt: skip
+        self._X, self._targets, self._options = X, targets, options
+        weights = sample_weight * (targets.weights > 0)
+        self._rows = np.flatnonzero(weights).astype(np.uint32)
+        self._kernel, self._matrix = options.kernel.among(X, options.gamma, weights, threads)
+        is_definite = self._matrix.is_definite
+        self._is_definite = (
+            looks_definite(self._matrix, self._rows) if is_definite is None else is_definite
+        )
+        self._path: dict[int, tuple[Problem, Solution]] = {}
+
+    def solve(
+        self, plan: Plan, earlier: Start | None, run: Run, threads: Threads
+    ) -> list[Solution]:
+        subproblems = plan.reduction.subproblems
+        if earlier and np.size(earlier.intercept) != plan.reduction.n_outputs:
+            raise ValueError(
+                "warm_start needs the same classes and multi_class as the last fit. "
+                "Set warm_start=False to start afresh."
+            )
+
+        def solve_one(k: int, own_threads: Threads, watch: Watcher) -> Solution:
+            problem = self._problem(self._dual(plan, k), min(threads.count, len(subproblems)))
+            start = earlier and earlier.column(subproblems[k].output)
+            solution = solve(problem, start, run.settings, run.seed, own_threads, watch)
+            return replace(solution, scores=None)  # Only a path has use for them.
+
+        return self._solve_each(solve_one, plan, run, threads)
+
+    def solve_next(self, plan: Plan, run: Run, threads: Threads) -> list[Solution]:
+        """Hand on each subproblem's cache, coefficients and scores."""
+
+        def solve_one(k: int, threads: Threads, watch: Watcher) -> Solution:
+            dual, start = self._dual(plan, k), None
+            if k in self._path:
+                before, last = self._path[k]
+                problem, start = replace(before, dual=dual), along_path(last, before.dual, dual)
+            else:
+                problem = self._problem(dual, len(plan.reduction.subproblems))
+            self._path[k] = problem, solve(problem, start, run.settings, run.seed, threads, watch)
+            return self._path[k][1]
+
+        return self._solve_each(solve_one, plan, run, threads)
+
+    def scorer(self, plan: Plan, solutions: Sequence[Solution]) -> KernelScorer:
+        keeps_vectors = self._kernel.function != "precomputed"
+        support = kernel_support(plan, self._targets, solutions, self._X, keeps_vectors)
+        intercept = np.array([solution.intercept for solution in solutions])
+        return KernelScorer(self._kernel, plan.reduction.spread_intercepts(intercept), support)
+
+    def kernel_size(self) -> float:
+        return self._matrix.typical_diagonal(self._rows, Threads())
+
+    def _dual(self, plan: Plan, k: int) -> Dual:
+        dual = plan.dual(plan.reduction.subproblems[k], self._targets)
+        assert isinstance(dual, Dual)
+        if dual.is_hard and not self._is_definite:
+            raise ValueError("This kernel is indefinite, so it has no hard margin. Use a finite C.")
+        return dual if self._options.fit_intercept else dual.without_intercept()
+
+    def _problem(self, dual: Dual, n_caches: int) -> Problem:
+        cache_bytes = cache_megabytes(self._options.cache_size) * 2**20 / n_caches
+        return Problem(dual, kernel_among(self._matrix, dual.rows, cache_bytes), self._is_definite)
+
+    def _solve_each(
+        self, solve_one: Callable[[int, Threads, Watcher], Solution], plan: Plan, run: Run,
+        threads: Threads,
+    ) -> list[Solution]:  # fmt: skip
+        work = (len(self._rows) * plan.reduction.row_share) ** 2 * self._matrix.cost
+        return run.solve_each(solve_one, len(plan.reduction.subproblems), threads, work)

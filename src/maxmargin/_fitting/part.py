@@ -1,0 +1,139 @@
+"""Some training rows on a Dask worker: the shards of a cluster fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from maxmargin._dask.collections import Block
+from maxmargin._dask.store import Store
+from maxmargin._fitting.inputs import check_features
+from maxmargin._fitting.linear_data import LinearLayout
+from maxmargin._fitting.moments import Moments
+from maxmargin._fitting.plans import Plan
+from maxmargin._fitting.reduction import Subproblem
+from maxmargin._matrix import Matrix, checked_moments
+from maxmargin._model import Model
+from maxmargin._model.heads import Classes
+from maxmargin._model.scorers import LinearScorer
+from maxmargin._solvers.linear.problem import Examples, Objective
+from maxmargin._solvers.linear.shards import Shard
+from maxmargin._solvers.linear.workspace import shard_type
+from maxmargin._sums import caller
+from maxmargin._threads import Threads
+from maxmargin._types import Array, Data, Floats
+
+_ROWS_AT_A_TIME = 20_000
+
+
+@dataclass(frozen=True)
+class Census:
+    """What a fit must know of all the rows before it starts."""
+
+    tally: Any  # of y
+    features: Moments
+    is_dense: bool
+
+    def __add__(self, other: "Census") -> "Census":
+        widths = len(self.features.mean), len(other.features.mean)
+        if widths[0] != widths[1]:
+            raise ValueError(f"Partitions have {widths[0]} and {widths[1]} columns.")
+        is_dense = self.is_dense and other.is_dense
+        return Census(self.tally + other.tally, self.features + other.features, is_dense)
+
+
+@dataclass(frozen=True)
+class Posed:
+    """A subproblem, as some parts see it."""
+
+    objective: Objective
+    n_multipliers: int
+    cost: float
+
+    def __add__(self, other: "Posed") -> "Posed":
+        return Posed(
+            self.objective, self.n_multipliers + other.n_multipliers, self.cost + other.cost
+        )
+
+
+class Part:
+    def __init__(
+        self, check_y: Callable[[Data, Data, int], Any], block: Block, store: Store
+    ) -> None:
+        self._threads = Threads()
+        with block.naming_places():
+            X = block.X.tocsr() if hasattr(block.X, "tocsr") else block.X
+            X = check_features(BaseEstimator(), X, reset=True)
+            y = check_y(block.y, block.weights, X.shape[0])
+        self._name, self._store, self._matrix = block.name, store, Matrix.of(X).kept_by(store.keep)
+        self._y = replace(y, values=store.keep(y.values), weights=store.keep(y.weights))
+        self._is_support = np.zeros(X.shape[0], dtype=bool)
+        self._stored: dict[str, Array] = {}
+        self._shard: Shard | None = None
+
+    def census(self) -> Census:
+        matrix, weights = self._matrix, self._y.weights
+        counted = weights if weights.any() else np.ones(len(weights))
+        with Block(self._name, matrix).naming_places():
+            moments = checked_moments(matrix, matrix.stored, counted, self._threads)
+        return Census(self._y.tally(), Moments(float(weights.sum()), *moments), matrix.is_dense)
+
+    def pose(
+        self, plan: Plan, subproblem: Subproblem, layout: LinearLayout, intercept_penalty: float
+    ) -> Posed:
+        """Make the shard of a subproblem."""
+        if not np.array_equal(self._matrix.centre, layout.centre):
+            self._matrix = self._matrix.less(layout.centre)
+            if not self._matrix.is_dense:  # Centring has copied the rows.
+                self._matrix = self._matrix.kept_by(self._store.keep)
+        dual: Any = plan.dual(subproblem, plan.targets(self._y))
+        arrays = {name: a for name, a in vars(dual).items() if isinstance(a, np.ndarray)}
+        dual = replace(dual, **{name: self._in_store(name, a) for name, a in arrays.items()})
+        examples = Examples(self._matrix, dual, layout.squared_norm)
+        objective = Objective.of(examples, intercept_penalty)
+        zeros = np.zeros((len(dual), *objective.shape[1:]))
+        state = self._in_store("alphas", zeros), self._in_store("shortfalls", zeros)
+        shard = shard_type(objective)(objective, examples, self._threads, *state)
+        self._shard = shard if len(dual) else None
+        return Posed(objective, len(dual), float(dual.costs.sum()))
+
+    def ask_shard(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        if self._shard is None:
+            return None
+        answer = caller(method, arguments)(self._shard)
+        self._shard.shed_gram()
+        return answer
+
+    def mark_support(self, plan: Plan) -> Array:
+        """End a subproblem. Count, by class, the rows that support it or an earlier one."""
+        if self._shard is not None:
+            self._is_support[self._shard.dual_point()[0]] = True
+        self._shard = None
+        strata = plan.strata(plan.targets(self._y))
+        return np.bincount(strata[self._is_support], minlength=plan.n_strata)
+
+    def count_answers(self, model: Model) -> Array:
+        """Return, for each class, its number of rows and how many of those the model gets right."""
+        scorer, head = model.scorer, model.head
+        assert isinstance(scorer, LinearScorer)
+        assert isinstance(head, Classes)
+        codes, matrix = self._y.codes_in(head.classes), self._matrix
+        is_right = np.empty(len(codes), dtype=bool)
+        centred = replace(scorer, intercept=scorer.intercept + scorer.coef @ matrix.centre)
+        for start in range(0, len(codes), _ROWS_AT_A_TIME):
+            rows = np.arange(start, min(start + _ROWS_AT_A_TIME, len(codes)), dtype=np.uint32)
+            is_right[rows] = head.codes(centred.outputs(matrix.take(rows))) == codes[rows]
+        sides = codes, codes[is_right]
+        return np.array([np.bincount(side, minlength=len(head.classes)) for side in sides])
+
+    def _in_store(self, name: str, values: Floats) -> Array:
+        """Copy a subproblem's array into stored space, which each subproblem uses in turn."""
+        if name not in self._stored or len(self._stored[name]) < len(values):
+            length = max(self._matrix.n_rows, len(values)) if len(values) > 1 else 1
+            shape = length, *values.shape[1:]
+            self._stored[name] = self._store.keep(np.zeros(shape, values.dtype))
+        stored = self._stored[name][: len(values)]
+        stored[...] = values
+        return stored

@@ -1,0 +1,55 @@
+"""A plan says which duals a fit solves, and how their solutions become a model's head.
+
+It holds no rows, so the same plan serves a fit in memory and every worker of a cluster.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from maxmargin._fitting.reduction import Reduction, Subproblem, Targets
+from maxmargin._model.heads import Head
+from maxmargin._problems.dual import Dual, JointDual
+from maxmargin._solvers.solution import Solution
+from maxmargin._types import Array, Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan(ABC):
+    reduction: Reduction
+
+    easier: ClassVar[str] = "lower C"  # what helps a fit that stalls
+    is_shift_invariant: ClassVar[bool] = True  # moving all rows alike moves only a free intercept
+
+    @abstractmethod
+    def targets(self, column: Any) -> Targets:
+        """Return the targets, given some rows' checked y and sample weights."""
+
+    @abstractmethod
+    def dual(self, subproblem: Subproblem, targets: Targets) -> Dual | JointDual:
+        """Pose a subproblem on some rows, with a free intercept."""
+
+    @abstractmethod
+    def head(self, solutions: Sequence[Solution], coef: Floats | None) -> Head:
+        """`coef` has a row for each output, if the model is linear."""
+
+    @property
+    def n_strata(self) -> int:
+        return 1
+
+    def strata(self, targets: Targets) -> Array:
+        """Return the class by which each row is counted among the support vectors."""
+        return np.zeros(len(targets.values), np.int8)
+
+    def rescaled(self, solution: Solution) -> Solution:
+        """Return a solution in the scale that the user gets."""
+        return solution
+
+    def doubts(
+        self, solutions: Sequence[Solution], kernel_size: Callable[[], float]
+    ) -> Iterator[str]:
+        """Yield a warning for each reason why the optimum may be of no use."""
+        yield from ()

@@ -1,0 +1,111 @@
+"""Turns a fit into subproblems, each of which fills one of the model's outputs, or several."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TypeAlias
+
+import numpy as np
+
+from maxmargin._types import Array, Floats, Indices
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What the model should answer on each training row, and how much that counts."""
+
+    values: Array  # positions among the classes, or numbers
+    weights: Floats  # sample weight times class weight
+
+    def costs(self, C: float, rows: Array) -> Floats:
+        """Return some rows' factors on their loss. Under a hard margin, all count alike."""
+        if math.isinf(C):
+            return np.ones(len(rows))
+        weights = self.weights if len(rows) == len(self.weights) else self.weights[rows]
+        return weights if C == 1 else C * weights
+
+
+@dataclass(frozen=True)
+class TwoSides:
+    """One class against another, or against the rest."""
+
+    output: int
+    positive: int
+    negative: int | None  # None is all the rest
+    mirror: int | None = None  # an output that is this one's negative
+
+    def select(self, targets: Targets) -> tuple[Indices, Array]:
+        """Return the rows that take part, and their signs."""
+        takes_part = targets.weights > 0
+        if self.negative is not None:
+            takes_part &= (targets.values == self.positive) | (targets.values == self.negative)
+        is_positive = (targets.values == self.positive)[takes_part]
+        return np.flatnonzero(takes_part).astype(np.uint32), 2 * is_positive.view(np.int8) - 1
+
+
+@dataclass(frozen=True)
+class AllClasses:
+    """The one problem of a joint loss."""
+
+    output: list[int]
+    mirror = None
+
+    def select(self, targets: Targets) -> tuple[Indices, Array]:
+        """Return the rows that take part, and the position of each one's class in `output`."""
+        rows = np.flatnonzero(targets.weights > 0).astype(np.uint32)
+        return rows, np.searchsorted(self.output, targets.values[rows]).astype(np.uint32)
+
+
+Subproblem: TypeAlias = TwoSides | AllClasses
+
+
+@dataclass(frozen=True)
+class Reduction:
+    subproblems: Sequence[Subproblem]
+    idle_intercepts: Floats  # for each output, the constant score it has if nothing fits it
+    row_share: float = 1.0  # of all rows, in a typical subproblem
+    is_pairwise: bool = False
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.idle_intercepts)
+
+    def spread(self, rows: Floats) -> Floats:
+        """Turn a row for each fitted output into a row for every output."""
+        if len(rows) == self.n_outputs:
+            return rows
+        return self._fill(np.zeros((self.n_outputs, rows.shape[1])), rows)
+
+    def spread_intercepts(self, intercepts: Floats) -> Floats:
+        if isinstance(self.subproblems[0], AllClasses):  # Only their differences count.
+            intercepts = intercepts - intercepts.mean()
+        return self._fill(self.idle_intercepts.copy(), intercepts)
+
+    def _fill(self, outputs: Floats, fitted: Floats) -> Floats:
+        outputs[np.ravel([subproblem.output for subproblem in self.subproblems])] = fitted
+        if (first := self.subproblems[0]).mirror is not None:
+            outputs[first.mirror] = -fitted[0]
+        return outputs
+
+
+def reduce_classes(n_classes: int, live: Array, strategy: str) -> Reduction:
+    """Plan the subproblems. A class that is not `live` gets none, and can never win."""
+    if n_classes == 2:
+        return Reduction([TwoSides(0, 1, None)], np.zeros(1))
+    alive = set(live.tolist())
+    if strategy == "ovo":
+        pairs = list(combinations(range(n_classes), 2))
+        return Reduction(
+            [TwoSides(k, *pair) for k, pair in enumerate(pairs) if alive.issuperset(pair)],
+            np.array([float(first in alive) - float(second in alive) for first, second in pairs]),
+            2 / len(live),
+            is_pairwise=True,
+        )
+    never = np.full(n_classes, -np.inf)
+    if len(live) == 2:
+        first, second = live.tolist()
+        return Reduction([TwoSides(second, second, None, mirror=first)], never)
+    if strategy != "ovr":
+        return Reduction([AllClasses(live.tolist())], never)
+    return Reduction([TwoSides(code, code, None) for code in live.tolist()], never)

@@ -1,0 +1,51 @@
+"""How a fit runs, whatever it solves."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from maxmargin._model import HISTORY, Proof
+from maxmargin._solvers.driver import Outcome, Settings, Stop, Watcher
+from maxmargin._terminal import Progress
+from maxmargin._threads import Threads
+
+Result = TypeVar("Result")
+
+# Smaller problems spend most of their time in Python, where threads only get in each other's way.
+_WORK_FOR_A_THREAD = 100_000
+
+
+@dataclass(frozen=True)
+class Run:
+    settings: Settings
+    seed: int
+    verbose: bool
+
+    def solve_each(
+        self, solve: Callable[[int, Threads, Watcher], Result], count: int, threads: Threads,
+        work: float,
+    ) -> list[Result]:  # fmt: skip
+        """Solve `count` problems: side by side if that keeps the threads busy, else one by one.
+
+        `work` is the size of one pass over one problem.
+        """
+        with Progress(self.verbose, count, self.settings.tol) as progress:
+            if count < max(2, threads.count) or work < _WORK_FOR_A_THREAD:
+                return [solve(k, threads, progress.watcher(k)) for k in range(count)]
+            alone = threads.alone()
+            return threads.map(lambda k: solve(k, alone, progress.watcher(k)), range(count))
+
+
+def proof_of(outcomes: Sequence[Outcome], *, counts_each: bool = False) -> Proof:
+    """Sum up a fit's runs. `counts_each` keeps each one's iterations, and not only the most."""
+    n_iters = [outcome.n_iter for outcome in outcomes]
+    checks = [(*check, k) for k, outcome in enumerate(outcomes) for check in outcome.history]
+    return Proof(
+        objective=float(sum(outcome.bounds.primal for outcome in outcomes)),
+        gap=float(np.max([outcome.bounds.gap for outcome in outcomes])),
+        converged=all(outcome.stop is Stop.CONVERGED for outcome in outcomes),
+        n_iter=np.array(n_iters) if counts_each else max(n_iters),
+        history=np.array(checks, dtype=HISTORY),
+    )

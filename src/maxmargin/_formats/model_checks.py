@@ -1,0 +1,135 @@
+"""Checks that the parts of a model from a file agree, since compiled code checks no bounds."""
+
+import operator
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from maxmargin._kernels import Kernel
+from maxmargin._model import HISTORY, DescentState, Model, Proof, StructuredModel
+from maxmargin._model.heads import Classes, Votes
+from maxmargin._model.scorers import KernelScorer, LinearScorer
+from maxmargin._model.support import Support, SupportCounts
+from maxmargin.structures import Chain, Multiclass
+
+
+def expect(owner: Any, name: str, kinds: str, *shape: int | None) -> Any:
+    """Return an array, after checking its dtype's kind and its shape. None allows any length."""
+    value = getattr(owner, name)
+    may_be_sparse = name in ("coef", "vectors") and len(shape) == 2
+    if not isinstance(value, np.ndarray) and not (may_be_sparse and scipy.sparse.issparse(value)):
+        raise TypeError(f"{name} is not an array")
+    fits = len(shape) == value.ndim and all(
+        wanted in (None, length) for wanted, length in zip(shape, value.shape, strict=True)
+    )
+    if value.dtype.kind not in kinds or not fits:
+        raise ValueError(f"{name} is {value.dtype} of shape {value.shape}, not of shape {shape}")
+    numbers = value.data if scipy.sparse.issparse(value) else value
+    if value.dtype.kind == "f" and np.isnan(numbers).any():
+        raise ValueError(f"{name} holds NaN")
+    return value
+
+
+def check_model(model: Any, head_type: type, n_features: int) -> None:
+    _require(model, "the model", Model)
+    _require(model.head, "the head", head_type)
+    _require(model.scorer, "the scorer", LinearScorer | KernelScorer)
+    _require(model.origin, "the origin", str | None)
+    _check_proof(model.proof)
+    head, scorer = model.head, model.scorer
+    n_strata, n_outputs = _check_classes(head) if isinstance(head, Classes) else (1, 1)
+    expect(scorer, "intercept", "f", n_outputs)
+    if isinstance(scorer, LinearScorer):
+        expect(scorer, "coef", "f", n_outputs, n_features)
+        _require(scorer.support, "the support", Support | SupportCounts | None)
+    else:
+        _require(scorer.support, "the support", Support)
+    if scorer.support is not None:
+        _check_support(scorer.support, n_strata, n_outputs, isinstance(head, Votes))
+    if isinstance(scorer, KernelScorer):
+        _check_kernel(scorer.kernel, scorer.support, n_features)
+    if model.descent is not None:
+        _check_descent(model.descent, n_strata)
+
+
+def check_structured_model(model: Any) -> None:
+    _require(model, "the model", StructuredModel)
+    _require(model.structure, "the structure", Chain | Multiclass)
+    _check_proof(model.proof)
+    n_labels, n_features = len(model.structure.labels_), operator.index(model.structure.n_features_)
+    n_rows = n_features + (1 + n_labels) * isinstance(model.structure, Chain)
+    if n_features < 1 or expect(model, "coef", "f", n_rows * n_labels).dtype != np.float64:
+        raise ValueError("coef must be float64, for at least one feature")
+
+
+def _require(value: Any, name: str, kind: Any) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} can't be a {type(value).__name__}")
+
+
+def _check_proof(proof: Any) -> None:
+    _require(proof, "the proof", Proof)
+    _require(proof.objective, "the objective", float)
+    _require(proof.gap, "the gap", float)
+    _require(proof.converged, "converged", bool | None)
+    if expect(proof, "history", "V", None).dtype != HISTORY:
+        raise ValueError("history has other fields than it should")
+    if np.asarray(proof.n_iter).dtype.kind != "i":
+        raise TypeError("n_iter is not a whole number")
+
+
+def _check_classes(head: Classes) -> tuple[int, int]:
+    """Return the numbers of classes and of outputs."""
+    n_classes = len(expect(head, "classes", "biufOSUMm", None))
+    if n_classes < 2 + isinstance(head, Votes) or not (head.classes[:-1] < head.classes[1:]).all():
+        raise ValueError("classes must hold at least two labels, in order")
+    n_pairs = n_classes * (n_classes - 1) // 2
+    n_outputs = n_pairs if isinstance(head, Votes) or n_classes == 2 else n_classes
+    if not 0 < head.margin < np.inf or not (head.sharpness is None or 0 < head.sharpness < np.inf):
+        raise ValueError("the margin and the calibration must be positive numbers")
+    if head.ranks is not None:
+        expect(head, "ranks", "i", n_classes)
+    if np.size(head.margin_width) not in (n_outputs, n_pairs):
+        raise ValueError("margin_width does not match the classes")
+    return n_classes, n_outputs
+
+
+def _check_support(
+    support: Support | SupportCounts, n_strata: int, n_outputs: int, may_be_packed: bool
+) -> None:
+    counts = expect(support, "counts", "i", n_strata)
+    if isinstance(support, SupportCounts):
+        return
+    n_vectors = len(expect(support, "rows", "i", None))
+    expect(support, "dual_coef", "f", n_strata - 1 if support.is_packed else n_outputs, n_vectors)
+    if (counts < 0).any() or sum(counts.tolist()) != n_vectors or (support.rows < 0).any():
+        raise ValueError("counts or rows do not fit the support vectors")
+    if support.is_packed and not may_be_packed:
+        raise ValueError("only one-vs-one coefficients can be packed")
+
+
+def _check_kernel(kernel: Any, support: Support, n_features: int) -> None:
+    _require(kernel, "the kernel", Kernel)
+    if kernel.function not in ("rbf", "poly", "sigmoid", "precomputed"):
+        raise ValueError(f"the kernel {kernel.function!r} is unknown")
+    if not (0 <= kernel.gamma < np.inf and 0 <= operator.index(kernel.degree) < 2**31):
+        raise ValueError("gamma or degree is out of range")
+    if not np.isfinite(float(kernel.coef0)):
+        raise ValueError("coef0 is not finite")
+    if kernel.function == "precomputed":
+        if (support.rows >= n_features).any():
+            raise ValueError("the support points outside the kernel")
+    elif expect(support, "vectors", "f", len(support.rows), n_features).dtype != np.float64:
+        raise TypeError("the support vectors must be float64")
+
+
+def _check_descent(descent: Any, n_classes: int) -> None:
+    _require(descent, "the state of descent", DescentState)
+    live = expect(descent, "live", "i", None)
+    if len(live) < 2 or not np.array_equal(live, np.intersect1d(live, range(n_classes))):
+        raise ValueError("live must list at least two of the classes")
+    shape = expect(descent, "iterates", "f", *descent.iterates.shape).shape
+    expect(descent, "averages", "f", *shape)
+    expect(descent, "clocks", "f", shape[0], 2)
+    expect(descent, "seen", "f", 3)

@@ -1,0 +1,127 @@
+"""Heads turn a scorer's outputs into answers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from scipy.special import log_softmax
+
+from maxmargin._model.votes import class_pairs, tally
+from maxmargin._types import Array, Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classes(ABC):
+    """Answers with the class that has the top score, and in a tie the first."""
+
+    classes: Array
+    margin: float  # the lead that training asked of each row
+    margin_width: float | Floats
+    class_weight: Floats | None = None
+    sharpness: float | None = None  # the factor from scores to logits, if calibrated
+    # Only if imported: each class's place in the file. As in LIBSVM and LIBLINEAR, the earliest
+    # wins a tie for the top, and the later of two wins an output of exactly 0.
+    ranks: Array | None = None
+
+    @abstractmethod
+    def scores(self, outputs: Floats) -> Floats:
+        """Return a score per class, or for two classes one that is positive for the second."""
+
+    @abstractmethod
+    def leads(self, outputs: Floats, codes: Array) -> Floats:
+        """Return each row's lead over its nearest rival. It is negative if the row is wrong."""
+
+    def deciding_scores(self, outputs: Floats) -> Floats:
+        return self.scores(outputs)
+
+    def codes(self, outputs: Floats) -> Array:
+        """Return each answer's position in `classes`."""
+        return top_codes(self.deciding_scores(outputs))
+
+    def answers(self, outputs: Floats) -> Array:
+        return self.classes[self.codes(outputs)]
+
+    def log_probabilities(self, outputs: Floats) -> Floats:
+        assert self.sharpness is not None
+        return tempered(self.deciding_scores(outputs), self.sharpness)
+
+    def probabilities(self, outputs: Floats) -> Floats:
+        assert self.sharpness is not None
+        scores = self.deciding_scores(outputs)
+        probabilities, top = np.exp(tempered(scores, self.sharpness)), top_codes(scores)
+        # Rounding can tie two classes whose scores differ, and a tie would go to the first.
+        tied = np.flatnonzero(probabilities.argmax(axis=1) != top)
+        probabilities[tied, top[tied]] = np.nextafter(probabilities[tied].max(axis=1), 1)
+        return probabilities
+
+
+@dataclass(frozen=True, kw_only=True)
+class TopScore(Classes):
+    """There is an output for each class, or one for two classes."""
+
+    def scores(self, outputs: Floats) -> Floats:
+        if len(self.classes) == 2:
+            return (
+                outputs[:, 0] if self.ranks is None else _off_zero(outputs[:, 0], *self.ranks[::-1])
+            )
+        if self.ranks is None:
+            return outputs
+        order, scores = np.argsort(self.ranks), outputs.copy()
+        winners = order[outputs[:, order].argmax(axis=1)]
+        tied = np.flatnonzero(winners != outputs.argmax(axis=1))
+        scores[tied, winners[tied]] = np.nextafter(outputs[tied, winners[tied]], np.inf)
+        return scores
+
+    def leads(self, outputs: Floats, codes: Array) -> Floats:
+        if len(self.classes) == 2:
+            return np.where(codes == 1, outputs[:, 0], -outputs[:, 0])
+        rows, rivals = np.arange(len(codes)), outputs.copy()
+        rivals[rows, codes] = -np.inf
+        return outputs[rows, codes] - rivals.max(axis=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Votes(Classes):
+    """There is an output for each pair of more than two classes."""
+
+    break_ties: bool = True
+
+    def scores(self, outputs: Floats) -> Floats:
+        """Return the votes, plus a tie-break that is too small to outweigh one vote."""
+        n_classes = len(self.classes)
+        if self.ranks is None:
+            votes, favour = tally(outputs, n_classes)
+            return votes + favour / (3 * (np.abs(favour) + 1))
+        first, second = class_pairs(n_classes)
+        votes, _ = tally(_off_zero(outputs, self.ranks[first], self.ranks[second]), n_classes)
+        return votes - self.ranks / (3 * n_classes)
+
+    def deciding_scores(self, outputs: Floats) -> Floats:
+        return self.scores(outputs) if self.break_ties else tally(outputs, len(self.classes))[0]
+
+    def leads(self, outputs: Floats, codes: Array) -> Floats:
+        (first, second), leads = class_pairs(len(self.classes)), np.empty(len(codes))
+        for code in np.unique(codes):
+            own = outputs[codes == code]
+            contests = np.hstack([own[:, first == code], -own[:, second == code]])
+            leads[codes == code] = contests.min(axis=1)
+        return leads
+
+
+Head: TypeAlias = Classes
+
+
+def top_codes(scores: Floats) -> Array:
+    """Return the position among the classes that each row's scores choose."""
+    return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+
+
+def tempered(scores: Floats, sharpness: float) -> Floats:
+    """Return log probabilities. One temperature on all the scores can't change the top class."""
+    logits = np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+    return log_softmax(sharpness * logits, axis=1)
+
+
+def _off_zero(outputs: Floats, positive_rank: Array, negative_rank: Array) -> Floats:
+    return np.where(outputs == 0, np.sign(positive_rank - negative_rank) * 1e-300, outputs)

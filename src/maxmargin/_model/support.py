@@ -1,0 +1,53 @@
+"""A model's support vectors and their coefficients, in scikit-learn's layout."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from maxmargin._model.votes import class_pairs
+from maxmargin._types import Array, Data, Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Support:
+    """`dual_coef` has a row for each output, unless it is packed.
+
+    Packed, it holds one-vs-one outputs in `n_classes - 1` rows, for vectors grouped by class. In
+    the pair (i, j), class i's vectors use row j - 1, and class j's use row i.
+    """
+
+    counts: Array  # by class, or one for all
+    rows: Array  # of the training data
+    dual_coef: Floats
+    is_packed: bool = False
+    vectors: Data = None  # these two are kept by the kernel estimators only
+    training_shape: tuple[int, ...] | None = None
+
+    def runs(self) -> Iterator[tuple[slice, Array]]:
+        """Yield runs of vectors, each with the output that each row of `dual_coef` feeds."""
+        if not self.is_packed:
+            yield slice(0, self.dual_coef.shape[1]), np.arange(len(self.dual_coef))
+            return
+        n_classes = len(self.counts)
+        first, second = class_pairs(n_classes)
+        outputs = np.zeros((n_classes, n_classes - 1), np.intp)
+        outputs[first, second - 1] = outputs[second, first] = np.arange(len(first))
+        for code, end in enumerate(np.cumsum(self.counts)):
+            yield slice(end - self.counts[code], end), outputs[code]
+
+    def by_output(self) -> Floats:
+        """Return the coefficients with a row for each output."""
+        if not self.is_packed:
+            return self.dual_coef
+        coefs = np.zeros((len(class_pairs(len(self.counts))[0]), self.dual_coef.shape[1]))
+        for vectors, outputs in self.runs():
+            coefs[outputs, vectors] = self.dual_coef[:, vectors]
+        return coefs
+
+
+@dataclass(frozen=True)
+class SupportCounts:
+    """All that a cluster tells of the support, since the multipliers stay on its workers."""
+
+    counts: Array

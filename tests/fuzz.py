@@ -39,6 +39,15 @@ TEXTS = [
         b"solver_type MCSVM_CS\nnr_class 2\nlabel 3 1\nnr_feature 2\nbias 1\nw\n1 -1\n2 -2\n0 1\n",
     ),
     *((maxmargin.load, SVM % kernel) for kernel in (b"linear", b"polynomial", b"rbf")),
+    (
+        maxmargin.load,
+        b"svm_type nu_svr\nkernel_type rbf\ngamma 2\nnr_class 2\ntotal_sv 2\nrho 1\n"
+        b"SV\n1 1:2\n-1 3:1\n",
+    ),
+    (
+        maxmargin.load,
+        b"solver_type ONECLASS_SVM\nnr_class 2\nnr_feature 2\nbias -1\nrho 1\nw\n1\n2\n",
+    ),
 ]
 
 
@@ -81,9 +90,8 @@ def check(read, content, path):
         result = error
     assert not isinstance(result, ValueError) or path.name in str(result), result
     assert tracemalloc.get_traced_memory()[1] - before < 4e6 + 200 * len(content)
-    if isinstance(result, maxmargin.SVC | maxmargin.LinearSVC) and getattr(
-        result, "n_features_in_", 0
-    ) in range(1, 1000):
+    is_svm = type(result).__name__ in maxmargin.svm.__all__
+    if is_svm and getattr(result, "n_features_in_", 0) in range(1, 1000):
         try:
             assert len(result.predict(np.ones((2, result.n_features_in_)))) == 2
         except ValueError as error:

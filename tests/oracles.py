@@ -91,3 +91,37 @@ def slack_optimum(penalties, margins, wanted, slacks, costs):
     bounds = np.append(np.broadcast_to(wanted, len(margins)), np.zeros(n))
     squares, linear = np.append(penalties, np.zeros(n)), np.append(0 * penalties, costs)
     return minimise(squares, linear, constraints, bounds)
+
+
+def regression_optimum(X, y, costs, epsilon, quantile, loss, intercept="free"):
+    """Each row has a slack above the tube, and one below it."""
+    X, y, costs = X[costs > 0], y[costs > 0], costs[costs > 0]
+    constant = 1.0 if intercept == "free" else intercept or 0.0
+    features = np.column_stack([X, np.full(len(y), constant)])
+    penalties = np.append(np.ones(X.shape[1]), float(intercept != "free"))
+    margins, wanted = np.vstack([features, -features]), np.append(y, -y) - epsilon
+    costs, slacks = np.append(2 * quantile * costs, 2 * (1 - quantile) * costs), np.eye(2 * len(y))
+    if loss == "epsilon_insensitive":
+        return slack_optimum(penalties, margins, wanted, slacks, costs)
+    squares = np.append(penalties, 2 * costs)
+    return minimise(squares, 0 * squares, np.hstack([margins, slacks]), wanted)
+
+
+def nu_regression_optimum(X, y, costs, nu):
+    """The unknowns are w, b, epsilon, and a slack for each row."""
+    (n, d), ones = X.shape, np.ones(len(y))
+    sides = [np.column_stack([sign * X, sign * ones, ones, np.eye(n)]) for sign in (1, -1)]
+    constraints = np.vstack([*sides, np.eye(d + 2 + n)[d + 1 :]])
+    squares, linear = np.append(np.ones(d), np.zeros(n + 2)), np.zeros(d + 2 + n)
+    linear[d + 1], linear[d + 2 :] = nu * costs.sum(), costs
+    return minimise(squares, linear, constraints, np.concatenate([y, -y, np.zeros(n + 1)]))
+
+
+def nu_optimum(X, signs, weights, nu, has_intercept):
+    """NuSVC's, or with no intercept the one-class one. The unknowns are w, b, rho and slacks."""
+    n, d = X.shape
+    margins = np.column_stack([signs[:, None] * X, signs * has_intercept, -np.ones(n), np.eye(n)])
+    squares, linear = np.append(np.ones(d), np.zeros(n + 2)), np.zeros(d + 2 + n)
+    linear[d + 1], linear[d + 2 :] = -nu * weights.sum(), weights
+    constraints = np.vstack([margins, np.eye(d + 2 + n)[d + 2 :]])
+    return minimise(squares, linear, constraints, np.zeros(2 * n))

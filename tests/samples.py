@@ -9,10 +9,15 @@ XOR = np.array([0, 1, 1, 0])
 seeds = st.integers(0, 2**31 - 1)
 
 
-def noisy(n_rows, n_features):
+def measured(n_rows, n_features):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows, n_features))
-    return X, X[:, 0] + 0.5 * rng.normal(size=n_rows) > 0
+    return X, X[:, 0] + 0.5 * rng.normal(size=n_rows)
+
+
+def noisy(n_rows, n_features):
+    X, y = measured(n_rows, n_features)
+    return X, y > 0
 
 
 def weighted_problem(seed, n_classes=2):

@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from maxmargin.losses import CrammerSinger, Hinge, SmoothHinge, SquaredHinge, WestonWatkins
+from maxmargin.losses import (
+    CrammerSinger,
+    EpsilonInsensitive,
+    Hinge,
+    SmoothHinge,
+    SquaredEpsilonInsensitive,
+    SquaredHinge,
+    WestonWatkins,
+)
 from tests.samples import seeds
 
 BINARY = [
@@ -16,13 +24,14 @@ BINARY = [
     SmoothHinge(2, 0.5),
 ]
 MULTICLASS = [CrammerSinger(), CrammerSinger(2), WestonWatkins(), WestonWatkins(0.5)]
-every_loss = pytest.mark.parametrize("loss", BINARY + MULTICLASS, ids=repr)
+TUBES = [EpsilonInsensitive(), EpsilonInsensitive(0.5, 0.9), SquaredEpsilonInsensitive(1, 0.25)]
+every_loss = pytest.mark.parametrize("loss", BINARY + MULTICLASS + TUBES, ids=repr)
 
 
 def sample(loss, seed, kinks=False):
     rng = np.random.default_rng(seed)
     y = rng.choice([-1, 1], 30) if loss in BINARY else rng.integers(4, size=30)
-    scores = 2 * rng.normal(size=30 if loss in BINARY else (30, 4))
+    scores = 2 * rng.normal(size=(30, 4) if loss in MULTICLASS else 30)
     return y, np.round(2 * scores) / 2 if kinks else scores
 
 
@@ -38,6 +47,13 @@ def test_binary_values():
     assert SquaredHinge()(y, scores).tolist() == [0, 0.25, 1, 9]
     assert SmoothHinge()(y, scores).tolist() == [0, 0.125, 0.5, 2.5]
     assert Hinge(margin=3)(y, scores).tolist() == [1, 2.5, 3, 5]
+
+
+def test_regression_values():
+    y, scores = [1, 1, 1, 1], [-2, 0.5, 1, 3]
+    assert EpsilonInsensitive()(y, scores).tolist() == [3, 0.5, 0, 2]
+    assert EpsilonInsensitive(epsilon=1, quantile=0.75)(y, scores).tolist() == [3, 0, 0, 0.5]
+    assert SquaredEpsilonInsensitive(1, quantile=0.75)(y, scores).tolist() == [6, 0, 0, 0.5]
 
 
 def test_one_class_beyond_the_margin_has_no_loss():
@@ -100,6 +116,10 @@ def test_jax_grad_agrees_under_jit(loss):
         (lambda: Hinge()([1, -1], [[1], [1]]), "shape"),
         (lambda: WestonWatkins()([2], [[1, 1]]), "0 to 1"),
         (lambda: CrammerSinger()([-1], [[1, 1]]), "0 to 1"),
+        (lambda: EpsilonInsensitive()(["a"], [1]), "numbers. Convert"),
+        (lambda: EpsilonInsensitive()([1, 2], [[1], [1]]), "one score per target"),
+        (lambda: EpsilonInsensitive(epsilon=-1), "epsilon must"),
+        (lambda: SquaredEpsilonInsensitive(quantile=1), "quantile must"),
         (lambda: Hinge(margin=0), "margin"),
         (lambda: SmoothHinge(smoothing=np.nan), "smoothing"),
     ],

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from sklearn.datasets import load_iris
 from sklearn.pipeline import make_pipeline
 
-from maxmargin import SGDSVC, SVC, LinearSVC, TableEncoder, losses, plot
+from maxmargin import SGDSVC, SVC, LinearSVC, OneClassSVM, TableEncoder, losses, plot
 from tests.samples import noisy
 
 
@@ -50,8 +50,9 @@ def test_loss_curves_are_the_losses(ax):
     assert any(np.allclose(y, np.maximum(0, 2 - x) ** 2) for x, y in curves)
 
 
-def test_convergence_ends_at_the_reported_gap(ax):
-    model = LinearSVC().fit(*noisy(500, 5))
+@pytest.mark.parametrize("estimator", [LinearSVC(), OneClassSVM()], ids=repr)
+def test_convergence_ends_at_the_reported_gap(ax, estimator):
+    model = estimator.fit(*noisy(500, 5))
     gaps = plot.convergence(model, ax=ax).lines[0].get_ydata()
     assert gaps[-1] == pytest.approx(model.duality_gap_)
 

@@ -3,13 +3,14 @@ import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 import pytest
 import threadpoolctl
 from sklearn.base import clone
 
-from maxmargin import SGDSVC, SVC, LinearSVC
+from maxmargin import SGDSVC, SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 from maxmargin._terminal import Progress
 from maxmargin._threads import Threads, thread_count
 from tests.samples import noisy
@@ -21,8 +22,20 @@ ESTIMATORS = [
     SGDSVC(C=0.01, tol=0.1),
     SVC(C=0.1, tol=0.01),
 ]
+OTHERS = [
+    LinearSVR(),
+    SVR(C=0.1, tol=0.01),
+    NuSVR(kernel="linear"),
+    NuSVC(tol=0.01),
+    OneClassSVM(nu=0.1),
+]
 X, Y = noisy(3000, 40)
 THREE_CLASSES = Y.astype(int) + (X[:, 1] > 1)
+every_fit = pytest.mark.parametrize(
+    ("estimator", "y"),
+    [*product(ESTIMATORS, [Y, THREE_CLASSES]), *product(OTHERS, [Y])],
+    ids=lambda value: f"{len(set(value))} values" if np.ndim(value) else repr(value),
+)
 
 
 @pytest.fixture(autouse=True)
@@ -32,11 +45,10 @@ def threads_even_for_small_data(monkeypatch):
 
 def fitted_bits(estimator, y):
     model = clone(estimator).set_params(random_state=3, n_jobs=2).fit(X, y)
-    return model.decision_function(X[:50]).tobytes()
+    return getattr(model, "decision_function", model.predict)(X[:50]).tobytes()
 
 
-@pytest.mark.parametrize("y", [Y, THREE_CLASSES], ids=["binary", "multiclass"])
-@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+@every_fit
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_fits_in_threads_and_after_fork_give_the_same_bits(estimator, y):
     expected, limits = fitted_bits(estimator, y), threadpoolctl.threadpool_info()
@@ -47,8 +59,7 @@ def test_fits_in_threads_and_after_fork_give_the_same_bits(estimator, y):
         assert pool.apply_async(fitted_bits, (estimator, y)).get(120) == expected
 
 
-@pytest.mark.parametrize("y", [Y, THREE_CLASSES], ids=["binary", "multiclass"])
-@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+@every_fit
 def test_ctrl_c_ends_the_fit_and_every_thread(estimator, y, monkeypatch):
     sent = threading.Lock()
 
@@ -62,7 +73,7 @@ def test_ctrl_c_ends_the_fit_and_every_thread(estimator, y, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     assert threading.enumerate() == before
-    assert not hasattr(model, "classes_")
+    assert not hasattr(model, "intercept_")
 
 
 def test_a_failure_in_any_thread_reaches_the_caller():

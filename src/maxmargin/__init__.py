@@ -4,11 +4,13 @@ import typing as _typing
 from importlib import import_module as _import_module
 
 if _typing.TYPE_CHECKING:
-    from maxmargin import losses, plot, structures
+    from maxmargin import losses, plot, structures, svm
     from maxmargin._data.encoder import TableEncoder
     from maxmargin._data.svmlight import read_svmlight
     from maxmargin._data.table import read_table
-    from maxmargin._estimators.classification import SVC, LinearSVC
+    from maxmargin._estimators.classification import SVC, LinearSVC, NuSVC
+    from maxmargin._estimators.outlier import OneClassSVM
+    from maxmargin._estimators.regression import SVR, LinearSVR, NuSVR
     from maxmargin._estimators.search import PathSearchCV
     from maxmargin._estimators.sgd import SGDSVC
     from maxmargin._estimators.structured import StructuredSVM
@@ -20,8 +22,13 @@ __version__ = "0.1.0"
 __all__ = [
     "SGDSVC",
     "SVC",
+    "SVR",
     "LinearSVC",
+    "LinearSVR",
     "NotSeparableError",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
     "PathSearchCV",
     "StructuredSVM",
     "TableEncoder",
@@ -33,11 +40,17 @@ __all__ = [
     "read_table",
     "save",
     "structures",
+    "svm",
 ]
 
 # Names load on first use, so that `maxmargin --help` imports neither Numba nor scikit-learn.
 _HOMES = {
     "LinearSVC": "_estimators.classification",
+    "LinearSVR": "_estimators.regression",
+    "SVR": "_estimators.regression",
+    "NuSVR": "_estimators.regression",
+    "NuSVC": "_estimators.classification",
+    "OneClassSVM": "_estimators.outlier",
     "NotSeparableError": "errors",
     "SGDSVC": "_estimators.sgd",
     "SVC": "_estimators.classification",

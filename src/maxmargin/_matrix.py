@@ -18,7 +18,7 @@ _DENSE_FROM = 0.5
 _BLAS_FROM = 20_000
 _ROWS_PER_BLOCK = 1024
 # Squares of larger values, summed over rows, would overflow.
-_LARGEST_VALUE = 1e140
+LARGEST_VALUE = 1e140
 
 
 def canonical_csr(X: Any) -> Any:
@@ -53,10 +53,10 @@ def require_finite(X: Any, first_row: int = 0) -> None:
     for start in range(0, X.shape[0], _ROWS_PER_BLOCK):
         block = X[start : start + _ROWS_PER_BLOCK]
         values = block.data if scipy.sparse.issparse(block) else block
-        if (np.abs(values, dtype=np.float64) <= _LARGEST_VALUE).all():
+        if (np.abs(values, dtype=np.float64) <= LARGEST_VALUE).all():
             continue
         cells = scipy.sparse.coo_array(block, dtype=np.float64)
-        bad = np.argmin(np.abs(cells.data) <= _LARGEST_VALUE)
+        bad = np.argmin(np.abs(cells.data) <= LARGEST_VALUE)
         value, place = cells.data[bad], first_row + start + cells.row[bad]
         where = f"row {place}, column {cells.col[bad]} (counted from 0)"
         if np.isnan(value):
@@ -208,7 +208,7 @@ def checked_moments(
     """Return `matrix.moments`. If they are not finite, raise an error that names the place in X."""
     mean, variance = matrix.moments(weights, threads)
     with np.errstate(all="ignore"):
-        if not (variance + mean * mean).sum() < _LARGEST_VALUE**2:
+        if not (variance + mean * mean).sum() < LARGEST_VALUE**2:
             require_finite(X)
             raise ValueError("X times the weights overflows. Scale the features or the weights.")
     return mean, variance

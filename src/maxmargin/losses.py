@@ -1,4 +1,4 @@
-"""The hinge losses, on lists and on NumPy, PyTorch and JAX arrays.
+"""The hinge and regression losses, on lists and on NumPy, PyTorch and JAX arrays.
 
 `loss(y, scores)` gives one value per row. `loss.gradient(y, scores)` gives a (sub)gradient with
 respect to the scores, which is 0 wherever the loss is 0. Both keep the scores' type, dtype and
@@ -14,7 +14,15 @@ from typing import Any as _Any
 import array_api_compat as _compat
 import numpy as _np
 
-__all__ = ["CrammerSinger", "Hinge", "SmoothHinge", "SquaredHinge", "WestonWatkins"]
+__all__ = [
+    "CrammerSinger",
+    "EpsilonInsensitive",
+    "Hinge",
+    "SmoothHinge",
+    "SquaredEpsilonInsensitive",
+    "SquaredHinge",
+    "WestonWatkins",
+]
 
 
 @_dataclass(frozen=True)
@@ -161,7 +169,82 @@ class WestonWatkins(_MulticlassLoss):
         return shortfalls
 
 
-def _as_arrays(y: _Any, scores: _Any) -> tuple[_Any, _Any, _Any]:
+@_dataclass(frozen=True)
+class _TubeLoss:
+    """A function of how far the residual `r = y - score` lies outside a tube.
+
+    It is multiplied by `2 * quantile` where `r > 0`, and by `2 * (1 - quantile)` elsewhere.
+    """
+
+    epsilon: float = 0.0
+    quantile: float = 0.5
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.epsilon, _Real) or not 0 <= float(self.epsilon) < _math.inf:
+            raise ValueError(f"epsilon must be a finite number from 0, not {self.epsilon!r}.")
+        if not isinstance(self.quantile, _Real) or not 0 < float(self.quantile) < 1:
+            raise ValueError(f"quantile must be a number between 0 and 1, not {self.quantile!r}.")
+        for field in _fields(self):  # A NumPy scalar would promote float32 scores to float64.
+            object.__setattr__(self, field.name, float(getattr(self, field.name)))
+
+    def __call__(self, y: _Any, scores: _Any) -> _Any:
+        """Return the loss of each row."""
+        _, above, below = self._shortfalls(y, scores)
+        return 2 * self.quantile * self._value(above) + 2 * (1 - self.quantile) * self._value(below)
+
+    def gradient(self, y: _Any, scores: _Any) -> _Any:
+        """Return the derivative of each row's loss with respect to its score."""
+        xp, above, below = self._shortfalls(y, scores)
+        lowering = 2 * (1 - self.quantile) * self._slope(xp, below)
+        return lowering - 2 * self.quantile * self._slope(xp, above)
+
+    def _shortfalls(self, y: _Any, scores: _Any) -> tuple[_Any, _Any, _Any]:
+        xp, y, scores = _as_arrays(y, scores, "Convert it with `numpy.asarray(y, float)`.")
+        if y.shape != scores.shape:
+            raise ValueError(
+                f"y has shape {tuple(y.shape)} and scores {tuple(scores.shape)}, but a regression "
+                "loss needs one score per target. Flatten a column of scores."
+            )
+        residuals = xp.astype(y, scores.dtype) - scores
+        above, below = residuals - self.epsilon, -residuals - self.epsilon
+        return xp, _positive_part(xp, above), _positive_part(xp, below)
+
+    def _value(self, shortfall: _Any) -> _Any:
+        raise NotImplementedError
+
+    def _slope(self, xp: _Any, shortfall: _Any) -> _Any:
+        raise NotImplementedError
+
+
+@_dataclass(frozen=True)
+class EpsilonInsensitive(_TubeLoss):
+    """`max(0, |r| - epsilon)`, where `r = y - score`, times `2 * quantile` or its complement."""
+
+    def _value(self, shortfall: _Any) -> _Any:
+        return shortfall
+
+    def _slope(self, xp: _Any, shortfall: _Any) -> _Any:
+        return _step(xp, shortfall)
+
+
+@_dataclass(frozen=True)
+class SquaredEpsilonInsensitive(_TubeLoss):
+    """`max(0, |r| - epsilon)^2`, where `r = y - score`, times `2 * quantile` or its complement."""
+
+    def _value(self, shortfall: _Any) -> _Any:
+        return shortfall * shortfall
+
+    def _slope(self, xp: _Any, shortfall: _Any) -> _Any:
+        return 2 * shortfall
+
+
+_LABELS_MEND = (
+    "For a binary loss use `where(y == positive_class, 1, -1)`, "
+    "and for a multiclass loss `numpy.unique(y, return_inverse=True)[1]`."
+)
+
+
+def _as_arrays(y: _Any, scores: _Any, mend: str = _LABELS_MEND) -> tuple[_Any, _Any, _Any]:
     """Return the scores' array namespace, and both arguments as its arrays."""
     if not _compat.is_array_api_obj(scores):
         scores = _np.asarray(scores)
@@ -171,10 +254,7 @@ def _as_arrays(y: _Any, scores: _Any) -> tuple[_Any, _Any, _Any]:
     if not _compat.is_array_api_obj(y) or _compat.is_numpy_array(y):
         y = _np.asarray(y)
         if y.dtype.kind not in "biuf":
-            raise ValueError(
-                "y must hold numbers. For a binary loss use `where(y == positive_class, 1, -1)`, "
-                "and for a multiclass loss `numpy.unique(y, return_inverse=True)[1]`."
-            )
+            raise ValueError(f"y must hold numbers. {mend}")
     if not _compat.is_jax_array(y):
         y = xp.asarray(y, device=_compat.device(scores))
     return xp, y, scores

@@ -30,6 +30,6 @@ def test_a_refused_export_gives_the_reason_and_leaves_the_earlier_file(cli, iris
     assert "kernel" in result.err
 
 
-def test_a_regression_model_is_refused_by_its_type(cli, iris):
-    Path("theirs").write_text("svm_type epsilon_svr\nkernel_type rbf\n")
-    assert "'epsilon_svr'" in cli("predict theirs iris.svm").err
+def test_a_logistic_model_is_refused_by_its_type(cli, iris):
+    Path("theirs").write_text("solver_type L2R_LR\nkernel_type rbf\n")
+    assert "'L2R_LR'" in cli("predict theirs iris.svm").err

@@ -11,11 +11,11 @@ from distributed import Client
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-from maxmargin import SGDSVC, SVC, LinearSVC, TableEncoder, load, save
+from maxmargin import SGDSVC, SVC, LinearSVC, LinearSVR, TableEncoder, load, save
 from maxmargin._dask import worker
 from maxmargin._dask.store import Store
 from maxmargin._terminal import Progress
-from tests.samples import noisy
+from tests.samples import measured, noisy
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -59,6 +59,32 @@ def test_uneven_empty_and_single_class_parts_give_the_in_memory_optimum(client, 
     assert (model.predict(rows).compute() == model.predict(X)).all()
     assert model.score(rows, Y, WEIGHTS) == pytest.approx(model.score(X, Y, WEIGHTS))
     assert client.run(lambda: len(worker._holdings)) == dict.fromkeys(client.nthreads(), 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "is_sparse"),
+    [
+        ({}, False),
+        ({"epsilon": 0.3, "quantile": 0.9}, True),
+        ({"loss": "squared_epsilon_insensitive", "intercept_scaling": 2.0}, False),
+    ],
+)
+def test_regression_reaches_the_in_memory_optimum(client, options, is_sparse):
+    rows, y = da.from_array(X, chunks=(CUTS, -1)), X[:, 1] + (Y == "b") + 500
+    rows = rows.map_blocks(scipy.sparse.csr_matrix) if is_sparse else rows
+    model = LinearSVR(**options).fit(rows, da.from_array(y, chunks=150), WEIGHTS)
+    assert_same_optimum(model, clone(model).set_params(tol=1e-8).fit(X, y, WEIGHTS))
+    assert model.predict(rows).compute() == pytest.approx(model.predict(X))
+    assert model.score(rows, y, WEIGHTS) == pytest.approx(model.score(X, y, WEIGHTS))
+
+
+def test_tall_regression_starts_from_a_sample_and_names_a_bad_target(client):
+    tall, y = measured(30_000, 5)
+    rows, expected = da.from_array(tall, chunks=(7000, -1)), LinearSVR(tol=1e-8).fit(tall, y)
+    assert_same_optimum(LinearSVR().fit(rows, y), expected)
+    y[7003] = np.nan
+    with pytest.raises(ValueError, match="partition 1: y holds NaN at row 3"):
+        LinearSVR().fit(rows, y)
 
 
 def test_wide_data_needs_no_gram_matrix(client):

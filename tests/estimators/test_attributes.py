@@ -68,7 +68,7 @@ def test_refitting_an_imported_model_equals_a_fresh_fit(name):
     fresh = clone(model).fit(*IRIS)
     assert _timeless(model.fit(*IRIS)) == _timeless(fresh)
     assert vars(model).keys() == vars(fresh).keys()
-    assert model.score(*IRIS) > 0.9
+    assert not hasattr(model, "score") or model.score(*IRIS) > 0.9
 
 
 def test_a_refit_with_other_parameters_equals_a_fresh_fit():

@@ -33,6 +33,10 @@ IMPORTED = {
     "imported_libsvm_wide": "wide.svm",
     "imported_liblinear": "two.svm",
     "imported_liblinear_joint": "three.svm",
+    "imported_libsvm_regression": "three.svm",
+    "imported_libsvm_one_class": "three.svm",
+    "imported_liblinear_regression": "three.svm",
+    "imported_liblinear_one_class": "three.svm",
 }
 ROWS = {name: rows for name, (rows, _) in TRAINED.items()} | IMPORTED
 
@@ -63,8 +67,11 @@ def answers(name, path):
     """Return all that the commands say about a model and its rows, as JSON's types."""
     rows = INPUTS / ROWS[name]
     header, *lines = (line.split(",") for line in run("predict", path, rows).splitlines())
-    return {
+    said = {
         "predict": [header, *([label, *map(float, figures)] for label, *figures in lines)],
-        "evaluate": json.loads(run("evaluate", path, rows, "--json")),
         "inspect": json.loads(run("inspect", path, "--json")),
     }
+    if said["inspect"]["classes"] is None:
+        said["predict"][1:] = [list(map(float, line)) for line in lines]
+        return said
+    return said | {"evaluate": json.loads(run("evaluate", path, rows, "--json"))}

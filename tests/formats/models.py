@@ -10,7 +10,19 @@ from sklearn.datasets import load_iris
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
-from maxmargin import SGDSVC, SVC, LinearSVC, PathSearchCV, StructuredSVM, TableEncoder
+from maxmargin import (
+    SGDSVC,
+    SVC,
+    SVR,
+    LinearSVC,
+    LinearSVR,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+    PathSearchCV,
+    StructuredSVM,
+    TableEncoder,
+)
 from maxmargin.structures import Multiclass
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -66,6 +78,13 @@ MODELS = {
     "linear_kernel_ovr": (SVC(kernel="linear", multi_class="ovr", class_weight={1: 2}), X, CODES),
     "sgd_stream": (SGDSVC(n_samples=500), X, CODES),
     "search_linear": (PathSearchCV(LinearSVC(), Cs=[1.0], cv=2, scoring="f1_macro"), X, NAMES),
+    "linear_regression": (LinearSVR(quantile=0.9), X[:, :3], X[:, 3]),
+    "regression": (make_pipeline(TableEncoder(), SVR()), TABLE, X[:, 3]),
+    "regression_linear_kernel": (SVR(kernel="linear"), X[:, :3], X[:, 3]),
+    "nu_regression": (NuSVR(kernel="poly"), X[:, :3], X[:, 3]),
+    "nu_classes": (NuSVC(nu=0.3, probability=True), X, NAMES),
+    "one_class": (OneClassSVM(nu=0.2), X, None),
+    "search_regression": (PathSearchCV(NuSVR(kernel="linear"), Cs=[1.0], nus=[0.5]), X, X[:, 3]),
 }
 
 

@@ -92,9 +92,8 @@ def test_liblinear_models_give_their_own_labels(labels, solver, bias):
 @pytest.mark.parametrize(
     ("content", "name"),
     [
-        ("svm_type epsilon_svr\n", "epsilon_svr"),
-        ("svm_type one_class\n", "one_class"),
-        ("solver_type L2R_LR\n", "L2R_LR"),
+        ("svm_type ranking\n", "type 'ranking'"),
+        ("solver_type L2R_LR\n", "type 'L2R_LR'"),
     ],
 )
 def test_other_model_types_are_named(content, name):

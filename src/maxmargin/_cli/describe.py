@@ -8,11 +8,12 @@ import numpy as np
 from maxmargin._cli.dataset import spelled_classes
 from maxmargin._cli.output import Line, counted, listing, under
 from maxmargin._cli.table_input import encoder_of
-from maxmargin._estimators.classifier import classes_of
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.pipelines import final_step, preparation_of
+from maxmargin._kernels.builtin import KERNEL_PARAMETERS
+from maxmargin._model.heads import Classes, Outlier, Regression
 
-_NOT_IN_FOREIGN_FILES = ("C", "tol", "class_weight")
+_NOT_IN_FOREIGN_FILES = ("C", "nu", "epsilon", "quantile", "tol", "class_weight")
 _STRATEGIES = {
     "ovr": "one-vs-rest",
     "ovo": "one-vs-one",
@@ -27,10 +28,12 @@ def model_facts(model: Any) -> dict[str, Any]:
     return {
         **({} if encoder is None else {"columns": encoder.summary_}),
         "model": type(svm).__name__,
-        "parameters": svm.get_params(deep=False)
-        | dict.fromkeys(_NOT_IN_FOREIGN_FILES * is_imported),
+        "parameters": {
+            name: None if is_imported and name in _NOT_IN_FOREIGN_FILES else value
+            for name, value in svm.get_params(deep=False).items()
+        },
         "n_features": svm.n_features_in_,
-        "classes": svm.classes_,
+        "classes": getattr(svm, "classes_", None),
         "objective": svm.objective_,
         "duality_gap": svm.duality_gap_,
         "converged": svm.converged_,
@@ -47,12 +50,14 @@ def model_lines(model: Any) -> list[Line]:
         return [("Model", summary), ("Objective", _objective(svm))]
     n_support = f"{svm.n_support_.sum():,}" if hasattr(svm, "n_support_") else "unknown"
     is_scaled = preparation_of(model) is not None and encoder_of(model) is None
-    return [
+    lines = [
         ("Model", _summary(svm) + ", on scaled features" * is_scaled),
         ("Objective", _objective(svm)),
         ("Support vectors", n_support),
-        ("Margin width", _widths(svm.margin_width_)),
     ]
+    if hasattr(svm, "margin_width_"):
+        lines.append(("Margin width", _widths(svm.margin_width_)))
+    return lines
 
 
 def data_lines(model: Any, name: str, counts: Any) -> list[Line]:
@@ -95,22 +100,30 @@ def extra_lines(metrics: dict[str, Any]) -> list[Line]:
 
 
 def _summary(svm: Any) -> str:
-    parts = ["linear SVM by gradient descent" if hasattr(svm, "learning_rate") else "linear SVM"]
-    kernel = getattr(svm, "kernel", "linear")
+    model, kernel = model_of(svm), getattr(svm, "kernel", "linear")
+    name = {Regression: "SVM for regression", Outlier: "one-class SVM"}.get(type(model.head), "SVM")
+    parts = [f"linear {name}" + " by gradient descent" * hasattr(svm, "learning_rate")]
     if kernel != "linear":
-        parts = [f"SVM with {kernel} kernel"]
-        parts += [f"gamma={svm.gamma_:g}"] * (kernel != "precomputed")
-        parts += [f"degree={svm.degree}"] * (kernel == "poly")
-        parts += [f"coef0={svm.coef0:g}"] * (kernel in ("poly", "sigmoid"))
-    if origin := model_of(svm).origin:
-        parts.append(f"from {origin}")
-    elif math.isinf(svm.C):
-        parts.append("hard margin")
-    else:
-        parts += [f"{svm.loss.replace('_', ' ')} loss", f"C={svm.C:g}"]
-    if len(svm.classes_) > 2 or svm.multi_class not in ("ovr", "ovo"):
-        parts.append(_STRATEGIES[svm.multi_class])
-    return ", ".join(parts + ["with probabilities"] * (classes_of(svm).sharpness is not None))
+        values = {"gamma": svm.gamma_, "degree": svm.degree, "coef0": svm.coef0}
+        used = KERNEL_PARAMETERS.get(kernel, ())
+        parts = [
+            f"{name} with {kernel} kernel",
+            *(f"{k}={v:g}" for k, v in values.items() if k in used),
+        ]
+    parts += [f"from {model.origin}"] if model.origin else _problem(svm)
+    if isinstance(head := model.head, Classes):
+        if len(head.classes) > 2 or svm.multi_class not in ("ovr", "ovo"):
+            parts.append(_STRATEGIES[svm.multi_class])
+        parts += ["with probabilities"] * (head.sharpness is not None)
+    return ", ".join(parts)
+
+
+def _problem(svm: Any) -> list[str]:
+    if getattr(svm, "C", None) == math.inf:
+        return ["hard margin"]
+    loss = [f"{svm.loss.replace('_', ' ')} loss"] if hasattr(svm, "loss") else []
+    names = (name for name in ("nu", "C", "epsilon", "quantile") if hasattr(svm, name))
+    return [*loss, *(f"{name}={getattr(svm, name):g}" for name in names)]
 
 
 def _objective(svm: Any) -> str:

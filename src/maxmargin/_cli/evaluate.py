@@ -15,6 +15,7 @@ from maxmargin._cli.output import (
     refuse_flags,
 )
 from maxmargin._cli.scoring import Scored
+from maxmargin._estimators.pipelines import final_step
 from maxmargin._formats import load
 from maxmargin._terminal import share
 
@@ -31,6 +32,11 @@ def run(
 ) -> None:
     check_destination(report, "--report", [model_path, data_path])
     model = load(model_path)
+    if not hasattr(final_step(model), "classes_"):
+        raise ValueError(
+            f"{model_path}: evaluate scores classes, but a {type(final_step(model)).__name__} has "
+            "none. Write its answers with `maxmargin predict`, or score it in Python."
+        )
     if hasattr(model, "structure_"):
         refuse_flags({"--report": report}, "does not apply to sequences")
         metrics = tagging.measure(

@@ -19,6 +19,6 @@ def run(path: Path, as_json: bool) -> None:
     print_lines([
         ("Features", f"{final_step(model).n_features_in_:,}{base}"),
         *column_lines(model),
-        ("Classes", listing(spelled_classes(model))),
+        *([("Classes", listing(spelled_classes(model)))] if hasattr(model, "classes_") else []),
         *model_lines(model),
     ])  # fmt: skip

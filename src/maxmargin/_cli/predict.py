@@ -15,8 +15,11 @@ from maxmargin._cli.options import Reading
 from maxmargin._cli.output import check_destination, refuse_flags, require_suffix_fits
 from maxmargin._cli.scoring import Scored
 from maxmargin._cli.table_input import resolve
+from maxmargin._estimators.machine import model_of
+from maxmargin._estimators.pipelines import final_step
 from maxmargin._files import replacing
 from maxmargin._formats import load
+from maxmargin._model.heads import Classes, Outlier
 from maxmargin._terminal import printable
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
@@ -68,11 +71,15 @@ def _parts(model: Any, path: Path, reading: Reading) -> Iterator[tuple[Dataset, 
 
 
 def _answers(model: Any, data: Dataset) -> list[Column]:
-    scored, classes = Scored.of(model, data), spelled_classes(model)
+    scored, head = Scored.of(model, data), model_of(final_step(model)).head
+    if not isinstance(head, Classes):
+        scores = [("score", scored.outputs[:, 0].tolist())] * isinstance(head, Outlier)
+        return [("prediction", head.answers(scored.outputs).tolist()), *scores]
+    classes = spelled_classes(model)
     cells = [as_text_cell(label) for label in classes]
-    if scored.head.sharpness is not None:
+    if head.sharpness is not None:
         names = [f"probability_{label}" for label in classes]
-        values = scored.head.probabilities(scored.outputs)
+        values = head.probabilities(scored.outputs)
     else:
         values = scored.scores
         names = ["score"] if values.ndim == 1 else [f"score_{label}" for label in classes]

@@ -5,6 +5,8 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
+
 
 class Fitted:
     """Shows one part of the model, such as `scorer.intercept`. Assigning replaces that part.
@@ -12,9 +14,12 @@ class Fitted:
     Before a fit, what is assigned is only kept, where a warm start can find it.
     """
 
-    def __init__(self, path: str, *, may_be_none: bool = False, absent: str = "") -> None:
-        """`absent` explains when there is no such part."""
+    def __init__(
+        self, path: str, *, may_be_none: bool = False, is_one_row: bool = False, absent: str = ""
+    ) -> None:
+        """`is_one_row` shows a matrix of one row as a vector. `absent` says why it is missing."""
         self._path, self._may_be_none = path.split("."), may_be_none
+        self._is_one_row = is_one_row
         self._read, self._absent = attrgetter(path), absent
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -28,10 +33,12 @@ class Fitted:
         if not self._is_held_by(estimator):
             kind = type(estimator).__name__
             raise AttributeError(self._absent or f"{kind!r} object has no attribute {self._name!r}")
-        return self._read(estimator.__model__)
+        value = self._read(estimator.__model__)
+        return value[0] if self._is_one_row else value
 
     def __set__(self, estimator: Any, value: Any) -> None:
         if self._is_held_by(estimator):
+            value = np.atleast_2d(value) if self._is_one_row else value
             estimator.__model__ = _replaced(estimator.__model__, self._path, value)
         else:
             vars(estimator)[self._name] = value

@@ -7,6 +7,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from maxmargin._estimators.machine import checked_rows, model_of, outputs_of
+from maxmargin._fitting.nu_plan import NuPlan
+from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._model.heads import Classes, tempered
 from maxmargin._types import Array, Data, Floats
@@ -16,7 +18,7 @@ _N_FOLDS = 5
 _SHARE_OF_TIME = 0.75
 
 
-def best_sharpness(helper: Any, X: Data, targets: Targets) -> float:
+def best_sharpness(helper: Any, plan: Plan, X: Data, targets: Targets) -> float:
     """Fit the temperature on a classifier's out-of-fold scores. Rows are left out by weight 0."""
     # The seed must not come from a generator, or the model itself would get another.
     folds = _folds(targets, helper.random_state if isinstance(helper.random_state, int) else 0)
@@ -25,7 +27,11 @@ def best_sharpness(helper: Any, X: Data, targets: Targets) -> float:
     for fold in range(folds.max() + 1):
         if max_time is not None:
             helper.max_time = max(1e-9, (deadline - time.perf_counter()) / (_N_FOLDS - fold))
-        head = model_of(helper.fit(X, targets.values, targets.weights * (folds != fold))).head
+        weights = targets.weights * (folds != fold)
+        if isinstance(plan, NuPlan):  # A fold's classes may be a little less even than the whole's.
+            totals: Array = np.bincount(targets.values, weights)
+            helper.nu = min(plan.nu, plan.largest_nu(totals))
+        head = model_of(helper.fit(X, targets.values, weights)).head
         assert isinstance(head, Classes)
         rows.append(np.flatnonzero(folds == fold))
         scores.append(head.deciding_scores(outputs_of(helper, checked_rows(helper, X[rows[-1]]))))

@@ -12,6 +12,7 @@ from maxmargin._estimators.linear import LinearMachine
 from maxmargin._estimators.parameters import FLAG, one_of
 from maxmargin._fitting.class_plans import JOINT_LOSSES, HingePlan
 from maxmargin._fitting.labels import ClassTally
+from maxmargin._fitting.nu_plan import NuPlan
 from maxmargin._types import Data, Floats
 
 _KERNEL_RULES = {
@@ -208,3 +209,64 @@ class SVC(KernelClassifier):
 
     def _plan(self, tally: ClassTally) -> HingePlan:
         return hinge_plan(self, tally, self.class_weight)
+
+
+class NuSVC(KernelClassifier):
+    """As SVC, but in place of C it takes the share of rows that may lie inside the margin.
+
+    It minimises `1/2 |w|^2 + sum(weight * max(0, rho - y * score)) - nu * sum(weight) * rho`.
+    Scores are then divided by `rho`, so that the margin is at 1.
+
+    Parameters
+    ----------
+    nu : By weight, at most this share of the rows lies inside the margin, and at least this share
+        are support vectors. It can be at most twice the smaller class's share, in each subproblem.
+    """
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        class_weight: Mapping[Any, float] | str | None = None,
+        probability: bool = False,
+        multi_class: str = "ovo",
+        decision_function_shape: str = "ovr",
+        break_ties: bool = True,
+        kernel: str | Callable[[Data, Data], Data] = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        cache_size: float | str = "auto",
+        shrinking: bool = True,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.nu = nu
+        self.class_weight = class_weight
+        self.probability = probability
+        self.multi_class = multi_class
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.cache_size = cache_size
+        self.shrinking = shrinking
+        self.tol = tol
+        self.warm_start = warm_start
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _plan(self, tally: ClassTally) -> NuPlan:
+        plan = NuPlan.of(tally, self.class_weight, self.multi_class, nu=float(self.nu))
+        plan.require_feasible(tally.totals)
+        return plan

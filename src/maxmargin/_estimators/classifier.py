@@ -101,7 +101,7 @@ class Calibrated(Classifier):
             return plan
         assert isinstance(plan, ClassPlan)
         helper = clone(self).set_params(probability=False, warm_start=False, class_weight=None)
-        return replace(plan, sharpness=best_sharpness(helper, X, plan.targets(column)))
+        return replace(plan, sharpness=best_sharpness(helper, plan, X, plan.targets(column)))
 
 
 def classes_of(classifier: SupportVectorMachine) -> Classes:

@@ -96,7 +96,7 @@ class SupportVectorMachine(CertifiedEstimator):
         return self._conclude(training, plan, training.solve(plan, self._earlier(), run, threads))
 
     def _conclude(self, training: Training, plan: Plan, solved: list[Solution]) -> list[Solution]:
-        solutions = [plan.rescaled(solution) for solution in solved]
+        solutions = list(map(plan.rescaled, plan.reduction.subproblems, solved))
         scorer = training.scorer(plan, solutions)
         head = plan.head(solutions, scorer.coef if isinstance(scorer, LinearScorer) else None)
         outcomes = [solution.outcome for solution in solutions]

@@ -2,8 +2,8 @@
 
 import math
 import time
-import warnings
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, Self
@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 from scipy.stats import rankdata
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
@@ -19,21 +19,20 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin._estimators.classifier import Classifier
+from maxmargin._caller import warn
+from maxmargin._estimators import grids
+from maxmargin._estimators.machine import SupportVectorMachine
 from maxmargin._estimators.parameters import FLAG, check_parameters
 from maxmargin._estimators.pipelines import final_step, preparation_of, take_rows
-from maxmargin._fitting.inputs import check_column, check_features, check_sample_weight
+from maxmargin._fitting.inputs import check_column, check_sample_weight
 from maxmargin._fitting.kernel import cache_megabytes
 from maxmargin._fitting.labels import Labels, live_classes
-from maxmargin._kernels import resolve_gamma
-from maxmargin._matrix import Matrix, checked_moments
+from maxmargin._fitting.numbers import Numbers
 from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 
-_LINEAR_CS = np.logspace(-3, 3, 7)
-_KERNEL_CS = 4.0 ** np.arange(-2, 5)
-_GAMMA_FACTORS = 4.0 ** np.arange(-2, 3)  # on the estimator's own gamma
+Grid = dict[str, list[float]]
 
 
 def _best_has(method: str) -> Any:
@@ -49,17 +48,22 @@ class _Part:
     weights: Floats | None
 
 
-class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
-    """A cross-validated search over C, and over gamma for a kernel that has one.
+class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
+    """A cross-validated search over whichever of C, gamma and nu the estimator has.
 
-    Each fit starts from the last one along C, and shares its kernel values. The fitted attributes
-    are GridSearchCV's, and `at_edge_`: the parameters whose best value ends the grid.
+    Each fit starts from the last one along C, or else along nu, and shares its kernel values. The
+    fitted attributes are GridSearchCV's, and `at_edge_`: the parameters whose best value ends the
+    grid.
 
     Parameters
     ----------
-    estimator : LinearSVC, SVC or SGDSVC, or a Pipeline that ends in one.
+    estimator : Any of maxmargin's SVMs but StructuredSVM, or a Pipeline that ends in one.
+        OneClassSVM needs `scoring`, and labels to score by: +1 for an inlier, and -1 otherwise.
     Cs : The values of C. None is 0.001 to 1000 for a linear model, and 1/16 to 256 for a kernel.
+        For a regression loss that is not squared, those are times y's standard deviation.
     gammas : The values of gamma. None is 1/16 to 16 times the estimator's own.
+    nus : The values of nu. None is 0.1 to 0.9 of the largest that is feasible, and for OneClassSVM
+        0.01 to 0.5.
     cv, scoring, refit : As in GridSearchCV, with one metric.
     n_jobs : The number of threads. None uses the cores that this process may use.
     verbose : Show progress on stderr.
@@ -71,6 +75,7 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         *,
         Cs: Sequence[float] | None = None,
         gammas: Sequence[float] | None = None,
+        nus: Sequence[float] | None = None,
         cv: Any = 5,
         scoring: Any = None,
         refit: bool = True,
@@ -80,6 +85,7 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.estimator = estimator
         self.Cs = Cs
         self.gammas = gammas
+        self.nus = nus
         self.cv = cv
         self.scoring = scoring
         self.refit = refit
@@ -90,10 +96,15 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Score every point of the grid, and refit the best. Weights count in scores too."""
         check_parameters(self, {"refit": FLAG})
         svm = final_step(self.estimator)
-        if not isinstance(svm, Classifier):
+        if not isinstance(svm, SupportVectorMachine):
             raise ValueError(
-                f"PathSearchCV needs maxmargin's LinearSVC, SVC or SGDSVC, not {type(svm)}. "
+                f"PathSearchCV needs one of maxmargin's linear or kernel SVMs, not {type(svm)}. "
                 "Use GridSearchCV."
+            )
+        if not hasattr(svm, "score") and (self.scoring is None or y is None):
+            raise ValueError(
+                f"{type(svm).__name__} has no score of its own. Give scoring, such as 'roc_auc', "
+                "and labels: +1 for an inlier, and -1 for an outlier."
             )
         if isinstance(self.scoring, list | tuple | set | dict):
             raise ValueError(
@@ -103,10 +114,11 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
         weights = None if sample_weight is None else check_sample_weight(sample_weight, n_rows)
         data = _Part(X, check_column(y, n_rows), weights)
-        grid = self._grid(svm, data)
-        tally = Labels.of(data.y, weights, n_rows).tally()
-        live_classes(tally.classes, tally.totals)
-        splits = list(check_cv(self.cv, data.y, classifier=True).split(X, data.y, groups))
+        tally = _tally(svm, data)
+        splits = list(
+            check_cv(self.cv, data.y, classifier=is_classifier(svm)).split(X, data.y, groups)
+        )
+        grid = self._grid(svm, data, tally, splits)
         self.scorer_ = check_scoring(svm, self.scoring)
         self.multimetric_ = False
         self.n_splits_ = len(splits)
@@ -124,12 +136,17 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def predict(self, X: Data) -> Array:
         return self._best().predict(X)
 
+    @_best_has("decision_function")  # type: ignore[untyped-decorator]
     def decision_function(self, X: Data) -> Floats:
         return self._best().decision_function(X)
 
     @_best_has("predict_proba")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Data) -> Floats:
         return self._best().predict_proba(X)
+
+    @_best_has("score_samples")  # type: ignore[untyped-decorator]
+    def score_samples(self, X: Data) -> Floats:
+        return self._best().score_samples(X)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """Score the best model by the search's own metric."""
@@ -151,7 +168,10 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(self.estimator).input_tags
+        inner = get_tags(self.estimator)
+        tags.input_tags, tags.estimator_type = inner.input_tags, inner.estimator_type
+        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        tags.target_tags.required = True
         return tags
 
     def _best(self) -> Any:
@@ -164,51 +184,53 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         is_pipeline = isinstance(self.estimator, Pipeline)
         return f"{self.estimator.steps[-1][0]}__{parameter}" if is_pipeline else parameter
 
-    def _grid(self, svm: Any, data: _Part) -> dict[str, list[float]]:
-        kernel = getattr(svm, "kernel", "linear")
-        default_Cs = _LINEAR_CS if kernel == "linear" else _KERNEL_CS
-        grid = {"C": _values("Cs", default_Cs if self.Cs is None else self.Cs)}
-        if kernel not in ("rbf", "poly", "sigmoid"):
-            if self.gammas is not None:
-                raise ValueError(f"gammas were given, but the {kernel} kernel has no gamma.")
-            return grid
-        if self.gammas is not None:
-            return grid | {"gamma": _values("gammas", self.gammas)}
-        steps = preparation_of(self.estimator)
-        X = data.X if steps is None else clone(steps).fit_transform(data.X, data.y)
-        X = check_features(clone(svm), X, reset=True)
-        weights = check_sample_weight(data.weights, len(data.y))
-        gamma = resolve_gamma(svm.gamma, *checked_moments(Matrix.of(X), X, weights, Threads()))
-        return grid | {"gamma": (gamma * _GAMMA_FACTORS).tolist()}
+    def _grid(self, svm: Any, data: _Part, tally: Any, splits: list[Any]) -> Grid:
+        """Return each parameter's values, in GridSearchCV's order."""
 
-    def _measure(
-        self, svm: Any, data: _Part, splits: list[Any], grid: dict[str, list[float]]
-    ) -> Floats:
-        """Return scores, fit times and score times, each indexed by split, C and gamma."""
-        Cs, gammas = grid["C"], grid.get("gamma", [math.nan])
-        rising, results = np.argsort(Cs), np.empty((3, len(splits), len(Cs), len(gammas)))
+        def features() -> Data:
+            steps = preparation_of(self.estimator)
+            return data.X if steps is None else clone(steps).fit_transform(data.X, data.y)
+
+        def tallies() -> list[Any]:
+            parts = (_Part(None, data.y[rows], take_rows(data.weights, rows)) for rows, _ in splits)
+            return [tally, *(_tally(svm, part) for part in parts)]
+
+        weights = check_sample_weight(data.weights, len(data.y))
+        grid = {
+            "C": grids.C_values(svm, self.Cs, tally),
+            "gamma": grids.gamma_values(svm, self.gammas, features, weights),
+            "nu": grids.nu_values(svm, self.nus, tallies),
+        }
+        return {name: values for name, values in grid.items() if values}
+
+    def _measure(self, svm: Any, data: _Part, splits: list[Any], grid: Grid) -> Floats:
+        """Return scores, fit times and score times, each indexed by split and then as the grid."""
+        along = "C" if "C" in grid else "nu"
+        values, others = grid[along], {name: grid[name] for name in grid if name != along}
+        settings = [dict(zip(others, point, strict=True)) for point in product(*others.values())]
+        results = np.empty((3, len(splits), len(values), len(settings)))
+        scorer = _accuracy if is_classifier(svm) and not self.scoring else self.scorer_
         n_jobs = 1 if callable(getattr(svm, "kernel", None)) else self.n_jobs
-        progress = Progress(bool(self.verbose), len(splits) * len(gammas), tol=1.0)
+        progress = Progress(bool(self.verbose), len(splits) * len(settings), tol=1.0)
         with Threads(n_jobs) as threads, progress:
             folds = threads.map(lambda split: self._fold(svm, data, *split), splits)
 
             def follow_path(job: int) -> None:
-                k, g = divmod(job, len(gammas))
-                (train, test), model = folds[k], _for_a_path(svm, gammas[g], threads.count)
+                k, s = divmod(job, len(settings))
+                (train, test), model = folds[k], _for_a_path(svm, settings[s], threads.count)
                 started = time.perf_counter()
-                path = model.__fit_path__(train.X, train.y, train.weights, "C", sorted(Cs))
-                for n_done, (_, c) in enumerate(zip(path, rising, strict=True), start=1):
-                    fitted = time.perf_counter()
-                    score = _score(self.scorer_ if self.scoring else _accuracy, model, test)
-                    scored = time.perf_counter()
-                    results[:, k, c, g] = (score, fitted - started, scored - fitted)
-                    started = scored
-                    progress.update(
-                        job, n_done / len(Cs), f"fold {k + 1}, C={Cs[c]:g}: {score:.4f}"
-                    )
+                path = model.__fit_path__(train.X, train.y, train.weights, along, sorted(values))
+                with closing(path):
+                    for n_done, (_, v) in enumerate(zip(path, np.argsort(values), strict=True), 1):
+                        fitted = time.perf_counter()
+                        score = _score(scorer, model, test)
+                        scored = time.perf_counter()
+                        results[:, k, v, s] = (score, fitted - started, scored - fitted)
+                        started, text = scored, f"fold {k + 1}, {along}={values[v]:g}: {score:.4f}"
+                        progress.update(job, n_done / len(values), text)
 
-            threads.map(follow_path, range(len(splits) * len(gammas)))
-        return results
+            threads.map(follow_path, range(len(splits) * len(settings)))
+        return results if along == "C" else results.swapaxes(2, 3)
 
     def _fold(self, svm: Any, data: _Part, *sides: Array) -> list[_Part]:
         """Return the training and test parts, prepared by steps that saw only the first."""
@@ -228,7 +250,7 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             for X, rows in zip(features, sides, strict=True)
         ]
 
-    def _tabulate(self, grid: dict[str, list[float]], results: Floats) -> None:
+    def _tabulate(self, grid: Grid, results: Floats) -> None:
         names = [self._named(name) for name in grid]
         points = [dict(zip(names, values, strict=True)) for values in product(*grid.values())]
         scores, fit_times, score_times = results.reshape(3, self.n_splits_, -1)
@@ -250,20 +272,33 @@ class PathSearchCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         for name in names:
             values, best = self.cv_results_[f"param_{name}"], self.best_params_[name]
             is_alone = (means[values != best] < means.max()).all() and (values != best).any()
-            if is_alone and best in (values.min(), values.max()) and best < math.inf:
+            if (
+                is_alone
+                and best in (values.min(), values.max())
+                and best < (1 if name.endswith("nu") else math.inf)
+            ):
                 self.at_edge_.append(name)
                 side = "larger" if best == values.max() else "smaller"
                 message = (
                     f"The best {name.split('__')[-1]}, {best:g}, is at the edge of the grid. "
                     f"A {side} one may be better."
                 )
-                warnings.warn(message, stacklevel=4)
+                warn(message)
 
 
-def _for_a_path(svm: Any, gamma: float, n_threads: int) -> Any:
-    model = clone(svm).set_params(n_jobs=1, verbose=False)
-    if not math.isnan(gamma):
-        model.gamma = gamma
+def _tally(svm: Any, data: _Part) -> Any:
+    """Check y as a fit would, and sum it up."""
+    if is_regressor(svm):
+        return Numbers.of(data.y, data.weights, len(data.y)).tally()
+    if not is_classifier(svm):
+        return None
+    tally = Labels.of(data.y, data.weights, len(data.y)).tally()
+    live_classes(tally.classes, tally.totals)
+    return tally
+
+
+def _for_a_path(svm: Any, setting: dict[str, float], n_threads: int) -> Any:
+    model = clone(svm).set_params(n_jobs=1, verbose=False, **setting)
     if hasattr(model, "cache_size"):
         model.cache_size = cache_megabytes(model.cache_size) / n_threads
     return model
@@ -277,15 +312,3 @@ def _accuracy(model: Any, X: Data, y: Array, sample_weight: Floats | None = None
 def _score(scorer: Any, model: Any, part: _Part) -> float:
     options = {} if part.weights is None else {"sample_weight": part.weights}
     return float(scorer(model, part.X, part.y, **options))
-
-
-def _values(name: str, given: Any) -> list[float]:
-    values = np.asarray(given)
-    if (
-        values.ndim != 1
-        or not len(values)
-        or values.dtype.kind not in "iuf"
-        or not (values > 0).all()
-    ):
-        raise ValueError(f"{name} must be a list of positive numbers, not {given!r}.")
-    return values.astype(float).tolist()

@@ -24,6 +24,7 @@ JOINT_LOSSES = ("crammer_singer", "weston_watkins")
 class ClassPlan(Plan):
     classes: Array
     factors: Floats  # the class weights
+    totals: Floats  # each class's weight in all, with its factor
     live: Array  # the codes of the classes that have any weight
     multi_class: str
     margin: float = 1.0
@@ -32,10 +33,10 @@ class ClassPlan(Plan):
     @classmethod
     def of(cls, tally: ClassTally, class_weight: Any, multi_class: str, **own: Any) -> Self:
         classes, factors = tally.classes, class_factors(class_weight, tally.classes, tally.totals)
-        live = live_classes(classes, factors * tally.totals)
+        live = live_classes(classes, totals := factors * tally.totals)
         return cls(
             reduction=reduce_classes(len(classes), live, multi_class), classes=classes,
-            factors=factors, live=live, multi_class=multi_class, **own,
+            factors=factors, totals=totals, live=live, multi_class=multi_class, **own,
         )  # fmt: skip
 
     def targets(self, column: Labels) -> Targets:
@@ -90,7 +91,7 @@ class HingePlan(ClassPlan):
             return JointDual(rows, labels, costs, self.margin, self.box, loss, n_classes)
         return formulations.classification(rows, labels, costs, self.margin, self.box)
 
-    def rescaled(self, solution: Solution) -> Solution:
+    def rescaled(self, subproblem: Subproblem, solution: Solution) -> Solution:
         if not self._is_doubled:
             return solution
         halved = solution.times(0.5) if len(self.classes) > 2 else solution

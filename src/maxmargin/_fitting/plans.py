@@ -44,7 +44,7 @@ class Plan(ABC):
         """Return the class by which each row is counted among the support vectors."""
         return np.zeros(len(targets.values), np.int8)
 
-    def rescaled(self, solution: Solution) -> Solution:
+    def rescaled(self, subproblem: Subproblem, solution: Solution) -> Solution:
         """Return a solution in the scale that the user gets."""
         return solution
 

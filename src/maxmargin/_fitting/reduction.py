@@ -57,7 +57,20 @@ class AllClasses:
         return rows, np.searchsorted(self.output, targets.values[rows]).astype(np.uint32)
 
 
-Subproblem: TypeAlias = TwoSides | AllClasses
+@dataclass(frozen=True)
+class EveryRow:
+    """The one problem of a model that has no classes."""
+
+    output = 0
+    mirror = None
+
+    def select(self, targets: Targets) -> tuple[Indices, Array]:
+        """Return the rows that take part, and their targets."""
+        rows = np.flatnonzero(targets.weights > 0).astype(np.uint32)
+        return rows, targets.values[rows]
+
+
+Subproblem: TypeAlias = TwoSides | AllClasses | EveryRow
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from maxmargin._files import replacing
-from maxmargin._formats import foreign, liblinear, libsvm, native
+from maxmargin._formats import foreign, liblinear, libsvm, libsvm_export, native
 from maxmargin._formats.parts import Parts
 from maxmargin._types import PathLike
 
@@ -43,6 +43,6 @@ def export(model: Any, path: PathLike, to: str) -> None:
 
         content = onnx.to_bytes(parts)
     else:
-        content = "".join((libsvm if to == "libsvm" else liblinear).lines(parts)).encode()
+        content = "".join((libsvm_export if to == "libsvm" else liblinear).lines(parts)).encode()
     with replacing(path) as file:
         file.write(content)

@@ -81,7 +81,7 @@ class Text:
     def refuse_kind(self, readable: Collection[str]) -> None:
         if self.kind not in readable:
             problem = (
-                f"this is a model of type {self.kind[:40]!r}. Only SVM classifiers can be read: "
+                f"this is a model of type {self.kind[:40]!r}. Only these SVMs can be read: "
                 f"{', '.join(readable)}."
             )
             raise _DataError(self.path, None, problem)

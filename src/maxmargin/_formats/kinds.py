@@ -15,15 +15,17 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
 from maxmargin._data.encoder import TableEncoder, columns_of
-from maxmargin._estimators.classification import SVC, LinearSVC
+from maxmargin._estimators.classification import SVC, LinearSVC, NuSVC
+from maxmargin._estimators.outlier import OneClassSVM
 from maxmargin._estimators.pipelines import final_step
+from maxmargin._estimators.regression import SVR, LinearSVR, NuSVR
 from maxmargin._estimators.search import PathSearchCV
 from maxmargin._estimators.sgd import SGDSVC
 from maxmargin._estimators.structured import StructuredSVM
 from maxmargin._formats.model_checks import check_model, check_structured_model, expect
 from maxmargin._kernels import Kernel
 from maxmargin._model import DescentState, Model, Proof, StructuredModel, source
-from maxmargin._model.heads import Classes, TopScore, Votes
+from maxmargin._model.heads import Classes, Outlier, Regression, TopScore, Votes
 from maxmargin._model.scorers import KernelScorer, LinearScorer
 from maxmargin._model.support import Support, SupportCounts
 from maxmargin.structures import Chain, Multiclass
@@ -33,7 +35,7 @@ VALUES = {
     kind.__name__: kind
     for kind in (
         Model, StructuredModel, Proof, DescentState, LinearScorer, KernelScorer, Kernel, Support,
-        SupportCounts, TopScore, Votes,
+        SupportCounts, TopScore, Votes, Regression, Outlier,
     )
 }  # fmt: skip
 # An object is stored as its parameters and its state. Other state is the attribute of that name.
@@ -128,6 +130,11 @@ KINDS = {
     "LinearSVC": _machine(LinearSVC, Classes),
     "SGDSVC": _machine(SGDSVC, Classes),
     "SVC": _machine(SVC, Classes),
+    "NuSVC": _machine(NuSVC, Classes),
+    "LinearSVR": _machine(LinearSVR, Regression),
+    "SVR": _machine(SVR, Regression),
+    "NuSVR": _machine(NuSVR, Regression),
+    "OneClassSVM": _machine(OneClassSVM, Outlier),
     "StructuredSVM": Kind(StructuredSVM, ("model",), _check_structured),
     "Chain": Kind(Chain, ("labels_", "n_features_", "feature_names_"), _check_structure),
     "Multiclass": Kind(Multiclass, ("labels_", "n_features_"), _check_structure),

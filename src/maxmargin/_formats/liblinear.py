@@ -1,30 +1,61 @@
 """LIBLINEAR's model files."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from maxmargin._estimators.classification import LinearSVC
+from maxmargin._estimators.outlier import OneClassSVM
+from maxmargin._estimators.regression import LinearSVR
 from maxmargin._formats.foreign import Text, classes_head, imported, line
 from maxmargin._formats.parts import Parts
-from maxmargin._model.heads import TopScore, Votes
+from maxmargin._model.heads import Classes, Head, Outlier, Regression, TopScore, Votes
 from maxmargin._model.scorers import LinearScorer
+from maxmargin._types import Array, Floats
 
 _HINGE, _SQUARED_HINGE, _CRAMMER_SINGER = "L2R_L1LOSS_SVC_DUAL", "L2R_L2LOSS_SVC_DUAL", "MCSVM_CS"
-_SOLVERS = (_SQUARED_HINGE, "L2R_L2LOSS_SVC", _HINGE, _CRAMMER_SINGER, "L1R_L2LOSS_SVC")
+_TUBE, _SQUARED_TUBE, _ONE_CLASS = "L2R_L1LOSS_SVR_DUAL", "L2R_L2LOSS_SVR_DUAL", "ONECLASS_SVM"
+_CLASSIFIERS = (_SQUARED_HINGE, "L2R_L2LOSS_SVC", _HINGE, _CRAMMER_SINGER, "L1R_L2LOSS_SVC")
+_REGRESSORS = ("L2R_L2LOSS_SVR", _SQUARED_TUBE, _TUBE)
 
 
-def read(text: Text) -> LinearSVC:
-    text.refuse_kind(_SOLVERS)
-    body = text.body(("solver_type", "nr_class", "label", "nr_feature", "bias"), "w")
-    labels = text.labels()
-    (n_features,) = text.integers("nr_feature", least=1)
-    (bias,) = text.reals("bias")
-    n_columns = 1 if len(labels) == 2 and text.kind != _CRAMMER_SINGER else len(labels)
+def read(text: Text) -> Any:
+    text.refuse_kind((*_CLASSIFIERS, *_REGRESSORS, _ONE_CLASS))
+    own_words = ["label"] * (text.kind in _CLASSIFIERS) + ["rho"] * (text.kind == _ONE_CLASS)
+    body = text.body(("solver_type", "nr_class", "nr_feature", "bias", *own_words), "w")
+    (n_features,), (bias,) = text.integers("nr_feature", least=1), text.reals("bias")
     if len(body) != n_features + (bias >= 0):
         raise text.damage(
             None, f"w has {len(body)} rows, but should have {n_features + (bias >= 0)}"
         )
+    head: Head
+    if text.kind in _CLASSIFIERS:
+        weights = _class_weights(text, body, labels := text.labels())
+        head = classes_head(TopScore, labels, len(weights))
+    else:
+        weights = _weights(text, body, 1)
+        head = Outlier(includes_boundary=False) if text.kind == _ONE_CLASS else Regression()
+    intercept = bias * weights[:, -1] if bias > 0 else np.zeros(len(weights))
+    if text.kind == _ONE_CLASS:
+        intercept -= text.reals("rho")
+    scorer = LinearScorer(np.ascontiguousarray(weights[:, :n_features]), intercept)
+    return imported(_unfitted(text.kind, bias), scorer, head, n_features, f"LIBLINEAR {text.kind}")
+
+
+def _unfitted(kind: str, bias: float) -> Any:
+    if kind == _ONE_CLASS:
+        return OneClassSVM(kernel="linear")
+    intercept: Any = {"fit_intercept": bias > 0, "intercept_scaling": bias if bias > 0 else None}
+    squared = "squared_" * ("L2LOSS" in kind)
+    if kind in _REGRESSORS:
+        return LinearSVR(loss=f"{squared}epsilon_insensitive", **intercept)
+    multi_class = "crammer_singer" if kind == _CRAMMER_SINGER else "ovr"
+    return LinearSVC(loss=f"{squared}hinge", multi_class=multi_class, **intercept)
+
+
+def _weights(text: Text, body: list[tuple[int, str]], n_columns: int) -> Floats:
+    """Return a row for each of the file's columns."""
     rows = []
     for number, row in body:
         rows.append(text.parse(row.split(), number, float))
@@ -32,29 +63,22 @@ def read(text: Text) -> LinearSVC:
             raise text.damage(
                 number, f"this row has {len(rows[-1])} weights, but should have {n_columns}"
             )
-    weights = np.array(rows).T
+    return np.array(rows).T
+
+
+def _class_weights(text: Text, body: list[tuple[int, str]], labels: Array) -> Floats:
+    if len(labels) > 2:
+        return _weights(text, body, len(labels))[np.argsort(labels)]
     # With two classes only the first column is read, and it is positive for the first label.
-    weights = (
-        weights[:1] * np.sign(labels[0] - labels[1])
-        if len(labels) == 2
-        else weights[np.argsort(labels)]
-    )
-    model = LinearSVC(
-        loss="squared_hinge" if "L2LOSS" in text.kind else "hinge",
-        multi_class="crammer_singer" if text.kind == _CRAMMER_SINGER else "ovr",
-        fit_intercept=bias > 0,
-        intercept_scaling=bias if bias > 0 else None,
-    )
-    intercept = bias * weights[:, -1] if bias > 0 else np.zeros(len(weights))
-    scorer = LinearScorer(np.ascontiguousarray(weights[:, :n_features]), intercept)
-    head = classes_head(TopScore, labels, len(weights))
-    return imported(model, scorer, head, n_features, f"LIBLINEAR {text.kind}")
+    weights = _weights(text, body, 2 if text.kind == _CRAMMER_SINGER else 1)
+    return weights[:1] * np.sign(labels[0] - labels[1])
 
 
 def lines(parts: Parts) -> Iterator[str]:
+    head = parts.model.head
     if parts.kernel != "linear":
         parts.refuse(f"the {parts.kernel} kernel", "Export to libsvm or onnx")
-    if isinstance(parts.model.head, Votes):
+    if isinstance(head, Votes):
         parts.refuse("one-vs-one votes", "Export to libsvm or onnx")
     if parts.zero_based:
         parts.refuse(
@@ -63,30 +87,41 @@ def lines(parts: Parts) -> Iterator[str]:
         )
     if parts.sharpness:
         parts.refuse("an SVM's probabilities", "Turn probability off, or export to onnx")
-    labels, (coef, intercept) = (
-        np.array(parts.integer_labels(parts.model.head)),
-        parts.folded_weights(),
-    )
-    weights, is_live = np.column_stack([coef, intercept]), np.isfinite(intercept)
-    if len(labels) == 2:
-        labels = labels[::-1]
-    elif is_live.sum() == 2:
-        labels, weights = labels[is_live][::-1], np.diff(weights[is_live], axis=0)
-    else:
-        labels, weights = labels[is_live], weights[is_live]
-    # The name only tells the predictor that this is an SVM classifier, so the nearest one will do.
-    is_joint = parts.parameters["multi_class"] == "crammer_singer" and len(labels) > 2
-    yield line(
-        "solver_type",
-        _CRAMMER_SINGER
-        if is_joint
-        else _HINGE
-        if parts.parameters.get("loss", "hinge") == "hinge"
-        else _SQUARED_HINGE,
-    )
-    yield line("nr_class", len(labels))
-    yield line("label", *labels.tolist())
+    coef, intercept = parts.folded_weights()
+    weights, labels = np.column_stack([coef, intercept]), np.empty(0)
+    if isinstance(head, Classes):
+        labels, weights = _live_classes(np.array(parts.integer_labels(head)), weights)
+    yield line("solver_type", _solver_type(parts, len(labels)))
+    yield line("nr_class", len(labels) or 2)
+    if len(labels):
+        yield line("label", *labels.tolist())
     yield line("nr_feature", coef.shape[1])
-    yield line("bias", 1)
+    if isinstance(head, Outlier):
+        yield line("bias", -1) + line("rho", *parts.rho(intercept))
+        weights = coef
+    else:
+        yield line("bias", 1)
     yield line("w")
     yield from (line(*row) for row in weights.T.tolist())
+
+
+def _live_classes(labels: Array, weights: Floats) -> tuple[Array, Floats]:
+    """Leave out the classes that can never win. Of two, the positive one comes first."""
+    is_live = np.isfinite(weights[:, -1])
+    if len(labels) == 2:
+        return labels[::-1], weights
+    if is_live.sum() == 2:
+        return labels[is_live][::-1], np.diff(weights[is_live], axis=0)
+    return labels[is_live], weights[is_live]
+
+
+def _solver_type(parts: Parts, n_classes: int) -> str:
+    """The name only tells the predictor the kind of answer, so the nearest one will do."""
+    head, loss = parts.model.head, parts.parameters.get("loss", "")
+    if isinstance(head, Outlier):
+        return _ONE_CLASS
+    if isinstance(head, Regression):
+        return _SQUARED_TUBE if "squared" in loss else _TUBE
+    if parts.parameters["multi_class"] == "crammer_singer" and n_classes > 2:
+        return _CRAMMER_SINGER
+    return _SQUARED_HINGE if "_hinge" in loss else _HINGE

@@ -1,41 +1,65 @@
-"""LIBSVM's model files. They have the packed layout of `Support`, in the file's label order."""
+"""Reads LIBSVM's model files, which are packed as `Support` is, in the file's label order."""
 
-from collections.abc import Iterator
+import math
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from maxmargin._caller import warn
 from maxmargin._data import svmlight
 from maxmargin._estimators.classification import SVC
-from maxmargin._formats.foreign import Text, classes_head, imported, line
-from maxmargin._formats.parts import Parts
+from maxmargin._estimators.outlier import OneClassSVM
+from maxmargin._estimators.regression import SVR, NuSVR
+from maxmargin._formats.foreign import Text, classes_head, imported
 from maxmargin._kernels import Kernel
-from maxmargin._model.heads import TopScore, Votes
+from maxmargin._kernels.builtin import KERNEL_PARAMETERS
+from maxmargin._model.heads import Head, Outlier, Regression, TopScore, Votes
 from maxmargin._model.scorers import KernelScorer, LinearScorer, Scorer
 from maxmargin._model.support import Support
 from maxmargin._model.votes import class_pairs
-from maxmargin._types import Array, Floats
+from maxmargin._types import Floats
 from maxmargin.errors import _DataError
 
 _KERNELS = {"linear": "linear", "polynomial": "poly", "rbf": "rbf", "sigmoid": "sigmoid"}
-_PARAMETERS = {
-    "linear": (),
-    "poly": ("degree", "gamma", "coef0"),
-    "rbf": ("gamma",),
-    "sigmoid": ("gamma", "coef0"),
-}
 _HEADER = (
     "svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "label",
-    "probA", "probB", "nr_sv",
+    "probA", "probB", "prob_density_marks", "nr_sv",
 )  # fmt: skip
+# A nu_svc file doesn't say its nu, and its scores are those of a c_svc.
+_ESTIMATORS = {
+    "c_svc": SVC, "nu_svc": SVC, "epsilon_svr": SVR, "nu_svr": NuSVR, "one_class": OneClassSVM,
+}  # fmt: skip
+
+Body = list[tuple[int, str]]  # lines, with their numbers
 
 
-def read(text: Text) -> SVC:
-    text.refuse_kind(("c_svc", "nu_svc"))
-    body = text.body(_HEADER, "SV")
-    model, labels = _unfitted(text), text.labels()
+def read(text: Text) -> Any:
+    text.refuse_kind(_ESTIMATORS)
+    body, model = text.body(_HEADER, "SV"), _unfitted(text)
+    read_body = _read_classes if isinstance(model, SVC) else _read_one_output
+    head, intercept, support, zero_based = read_body(text, body)
+    scorer, n_features = _scorer(model, intercept, support), support.vectors.shape[1]
+    return imported(model, scorer, head, n_features, f"LIBSVM {text.kind}", zero_based)
+
+
+def _read_one_output(text: Text, body: Body) -> tuple[Head, Floats, Support, bool]:
+    """A regression file has no vectors at all if its tube held every row."""
+    if len(body) != text.integers("total_sv")[0]:
+        raise text.damage(None, f"there are {len(body)} vectors, which total_sv must say")
+    coefs, vectors, zero_based = _read_vectors(text, body, 2)
+    support = Support(
+        counts=np.array([len(body)], np.int32),
+        rows=np.arange(len(body), dtype=np.int32),
+        dual_coef=np.ascontiguousarray(coefs.T),
+        vectors=vectors,
+    )
+    head: Head = Regression(epsilon=math.nan if text.kind == "nu_svr" else None)
+    head = Outlier(includes_boundary=False) if text.kind == "one_class" else head
+    return head, -np.array(text.reals("rho")), support, zero_based
+
+
+def _read_classes(text: Text, body: Body) -> tuple[Head, Floats, Support, bool]:
+    labels = text.labels()
     k, order = len(labels), np.argsort(labels)
     rho, counts = np.array(text.reals("rho", k * (k - 1) // 2)), np.array(text.integers("nr_sv", k))
     if not len(body) == counts.sum() == text.integers("total_sv", least=1)[0]:
@@ -59,19 +83,18 @@ def read(text: Text) -> SVC:
     support = Support(
         counts=counts, rows=rows, dual_coef=dual_coef, is_packed=k > 2, vectors=vectors[rows]
     )
-    scorer = _scorer(model, intercept, support)
     head = classes_head(Votes if k > 2 else TopScore, labels, len(intercept))
-    return imported(model, scorer, head, vectors.shape[1], f"LIBSVM {text.kind}", zero_based)
+    return head, intercept, support, zero_based
 
 
-def _scorer(model: SVC, intercept: Floats, support: Support) -> Scorer:
+def _scorer(model: Any, intercept: Floats, support: Support) -> Scorer:
     if model.kernel == "linear":
         return LinearScorer(_linear_weights(support, len(intercept)), intercept, support)
     kernel = Kernel(model.kernel, float(model.gamma), model.degree, model.coef0)
     return KernelScorer(kernel, intercept, support)
 
 
-def _unfitted(text: Text) -> SVC:
+def _unfitted(text: Text) -> Any:
     (name,) = text.words("kernel_type", 1)
     if name not in _KERNELS:
         raise _DataError(
@@ -81,15 +104,17 @@ def _unfitted(text: Text) -> SVC:
         )
     options: dict[str, Any] = {
         key: (text.integers if key == "degree" else text.reals)(key)[0]
-        for key in _PARAMETERS[_KERNELS[name]]
+        for key in KERNEL_PARAMETERS[_KERNELS[name]]
     }
     if options.get("gamma", 0) < 0:
         raise text.damage(None, "gamma is negative")
-    return SVC(kernel=_KERNELS[name], **options)
+    return _ESTIMATORS[text.kind](kernel=_KERNELS[name], **options)
 
 
-def _read_vectors(text: Text, body: list[tuple[int, str]], k: int) -> tuple[Floats, Any, bool]:
+def _read_vectors(text: Text, body: Body, k: int) -> tuple[Floats, Any, bool]:
     """Split off the coefficients. What is left of each line is svmlight, given a dummy label."""
+    if not body:
+        return np.empty((0, k - 1)), scipy.sparse.csr_matrix((0, 1)), False
     coefs, rest = [], [""] * (body[-1][0] - body[0][0] + 1)
     for number, row in body:
         words = row.split(maxsplit=k - 1)
@@ -124,70 +149,3 @@ def _linear_weights(support: Support, n_outputs: int) -> Any:
         (sums.data, used[sums.indices], sums.indptr), (coefs.shape[0], vectors.shape[1])
     )
     return weights.toarray() if np.prod(weights.shape) <= 10 * weights.nnz + 10_000 else weights
-
-
-def lines(parts: Parts) -> Iterator[str]:
-    head, scorer = parts.model.head, parts.model.scorer
-    labels, is_pairwise = np.array(parts.integer_labels(head)), isinstance(head, Votes)
-    if parts.kernel != "linear" and parts.preparation is not None:
-        parts.refuse("a scaling in front of a kernel")
-    if parts.sharpness and len(labels) > 2:
-        parts.refuse(
-            "our probabilities for more than two classes", "Turn probability off, or export to onnx"
-        )
-    if isinstance(head, Votes) and head.break_ties:
-        warn("Where votes tie, LIBSVM picks the lowest label, but this model picks the top score.")
-    if isinstance(scorer, LinearScorer):  # Each output's weights stand in as one vector.
-        vectors, intercept = parts.folded_weights()
-        coefs = scipy.sparse.eye_array(len(intercept), format="csr")
-    else:
-        vectors, coefs, intercept = (
-            scorer.support.vectors,
-            scorer.support.dual_coef,
-            scorer.intercept,
-        )
-    vectors = scipy.sparse.csr_array(vectors)
-
-    if is_pairwise and isinstance(scorer, KernelScorer):
-        members, columns, counts = np.arange(vectors.shape[0]), coefs.T, scorer.support.counts
-    else:
-        if len(labels) == 2:
-            labels = labels[::-1]
-        elif not is_pairwise:  # The top score wins every pair of scores that it is in.
-            live = np.flatnonzero(np.isfinite(intercept))
-            first, second = (live[side] for side in class_pairs(len(live)))
-            labels = labels[live]
-            coefs = coefs[first] - coefs[second]
-            intercept = intercept[first] - intercept[second]
-        members, columns, counts = _with_first_class(scipy.sparse.csr_array(coefs), len(labels))
-
-    yield line("svm_type", "c_svc")
-    yield line("kernel_type", "polynomial" if parts.kernel == "poly" else parts.kernel)
-    if isinstance(scorer, KernelScorer):
-        yield from (line(key, getattr(scorer.kernel, key)) for key in _PARAMETERS[parts.kernel])
-    yield line("nr_class", len(labels))
-    yield line("total_sv", len(members))
-    yield line("rho", *(-intercept).tolist())
-    yield line("label", *labels.tolist())
-    if parts.sharpness:
-        yield line("probA", -parts.sharpness) + line("probB", 0)
-    yield line("nr_sv", *counts.tolist())
-    yield line("SV")
-    for member, own in zip(members, columns.tolist(), strict=True):
-        span = slice(*vectors.indptr[member : member + 2])
-        pairs = zip(
-            (vectors.indices[span] + (not parts.zero_based)).tolist(),
-            vectors.data[span].tolist(),
-            strict=True,
-        )
-        yield line(*own, *(f"{index}:{value}" for index, value in pairs))
-
-
-def _with_first_class(pair_coefs: Any, k: int) -> tuple[Array, Floats, Array]:
-    """List each pair's vectors under its first class. Return vectors, coefficients and counts."""
-    first, members, columns = class_pairs(k)[0], [], []
-    for code in range(k - 1):
-        own = pair_coefs[np.flatnonzero(first == code)]
-        members.append(np.unique(own.indices))
-        columns.append(np.pad(own[:, members[-1]].toarray().T, ((0, 0), (code, 0))))
-    return np.concatenate(members), np.vstack(columns), np.array([*map(len, members), 0])

@@ -18,7 +18,7 @@ from maxmargin._data.codings import Column
 from maxmargin._data.encoder import TableEncoder, used_columns
 from maxmargin._formats.parts import Parts
 from maxmargin._kernels import Kernel
-from maxmargin._model.heads import Classes, Votes
+from maxmargin._model.heads import Classes, Outlier, Regression, Votes
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._model.votes import class_pairs
 from maxmargin._types import Array
@@ -31,14 +31,15 @@ _OUTPUTS = ("label", "scores", "probabilities")
 class _Graph:
     """Collects nodes. An operand is the name of a value, or else a constant."""
 
-    def __init__(self) -> None:
+    def __init__(self, output_names: tuple[str, ...]) -> None:
+        self._output_names = output_names
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.inputs: list[Any] = []
         self.outputs: list[Any] = []
 
     def input(self, name: str, kind: int, width: int) -> str:
-        name += "_in" * (name in _OUTPUTS)
+        name += "_in" * (name in self._output_names)
         self.inputs.append(helper.make_tensor_value_info(name, kind, ["n", width]))
         return name
 
@@ -59,8 +60,15 @@ class _Graph:
 
 
 def to_bytes(parts: Parts) -> bytes:
-    graph = _Graph()
-    _answer_classes(graph, parts, parts.model.head, _outputs(graph, parts, _features(graph, parts)))
+    head = parts.model.head
+    graph = _Graph(("prediction",) if isinstance(head, Regression) else _OUTPUTS)
+    outputs = _outputs(graph, parts, _features(graph, parts))
+    if isinstance(head, Classes):
+        _answer_classes(graph, parts, head, outputs)
+    elif isinstance(head, Outlier):
+        _answer_outliers(graph, head, graph("Squeeze", outputs, [1]))
+    else:
+        graph.output("prediction", graph("Squeeze", outputs, [1]), TensorProto.DOUBLE)
     return helper.make_model(
         helper.make_graph(graph.nodes, "maxmargin", graph.inputs, graph.outputs, graph.constants),
         opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
@@ -87,6 +95,12 @@ def _answer_classes(graph: _Graph, parts: Parts, head: Classes, outputs: str) ->
     if parts.sharpness:
         probabilities = graph("Softmax", graph("Mul", logits, parts.sharpness), axis=1)
         graph.output("probabilities", probabilities, TensorProto.DOUBLE, k)
+
+
+def _answer_outliers(graph: _Graph, head: Outlier, scores: str) -> None:
+    is_inlier = graph("GreaterOrEqual" if head.includes_boundary else "Greater", scores, 0.0)
+    graph.output("label", graph("Where", is_inlier, np.int64(1), np.int64(-1)), TensorProto.INT64)
+    graph.output("scores", scores, TensorProto.DOUBLE)
 
 
 def _features(graph: _Graph, parts: Parts) -> str:
@@ -139,6 +153,9 @@ def _outputs(graph: _Graph, parts: Parts, X: str) -> str:
             "over 2 GB of dense weights or vectors", "Export to libsvm, which keeps them sparse"
         )
     points = points.toarray() if scipy.sparse.issparse(points) else points
+    if not len(points):  # With no support vectors, the model is constant.
+        points = np.zeros((len(scorer.intercept), parts.n_features))
+        return graph("Add", graph("MatMul", X, points.T), scorer.intercept)
     if isinstance(scorer, LinearScorer):
         return graph("Add", graph("MatMul", X, points.T), scorer.intercept)
     values = _kernel(graph, scorer.kernel, X, points)

@@ -13,7 +13,7 @@ from maxmargin._estimators.parameters import is_calibrated
 from maxmargin._estimators.pipelines import final_step, preparation_of
 from maxmargin._formats.foreign import LARGEST_INTEGER
 from maxmargin._model import Model
-from maxmargin._model.heads import Classes
+from maxmargin._model.heads import Classes, Outlier
 from maxmargin._model.scorers import KernelScorer, LinearScorer
 from maxmargin._model.source import source_of
 from maxmargin._types import Floats
@@ -78,6 +78,13 @@ class Parts:
                 "Train on numbered classes, or export to onnx",
             )
         return [int(label) for label in classes.tolist()]
+
+    def rho(self, intercept: Floats) -> list[float]:
+        """Return what the other programs subtract. To them, a score of 0 is an outlier's."""
+        head = self.model.head
+        if isinstance(head, Outlier) and head.includes_boundary:
+            intercept = np.where(intercept == 0, 1e-300, intercept)
+        return (-intercept).tolist()
 
     def folded_weights(self) -> tuple[Floats, Floats]:
         """Return a linear model's weights and intercepts on features that are not scaled."""

@@ -16,6 +16,12 @@ from maxmargin._kernels.matrix import TILE_ROWS, KernelMatrix
 from maxmargin._matrix import Matrix
 from maxmargin._types import Array, Floats, Indices
 
+KERNEL_PARAMETERS = {
+    "linear": (),
+    "poly": ("degree", "gamma", "coef0"),
+    "rbf": ("gamma",),
+    "sigmoid": ("gamma", "coef0"),
+}
 _KINDS = {"rbf": compiled.RBF, "poly": compiled.POLY, "sigmoid": compiled.SIGMOID}
 # Below this share of non-zeros, skipping the zeros beats BLAS.
 _SPARSE_UP_TO = 0.25

@@ -109,7 +109,25 @@ class Votes(Classes):
         return leads
 
 
-Head: TypeAlias = Classes
+@dataclass(frozen=True)
+class Regression:
+    epsilon: float | None = None  # the tube's, if training had to find it
+
+    def answers(self, outputs: Floats) -> Floats:
+        return outputs[:, 0]
+
+
+@dataclass(frozen=True)
+class Outlier:
+    """Answers +1 for an inlier, and -1 for an outlier."""
+
+    includes_boundary: bool = True  # LIBSVM and LIBLINEAR leave an output of exactly 0 outside.
+
+    def answers(self, outputs: Floats) -> Array:
+        return np.where(outputs[:, 0] >= 0 if self.includes_boundary else outputs[:, 0] > 0, 1, -1)
+
+
+Head: TypeAlias = Classes | Regression | Outlier
 
 
 def top_codes(scores: Floats) -> Array:

@@ -81,7 +81,7 @@ def _pictures(page: Page) -> Iterator[tuple[str, Callable[[Axes], Any]]]:
             "No model's objective is lower than this one's by more than the gap.",
             lambda ax: plot.convergence(svm, ax=ax),
         )
-    if np.inf > svm.C:
+    if getattr(svm, "C", np.inf) < np.inf:
         yield (
             "What a row costs in training, given its score.",
             lambda ax: plot.losses(binary_loss(svm), ax=ax),

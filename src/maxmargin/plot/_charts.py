@@ -84,8 +84,9 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     parts = np.unique(history["subproblem"])
     for part in parts[:100]:
         own = history[history["subproblem"] == part]
+        size = np.maximum(np.abs(own["primal"]), np.abs(own["dual"]))
         with np.errstate(invalid="ignore", divide="ignore"):
-            gaps = np.maximum(1 - own["dual"] / own["primal"], 1e-16)
+            gaps = np.maximum((own["primal"] - own["dual"]) / size, 1e-16)
         ax.plot(
             own["seconds"],
             gaps if has_gap else own["primal"],

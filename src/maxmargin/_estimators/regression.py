@@ -1,0 +1,229 @@
+"""The regressors."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from maxmargin._compiled.dual import Box
+from maxmargin._dask import is_dask
+from maxmargin._estimators.attributes import Fitted
+from maxmargin._estimators.kernel import KernelMachine
+from maxmargin._estimators.linear import LinearMachine
+from maxmargin._estimators.machine import SupportVectorMachine
+from maxmargin._estimators.parameters import POSITIVE, one_of
+from maxmargin._fitting.numbers import Numbers, NumberTally
+from maxmargin._fitting.single_plans import NuTubePlan, TubePlan
+from maxmargin._problems.dual import HINGE
+from maxmargin._sums import add_up
+from maxmargin._types import Data
+
+_BOXES = {"epsilon_insensitive": HINGE, "squared_epsilon_insensitive": Box(0.5, math.inf)}
+_RULES = {"C": POSITIVE, "loss": one_of(*_BOXES)}
+
+
+class Regressor(RegressorMixin, SupportVectorMachine):
+    _y_type = Numbers
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit the model. Rows of weight 0 are left out."""
+        return self._fit(X, y, sample_weight)
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """Return R^2: the share of y's variance, by weight, that the model explains."""
+        if not is_dask(X):
+            return super().score(X, y, sample_weight)
+        from maxmargin._dask.collections import gather, sources
+
+        tallies, errors = zip(*gather(self._errors, sources(X, y, sample_weight)), strict=True)
+        tally, error = add_up(tallies), float(np.sum(errors))
+        spread = tally.moments.weight * tally.deviation**2
+        return 1 - error / spread if spread else float(error == 0)
+
+    def _errors(self, block: Any) -> tuple[NumberTally, float]:
+        y = Numbers.of(block.y, block.weights, block.X.shape[0])
+        return y.tally(), float(y.weights @ (y.values - self.predict(block.X)) ** 2)
+
+
+def _tube_plan(svr: "LinearSVR | SVR", tally: NumberTally) -> TubePlan:
+    epsilon, quantile = float(svr.epsilon), float(svr.quantile)
+    return TubePlan(tally=tally, C=svr.C, epsilon=epsilon, quantile=quantile, box=_BOXES[svr.loss])
+
+
+class LinearSVR(Regressor, LinearMachine):
+    """Linear support vector regression, solved to a proven distance from the optimum.
+
+    It minimises `1/2 |w|^2 + C * sum(weight * loss(y, w.x + b))`, and shares LinearSVC's other
+    parameters and attributes.
+
+    Parameters
+    ----------
+    C : The weight of the loss.
+    epsilon : Errors up to this size, in y's units, cost nothing.
+    loss : "epsilon_insensitive" or "squared_epsilon_insensitive".
+    quantile : The loss is multiplied by `2 * quantile` where y is above the score, and elsewhere by
+        `2 * (1 - quantile)`. So at 0.9, about nine rows in ten lie below the model.
+
+    Attributes
+    ----------
+    coef_, intercept_ : As in scikit-learn, of shapes `(n_features,)` and `(1,)`.
+    """
+
+    coef_ = Fitted("scorer.coef", is_one_row=True)
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        epsilon: float = 0.0,
+        loss: str = "epsilon_insensitive",
+        quantile: float = 0.5,
+        fit_intercept: bool = True,
+        intercept_scaling: float | None = None,
+        solver: str = "auto",
+        dual: bool | str = "auto",
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.C = C
+        self.epsilon = epsilon
+        self.loss = loss
+        self.quantile = quantile
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.solver = solver
+        self.dual = dual
+        self.tol = tol
+        self.warm_start = warm_start
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __validate__(self) -> None:
+        self._check_linear(_RULES)
+
+    def _plan(self, tally: NumberTally) -> TubePlan:
+        return _tube_plan(self, tally)
+
+
+class SVR(Regressor, KernelMachine):
+    """Kernel support vector regression, solved to a proven distance from the optimum.
+
+    It minimises LinearSVR's objective in the kernel's feature space. The loss has LinearSVR's
+    parameters, and the rest are SVC's.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        loss: str = "epsilon_insensitive",
+        quantile: float = 0.5,
+        fit_intercept: bool = True,
+        kernel: str | Callable[[Data, Data], Data] = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        cache_size: float | str = "auto",
+        shrinking: bool = True,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.C = C
+        self.epsilon = epsilon
+        self.loss = loss
+        self.quantile = quantile
+        self.fit_intercept = fit_intercept
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.cache_size = cache_size
+        self.shrinking = shrinking
+        self.tol = tol
+        self.warm_start = warm_start
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __validate__(self) -> None:
+        self._check_kernel(_RULES)
+
+    def _plan(self, tally: NumberTally) -> TubePlan:
+        return _tube_plan(self, tally)
+
+
+class NuSVR(Regressor, KernelMachine):
+    """As SVR, but it finds the tube's width, given the share of rows that may lie outside it.
+
+    It minimises `1/2 |w|^2 + C * sum(weight * (nu * epsilon + max(0, |y - score| - epsilon)))`.
+
+    Parameters
+    ----------
+    nu : By weight, at most this share of the rows lies outside the tube, and at least this share
+        are support vectors.
+
+    Attributes
+    ----------
+    epsilon_ : Half the width of the tube that it found.
+    """
+
+    epsilon_ = Fitted("head.epsilon")
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: str | Callable[[Data, Data], Data] = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        cache_size: float | str = "auto",
+        shrinking: bool = True,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.nu = nu
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.cache_size = cache_size
+        self.shrinking = shrinking
+        self.tol = tol
+        self.warm_start = warm_start
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __validate__(self) -> None:
+        self._check_kernel(_RULES)
+
+    def _plan(self, tally: NumberTally) -> NuTubePlan:
+        return NuTubePlan(tally=tally, C=self.C, nu=float(self.nu))

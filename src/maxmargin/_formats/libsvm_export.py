@@ -1,0 +1,100 @@
+"""Writes LIBSVM's model files."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from maxmargin._caller import warn
+from maxmargin._formats.foreign import line
+from maxmargin._formats.parts import Parts
+from maxmargin._kernels.builtin import KERNEL_PARAMETERS
+from maxmargin._model.heads import Classes, Outlier, Votes
+from maxmargin._model.scorers import KernelScorer
+from maxmargin._model.votes import class_pairs
+from maxmargin._types import Array, Floats
+
+
+def lines(parts: Parts) -> Iterator[str]:
+    head, scorer = parts.model.head, parts.model.scorer
+    if isinstance(scorer, KernelScorer):
+        if parts.preparation is not None:
+            parts.refuse("a scaling in front of a kernel")
+        vectors, coefs, intercept = (
+            scorer.support.vectors,
+            scorer.support.dual_coef,
+            scorer.intercept,
+        )
+    else:  # Each output's weights stand in as one vector.
+        vectors, intercept = parts.folded_weights()
+        coefs = scipy.sparse.eye_array(len(intercept), format="csr")
+    if isinstance(head, Classes):
+        header, members, columns = _by_class(parts, head, coefs, intercept)
+    else:
+        members, columns = np.arange(vectors.shape[0]), scipy.sparse.csr_array(coefs).toarray().T
+        header = _sizes(2, members, parts.rho(intercept))
+
+    yield line("svm_type", _svm_type(parts))
+    yield line("kernel_type", "polynomial" if parts.kernel == "poly" else parts.kernel)
+    if isinstance(scorer, KernelScorer):
+        yield from (
+            line(key, getattr(scorer.kernel, key)) for key in KERNEL_PARAMETERS[parts.kernel]
+        )
+    yield header + line("SV")
+    vectors = scipy.sparse.csr_array(vectors)
+    for member, own in zip(members, columns.tolist(), strict=True):
+        span = slice(*vectors.indptr[member : member + 2])
+        indices = (vectors.indices[span] + (not parts.zero_based)).tolist()
+        pairs = zip(indices, vectors.data[span].tolist(), strict=True)
+        yield line(*own, *(f"{index}:{value}" for index, value in pairs))
+
+
+def _svm_type(parts: Parts) -> str:
+    head, has_nu = parts.model.head, "nu" in parts.parameters
+    if isinstance(head, Classes):
+        return "nu_svc" if has_nu else "c_svc"
+    return "one_class" if isinstance(head, Outlier) else "nu_svr" if has_nu else "epsilon_svr"
+
+
+def _sizes(n_classes: int, members: Array, rho: list[float]) -> str:
+    return line("nr_class", n_classes) + line("total_sv", len(members)) + line("rho", *rho)
+
+
+def _by_class(
+    parts: Parts, head: Classes, coefs: Any, intercept: Floats
+) -> tuple[str, Array, Floats]:
+    """Return a classifier's header, its vectors in the file's order, and their coefficients."""
+    labels, scorer = np.array(parts.integer_labels(head)), parts.model.scorer
+    if parts.sharpness and len(labels) > 2:
+        parts.refuse(
+            "our probabilities for more than two classes", "Turn probability off, or export to onnx"
+        )
+    if isinstance(head, Votes) and head.break_ties:
+        warn("Where votes tie, LIBSVM picks the lowest label, but this model picks the top score.")
+    if isinstance(head, Votes) and isinstance(scorer, KernelScorer):
+        members, columns, counts = np.arange(coefs.shape[1]), coefs.T, scorer.support.counts
+    else:
+        if len(labels) == 2:
+            labels = labels[::-1]
+        elif not isinstance(head, Votes):  # The top score wins every pair of scores that it is in.
+            live = np.flatnonzero(np.isfinite(intercept))
+            first, second = (live[side] for side in class_pairs(len(live)))
+            labels = labels[live]
+            coefs = coefs[first] - coefs[second]
+            intercept = intercept[first] - intercept[second]
+        members, columns, counts = _with_first_class(scipy.sparse.csr_array(coefs), len(labels))
+    header = _sizes(len(labels), members, parts.rho(intercept)) + line("label", *labels.tolist())
+    if parts.sharpness:
+        header += line("probA", -parts.sharpness) + line("probB", 0)
+    return header + line("nr_sv", *counts.tolist()), members, columns
+
+
+def _with_first_class(pair_coefs: Any, k: int) -> tuple[Array, Floats, Array]:
+    """List each pair's vectors under its first class. Return vectors, coefficients and counts."""
+    first, members, columns = class_pairs(k)[0], [], []
+    for code in range(k - 1):
+        own = pair_coefs[np.flatnonzero(first == code)]
+        members.append(np.unique(own.indices))
+        columns.append(np.pad(own[:, members[-1]].toarray().T, ((0, 0), (code, 0))))
+    return np.concatenate(members), np.vstack(columns), np.array([*map(len, members), 0])

@@ -1,0 +1,7 @@
+"""The names of `sklearn.svm`, for code that says `from sklearn import svm`."""
+
+from maxmargin._estimators.classification import SVC, LinearSVC, NuSVC
+from maxmargin._estimators.outlier import OneClassSVM
+from maxmargin._estimators.regression import SVR, LinearSVR, NuSVR
+
+__all__ = ["SVC", "SVR", "LinearSVC", "LinearSVR", "NuSVC", "NuSVR", "OneClassSVM"]

@@ -9,6 +9,7 @@ from sklearn.preprocessing import scale
 
 import maxmargin
 from benchmarks import datasets
+from tests.formats.commands import INPUTS
 from tests.samples import noisy
 
 
@@ -187,3 +188,18 @@ def test_help_imports_neither_numba_nor_scikit_learn():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "typer" in result.stderr
     assert not any(heavy in result.stderr for heavy in ("numba", "sklearn", "numpy"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "idle"),
+    [
+        ("rbf --degree 7", "--degree"),
+        ("rbf --coef0 1", "--coef0"),
+        ("sigmoid --degree 2", "--degree"),
+    ],
+)
+def test_a_flag_that_the_kernel_lacks_still_runs_with_a_warning(cli, flags, idle):
+    result = cli(f"train --kernel {flags}", INPUTS / "two.svm")
+    assert result.status == 0
+    assert f"warning: {idle} has no effect on --kernel {flags.split()[0]}" in result.err
+    assert not cli("train --kernel poly --degree 2 --coef0 1", INPUTS / "two.svm").err

@@ -10,12 +10,14 @@ import typer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
+from maxmargin._caller import warn
 from maxmargin._cli.options import Columns, Recipe
 from maxmargin._cli.output import refuse_flags
 from maxmargin._cli.table_input import not_features, resolve
 from maxmargin._data.encoder import TableEncoder
 from maxmargin._estimators.classification import SVC, LinearSVC
 from maxmargin._estimators.sgd import SGDSVC
+from maxmargin._kernels.builtin import KERNEL_PARAMETERS
 from maxmargin._model.source import set_source
 
 _FLAGS = {"C": "-C", "n_jobs": "--jobs", "max_iter": "--epochs", "random_state": "--seed"}
@@ -78,6 +80,9 @@ def _as_flag(match: re.Match[str]) -> str:
 def _kernel_parameters(recipe: Recipe) -> dict[str, Any]:
     if recipe.solver not in (None, "auto"):
         refuse_flags({"--solver": recipe.solver}, "applies only to the linear kernel")
+    for name in ("degree", "coef0"):
+        if getattr(recipe, name) is not None and name not in KERNEL_PARAMETERS[str(recipe.kernel)]:
+            warn(f"--{name} has no effect on --kernel {recipe.kernel}. Leave it out.")
     gamma: str | float | None = recipe.gamma
     with suppress(ValueError):  # A word is for the estimator to judge.
         gamma = float(recipe.gamma or "")

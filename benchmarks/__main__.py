@@ -21,6 +21,7 @@ SUITES = [
     "sgd",
     "linear",
     "kernel",
+    "family",
     "search",
     "multiclass",
     "sequences",

@@ -1,9 +1,10 @@
 """The problems of each suite, with their optima from other solvers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sklearn.datasets import load_breast_cancer
+from sklearn.preprocessing import scale
 
 from benchmarks import datasets
 
@@ -80,4 +81,50 @@ KERNEL = [
     Case("w8a", _split("w8a"), 16, 15885.89, 1 / 32, 0.9910),
     Case("letter_scale", _split("letter_scale"), 16, None, 4, 0.9796),
     Case("Fashion-MNIST, 20,000", _fashion(20_000), 10, None, "scale", 0.8797),
+]
+
+
+@dataclass(frozen=True)
+class FamilyCase:
+    name: str
+    load: Callable[[], tuple | list]
+    estimator: str  # its name, here and in scikit-learn
+    optimum: tuple[float, float]  # Clarabel's, twice, or the two objectives of LIBSVM's solution
+    parameters: dict = field(default_factory=dict)
+
+
+def _scaled(load: Callable[[], tuple | list]) -> Callable[[], tuple]:
+    def load_scaled() -> tuple:
+        X, y = load()
+        return scale(X), y
+
+    return load_scaled
+
+
+def _linear_svr(name: str, load: Callable, epsilon: float, optimum: float) -> FamilyCase:
+    return FamilyCase(name, load, "LinearSVR", (optimum, optimum), {"epsilon": epsilon})
+
+
+def _rbf(estimator: str, name: str, optimum: tuple[float, float], **parameters) -> FamilyCase:
+    load = datasets.california if name == "california" else _file(name, dense=True)
+    load = load if estimator == "NuSVC" else _scaled(load)
+    return FamilyCase(f"{estimator}, {name.split('.')[0]}", load, estimator, optimum, parameters)
+
+
+LINEAR_REGRESSION = [
+    _linear_svr("cpusmall, raw", _file("cpusmall", dense=True), 1, 26730.396),
+    _linear_svr("california, raw", datasets.california, 0.1, 8244.2745),
+    _linear_svr("kin40k", _file("kin40k", dense=True), 0.1, 28043.460),
+    _linear_svr("protein", _file("protein", dense=True), 0.1, 20602.04),
+]
+KERNEL_FAMILY = [
+    _rbf("SVR", "kin8nm", (282.808, 282.926), C=1, gamma=1 / 8, epsilon=0.02),
+    _rbf("SVR", "cpusmall", (864038, 864047), C=100, gamma=1 / 12, epsilon=1),
+    _rbf("SVR", "california", (44842.95, 44845.66), C=10, gamma=0.5, epsilon=0.1),
+    _rbf("SVR", "kin40k", (2770.22, 2772.47), C=4, gamma=0.25, epsilon=0.1),
+    _rbf("NuSVR", "cpusmall", (1269691.8, 1269693.7), nu=0.5, C=100, gamma=1 / 12),
+    _rbf("NuSVC", "ijcnn1.train", (-95.7264, -95.7254), nu=0.05, gamma=2),
+    _rbf("OneClassSVM", "thyroid", (-665.153, -665.150), nu=0.05, gamma=1 / 6),
+    _rbf("OneClassSVM", "mammography", (-9745.47, -9745.15), nu=0.05, gamma=1 / 6),
+    _rbf("OneClassSVM", "shuttle.train", (-1568222.79, -1568222.79), nu=0.1, gamma=1 / 9),
 ]

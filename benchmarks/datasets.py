@@ -76,3 +76,11 @@ def ocr_letters() -> tuple[list, list, np.ndarray]:
 def conll2000(part: str) -> list[list[list[str]]]:
     text = lzma.decompress(path(f"conll2000.{part}.txt.xz").read_bytes()).decode()
     return [[line.split() for line in block.splitlines()] for block in text.strip().split("\n\n")]
+
+
+def california() -> tuple[np.ndarray, np.ndarray]:
+    """Return the numeric columns, without the rows that have gaps, and prices in $100,000s."""
+    with lzma.open(path("california_housing.csv.xz")) as file:
+        table = np.genfromtxt(file, delimiter=",", skip_header=1, usecols=range(9))
+    table = table[~np.isnan(table).any(axis=1)]
+    return np.ascontiguousarray(table[:, :8]), table[:, 8] / 100_000

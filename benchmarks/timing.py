@@ -15,6 +15,7 @@ from typing import Any
 # Short jobs are repeated for about this long, and the best time counts: noise only ever adds.
 _REPEAT_SECONDS = 2.0
 _MAX_REPEATS = 200
+_LONG_SECONDS = 20.0
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,19 @@ def timed(
         if child.receive(cap) is None:
             return Timed(cap, None)
         return child.receive()
+
+
+def alternating(*sides: Callable[[], Timed], first: Timed | None = None) -> list[Timed]:
+    """Run the sides in turn, twice, and return each one's best. `first` is the first side's run.
+
+    A side that takes long is run only once, since noise then matters little.
+    """
+    best = [first or sides[0](), *(side() for side in sides[1:])]
+    again = [
+        side() if run.seconds < _LONG_SECONDS else run
+        for side, run in zip(sides, best, strict=True)
+    ]
+    return [min(runs, key=lambda run: run.seconds) for runs in zip(best, again, strict=True)]
 
 
 def extra_memory(job: Callable[[], Any], warm_up: Callable[[], Any]) -> tuple[int, float, Any]:

@@ -3,6 +3,7 @@ import pytest
 import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from maxmargin._kernels.builtin import Builtin, Formula
@@ -34,3 +35,18 @@ def test_every_route_gives_the_textbook_values(name, seed, n_features, n_columns
             assert np.abs(kernel.block(rows, columns, dtype) - expected).max() <= error
             product = kernel.product(rows, columns, weights, dtype, Threads())
             assert np.abs(product - expected @ weights).max() <= error * np.abs(weights).sum()
+
+
+@given(seed=seeds, n_features=st.sampled_from([2, 60]), distance=st.sampled_from([11, 30, 90]))
+def test_a_few_far_points_keep_float32_on_offer_within_its_bound(seed, n_features, distance):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(200, n_features)) / np.sqrt(n_features)
+    X[:5, 0] += distance
+    X[5:10, 0] += 7
+    matrix, everyone = Matrix.of(X), np.arange(200, dtype=np.uint32)
+    kernel, coefs = Builtin(Formula("rbf", 1.0, 0, 0.0), matrix, matrix), rng.normal(size=200)
+    expected = np.exp(-cdist(X, X, "sqeuclidean"))
+    errors = np.abs(kernel.block(everyone, everyone, np.float32) - expected)
+    assert errors.max() <= kernel.float32_error < 1e-2
+    product = kernel.product(everyone, everyone, coefs, np.float32, Threads())
+    assert product == pytest.approx(expected @ coefs, abs=1e-3)

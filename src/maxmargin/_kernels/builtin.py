@@ -32,6 +32,8 @@ _PACKED_ROWS, _PACKED_VALUES = 512, 4096
 _WIDEST_PANEL = 4096
 # `|x|^2 + |z|^2 - 2 x.z` cancels. These are the largest `gamma * |x|^2` that each precision bears.
 _FLOAT32_UP_TO, _FLOAT64_UP_TO = 100.0, 1e4
+# If no more than this share of the points is too far out for float32, only those need float64.
+_MOST_FAR = 0.05
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class Builtin(KernelMatrix):
         self._longest_row = left.longest_row
         self._float32_left: Array | None = None
         self._float32_lock = threading.Lock()
+        self._is_far: Array | None = None
 
         left_norms = left.squared_norms()
         right_norms = left_norms if right is left else right.squared_norms()
@@ -89,7 +92,14 @@ class Builtin(KernelMatrix):
         self.cost = 0.3 + left.row_size / (100 if left.is_dense else 40)
         if self._by_distance or not (left.is_dense or self._is_fused):
             self.cost *= 20
-        elif is_rbf and radius <= _FLOAT32_UP_TO and 1e-30 < formula.gamma < 1e30:
+        elif is_rbf and 1e-30 < formula.gamma < 1e30:
+            if radius > _FLOAT32_UP_TO:
+                self._is_far = formula.gamma * right_norms > _FLOAT32_UP_TO
+                if self._is_far.mean() > _MOST_FAR:
+                    return
+                # Against a near point, a far one's error grows with its norm, but vanishes with
+                # the kernel's value sooner.
+                radius = 1.2 * _FLOAT32_UP_TO
             # Each product and each partial sum rounds once, and so do the inputs and `exp`.
             self.float32_error = 2.0**-24 * ((self._longest_row + 12) * 2 * radius + 16)
 
@@ -99,6 +109,8 @@ class Builtin(KernelMatrix):
         block = np.empty((len(rows), len(columns)), dtype)
         if block.size:
             self._evaluate(rows, *self._panel(columns, np.empty(0), dtype), block, np.empty(0))
+        if len(far := self._far_among(columns, dtype)):
+            block[:, far] = self.block(rows, columns[far], np.float64)
         return block
 
     def add_product(
@@ -107,6 +119,10 @@ class Builtin(KernelMatrix):
         if self._by_distance:
             super().add_product(rows, columns, coefs, dtype, out)
             return
+        if len(far := self._far_among(columns, dtype)):
+            self.add_product(rows, columns[far], coefs[far], np.float64, out)
+            coefs = coefs.copy()
+            coefs[far] = 0.0
         panel = self._panel(columns, coefs, dtype)
         if self._is_fused:
             self._evaluate(rows, *panel, np.empty((0, 0), dtype), out)
@@ -115,6 +131,12 @@ class Builtin(KernelMatrix):
         for start in range(0, len(rows), TILE_ROWS):
             part = slice(start, start + TILE_ROWS)
             self._evaluate(rows[part], *panel, block[: len(rows[part])], out[part])
+
+    def _far_among(self, columns: Indices, dtype: Any) -> Array:
+        """Return the positions of the columns that need more precision than was asked for."""
+        if self._is_far is None or dtype == np.float64:
+            return np.empty(0, np.intp)
+        return np.flatnonzero(self._is_far[columns])
 
     def _panel(self, columns: Indices, coefs: Floats, dtype: Any) -> tuple[Any, compiled.Panel]:
         """Return the right side's points, scaled and laid out, and what finishes their products."""

@@ -195,3 +195,12 @@ def test_linear_models_on_tall_raw_data_and_on_wide_sparse_data(estimator, shape
     )
     model.fit(X, y)
     assert model.duality_gap_ == pytest.approx(relative_gap(*bounds(model, X, y)), abs=1e-6)
+
+
+@pytest.mark.parametrize("estimator", [SVR(epsilon=0.01), NuSVR(nu=0.9)], ids=repr)
+def test_more_free_multipliers_than_a_working_set_holds(estimator):
+    X, _ = measured(3000, 6)
+    y = np.sin(2 * X).sum(axis=1)
+    model = clone(estimator).set_params(C=10, gamma=0.5).fit(X, y)
+    assert np.sum(np.abs(model.dual_coef_) < 10) > 2000
+    assert model.duality_gap_ == pytest.approx(relative_gap(*bounds(model, X, y)), abs=1e-6)

@@ -58,15 +58,17 @@ class Iterate:
         edges = np.array([0, *(group.stop for group in dual.groups)])
         self.whole = Subproblem(self.state, edges, bool(dual.totals))
         self.levels = np.zeros(len(dual.groups))  # each group's intercept, less the centre
+        self.n_free = 0  # this and the levels are as `kkt_violation` last found them
 
     def set_scores(self, scores: Floats) -> None:
         self.state.gradient[:] = self._targets - scores - self.state.ridges * self.state.coefs
 
     def kkt_violation(self, members: Indices) -> float:
         """Update the guess at each intercept, and return these members' violation."""
-        violation = 0.0
+        violation, self.n_free = 0.0, 0
         for g, own in enumerate(self.whole.split(members)):
             top, bottom, total, n_free = compiled.gradient_range(self.state, own)
+            self.n_free += n_free
             if not self.whole.has_intercept:
                 return max(top, -bottom, 0.0)
             if self.dual.includes_boundary and math.isfinite(top):

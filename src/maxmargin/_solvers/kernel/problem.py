@@ -22,6 +22,10 @@ class Problem:
     def block(self, members: Indices, dtype: Any, threads: Threads) -> Array:
         return self.kernel.square_block(self.dual.positions[members], dtype, threads)
 
+    def kernel_row(self, member: int, members: Indices) -> Floats:
+        positions = self.dual.positions
+        return self.kernel.block(positions[member : member + 1], positions[members], np.float64)[0]
+
     def score_changes(
         self, members: Indices, changed: Indices, changes: Floats, dtype: Any, threads: Threads
     ) -> Floats:

@@ -28,8 +28,9 @@ from maxmargin._solvers.solution import Start
 from maxmargin._threads import Threads
 from maxmargin._types import Floats, Indices
 
-# A working set is left once its violation has fallen by this factor.
-_INNER_FACTOR = 0.1
+# A working set is left once its violation has fallen by this factor. A neighbourhood's flat
+# directions are what it is there for, and they come last.
+_INNER_FACTOR, _LOCAL_FACTOR = 0.1, 0.03
 _ROUNDS_PER_SHRINK = 4
 
 
@@ -66,16 +67,18 @@ class Smo:
         )
         members = self._working.members
         own = iterate.whole.among(members)
-        step_work = self._optimise(own, 0.0 if members is active else _INNER_FACTOR)
+        factor = _LOCAL_FACTOR if self._working.is_local else _INNER_FACTOR
+        step_work = self._optimise(own, 0.0 if members is active else factor)
         work = step_work + self._adopt(members, own)
         if finished := self._finish.after_round(iterate, work, len(active)):
             work += self._adopt(*finished)
         self._schedule.work += work
         self._n_rounds += 1
-        if not step_work:
+        is_stuck = not step_work and not self._working.is_local
+        if is_stuck:
             self._largest_floor = self._floor / 10
         is_solved_whole = self._n_rounds == 1 and len(members) == len(iterate.dual)
-        return is_solved_whole or self._review(is_stuck=not step_work)
+        return is_solved_whole or self._review(is_stuck)
 
     def certify(self) -> Bounds:
         iterate, dual, was_shrunk = self._iterate, self._problem.dual, self._active.is_shrunk
@@ -120,6 +123,7 @@ class Smo:
         if start is None:
             members, dtype = self._active.members, self._precision.dtype
             support = members[coefs != 0]
+            self._working.note_movers(len(support))
             self._iterate.set_scores(
                 self._problem.score_changes(members, support, coefs[support], dtype, self._threads)
             )
@@ -138,7 +142,8 @@ class Smo:
             return block.active_set_steps(values, own, goal, self._threads)
         max_steps = 6 * len(own) + 1000
         n_steps = block.pairwise_steps(values, own, factor, self._floor, max_steps)
-        self._is_slow = n_steps == max_steps and self._problem.is_definite
+        if not self._working.is_local:
+            self._is_slow = n_steps == max_steps and self._problem.is_definite
         return 2 * n_steps * len(own)
 
     def _adopt(self, members: Indices, own: Subproblem) -> float:
@@ -150,11 +155,16 @@ class Smo:
             state.gradient[members] = own.state.gradient
             return 0.0
         changed, change = members[change != 0], change[change != 0]
+        self._working.note_movers(len(changed))
         state.gradient[active] -= self._problem.score_changes(
             active, changed, change, self._precision.dtype, self._threads
         )
         state.gradient[changed] -= state.ridges[changed] * change
-        return len(active) * len(changed) * self._problem.kernel.cost
+        return (
+            min(len(active), len(self._problem.dual.rows))
+            * len(changed)
+            * self._problem.kernel.cost
+        )
 
     def _review(self, is_stuck: bool) -> bool:
         """Shrink, and say from the running gradient whether a check is due."""

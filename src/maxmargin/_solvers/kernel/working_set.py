@@ -13,31 +13,49 @@ from maxmargin._types import Array, Indices
 
 # Smaller sets need more passes over the other rows, and larger ones slow each pairwise step.
 SIZE = 1024
+# Where few multipliers move, most of a full block would go unread. A set is then only this many
+# times the number that moved last, down to a size at which Python's overhead takes over.
+_SIZE_PER_MOVER, _SMALLEST = 4, 256
 # Up to this size, one working set that holds everything beats two that take turns.
 _WHOLE_UP_TO = 1536
+# Neighbourhoods can't pass multipliers to each other, so one set in this many is not one.
+_ROUNDS_PER_GLOBAL = 4
 
 
 class WorkingSet:
-    """The last set's free multipliers, and the most violating others (Joachims, 1999)."""
+    """The last set's free multipliers, and the most violating others (Joachims, 1999).
+
+    With more free multipliers than a set holds, it is a neighbourhood instead. The dual's flattest
+    directions trade between similar rows, and only a set that holds them all can follow those.
+    """
 
     def __init__(self, problem: Problem, seed: int, threads: Threads) -> None:
         self._problem, self._seed, self._threads = problem, seed, threads
         self.members: Indices = np.empty(0, np.uint32)  # in order by group
         self.block: Array = np.empty((0, 0))
+        self.is_local = False
+        self._n_rounds = 0
+        self._size = SIZE
+
+    def note_movers(self, count: int) -> None:
+        self._size = min(SIZE, max(_SMALLEST, _SIZE_PER_MOVER * count))
 
     def choose(self, iterate: Iterate, active: Indices, dtype: Any) -> None:
-        members = active
-        if len(active) > _WHOLE_UP_TO:
-            groups = zip(
-                iterate.whole.split(active), iterate.whole.split(self.members), strict=True
-            )
-            size = SIZE // len(iterate.levels)
-            members = np.concatenate([self._in_group(iterate, *group, size) for group in groups])
+        self._n_rounds += 1
+        self.is_local = iterate.n_free > _WHOLE_UP_TO and self._n_rounds % _ROUNDS_PER_GLOBAL > 0
+        if len(active) <= _WHOLE_UP_TO:
+            members, self.is_local = active, False
+        elif self.is_local:
+            members = self._neighbourhood(iterate, active)
+        else:
+            groups = zip(*(iterate.whole.split(own) for own in (active, self.members)), strict=True)
+            size = self._size // len(iterate.levels)
+            members = np.concatenate([self._violators(iterate, a, b, size) for a, b in groups])
         if not np.array_equal(members, self.members) or self.block.dtype != dtype:
             self.block = self._problem.block(members, dtype, self._threads)
         self.members = members
 
-    def _in_group(self, iterate: Iterate, active: Indices, last: Indices, size: int) -> Indices:
+    def _violators(self, iterate: Iterate, active: Indices, last: Indices, size: int) -> Indices:
         coefs, _, lower, upper, _ = iterate.state
         kept = last[(lower[last] < coefs[last]) & (coefs[last] < upper[last])][-size // 2 :]
         if not len(self.members):  # Gradients tie, and the first rows of sorted data are all alike.
@@ -46,6 +64,17 @@ class WorkingSet:
         found = np.empty(keys.shape, np.uint32)
         most_violating(iterate.state, active, keys, found)
         fresh = np.unique(found[keys > -np.inf])
-        return np.concatenate(
-            [kept[~np.isin(kept, fresh, assume_unique=True, kind="table")], fresh]
+        is_fresh = np.isin(kept, fresh, assume_unique=True, kind="table")
+        return np.concatenate([kept[~is_fresh], fresh])
+
+    def _neighbourhood(self, iterate: Iterate, active: Indices) -> Indices:
+        """Of the multipliers that want to move, return those nearest to the most violating one."""
+        state, excess = iterate.state, iterate.excess(active)
+        can_move = state.coefs[active] != np.where(
+            excess > 0, state.upper[active], state.lower[active]
         )
+        movers, violations = active[can_move], np.abs(excess[can_move])
+        if len(movers) <= SIZE:
+            return movers
+        likeness = self._problem.kernel_row(movers[violations.argmax()], movers)
+        return np.sort(movers[np.argpartition(-likeness, SIZE)[:SIZE]])

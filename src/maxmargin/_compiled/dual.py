@@ -60,6 +60,26 @@ def loss_and_gain(
     return loss, gain
 
 
+@loop()
+def hinge_intercept(
+    signs: Array, costs: Floats, residuals: Floats, order: Array, total: float, rounding: float
+) -> float:
+    """Return the midpoint of the intercepts that minimise the hinge: a weighted quantile.
+
+    `order` sorts the residuals. An interval with no end is cut off at the last of them.
+    """
+    level, whole = -total, 0.0
+    for k in range(len(costs)):
+        level, whole = level + costs[k] * (signs[k] > 0), whole + costs[k]
+    noise, below, low = rounding * np.sqrt(len(costs)) * whole, 0.0, residuals[order[0]]
+    for k in order:
+        low = residuals[k] if below < level - noise else low
+        below += costs[k]
+        if below >= level + noise:
+            break
+    return (low + residuals[k]) / 2
+
+
 @helper(reorder_sums=True)
 def _descent(box: Box, signs: Array, costs: Floats, residuals: Floats, intercept: float) -> float:
     """Return minus a smooth loss's derivative in the intercept."""

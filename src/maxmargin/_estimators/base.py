@@ -60,8 +60,9 @@ class CertifiedEstimator(BaseEstimator):
 
     def _adopt(self, model: Any) -> None:
         """Become this model, and nothing of an earlier one."""
-        for name in [n for n in vars(self) if isinstance(getattr(type(self), n, None), Fitted)]:
-            del self.__dict__[name]
+        for name in [name for name in vars(self) if name[-1] == "_"]:
+            if isinstance(getattr(type(self), name, None), Fitted):
+                del self.__dict__[name]
         self.__model__ = model
         set_source(self, {})
 

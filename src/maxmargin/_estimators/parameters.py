@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+# The built-in types come first, since a test against an abstract one is slow.
+_PLAIN, _NUMBER, _INTEGER = (str, int, Integral), (float, int, Real), (int, Integral)
+
 
 class Rule(NamedTuple):
     wanted: str
@@ -20,17 +23,17 @@ class Rule(NamedTuple):
 
 def one_of(*choices: object) -> Rule:
     def accepts(value: Any) -> bool:
-        return (value is None or isinstance(value, str | Integral)) and value in choices
+        return (value is None or isinstance(value, _PLAIN)) and value in choices
 
     return Rule(" or ".join(map(repr, choices)), accepts)
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, float | int | Real) and not isinstance(value, bool)
+    return isinstance(value, _NUMBER) and not isinstance(value, bool)
 
 
 def _is_integer(value: Any) -> bool:
-    return isinstance(value, int | Integral) and not isinstance(value, bool)
+    return isinstance(value, _INTEGER) and not isinstance(value, bool)
 
 
 NONE = one_of(None)
@@ -67,8 +70,9 @@ _RULES = {
 
 def check_parameters(estimator: Any, own_rules: Mapping[str, Rule]) -> None:
     """Raise a ValueError that names the first parameter that breaks its rule."""
+    given = vars(estimator)
     for name, rule in {**_RULES, **own_rules}.items():
-        if hasattr(estimator, name) and not rule.accepts(value := getattr(estimator, name)):
+        if name in given and not rule.accepts(value := given[name]):
             raise ValueError(
                 f"{name} of {type(estimator).__name__} must be {rule.wanted}, not {value!r}."
             )

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -36,8 +37,11 @@ class KernelOptions:
 
 
 def cache_megabytes(cache_size: float | str) -> float:
-    if cache_size != "auto":
-        return float(cache_size)
+    return _auto_cache_megabytes() if cache_size == "auto" else float(cache_size)
+
+
+@cache
+def _auto_cache_megabytes() -> float:
     if not hasattr(os, "sysconf"):
         return _LARGEST_AUTO_CACHE / 2
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**20
@@ -72,8 +76,7 @@ class KernelTraining(Training):
         def solve_one(k: int, own_threads: Threads, watch: Watcher) -> Solution:
             problem = self._problem(self._dual(plan, k), min(threads.count, len(subproblems)))
             start = earlier and earlier.column(subproblems[k].output)
-            solution = solve(problem, start, run.settings, run.seed, own_threads, watch)
-            return replace(solution, scores=None)  # Only a path has use for them.
+            return solve(problem, start, run.settings, run.seed, own_threads, watch)
 
         return self._solve_each(solve_one, plan, run, threads)
 

@@ -41,7 +41,7 @@ class TwoSides:
         if self.negative is not None:
             takes_part &= (targets.values == self.positive) | (targets.values == self.negative)
         is_positive = (targets.values == self.positive)[takes_part]
-        return np.flatnonzero(takes_part).astype(np.uint32), 2 * is_positive.view(np.int8) - 1
+        return takes_part.nonzero()[0].astype(np.uint32), 2 * is_positive.view(np.int8) - 1
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,8 @@ class Reduction:
     def spread_intercepts(self, intercepts: Floats) -> Floats:
         if isinstance(self.subproblems[0], AllClasses):  # Only their differences count.
             intercepts = intercepts - intercepts.mean()
+        if len(intercepts) == self.n_outputs:
+            return intercepts
         return self._fill(self.idle_intercepts.copy(), intercepts)
 
     def _fill(self, outputs: Floats, fitted: Floats) -> Floats:

@@ -44,7 +44,7 @@ def proof_of(outcomes: Sequence[Outcome], *, counts_each: bool = False) -> Proof
     checks = [(*check, k) for k, outcome in enumerate(outcomes) for check in outcome.history]
     return Proof(
         objective=float(sum(outcome.bounds.primal for outcome in outcomes)),
-        gap=float(np.max([outcome.bounds.gap for outcome in outcomes])),
+        gap=float(np.array([outcome.bounds.gap for outcome in outcomes]).max()),
         converged=all(outcome.stop is Stop.CONVERGED for outcome in outcomes),
         n_iter=np.array(n_iters) if counts_each else max(n_iters),
         history=np.array(checks, dtype=HISTORY),

@@ -141,7 +141,7 @@ class Builtin(KernelMatrix):
     def _panel(self, columns: Indices, coefs: Floats, dtype: Any) -> tuple[Any, compiled.Panel]:
         """Return the right side's points, scaled and laid out, and what finishes their products."""
         width = lanes.BYTES // np.dtype(dtype).itemsize
-        padded = np.concatenate([columns, np.full(-len(columns) % width, columns[0])])
+        padded = np.concatenate([columns, columns[:1].repeat(-len(columns) % width)])
         if self._is_fused:
             points = _gathered(self._right, padded, self._scale, dtype)
             points = _aligned(points.reshape(-1, width, points.shape[1]).transpose(0, 2, 1))
@@ -202,7 +202,7 @@ def _gathered(matrix: Matrix, rows: Indices, scale: float, dtype: Any) -> Array:
 def _aligned(points: Array) -> Array:
     """Return a C-ordered copy that starts on a cache line."""
     memory = np.empty(points.size + 64, points.dtype)
-    start = -memory.ctypes.data % 64 // points.itemsize
+    start = -memory.__array_interface__["data"][0] % 64 // points.itemsize
     copy = memory[start : start + points.size].reshape(points.shape)
     copy[...] = points
     return copy

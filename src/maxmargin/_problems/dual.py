@@ -35,7 +35,7 @@ class Dual:
     costs: Floats  # above 0
     margins: Floats  # or one for all, which saves the hot loops a read
     box: Box = HINGE
-    # None holds the intercept at 0. Two are for the positive signs, which come first, and the rest.
+    # With none, the intercept is 0. Two cancel: one for each sign, the positive ones coming first.
     totals: tuple[float, ...] = (0.0,)
     has_twins: bool = False  # each row has two multipliers, of opposite signs
     includes_boundary: bool = False  # only a multiplier at its limit may have a shortfall
@@ -48,6 +48,8 @@ class Dual:
 
     def __getitem__(self, part: slice | Array) -> "Dual":
         """Return some multipliers' terms, for a sum over them."""
+        if isinstance(part, slice) and part.indices(len(self)) == (0, len(self), 1):
+            return self
         margins = self.margins if len(self.margins) == 1 else self.margins[part]
         terms = {"points": self.points[part], "signs": self.signs[part], "costs": self.costs[part]}
         return replace(self, **terms, margins=margins)  # type: ignore[arg-type]
@@ -67,9 +69,9 @@ class Dual:
     @property
     def mass(self) -> float:
         """The sum of the multipliers, where the totals fix it, and otherwise 0."""
-        return sum(map(abs, self.totals))
+        return abs(self.totals[0]) * len(self.totals) if self.totals else 0.0
 
-    @cached_property
+    @property
     def groups(self) -> list[slice]:
         if len(self.totals) < 2:
             return [slice(0, len(self))]
@@ -82,10 +84,14 @@ class Dual:
         ends = self.box.limit * self.costs * self.signs
         return np.minimum(ends, 0.0), np.maximum(ends, 0.0)
 
-    @cached_property
+    @property
     def rows(self) -> Indices:
         """The points, each once. Kernel values and scores are kept by position in this list."""
-        return np.unique(self.points) if self.has_twins else self.points
+        return self._distinct_points if self.has_twins else self.points
+
+    @cached_property
+    def _distinct_points(self) -> Indices:
+        return np.unique(self.points)
 
     @cached_property
     def positions(self) -> Indices:

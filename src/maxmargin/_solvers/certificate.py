@@ -82,22 +82,13 @@ def best_intercepts(dual: Dual, coefs: Floats, scores: Floats, guess: Floats, to
         return np.array(
             [compiled.smooth_intercept(dual.box, signs, costs, residuals, guess[0], unit)]
         )
-    intercepts = np.array(
-        [
-            _quantile(residuals[own], costs[own], float(costs[own] @ (signs[own] > 0)) - total)
-            for own, total in zip(dual.groups, dual.totals, strict=True)
-        ]
-    )
+    intercepts = np.empty(len(dual.totals))
+    for g, own in enumerate(dual.groups):
+        terms = signs[own], costs[own], residuals[own]
+        intercepts[g] = compiled.hinge_intercept(
+            *terms, terms[2].argsort(), dual.totals[g], ROUNDING
+        )
     if dual.includes_boundary:
         lowest = residuals.max(where=coefs < dual.coef_bounds[1], initial=intercepts[0])
         intercepts[0] = lowest + min(tol / 16, _CLEARANCE) * abs(coefs @ scores) / dual.mass
     return intercepts
-
-
-def _quantile(values: Floats, costs: Floats, level: float) -> float:
-    """Return the middle of the values below which the costs add up to `level`."""
-    order = np.argsort(values)
-    below = np.cumsum(costs[order])
-    noise = ROUNDING * math.sqrt(len(costs)) * below[-1]
-    ends = np.minimum(np.searchsorted(below, (level - noise, level + noise)), len(costs) - 1)
-    return float(values[order[ends]].sum() / 2)

@@ -10,12 +10,11 @@ _BALANCED = 1e-14
 
 
 def feasible(dual: Dual, coefs: Floats, gradient: Floats) -> Floats:
-    """Return coefficients near these, which are within their bounds, that meet the totals too.
+    """Make coefficients that are within their bounds meet the totals too, in place. Return them.
 
-    The nearest ones, `clip(coefs + shift)`, would make every row a support vector. These keep
-    zeros and limits in place where they can. Otherwise `gradient` says which should move first.
+    The nearest such, `clip(coefs + shift)`, would make every row a support vector. This keeps
+    zeros and limits in place where it can. Otherwise `gradient` says which should move first.
     """
-    coefs = coefs.copy()
     for own, total in zip(dual.groups, dual.totals, strict=False):
         part = coefs[own]
         missing = total - part.sum()

@@ -87,7 +87,7 @@ class Smo:
             dual.has_twins and not dual.mass
         ):  # Twins that cancel add to the gap, and to nothing else.
             coefs[:] = dual.clipped(dual.by_row(coefs))
-        coefs[:] = feasible(dual, coefs, iterate.state.gradient)
+        feasible(dual, coefs, iterate.state.gradient)
         if not np.abs(coefs).sum() < 1e100 * max(1.0, dual.mass):
             raise ValueError(
                 "The kernel is indefinite, so with this loss the problem has no solution. "
@@ -97,11 +97,11 @@ class Smo:
         iterate.set_scores(scores)
         self._active.unshrink()
         violation = iterate.kkt_violation(self._active.members)
-        self._measure_scores()
         self.latest = self.checker.check(
             coefs, scores, iterate.levels + dual.score_centre, violation / min(1.0, dual.score_unit)
         )
         if self.latest.bounds.error > self._tol:
+            self._measure_scores()
             self._largest_floor = min(self._largest_floor, violation / 4)
             if self._schedule.expects_proof:
                 self._precision.note_failed_proof()
@@ -132,6 +132,7 @@ class Smo:
         if start.scores is not None:
             self.checker.scores.assume(start.dual_coef_of(dual.rows), start.scores)
         self.certify()
+        self._measure_scores()
         self._active.shrink_for_warm_start(self._score_unit)
 
     def _optimise(self, own: Subproblem, factor: float) -> float:

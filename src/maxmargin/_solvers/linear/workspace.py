@@ -1,5 +1,7 @@
 """One linear problem in memory: its multipliers, cut into a shard for each thread."""
 
+import math
+
 import numpy as np
 
 from maxmargin._solvers.driver import Outcome
@@ -20,7 +22,8 @@ def shard_type(objective: Objective) -> type[BinaryShard | JointShard]:
 class Workspace:
     def __init__(self, objective: Objective, examples: Examples, threads: Threads) -> None:
         self.objective, self.examples, self.threads = objective, examples, threads
-        self.alphas, self.shortfalls = np.zeros((2, len(examples), *objective.shape[1:]))
+        shape = len(examples), *objective.shape[1:]
+        self.alphas, self.shortfalls = np.zeros(shape), np.zeros(shape)
         self.pass_size = examples.size * objective.n_classes
         self._shards = self._cut()
         self.checker = Checker(objective, LocalShards(self._shards, threads))
@@ -41,6 +44,8 @@ class Workspace:
 
     def dual_point(self) -> tuple[Array, Floats]:
         """Return the points and coefficients of the best dual point's multipliers above 0."""
+        if len(self._shards) == 1:
+            return self._shards[0].dual_point()
         support, dual_coef = zip(*(shard.dual_point() for shard in self._shards), strict=True)
         return np.concatenate(support), np.concatenate(dual_coef)
 
@@ -73,6 +78,6 @@ def solution_of(
         coef=w,
         intercept=intercept,
         margin=margin,
-        norm=float(np.sqrt(np.vdot(w, w))),
+        norm=math.sqrt(np.vdot(w, w)),
         outcome=outcome,
     )

@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import shutil
+import textwrap
 from pathlib import Path
 
 import matplotlib
@@ -16,7 +17,7 @@ from tests.samples import noisy
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(r"^ *```(python|sh)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 
 matplotlib.use("agg")
 
@@ -42,7 +43,7 @@ def test_a_pages_examples_run(page, cli):
     names = {}
     for language, code in BLOCK.findall(page.read_text()):
         if language == "python":
-            exec(compile(code, page.name, "exec"), names)
+            exec(compile(textwrap.dedent(code), page.name, "exec"), names)
             continue
         for line in code.splitlines():
             # A command with an address speaks of the reader's own cluster.

@@ -8,7 +8,7 @@ import scipy.sparse
 
 from maxmargin._kernels import Kernel
 from maxmargin._model import HISTORY, DescentState, Model, Proof, StructuredModel
-from maxmargin._model.heads import Classes, Votes
+from maxmargin._model.heads import Classes, Outlier, Regression, Votes
 from maxmargin._model.scorers import KernelScorer, LinearScorer
 from maxmargin._model.support import Support, SupportCounts
 from maxmargin.structures import Chain, Multiclass
@@ -39,6 +39,10 @@ def check_model(model: Any, head_type: type, n_features: int) -> None:
     _check_proof(model.proof)
     head, scorer = model.head, model.scorer
     n_strata, n_outputs = _check_classes(head) if isinstance(head, Classes) else (1, 1)
+    if isinstance(head, Regression):
+        _require(head.epsilon, "epsilon", float | None)
+    if isinstance(head, Outlier):
+        _require(head.includes_boundary, "includes_boundary", bool)
     expect(scorer, "intercept", "f", n_outputs)
     if isinstance(scorer, LinearScorer):
         expect(scorer, "coef", "f", n_outputs, n_features)

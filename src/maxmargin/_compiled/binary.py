@@ -55,14 +55,18 @@ def class_totals(state: State) -> tuple[float, float]:
 @loop()
 def measure(X: Rows, state: State, coef: Floats, dual_ws: Floats) -> None:
     """Refresh every shortfall, and add the negative and positive rows' w(alpha) to `dual_ws`."""
+    margins, negative, positive = state.margins, 0.0, 0.0
+    stride = np.uint64(len(margins) > 1)
     for k, row in enumerate(state.rows):
         prefetch_row(X, state.rows[min(k + 6, len(state.rows) - 1)])
         sign = state.signs[k]
-        state.shortfalls[k] = margin_of(state.margins, k) - sign * score(X, row, coef)
+        state.shortfalls[k] = margins[stride * np.uint64(k)] - sign * score(X, row, coef)
         if state.alphas[k] > 0.0:
-            dual_w, scale = dual_ws[np.uint8(sign > 0)], sign * state.costs[k] * state.alphas[k]
-            add_row(X, row, scale, dual_w)
-            dual_w[-1] += scale
+            scale = sign * state.costs[k] * state.alphas[k]
+            add_row(X, row, scale, dual_ws[np.uint8(sign > 0)])
+            negative, positive = negative + min(scale, 0.0), positive + max(scale, 0.0)
+    dual_ws[0, -1] += negative
+    dual_ws[1, -1] += positive
 
 
 @loop()

@@ -1,9 +1,12 @@
 """The benchmark suites' optima, at default settings. Any ConvergenceWarning fails a test."""
 
 import pytest
+from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import MinMaxScaler
 
+import maxmargin
 from benchmarks import cases, datasets
+from benchmarks.objectives import bounds, relative_gap
 from maxmargin import SVC, LinearSVC
 from tests import oracles
 
@@ -41,6 +44,43 @@ def test_kernel_suite(case):
     model = SVC(C=case.C, gamma=case.gamma).fit(X, y)
     assert model.score(X_test, y_test) == pytest.approx(case.accuracy, abs=1e-3)
     assert case.optimum is None or model.objective_ == pytest.approx(case.optimum, rel=1e-4)
+
+
+# From LIBSVM's models: R^2 or ROC AUC on the training rows, and NuSVC's accuracy on test rows.
+FAMILY_SCORES = {
+    "SVR, kin8nm": 0.9475,
+    "SVR, cpusmall": 0.9830,
+    "SVR, california": 0.8369,
+    "SVR, kin40k": 0.9932,
+    "NuSVR, cpusmall": 0.9830,
+    "NuSVC, ijcnn1": 0.9856,
+    "OneClassSVM, thyroid": 0.8885,
+    "OneClassSVM, mammography": 0.6905,
+}
+
+
+def family_score(model, X, y):
+    if isinstance(model, maxmargin.OneClassSVM):
+        return roc_auc_score(y, -model.decision_function(X))
+    if isinstance(model, maxmargin.NuSVC):
+        X, y = (part[:10_000] for part in datasets.split("ijcnn1", dense=True)[2:])
+    return model.score(X, y)
+
+
+@pytest.mark.parametrize(
+    "case", cases.LINEAR_REGRESSION + cases.KERNEL_FAMILY, ids=lambda case: case.name
+)
+def test_family_suite(case):
+    X, y = case.load()
+    model = getattr(maxmargin, case.estimator)(**case.parameters).fit(X, y)
+    (primal, dual), (lowest, highest) = bounds(model, X, y), case.optimum
+    assert model.objective_ == pytest.approx(primal, rel=1e-9)
+    assert relative_gap(primal, dual) <= model.duality_gap_ + 1e-9 <= 1e-4
+    last_digit = 1e-6 * abs(lowest)
+    assert dual <= highest + last_digit
+    assert primal >= lowest - last_digit
+    if case.name in FAMILY_SCORES:
+        assert family_score(model, X, y) == pytest.approx(FAMILY_SCORES[case.name], abs=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -6,21 +6,30 @@ import numba
 
 from maxmargin._compiled.jit import loop
 
-FIT = """
-import numpy, maxmargin
+READ = """
+import sys, maxmargin
 from numba.core import event
 with event.install_recorder("numba:compile") as compilations:
-    maxmargin.LinearSVC().fit(numpy.eye(4), [0, 1, 0, 1])
+    X, y = maxmargin.read_svmlight(sys.argv[1])
+assert y.tolist() == [1, 2]
 print(len(compilations.buffer))
 """
+FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
 
 
-def test_a_later_process_compiles_nothing(tmp_path):
-    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, "-c", FIT]
-    first, later = (int(subprocess.check_output(command, env=environment)) for _ in range(2))
-    assert first > 0
-    assert later == 0
+def test_a_later_process_compiles_nothing_and_a_broken_cache_costs_only_time(tmp_path):
+    def n_compiled(first=""):
+        command = [sys.executable, "-c", first + READ, tmp_path / "rows"]
+        environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+        return int(subprocess.check_output(command, env=environment))
+
+    (tmp_path / "rows").write_text("1 1:1\n2 1:2\n")
+    assert n_compiled(FULL_DISK) > 0
+    assert n_compiled() > 0
+    for index in tmp_path.glob("**/*count_*.nbi"):
+        index.write_bytes(b"")
+    assert n_compiled() > 0
+    assert n_compiled() == 0
 
 
 def test_loops_still_run_where_nothing_is_writable(monkeypatch):

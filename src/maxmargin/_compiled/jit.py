@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,6 +28,22 @@ def _fingerprint() -> str:
 _FINGERPRINT = _fingerprint()
 
 
+class _ForgivingCache(FunctionCache):
+    """A damaged entry, or a full disk, costs only the time to compile."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # Unpickling damaged bytes may raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, result)
+
+
 def loop(*, reorder_sums: bool = False) -> Callable[[Function], Function]:
     """Compile a function that Python calls: on first use, without the GIL, cached on disk."""
 
@@ -33,10 +51,10 @@ def loop(*, reorder_sums: bool = False) -> Callable[[Function], Function]:
         # Numba's cache misses edits to helpers in other files, but it does key on this name.
         function.__qualname__ += f"_{_FINGERPRINT}"
         options = {**_OPTIONS, "nogil": True, "fastmath": reorder_sums and _REORDER_SUMS}
-        try:
-            return numba.njit(cache=True, **options)(function)
-        except RuntimeError:  # No folder is writable.
-            return numba.njit(**options)(function)
+        compiled = numba.njit(**options)(function)
+        with suppress(RuntimeError):  # No folder is writable.
+            compiled._cache = _ForgivingCache(function)  # noqa: SLF001  As `cache=True` does.
+        return compiled
 
     return decorate
 

@@ -1,5 +1,6 @@
 import os
 import signal
+import time
 
 import dask.array as da
 import dask.dataframe as dd
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from distributed import Client
+from distributed import Client, LocalCluster
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
@@ -177,3 +178,26 @@ def test_a_cluster_with_no_workers_ends_the_fit(monkeypatch):
     options = {"dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
     with Client(n_workers=0, **options), pytest.raises(ConnectionError, match="has no workers"):
         LinearSVC().fit(da.from_array(X), Y)
+
+
+def test_an_adaptive_cluster_keeps_the_workers_that_hold_rows(monkeypatch):
+    def ask_to_shrink(*_):
+        retirable.append(cluster.sync(target))
+
+    async def target():
+        return cluster.scheduler.workers_to_close()
+
+    X, y = noisy(300, 3)
+    optimum = LinearSVC().fit(X, y).objective_
+    retirable, options = [], {"dashboard_address": "127.0.0.1:0", "processes": False}
+    monkeypatch.setattr(Progress, "watcher", lambda *_: ask_to_shrink)
+    with LocalCluster(n_workers=0, threads_per_worker=1, **options) as cluster, Client(cluster):
+        cluster.adapt(minimum=0, maximum=1, interval="10ms")
+        model = LinearSVC().fit(da.from_array(X, (100, -1)), y)
+        assert retirable
+        assert not any(retirable)
+        deadline = time.monotonic() + 60
+        while cluster.workers and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert not cluster.workers
+    assert model.objective_ == pytest.approx(optimum, rel=2e-4)

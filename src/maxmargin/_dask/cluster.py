@@ -32,8 +32,14 @@ def current_client() -> Any:
         return None
 
 
-def run_tasks(function: Callable[..., Result], calls: Iterable[Sequence[Any]]) -> list[Result]:
-    """Run a task for each list of arguments, which may be delayed. Stop at the first error."""
+def run_tasks(
+    function: Callable[..., Result], calls: Iterable[Sequence[Any]],
+    watch: Callable[[Result], None] = lambda result: None,
+) -> list[Result]:  # fmt: skip
+    """Run a task for each list of arguments, which may be delayed. Stop at the first error.
+
+    On a cluster, `watch` sees each result as it comes.
+    """
     if (client := current_client()) is None:
         tasks = (delayed(function, pure=False)(*arguments) for arguments in calls)
         return list(compute(*tasks, scheduler="threads"))
@@ -45,7 +51,7 @@ def run_tasks(function: Callable[..., Result], calls: Iterable[Sequence[Any]]) -
         while pending:
             done, pending = _wait_for_some(client, pending)
             for future in done:
-                _unwrapped(future.result())
+                watch(_unwrapped(future.result()))
         return client.gather(futures)
     except distributed.KilledWorker:
         raise MemoryError("workers keep dying on one part of the data; cut it smaller") from None
@@ -87,6 +93,7 @@ class Cluster:
         self._sources, self._make, self._n_jobs = sources, make, n_jobs
         self._client, self._job = current_client(), uuid.uuid4().hex
         self._owned: dict[str, list[int]] = {}
+        self._attendants: dict[str, Any] = {}  # a future for each worker that holds parts
 
     def __enter__(self) -> Self:
         return self
@@ -97,6 +104,7 @@ class Cluster:
             return
         with suppress(OSError, RuntimeError):  # A cluster that has gone holds nothing.
             self._client.run(worker.serve, worker.release, self._job, on_error="ignore")
+        self._attendants.clear()
 
     def load(self) -> None:
         """Read the sources now, and not when the first sum needs them."""
@@ -123,9 +131,15 @@ class Cluster:
         if not due:
             return
         calls = ((self._job, index, self._make, self._sources[index]) for index in due)
-        for address, index in run_tasks(worker.hold, calls):
+        for address, index in run_tasks(worker.hold, calls, self._attend):
             self._owned.setdefault(address, []).append(index)
         self._call(worker.confirm, self._owned)
+
+    def _attend(self, placed: tuple[str, int]) -> None:
+        if self._client is not None and (address := placed[0]) not in self._attendants:
+            self._attendants[address] = self._client.submit(
+                worker.attend, self._job, workers=[address], priority=1, pure=False
+            )
 
     def _call(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         if self._client is None:
@@ -138,6 +152,7 @@ class Cluster:
         lost = [a for a in addresses if a not in answers or isinstance(answers[a], Exception)]
         for address in lost:
             del self._owned[address]
+            self._attendants.pop(address, None)
         if lost:
             raise WorkersLost
         return [_unwrapped(answers[address]) for address in addresses]

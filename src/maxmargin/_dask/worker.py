@@ -1,11 +1,12 @@
 """What runs on a worker: it makes parts, holds them, and calls their methods."""
 
 import asyncio
+import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from distributed import get_worker
+from distributed import Status, get_worker, secede
 from distributed.system import MEMORY_LIMIT
 
 from maxmargin._dask.store import Store
@@ -15,6 +16,7 @@ from maxmargin._threads import Threads, thread_count
 HERE = "this process"
 # Dask pauses a worker at 80% of its limit. Libraries, and a block that is being read, need room.
 _MEMORY_SHARE, _RESERVED_BYTES = 0.6, 500e6
+_SECONDS_BETWEEN_LOOKS = 0.5
 
 
 @dataclass
@@ -24,6 +26,7 @@ class _Holding:
     store: Store
     n_threads: int
     parts: dict[int, list[Any]] = field(default_factory=dict)  # by the source that they came from
+    is_released: threading.Event = field(default_factory=threading.Event)
 
 
 _holdings: dict[tuple[str, str], _Holding] = {}  # by job and worker, which may share a process
@@ -44,6 +47,19 @@ def hold(
     holding = _holdings.setdefault((job, address), _Holding(store, n_threads))
     holding.parts[index] = [make(block, holding.store) for block in blocks]
     return address, index
+
+
+def attend(job: str) -> None:
+    """Last as long as the job, so that the scheduler sees a busy worker and doesn't retire it."""
+    worker = get_worker()
+    task, holding = (
+        worker.state.tasks[worker.get_current_task()],
+        _holdings.get((job, worker.address)),
+    )
+    secede()
+    while holding and not holding.is_released.wait(_SECONDS_BETWEEN_LOOKS):
+        if task.state == "cancelled" or worker.status in (Status.closing, Status.closed):
+            release(worker.address, job)  # The client has gone, or the worker is going.
 
 
 def confirm(address: str, job: str, owned: dict[str, Collection[int]]) -> None:
@@ -73,6 +89,7 @@ def ask(
 def release(address: str, job: str) -> None:
     if holding := _holdings.pop((job, address), None):
         holding.store.close()
+        holding.is_released.set()
 
 
 @dataclass(frozen=True)

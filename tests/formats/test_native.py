@@ -130,6 +130,24 @@ def test_being_killed_while_saving_leaves_the_earlier_file(path):
     assert path.read_bytes() == before
 
 
+def test_being_terminated_while_saving_leaves_no_litter_either(path):
+    before = path.read_bytes()
+    script = (
+        "import os, signal, sys, maxmargin; model = maxmargin.load(sys.argv[1]).set_params(C=2);"
+        "os.fsync = lambda _: signal.raise_signal(15); maxmargin.save(model, sys.argv[1])"
+    )
+    assert subprocess.run([sys.executable, "-c", script, path]).returncode == -signal.SIGTERM
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("handler", [signal.SIG_DFL, print])
+def test_saving_leaves_the_handler_of_sigterm_as_it_was(handler, path):
+    before = signal.signal(signal.SIGTERM, handler)
+    save(load(path), path)
+    assert signal.signal(signal.SIGTERM, before) is handler
+
+
 def test_what_cannot_be_saved_is_refused(path):
     with pytest.raises(NotFittedError):
         save(LinearSVC(), path)

@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from maxmargin._cli import svmlight_input, table_input
 from maxmargin._cli.dataset import Dataset
 from maxmargin._cli.options import Columns, Format, Reading
 from maxmargin._cli.output import Notes, refuse_flags
-from maxmargin._files import COMPRESSED_SUFFIXES, DAMAGED_ARCHIVE, open_decompressed
+from maxmargin._data.unpacking import COMPRESSED_SUFFIXES, read_chunks
 from maxmargin._model.source import source_of
 
 _SUFFIXES = {
@@ -47,11 +48,8 @@ def format_of(path: Path, reading: Reading, likely: str | None = None) -> Format
         raise ValueError(f"{path} is a folder. Name its files, as in '{path}/*.csv'.")
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is a pipe, so its format can't be told. Give --format.")
-    with open_decompressed(path) as file:
-        try:
-            head = file.read(2**16).decode("ascii", errors="ignore").replace("\0", "")
-        except DAMAGED_ARCHIVE:
-            head = ""  # The reader will explain.
+    with closing(read_chunks(path, 2**16)) as chunks:
+        head = next(chunks, b"").decode("ascii", errors="ignore").replace("\0", "")
     lines = [
         line.strip()
         for line in head.splitlines()

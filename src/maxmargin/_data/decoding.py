@@ -5,7 +5,6 @@ import re
 
 from charset_normalizer import from_bytes
 
-from maxmargin._files import DAMAGED_ARCHIVE, open_decompressed
 from maxmargin._types import PathLike
 from maxmargin.errors import _DataError
 
@@ -21,15 +20,6 @@ _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u202a-\u202e\u2060]")
 _WESTERN = re.compile(
     r"[À-ÿŒœŠšŽžŸ€£¥°µ²³±§©®·«»¿¡ºª½¼¾…\u2013\u2014\u2018\u2019“”„•™\xa0\xad\xb4]"
 )
-
-
-def read_bytes(path: PathLike) -> bytes:
-    with open_decompressed(path) as file:
-        try:
-            return file.read()
-        except DAMAGED_ARCHIVE as error:
-            problem = f"the file is cut off or damaged ({error}). Fetch it again."
-            raise _DataError(path, None, problem) from None
 
 
 def decode(path: PathLike, content: bytes, encoding: str | None) -> tuple[str, str]:

@@ -3,11 +3,11 @@
 import codecs
 import re
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from numbers import Integral
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -15,7 +15,7 @@ import scipy.sparse
 from maxmargin._compiled import rows as compiled_rows
 from maxmargin._compiled import svmlight as compiled
 from maxmargin._compiled.svmlight import Fault
-from maxmargin._files import DAMAGED_ARCHIVE, as_utf8, open_decompressed
+from maxmargin._data.unpacking import as_utf8, read_chunks
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, PathLike
 from maxmargin.errors import _DataError, _NoRowsError
@@ -115,8 +115,8 @@ def stream_rows(
         except _DataError as error:  # Raised in file order below, whichever thread came first.
             return error
 
-    with open_decompressed(path) as file, Threads(None) as threads:
-        blocks = _blocks(path, file)
+    with closing(read_chunks(path, _BLOCK_BYTES)) as chunks, Threads(None) as threads:
+        blocks = _blocks(path, chunks)
         while batch := list(islice(blocks, 4 * threads.count)):
             for parsed in threads.map(parse, batch):
                 if isinstance(parsed, _DataError):
@@ -143,11 +143,11 @@ def join(path: PathLike, parts: list[SvmlightRows]) -> SvmlightRows:
     )
 
 
-def _blocks(path: PathLike, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+def _blocks(path: PathLike, chunks: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
     """Yield blocks of whole lines, each with the number of its first line."""
     line, pending = 1, list[bytes]()
     try:
-        for chunk in as_utf8(iter(partial(file.read, _BLOCK_BYTES), b"")):
+        for chunk in as_utf8(chunks):
             # A return at the very end may be half of a CRLF.
             cut = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1)) + 1
             if cut or b"\0" in chunk:  # Binary data has no lines to wait for.
@@ -157,9 +157,8 @@ def _blocks(path: PathLike, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
                 pending = [chunk[cut:]] if cut else []
             else:
                 pending.append(chunk)
-    except DAMAGED_ARCHIVE as error:
-        problem = f"the file is cut off or damaged from here on ({error}). Fetch it again."
-        raise _DataError(path, line, problem) from None
+    except _DataError as error:
+        raise _DataError(path, line, error.args[2]) from None
     if any(pending):
         yield line, _with_line_feeds(b"".join(pending))
 

@@ -1,8 +1,9 @@
 """Reads CSV, TSV, xlsx and Parquet files into typed columns."""
 
 import io
+import zipfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,10 +13,14 @@ import polars as pl
 from maxmargin._data import decoding, delimited
 from maxmargin._data.cells import Numerals, without_missing
 from maxmargin._data.layout import Table, find_table
+from maxmargin._data.unpacking import (
+    WORKBOOK_SIGNATURES,
+    is_parquet,
+    read_bytes,
+    require_modest_unpacking,
+)
 from maxmargin._types import PathLike
 from maxmargin.errors import _DataError, _NoRowsError
-
-WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ def read_table(
 
 
 def open_table(path: PathLike, dialect: Dialect, expected: Collection[str] = ()) -> Table:
-    return parse_table(path, decoding.read_bytes(path), dialect, expected)
+    return parse_table(path, read_bytes(path), dialect, expected)
 
 
 def parse_table(
@@ -62,7 +67,10 @@ def parse_table(
         raise ValueError(f"The decimal mark must be '.' or ',', not {dialect.decimal!r}.")
     if is_parquet(content):
         with reading_parquet(path, dialect):
-            return parquet_table(path, pl.read_parquet(io.BytesIO(content)), first_row=1)
+            frame = pl.scan_parquet(io.BytesIO(content))
+            n_cells = frame.select(pl.len()).collect().item() * len(frame.collect_schema())
+            require_modest_unpacking(path, len(content), n_cells)  # Each takes a byte at least.
+            return parquet_table(path, frame.collect(), first_row=1)
     notes = []
     if content.startswith(WORKBOOK_SIGNATURES):
         _refuse(path, "workbook", dialect, "sep", "encoding")
@@ -87,10 +95,6 @@ def _refuse(path: PathLike, kind: str, dialect: Dialect, *options: str) -> None:
             raise _DataError(path, None, f"this is a {kind}, to which --{option} does not apply.")
 
 
-def is_parquet(head: bytes) -> bool:
-    return head.startswith(b"PAR1") and b"\0" in head
-
-
 @contextmanager
 def reading_parquet(path: PathLike, dialect: Dialect) -> Iterator[None]:
     _refuse(path, "Parquet file", dialect, "sep", "decimal", "encoding", "header", "sheet")
@@ -111,6 +115,10 @@ def parquet_table(path: PathLike, frame: pl.DataFrame, first_row: int) -> Table:
 def _sheet(path: PathLike, content: bytes, sheet: str | int | None) -> delimited.Grid:
     import fastexcel
 
+    # The reader below explains a damaged archive.
+    with suppress(zipfile.BadZipFile, NotImplementedError, UnicodeError):
+        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
+        require_modest_unpacking(path, len(content), sum(member.file_size for member in members))
     try:
         book = fastexcel.read_excel(content)
         names = book.sheet_names if sheet is None else [_sheet_name(path, book.sheet_names, sheet)]

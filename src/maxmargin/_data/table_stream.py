@@ -3,8 +3,8 @@
 import codecs
 import re
 from collections.abc import Collection, Iterator
+from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -12,14 +12,12 @@ import polars as pl
 
 from maxmargin._data.layout import Table
 from maxmargin._data.table import (
-    WORKBOOK_SIGNATURES,
     Dialect,
-    is_parquet,
     parquet_table,
     parse_table,
     reading_parquet,
 )
-from maxmargin._files import DAMAGED_ARCHIVE, as_utf8, open_decompressed
+from maxmargin._data.unpacking import WORKBOOK_SIGNATURES, as_utf8, is_parquet, read_chunks
 from maxmargin._types import PathLike
 from maxmargin.errors import _DataError, _NoRowsError
 
@@ -35,21 +33,17 @@ def stream_table(
     path: PathLike, dialect: Dialect, expected: Collection[str] = ()
 ) -> Iterator[Table]:
     """Yield the table in blocks. A workbook, and compressed Parquet, can only be read whole."""
-    with open_decompressed(path) as file:
-        try:
-            head = file.read(_BLOCK_BYTES)
-            if is_parquet(head) and _is_plain_parquet(path):
-                yield from _parquet_blocks(path, dialect)
-            elif len(head) < _BLOCK_BYTES or not _can_be_cut(head):
-                yield parse_table(path, head + file.read(), dialect, expected)
-            else:
-                if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                    dialect = replace(dialect, encoding="utf-8")
-                chunks = as_utf8(chain([head], iter(partial(file.read, _BLOCK_BYTES), b"")))
-                yield from _text_blocks(path, _whole_rows(chunks), dialect, expected)
-        except DAMAGED_ARCHIVE as error:
-            problem = f"the file is cut off or damaged ({error}). Fetch it again."
-            raise _DataError(path, None, problem) from None
+    with closing(read_chunks(path, _BLOCK_BYTES)) as rest:
+        head = next(rest, b"")
+        if is_parquet(head) and _is_plain_parquet(path):
+            yield from _parquet_blocks(path, dialect)
+        elif len(head) < _BLOCK_BYTES or not _can_be_cut(head):
+            yield parse_table(path, b"".join([head, *rest]), dialect, expected)
+        else:
+            if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                dialect = replace(dialect, encoding="utf-8")
+            blocks = _whole_rows(as_utf8(chain([head], rest)))
+            yield from _text_blocks(path, blocks, dialect, expected)
 
 
 def _is_plain_parquet(path: PathLike) -> bool:

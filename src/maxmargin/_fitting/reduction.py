@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from maxmargin import _limits as limits
 from maxmargin._types import Array, Floats, Indices
 
 
@@ -91,8 +92,6 @@ class Reduction:
         return self._fill(np.zeros((self.n_outputs, rows.shape[1])), rows)
 
     def spread_intercepts(self, intercepts: Floats) -> Floats:
-        if isinstance(self.subproblems[0], AllClasses):  # Only their differences count.
-            intercepts = intercepts - intercepts.mean()
         if len(intercepts) == self.n_outputs:
             return intercepts
         return self._fill(self.idle_intercepts.copy(), intercepts)
@@ -108,6 +107,10 @@ def reduce_classes(n_classes: int, live: Array, strategy: str) -> Reduction:
     """Plan the subproblems. A class that is not `live` gets none, and can never win."""
     if n_classes == 2:
         return Reduction([TwoSides(0, 1, None)], np.zeros(1))
+    limits.CLASSES.require(n_classes, "y holds {} classes", "If y is a quantity, use regression")
+    if strategy != "ovr":
+        fact = f"y holds {{}} classes under multi_class={strategy!r}"
+        limits.PAIRED_CLASSES.require(n_classes, fact, "Use multi_class='ovr'")
     alive = set(live.tolist())
     if strategy == "ovo":
         pairs = list(combinations(range(n_classes), 2))

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.exceptions import NotFittedError
 
+from maxmargin import _limits as limits
 from maxmargin._types import Array, Data, Floats
 from maxmargin.structures._encoded import Encoded
 from maxmargin.structures._sequences import (
@@ -37,6 +38,7 @@ class Codec:
             raise ValueError(
                 f"Training needs at least two different labels, but y holds {distinct}."
             )
+        limits.PAIRED_CLASSES.require(len(distinct), "y holds {} labels", "Merge the rare ones")
         labels = [label.item() if isinstance(label, np.generic) else label for label in distinct]
         try:
             self._structure.labels_ = sorted(labels)

@@ -10,11 +10,13 @@ from maxmargin._dask import is_dask
 from maxmargin._matrix import canonical_csr, require_finite
 from maxmargin._types import Array, Data, Floats
 
-_FLOATS = [np.float64, np.float32]
+_FLOATS: list[type] = [np.float64, np.float32]
+# Each type of value costs a compilation, which is worth it from this many cells.
+_LARGE_FROM = 2**21
 
 
 def check_features(estimator: Any, X: Data, *, reset: bool) -> Data:
-    """Return X as a float array or canonical CSR. Its values are checked where they are read."""
+    """Return X as an array or canonical CSR. Its values are checked where they are read."""
     if is_dask(X):
         raise ValueError(
             f"{type(estimator).__name__} can't train on a Dask cluster. "
@@ -22,7 +24,11 @@ def check_features(estimator: Any, X: Data, *, reset: bool) -> Data:
         )
     if scipy.sparse.issparse(X):
         X = canonical_csr(X)
-    is_ready = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
+    kept = _FLOATS
+    # A kernel function's own products of small integers would overflow.
+    if _is_large_and_narrow(X) and not callable(getattr(estimator, "kernel", None)):
+        X, kept = _narrow(X), [*_FLOATS, np.int8, np.uint8]
+    is_ready = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in kept
     if is_ready and not hasattr(estimator, "feature_names_in_"):
         # scikit-learn's checks take longer than a small fit, and this input needs only one.
         if reset:
@@ -31,7 +37,7 @@ def check_features(estimator: Any, X: Data, *, reset: bool) -> Data:
             return X
     try:
         return validate_data(
-            estimator, X, reset=reset, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
+            estimator, X, reset=reset, accept_sparse="csr", dtype=kept, ensure_all_finite=False
         )
     except (TypeError, ValueError):
         _require_numeric_columns(X)
@@ -54,6 +60,16 @@ def check_points(estimator: Any, X: Data, *, reset: bool) -> Data:
     if reset and (callable(kernel) or kernel == "precomputed"):
         require_finite(X)
     return X
+
+
+def _is_large_and_narrow(X: Data) -> bool:
+    is_large = type(X) is np.ndarray and X.size >= _LARGE_FROM
+    return is_large and X.dtype.kind in "biu" and X.itemsize <= 2
+
+
+def _narrow(X: Array) -> Array:
+    """Bytes, such as pixels and genotypes, are read in place. float32 holds 16 bits exactly."""
+    return X.astype(np.float32) if X.itemsize == 2 else X.view(np.uint8) if X.dtype == bool else X
 
 
 def _require_numeric_columns(X: Data) -> None:

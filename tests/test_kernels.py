@@ -29,7 +29,13 @@ def test_every_route_gives_the_textbook_values(name, seed, n_features, n_columns
     shape = {"gamma": formula.gamma, "degree": max(1, formula.degree), "coef0": formula.coef0}
     expected = pairwise_kernels(X, metric=name, filter_params=True, **shape)[rows][:, columns]
     expected **= name != "poly" or formula.degree > 0
-    errors = {np.float64: 1e-13 * kernel.largest, np.float32: kernel.float32_error}
+    largest = kernel.norms(np.arange(40)).max() ** 2
+    assert np.abs(expected).max() <= largest * (1 + 1e-12)
+    assert (
+        np.abs(kernel.block(rows[:3], columns[:9], np.longdouble) - expected[:3, :9]).max()
+        < 1e-13 * largest
+    )
+    errors = {np.float64: 1e-13 * largest, np.float32: kernel.float32_error}
     for dtype, error in errors.items():
         if error < np.inf:
             assert np.abs(kernel.block(rows, columns, dtype) - expected).max() <= error

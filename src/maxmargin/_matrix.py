@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -66,6 +66,34 @@ def require_finite(X: Any, first_row: int = 0) -> None:
         raise ValueError(f"X holds {value:g} at {where}, which overflows. Scale the features.")
 
 
+def without_empty_columns(X: Any) -> tuple[Any, Array]:
+    """Return a CSR matrix with only the columns that hold an entry, and which those are."""
+    columns, renumbered = np.unique(X.indices[: X.nnz], return_inverse=True)
+    parts = X.data[: X.nnz], renumbered, X.indptr
+    return scipy.sparse.csr_array(parts, shape=(X.shape[0], len(columns))), columns
+
+
+def is_mostly_empty(X: Any) -> bool:
+    """Say whether empty columns, as among hashed features, would cost more than all the entries."""
+    return scipy.sparse.issparse(X) and 0 < X.nnz < X.shape[1]
+
+
+class Columns(NamedTuple):
+    """Each column's weighted mean and variance, and an interval that holds its values."""
+
+    mean: Floats
+    variance: Floats
+    lowest: Floats
+    highest: Floats
+
+    def extents(self, centre: Floats) -> Floats:
+        return np.maximum(self.highest - centre, centre - self.lowest)
+
+    def squared_norm(self, centre: Floats) -> float:
+        """Return the mean over the rows, less this centre."""
+        return float((self.variance + (self.mean - centre) ** 2).sum())
+
+
 @dataclass(frozen=True)
 class Matrix:
     """Training rows, which read as `X - centre`."""
@@ -74,10 +102,11 @@ class Matrix:
     n_rows: int
     n_features: int
     centre: Floats
+    is_exact: bool = True  # False if centring has rounded the stored values of sparse rows
 
     @classmethod
     def of(cls, X: Any, dense_from: float = _DENSE_FROM) -> "Matrix":
-        """Wrap a floating-point array or canonical CSR matrix."""
+        """Wrap an array of floats or of bytes, or a canonical CSR matrix."""
         n_rows, n_features = X.shape
         if max(X.shape) >= 2**32:
             raise ValueError(f"X has shape {X.shape}, but neither side may reach 2**32.")
@@ -87,7 +116,8 @@ class Matrix:
         if not scipy.sparse.issparse(X):
             return cls(Dense(_read_only(X), centre), n_rows, n_features, centre)
         columns = _read_only(X.indices.astype(np.int32, copy=False)).view(np.uint32)
-        rows = Sparse(_read_only(X.data), columns, X.indptr.astype(np.uint64))
+        values = X.data if X.dtype.kind == "f" else X.data.astype(np.float32)
+        rows = Sparse(_read_only(values), columns, X.indptr.astype(np.uint64))
         return cls(rows, n_rows, n_features, centre)
 
     @property
@@ -104,8 +134,8 @@ class Matrix:
         """The mean number of stored values in a row: the unit in which work is estimated."""
         return max(1.0, self.rows.values.size / max(1, self.n_rows))
 
-    def moments(self, weights: Floats, threads: Threads) -> tuple[Floats, Floats]:
-        """Return each column's weighted mean and variance: not finite if any value is not."""
+    def moments(self, weights: Floats, threads: Threads) -> Columns:
+        """Sum up the columns. A mean or variance is not finite if any value is not."""
         # Measuring from a row of the data avoids cancellation where columns have large offsets.
         origin = np.zeros(self.n_features)
         rows = self.rows
@@ -114,27 +144,36 @@ class Matrix:
             rows = Dense(rows.values, origin)
 
         def add_up(part: slice) -> Floats:
-            sums = np.zeros((2, self.n_features))
+            sums = np.zeros((3, self.n_features))
             indices = np.arange(part.start, part.stop, dtype=np.uint32)
-            compiled.add_moments(rows, indices, weights[part], sums[0], sums[1])
+            compiled.add_moments(rows, indices, weights[part], *sums)
             return sums
 
-        parts = threads.map(add_up, threads.split(self.n_rows, self.n_rows * self.row_size))
+        total, *others = threads.map(
+            add_up, threads.split(self.n_rows, self.n_rows * self.row_size)
+        )
         with np.errstate(all="ignore"):
-            mean, mean_square = np.sum(parts, axis=0) / weights.sum()
-            return origin + mean, np.maximum(mean_square - mean * mean, 0)
+            for other in others:
+                total[:2] += other[:2]
+                total[2] = np.maximum(total[2], other[2])
+            (mean, mean_square), reach = total[:2] / weights.sum(), total[2]
+            variance = np.maximum(mean_square - mean * mean, 0)
+            return Columns(origin + mean, variance, origin - reach, origin + reach)
 
-    def centred(self, mean: Floats, variance: Floats) -> "Matrix":
+    def centred(self, columns: Columns) -> "Matrix":
         """Return the rows less their mean, as far as that leaves zeros in place."""
-        rows = self.rows
+        rows, mean = self.rows, columns.mean
         if isinstance(rows, Dense):
             return Matrix(Dense(rows.values, mean), self.n_rows, self.n_features, mean)
-        if not (is_far := is_offset(mean, variance)).any():
+        if not (is_far := is_offset(columns)).any():
             return self
         is_full = np.bincount(rows.columns, minlength=self.n_features) == self.n_rows
         centre = np.where(is_far & is_full, mean, 0.0)
-        shifted = rows._replace(values=_read_only(rows.values - centre[rows.columns]))
-        return Matrix(shifted, self.n_rows, self.n_features, centre)
+        values = rows.values - (shifts := centre[rows.columns])
+        # Numbers within a factor of two have an exact difference (Sterbenz's lemma).
+        is_exact = bool(((shifts == 0) | (2 * np.abs(values) <= np.abs(shifts))).all())
+        shifted = rows._replace(values=_read_only(values))
+        return Matrix(shifted, self.n_rows, self.n_features, centre, is_exact)
 
     def less(self, centre: Floats) -> "Matrix":
         """Return the rows less any centre. Sparse rows gain an entry wherever that is not 0."""
@@ -146,7 +185,7 @@ class Matrix:
         X = self.take(np.arange(self.n_rows, dtype=np.uint32)) - ones @ scipy.sparse.csr_array(
             shift[None]
         )
-        return replace(Matrix.of(X, dense_from=np.inf), centre=centre)
+        return replace(Matrix.of(X, dense_from=np.inf), centre=centre, is_exact=False)
 
     def alike(self, X: Any) -> "Matrix":
         """Wrap other rows in this matrix's layout, and less its centre."""
@@ -174,10 +213,12 @@ class Matrix:
         parts = X.values, X.columns.view(np.int32), X.starts.view(np.int64)
         return scipy.sparse.csr_array(parts, shape=(self.n_rows, self.n_features))
 
-    def take(self, rows: Indices) -> Any:
-        """Return a float64 copy of some rows, as an array or a CSR matrix."""
+    def take(self, rows: Array, dtype: Any = np.float64) -> Any:
+        """Return a copy of some rows, as an array or a CSR matrix."""
         taken = self.stored[rows]
-        return taken - self.centre if self.is_dense else taken.astype(np.float64)
+        return (
+            np.subtract(taken, self.centre, dtype=dtype) if self.is_dense else taken.astype(dtype)
+        )
 
     def add_gram(self, rows: Indices, weights: Floats, gram: Floats, threads: Threads) -> None:
         """Add `weight * [x, 1] [x, 1]'` for each row to the lower triangle of `gram`."""
@@ -197,21 +238,19 @@ class Matrix:
                 combine(gram, block.T @ block, out=gram)
 
 
-def is_offset(mean: Floats, variance: Floats) -> Array:
+def is_offset(columns: Columns) -> Array:
     """Mark the columns that lie so far from 0 that even sparse data should be centred."""
-    return mean * mean > 100 * variance
+    return columns.mean**2 > 100 * columns.variance
 
 
-def checked_moments(
-    matrix: Matrix, X: Any, weights: Floats, threads: Threads
-) -> tuple[Floats, Floats]:
+def checked_moments(matrix: Matrix, X: Any, weights: Floats, threads: Threads) -> Columns:
     """Return `matrix.moments`. If they are not finite, raise an error that names the place in X."""
-    mean, variance = matrix.moments(weights, threads)
+    columns = matrix.moments(weights, threads)
     with np.errstate(all="ignore"):
-        if not (variance + mean * mean).sum() < LARGEST_VALUE**2:
+        if not (columns.variance + columns.mean**2).sum() < LARGEST_VALUE**2:
             require_finite(X)
             raise ValueError("X times the weights overflows. Scale the features or the weights.")
-    return mean, variance
+    return columns
 
 
 def _read_only(array: Array) -> Array:

@@ -1,7 +1,9 @@
 """A pool of threads that lives as long as one fit or one prediction."""
 
+import math
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -17,11 +19,15 @@ Result = TypeVar("Result")
 # Below this many multiply-adds each, threads lose more to waking and to the GIL than they gain.
 WORK_PER_THREAD = 750_000
 # Compiled code can't see Ctrl-C, so it returns to Python after about this many.
-_WORK_PER_CALL = 100_000_000
+WORK_PER_CALL = 100_000_000
 
 
 class Cancelled(Exception):
     """Unwinds a thread whose job has been interrupted or has failed elsewhere."""
+
+
+class _OutOfTime(Exception):
+    """Unwinds a job that has run past its deadline."""
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -110,6 +116,7 @@ class Threads:
         self.count = thread_count(n_jobs)
         self._pool: ThreadPoolExecutor | None = None
         self._cancelled = threading.Event()
+        self._deadline = math.inf
         # A fit that runs inside another pool's job, as in a search, ends when that job does.
         self._outer: Threads | None = getattr(_current, "threads", None)
 
@@ -135,12 +142,24 @@ class Threads:
         """Give up if the job is cancelled. Long loops call this about every 100 ms."""
         if self._cancelled.is_set():
             raise Cancelled
+        if self._deadline < math.inf and time.perf_counter() > self._deadline:
+            raise _OutOfTime
         if self._outer is not None:
             self._outer.checkpoint()
 
+    def until(self, deadline: float, job: Callable[[], Result]) -> Result | None:
+        """Return what a job returns, or None if one of its checkpoints comes after the deadline."""
+        before, self._deadline = self._deadline, deadline
+        try:
+            return job()
+        except _OutOfTime:
+            return None
+        finally:
+            self._deadline = before
+
     def paced(self, length: int, work_each: float) -> Iterator[slice]:
         """Cut `range(length)` into slices for compiled calls, with a checkpoint before each."""
-        step = max(1, int(_WORK_PER_CALL / work_each))
+        step = max(1, int(WORK_PER_CALL / work_each))
         for start in range(0, length, step):
             self.checkpoint()
             yield slice(start, start + step)
@@ -170,6 +189,8 @@ class Threads:
                 while (index := next(tickets)) < len(items):
                     self.checkpoint()
                     results[index] = job(items[index])
+            except _OutOfTime as failure:  # The other threads will see the same clock.
+                failures.append(failure)
             except BaseException as failure:
                 failures.append(failure)
                 self._cancelled.set()
@@ -181,5 +202,5 @@ class Threads:
         for helper in helpers:
             helper.result()
         if failures:
-            raise failures[0]
+            raise min(failures, key=lambda failure: isinstance(failure, _OutOfTime))
         return results

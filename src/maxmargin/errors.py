@@ -11,6 +11,8 @@ class NotSeparableError(ValueError):
     `rows` lists a few training rows, counted from 0, that already can't be separated.
     """
 
+    _END = ". Use a finite C, or check the labels."
+
     def __init__(self, rows: _Iterable[int] = ()) -> None:
         self.rows = sorted(int(row) for row in rows)
         super().__init__(self.rows)
@@ -19,9 +21,17 @@ class NotSeparableError(ValueError):
         shown = ", ".join(map(str, self.rows[:12])) + (", ..." if len(self.rows) > 12 else "")
         culprits = f"rows {shown} (counted from 0)" if self.rows else "the classes"
         return (
-            f"The hard margin can't be met: no model of this form separates {culprits}. "
-            "Use a finite C, or check the labels."
+            f"The hard margin can't be met: no model of this form separates {culprits}{self._END}"
         )
+
+
+class _TooCloseError(NotSeparableError):
+    """A kernel may separate the rows in theory, but by less than its own rounding."""
+
+    _END = (
+        " by a margin that float64 can tell from 0 in this kernel. "
+        "Use a finite C, scale the features, or check the labels."
+    )
 
 
 class _DataError(ValueError):

@@ -127,7 +127,7 @@ def test_unknown_test_labels_are_named(cli, data):
 
 
 def test_a_fit_that_stops_short_says_so(cli, data):
-    result = cli("train data.svm --max-time 1e-9")
+    result = cli("train data.svm --solver newton --max-time 1e-9")
     assert "NOT converged" in result.out
     assert "warning: The solver reached --max-time" in result.err
 

@@ -44,7 +44,7 @@ def test_scikit_learn_checks(estimator, check):
 
 # Some checks' classes make a nu of 0.5 infeasible. Others' random labels leave an optimum so near 0
 # that float64 can't prove twelve digits of it.
-@pytest.mark.filterwarnings("ignore:.*(stalled|w = 0|is lowered)")
+@pytest.mark.filterwarnings("ignore:.*(stalled|limit of float64|w = 0|is lowered)")
 @parametrize_with_checks([NuSVC(tol=1e-12, nu=0.35)])
 def test_scikit_learn_checks_on_nu_classification(estimator, check):
     check(estimator)

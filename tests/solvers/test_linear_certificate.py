@@ -113,6 +113,6 @@ def test_a_tight_tolerance_is_reached(solver):
 
 def test_a_tolerance_beyond_float64_ends_with_the_true_gap():
     X, y = noisy(300, 5)
-    with pytest.warns(ConvergenceWarning, match="stalled"):
+    with pytest.warns(ConvergenceWarning, match="limit of float64"):
         model = LinearSVC(tol=1e-30, C=1e6).fit(X * 1e9, y)
     assert model.objective_ == pytest.approx(oracles.hinge_objective(model, X * 1e9, y, C=1e6))

@@ -10,7 +10,7 @@ import numpy as np
 
 from maxmargin._model.source import source_of
 from maxmargin._types import Array, Data, Floats
-from maxmargin.errors import NotSeparableError, _CellError
+from maxmargin.errors import NotSeparableError, _CellError, _TooCloseError
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,9 @@ class Dataset:
             raise ValueError(f"{self.place(row)}: {problem}\n{mend}") from None
         except NotSeparableError as error:
             raise ValueError(
-                "the hard margin can't be met: no model of this form separates these rows.\n"
+                "the hard margin can't be met: no model of this form separates these rows"
+                + " by more than rounding" * isinstance(error, _TooCloseError)
+                + ".\n"
                 + "".join(f"  {self.place(row)}\n" for row in error.rows[:12])
                 + (f"  and {len(error.rows) - 12} more\n" if len(error.rows) > 12 else "")
                 + "Check their labels, or give -C a finite value instead."

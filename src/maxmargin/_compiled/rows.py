@@ -147,15 +147,31 @@ def squared_norms(X: Rows, rows: Indices, out: Floats) -> None:
 
 
 @loop(reorder_sums=True)
-def add_moments(X: Rows, rows: Indices, weights: Floats, sums: Floats, squares: Floats) -> None:
-    """Add the weighted sums of each column and of its squares."""
+def add_moments(
+    X: Rows, rows: Indices, weights: Floats, sums: Floats, squares: Floats, largest: Floats
+) -> None:
+    """Add the weighted sums of each column and of its squares, and note its largest size."""
+    for k, row in enumerate(rows):
+        weight = weights[k]
+        counts, (start, stop) = np.float64(weight > 0), span(X, row)
+        for position in range(start, stop):
+            column, value = entry(X, row, position)
+            sums[column] += weight * value
+            squares[column] += weight * value * value
+            size = counts * abs(value)
+            largest[column] = size if size > largest[column] else largest[column]
+
+
+@loop(reorder_sums=True)
+def add_gram_diagonal(X: Rows, rows: Indices, weights: Floats, diagonal: Floats) -> None:
+    """Add the diagonal of the matrix that `add_gram` would build."""
     for k, row in enumerate(rows):
         weight = weights[k]
         start, stop = span(X, row)
         for position in range(start, stop):
             column, value = entry(X, row, position)
-            sums[column] += weight * value
-            squares[column] += weight * value * value
+            diagonal[column] += weight * value * value
+        diagonal[-1] += weight
 
 
 @loop(reorder_sums=True)

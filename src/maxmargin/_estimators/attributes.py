@@ -6,6 +6,7 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 
 class Fitted:
@@ -15,11 +16,15 @@ class Fitted:
     """
 
     def __init__(
-        self, path: str, *, may_be_none: bool = False, is_one_row: bool = False, absent: str = ""
-    ) -> None:
-        """`is_one_row` shows a matrix of one row as a vector. `absent` says why it is missing."""
+        self, path: str, *, may_be_none: bool = False, is_one_row: bool = False,
+        is_dense: bool = False, absent: str = "",
+    ) -> None:  # fmt: skip
+        """`is_one_row` shows a matrix of one row as a vector, and `is_dense` a sparse one in full.
+
+        `absent` says why it is missing.
+        """
         self._path, self._may_be_none = path.split("."), may_be_none
-        self._is_one_row = is_one_row
+        self._is_one_row, self._is_dense = is_one_row, is_dense
         self._read, self._absent = attrgetter(path), absent
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -34,6 +39,8 @@ class Fitted:
             kind = type(estimator).__name__
             raise AttributeError(self._absent or f"{kind!r} object has no attribute {self._name!r}")
         value = self._read(estimator.__model__)
+        if self._is_dense and scipy.sparse.issparse(value):
+            return value.toarray()
         return value[0] if self._is_one_row else value
 
     def __set__(self, estimator: Any, value: Any) -> None:

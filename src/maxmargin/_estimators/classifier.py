@@ -40,7 +40,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         """Return a score per class, or for two classes one that is positive for `classes_[1]`."""
         if is_dask(X):
             return self._lazily("decision_function", X)
-        return classes_of(self).scores(self._outputs(X))
+        return self._from_outputs(classes_of(self).scores, X)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """Return the share of rows, by weight, that are predicted right."""
@@ -71,7 +71,7 @@ class Calibrated(Classifier):
         head = self._calibrated_head()
         if is_dask(X):
             return self._lazily("predict_proba", X)
-        return head.probabilities(self._outputs(X))
+        return self._from_outputs(head.probabilities, X)
 
     @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Data) -> Floats:
@@ -79,7 +79,7 @@ class Calibrated(Classifier):
         head = self._calibrated_head()
         if is_dask(X):
             return self._lazily("predict_log_proba", X)
-        return head.log_probabilities(self._outputs(X))
+        return self._from_outputs(head.log_probabilities, X)
 
     def __fit_path__(
         self, X: Data, y: Data, sample_weight: Data, name: str, values: Sequence[float]

@@ -12,7 +12,6 @@ from maxmargin._fitting.inputs import check_features
 from maxmargin._fitting.nu_plan import NuPlan
 from maxmargin._fitting.numbers import NumberTally
 from maxmargin._kernels import resolve_gamma
-from maxmargin._matrix import Matrix, checked_moments
 from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats
 
@@ -42,7 +41,7 @@ def gamma_values(
     if given is not None:
         return _checked("gammas", given)
     X = check_features(clone(svm), features(), reset=True)
-    gamma = resolve_gamma(svm.gamma, *checked_moments(Matrix.of(X), X, weights, Threads()))
+    gamma = resolve_gamma(svm.gamma, X, weights, Threads())
     return (gamma * _GAMMA_FACTORS).tolist()
 
 

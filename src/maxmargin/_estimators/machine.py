@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -18,6 +18,7 @@ from maxmargin._fitting.inputs import check_features, check_points
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.run import Run, proof_of
 from maxmargin._fitting.training import Training
+from maxmargin._matrix import require_finite
 from maxmargin._model import Model
 from maxmargin._model.heads import Votes
 from maxmargin._model.scorers import LinearScorer
@@ -26,6 +27,8 @@ from maxmargin._solvers.driver import warn_unless_converged
 from maxmargin._solvers.solution import Solution, Start
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
+
+_OUTPUTS_AT_A_TIME = 2**22
 
 
 class SupportVectorMachine(CertifiedEstimator):
@@ -37,14 +40,14 @@ class SupportVectorMachine(CertifiedEstimator):
 
     intercept_ = Fitted("scorer.intercept")
     support_ = Fitted("scorer.support.rows")
-    dual_coef_ = Fitted("scorer.support.dual_coef")
+    dual_coef_ = Fitted("scorer.support.dual_coef", is_dense=True)
     n_support_ = Fitted("scorer.support.counts")
 
     def predict(self, X: Data) -> Array:
         """Return the model's answer for each row."""
         if is_dask(X):
             return self._lazily("predict", X)
-        return model_of(self).head.answers(self._outputs(X))
+        return self._from_outputs(model_of(self).head.answers, X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -66,7 +69,8 @@ class SupportVectorMachine(CertifiedEstimator):
                 setattr(self, name, value)
                 plan, run = self._plan(tally), self._run()
                 solutions = self._conclude(training, plan, training.solve_next(plan, run, threads))
-                warn_unless_converged([s.outcome for s in solutions], self.tol, plan.easier)
+                outcomes = [solution.outcome for solution in solutions]
+                warn_unless_converged(outcomes, self.tol, plan.easier, training.likely_cause)
                 yield
 
     def _plan(self, tally: Any) -> Plan:
@@ -108,7 +112,8 @@ class SupportVectorMachine(CertifiedEstimator):
 
     def _warn(self, training: Training, plan: Plan, solutions: list[Solution]) -> Self:
         """Warnings come once the fit stands, so that one raised as an error can't undo it."""
-        warn_unless_converged([solution.outcome for solution in solutions], self.tol, plan.easier)
+        outcomes = [solution.outcome for solution in solutions]
+        warn_unless_converged(outcomes, self.tol, plan.easier, training.likely_cause)
         for doubt in plan.doubts(solutions, training.kernel_size):
             warn(doubt)
         return self
@@ -127,6 +132,9 @@ class SupportVectorMachine(CertifiedEstimator):
 
     def _outputs(self, X: Data) -> Floats:
         return outputs_of(self, checked_rows(self, X))
+
+    def _from_outputs(self, answer: Callable[[Floats], Array], X: Data) -> Array:
+        return from_outputs(self, answer, checked_rows(self, X))
 
     def _lazily(self, method: str, X: Data) -> Any:
         """Return a Dask array of a method's answers on each partition."""
@@ -166,3 +174,17 @@ def checked_rows(estimator: SupportVectorMachine, X: Data) -> Data:
 
 def outputs_of(estimator: SupportVectorMachine, rows: Data) -> Floats:
     return model_of(estimator).scorer.outputs(rows, estimator.n_jobs)
+
+
+def from_outputs(
+    estimator: SupportVectorMachine, answer: Callable[[Floats], Array], rows: Data
+) -> Array:
+    """Return `answer` of the outputs. Those of many class pairs would dwarf it and the rows."""
+    n_outputs = len(model_of(estimator).scorer.intercept)
+    step = max(1, _OUTPUTS_AT_A_TIME // n_outputs)
+    if rows.shape[0] <= step:
+        return answer(outputs_of(estimator, rows))
+    if rows.ndim == 2:
+        require_finite(rows)  # A block would misplace a bad row.
+    starts = range(0, rows.shape[0], step)
+    return np.concatenate([answer(outputs_of(estimator, rows[k : k + step])) for k in starts])

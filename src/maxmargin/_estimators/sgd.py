@@ -23,6 +23,7 @@ from maxmargin._fitting.class_plans import JOINT_LOSSES, HingePlan
 from maxmargin._fitting.descent import DescentTraining
 from maxmargin._fitting.inputs import check_column, check_features, check_sample_weight
 from maxmargin._fitting.labels import ClassTally, Labels, class_factors, encode_labels
+from maxmargin._fitting.linear_data import require_room_for_weights
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.training import Training
@@ -113,7 +114,7 @@ class SGDSVC(Classifier):
             X = check_features(self, X, reset=state is None)
             plan = self._stream_plan(classes, state and state.live)
             targets = _batch_targets(plan, check_column(y, X.shape[0]), sample_weight)
-            training = self._descent_training(X, targets, threads)
+            training = self._descent_training(X, plan, targets, threads)
             solutions = training.go_on(plan, state, self.n_samples, self._run(), threads)
             self._conclude(training, plan, solutions)
         return self
@@ -129,9 +130,12 @@ class SGDSVC(Classifier):
         return None
 
     def _training(self, X: Data, column: Labels, plan: Plan, threads: Threads) -> Training:
-        return self._descent_training(X, plan.targets(column), threads)
+        return self._descent_training(X, plan, plan.targets(column), threads)
 
-    def _descent_training(self, X: Data, targets: Targets, threads: Threads) -> DescentTraining:
+    def _descent_training(
+        self, X: Data, plan: Plan, targets: Targets, threads: Threads
+    ) -> DescentTraining:
+        require_room_for_weights(plan.reduction.n_outputs, X.shape[1])
         rate = None if self.learning_rate == "auto" else float(self.learning_rate)
         descent = Descent(rate, self.batch_size, self.average)
         return DescentTraining(

@@ -89,7 +89,7 @@ class StructuredSVM(CertifiedEstimator):
                 structure = clone(structure)
                 blocks: Blocks = ChainBlocks(structure.__codec__.learn(X, y), C, threads)
             else:
-                blocks = PythonBlocks(structure, *_paired(X, y), C)
+                blocks = PythonBlocks(structure, *_paired(X, y), C, threads)
             solver = FrankWolfe(blocks, C, run.seed)
             outcome = driver.run(solver, run.settings, threads, progress.watcher(0))
         proof, example = proof_of([outcome]), getattr(blocks, "first_miss", None)
@@ -121,7 +121,7 @@ class StructuredSVM(CertifiedEstimator):
         """Return `max over y' of task_loss(y, y') + score(y') - score(y)` for each example."""
         require_fitted(self)
         if not _is_compiled(self.structure_):
-            return PythonBlocks(self.structure_, *_paired(X, y), 1.0).hinges(self.coef_)
+            return PythonBlocks(self.structure_, *_paired(X, y), 1.0, Threads()).hinges(self.coef_)
         with Threads(self.n_jobs) as threads:
             return self.structure_.__codec__.encode(X, y).decode(self.coef_, True, threads)[1]
 

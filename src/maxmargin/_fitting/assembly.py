@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy.sparse
 
 from maxmargin._fitting.linear_data import LinearLayout
 from maxmargin._fitting.plans import Plan
@@ -12,6 +13,9 @@ from maxmargin._model.support import Support, SupportCounts
 from maxmargin._model.votes import class_pairs
 from maxmargin._solvers.solution import Solution
 from maxmargin._types import Array, Data, Floats
+
+# Among many outputs, a row supports few. From this many cells, only the non-zeros are kept.
+_SPARSE_FROM = 2**16
 
 
 def linear_scorer(
@@ -28,9 +32,9 @@ def linear_scorer(
 
 def plain_support(plan: Plan, targets: Targets, solutions: Sequence[Solution]) -> Support:
     """Return the support in the order of the rows, with a row of coefficients for each output."""
-    rows, dual_coef = _merged(solutions, len(targets.values))
+    rows, dual_coef = _merged(plan, solutions, len(targets.values), may_be_sparse=True)
     counts = np.bincount(plan.strata(targets)[rows], minlength=plan.n_strata)
-    return Support(counts=counts, rows=rows, dual_coef=plan.reduction.spread(dual_coef))
+    return Support(counts=counts, rows=rows, dual_coef=dual_coef)
 
 
 def kernel_support(
@@ -41,8 +45,7 @@ def kernel_support(
     if reduction.is_pairwise:
         rows, dual_coef = _packed(plan, strata, solutions)
     else:
-        rows, dual_coef = _merged(solutions, len(strata))
-        dual_coef = reduction.spread(dual_coef)
+        rows, dual_coef = _merged(plan, solutions, len(strata), may_be_sparse=False)
     order = np.argsort(strata[rows], kind="stable")
     rows = rows[order].astype(np.int32)
     vectors = X[rows] if keeps_vectors else np.empty((0, 0))
@@ -56,17 +59,26 @@ def kernel_support(
     )
 
 
-def _merged(solutions: Sequence[Solution], n_rows: int) -> tuple[Array, Floats]:
-    """Return the rows that support any subproblem, and their coefficients in each fitted output."""
+def _merged(
+    plan: Plan, solutions: Sequence[Solution], n_rows: int, may_be_sparse: bool
+) -> tuple[Array, Data]:
+    """Return the rows that support any subproblem, and their coefficients in each output."""
+    reduction = plan.reduction
     if len(solutions) == 1:
-        return solutions[0].support.astype(np.intp), np.atleast_2d(solutions[0].dual_coef.T)
-    is_support = np.zeros(n_rows, dtype=bool)
-    for solution in solutions:
-        is_support[solution.support] = True
-    rows, positions = np.flatnonzero(is_support), np.cumsum(is_support, dtype=np.uint32)
-    dual_coef = np.zeros((len(solutions), len(rows)))
-    for own, solution in zip(dual_coef, solutions, strict=True):
-        own[positions[solution.support] - 1] = solution.dual_coef
+        dual_coef = reduction.spread(np.atleast_2d(solutions[0].dual_coef.T))
+        return solutions[0].support.astype(np.intp), dual_coef
+    supports = [solution.support for solution in solutions]
+    support, is_support = np.concatenate(supports), np.zeros(n_rows, dtype=bool)
+    is_support[support] = True
+    rows, positions = np.flatnonzero(is_support), np.cumsum(is_support, dtype=np.int32) - 1
+    outputs = np.array([subproblem.output for subproblem in reduction.subproblems], np.int32)
+    places = outputs.repeat([len(own) for own in supports]), positions[support]
+    values = np.concatenate([solution.dual_coef for solution in solutions])
+    shape = reduction.n_outputs, len(rows)
+    if may_be_sparse and shape[0] * shape[1] >= max(_SPARSE_FROM, 2 * len(values)):
+        return rows, scipy.sparse.csr_array((values, places), shape)
+    dual_coef = np.zeros(shape)
+    dual_coef[places] = values
     return rows, dual_coef
 
 

@@ -9,11 +9,12 @@ import numpy as np
 from maxmargin._compiled.dual import Box
 from maxmargin._fitting.labels import ClassTally, Labels, class_factors, live_classes
 from maxmargin._fitting.plans import Plan
-from maxmargin._fitting.reduction import AllClasses, Subproblem, Targets, reduce_classes
+from maxmargin._fitting.reduction import AllClasses, Subproblem, Targets, TwoSides, reduce_classes
 from maxmargin._model.heads import Classes, TopScore, Votes
 from maxmargin._model.votes import class_pairs
 from maxmargin._problems import formulations
 from maxmargin._problems.dual import Dual, JointDual
+from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.solution import Solution
 from maxmargin._types import Array, Floats
 
@@ -90,6 +91,20 @@ class HingePlan(ClassPlan):
             loss, n_classes = self.multi_class, len(self.live)
             return JointDual(rows, labels, costs, self.margin, self.box, loss, n_classes)
         return formulations.classification(rows, labels, costs, self.margin, self.box)
+
+    def constant(self, subproblem: Subproblem, has_free_intercept: bool) -> tuple[float, Bounds]:
+        """A class that has not been set against the rest should lose, as it does on most rows."""
+        assert isinstance(subproblem, TwoSides)
+        intercept, weight = 0.0, self.totals[subproblem.positive]
+        if subproblem.negative is not None:
+            weight += self.totals[subproblem.negative]
+        elif has_free_intercept:
+            intercept = -self.margin
+        else:
+            weight = self.totals.sum()
+        shortfall, (smoothing, limit) = self.margin - intercept, self.box
+        alpha = min(shortfall / smoothing, limit) if smoothing else 1.0
+        return intercept, Bounds(self.C * weight * alpha * (shortfall - smoothing / 2 * alpha), 0.0)
 
     def rescaled(self, subproblem: Subproblem, solution: Solution) -> Solution:
         if not self._is_doubled:

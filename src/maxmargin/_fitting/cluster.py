@@ -8,12 +8,12 @@ import numpy as np
 
 from maxmargin._dask.cluster import Cluster
 from maxmargin._fitting.assembly import linear_scorer
-from maxmargin._fitting.linear_data import LinearLayout
+from maxmargin._fitting.linear_data import LinearLayout, require_room_for_weights
 from maxmargin._fitting.part import Census, Part
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Subproblem
 from maxmargin._fitting.run import Run
-from maxmargin._fitting.training import Training
+from maxmargin._fitting.training import Training, unstarted
 from maxmargin._matrix import is_offset
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._model.support import SupportCounts
@@ -41,16 +41,17 @@ class ClusterTraining(Training):
         if census is None:
             raise ValueError("X has no rows.")
         self._cluster, self._penalty, self._is_dense = cluster, intercept_penalty, census.is_dense
-        self.tally, mean, variance = census.tally, census.features.mean, census.features.variance
-        is_centred = (intercept_penalty == 0) & (census.is_dense | is_offset(mean, variance))
-        centre = np.where(is_centred, mean, 0.0)
-        squared_norm = float((variance + (mean - centre) ** 2).sum())
-        self.layout = LinearLayout(centre, squared_norm, len(mean), slice(None))
+        self.tally, columns = census.tally, census.columns
+        is_centred = (intercept_penalty == 0) & (census.is_dense | is_offset(columns))
+        centre = np.where(is_centred, columns.mean, 0.0)
+        sizes = columns.extents(centre), columns.squared_norm(centre)
+        self.layout = LinearLayout(centre, *sizes, len(centre), slice(None))
         self._counts: list[Array] = []
 
     def solve(
         self, plan: Plan, earlier: Start | None, run: Run, threads: Threads
     ) -> list[Solution]:
+        require_room_for_weights(plan.reduction.n_outputs, self.layout.n_features)
         start = earlier and self.layout.from_model(earlier, plan.reduction.n_outputs)
         subproblems = plan.reduction.subproblems
 
@@ -58,7 +59,9 @@ class ClusterTraining(Training):
             job = plan, subproblems[k], start, run.settings, threads, watch
             return self._cluster.complete(partial(self._solve_one, *job))
 
-        return run.solve_each(solve_despite_losses, len(subproblems), threads, work=0)
+        zeros = np.zeros(self.layout.n_features)
+        skip = partial(unstarted, plan, has_free_intercept=self._penalty == 0, coef=zeros)
+        return run.solve_each(solve_despite_losses, skip, len(subproblems), threads, work=0)
 
     def scorer(self, plan: Plan, solutions: Sequence[Solution]) -> LinearScorer:
         # A part that was lost forgets its marks, so no later count may stand below an earlier one.
@@ -68,6 +71,9 @@ class ClusterTraining(Training):
     def kernel_size(self) -> float:
         return self.layout.squared_norm
 
+    def likely_cause(self) -> str:
+        return self.layout.likely_cause()
+
     def _solve_one(
         self, plan: Plan, subproblem: Subproblem, start: Start | None, settings: driver.Settings,
         threads: Threads, watch: driver.Watcher,
@@ -75,12 +81,14 @@ class ClusterTraining(Training):
         posed = self._cluster.sum(Part.pose, plan, subproblem, self.layout, self._penalty)
         size = posed.n_multipliers
         scale = Scale(size, posed.cost / size, self.layout.squared_norm, self._is_dense)
-        checker = Checker(posed.objective, Inner(self._cluster, Part.ask_shard))
+        checker = Checker(
+            posed.objective, Inner(self._cluster, Part.ask_shard), scale, settings.tol
+        )
         if start is None:
-            newton = cold_newton(checker, scale, settings, threads)
+            newton = cold_newton(checker, settings, threads)
         else:
             coef = start_coef(posed.objective, start.column(subproblem.output))
-            newton = Newton(checker, coef, scale, settings.tol, threads)
+            newton = Newton(checker, coef, settings.tol, threads)
         outcome = driver.run(newton, settings, threads, watch)
         checker.centre_intercept()
         self._counts.append(self._cluster.sum(Part.mark_support, plan))

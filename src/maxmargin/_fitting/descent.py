@@ -12,7 +12,7 @@ from maxmargin._fitting.linear_data import LinearData
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.run import Run
-from maxmargin._fitting.training import Training
+from maxmargin._fitting.training import Training, unstarted
 from maxmargin._model import DescentState
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._solvers.driver import Bounds, Outcome, Stop, Watcher
@@ -47,8 +47,13 @@ class DescentTraining(Training):
         def solve_one(k: int, threads: Threads, watch: Watcher) -> tuple[Solution, Trajectory]:
             return descend(*self._posed(plan, k), stream, descent, run.settings, threads, watch)
 
+        def skip(k: int) -> tuple[Solution, Trajectory]:
+            solution = unstarted(plan, k, self._penalty == 0, np.zeros(self._data.n_features))
+            coef = np.append(np.zeros(self._data.n_features), solution.intercept)
+            return solution, Trajectory(coef, coef)
+
         count = len(plan.reduction.subproblems)
-        results = run.solve_each(solve_one, count, threads, self._pass_size)
+        results = run.solve_each(solve_one, skip, count, threads, self._pass_size)
         self._remember(plan, self._seen, [trajectory for _, trajectory in results])
         return [solution for solution, _ in results]
 
@@ -84,13 +89,16 @@ class DescentTraining(Training):
     def kernel_size(self) -> float:
         return self._data.squared_norm
 
+    def likely_cause(self) -> str:
+        return self._data.likely_cause()
+
     @property
     def _pass_size(self) -> float:
         return self._data.matrix.n_rows * self._data.matrix.row_size
 
     def _posed(self, plan: Plan, k: int) -> tuple[Objective, Examples]:
         dual = plan.dual(plan.reduction.subproblems[k], self._targets)
-        examples = Examples(self._data.matrix, dual, self._data.squared_norm)
+        examples = self._data.examples(self._data.matrix, dual)
         return Objective.of(examples, self._penalty), examples
 
     def _remember(self, plan: HingePlan, seen: Floats, trajectories: Sequence[Trajectory]) -> None:

@@ -1,20 +1,20 @@
 """Training in a kernel's feature space."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import partial
 
 import numpy as np
 
 from maxmargin._fitting.assembly import kernel_support
+from maxmargin._fitting.explicit import shortcut_for
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.run import Run
-from maxmargin._fitting.training import Training
+from maxmargin._fitting.training import Training, unstarted
 from maxmargin._kernels import Kernel
-from maxmargin._kernels.given import looks_definite
 from maxmargin._kernels.training import kernel_among
+from maxmargin._limits import memory_bytes
 from maxmargin._model.scorers import KernelScorer
 from maxmargin._problems.dual import Dual
 from maxmargin._solvers.driver import Watcher
@@ -26,6 +26,8 @@ from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats
 
 _LARGEST_AUTO_CACHE = 2000
+# From here, rounding in the kernel is a likely cause when float64 fails.
+_LARGE_KERNEL, _ROUGH = 1e8, 1e-12
 
 
 @dataclass(frozen=True)
@@ -37,15 +39,9 @@ class KernelOptions:
 
 
 def cache_megabytes(cache_size: float | str) -> float:
-    return _auto_cache_megabytes() if cache_size == "auto" else float(cache_size)
-
-
-@cache
-def _auto_cache_megabytes() -> float:
-    if not hasattr(os, "sysconf"):
-        return _LARGEST_AUTO_CACHE / 2
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**20
-    return min(_LARGEST_AUTO_CACHE, memory / 4)
+    if cache_size == "auto":
+        return min(_LARGEST_AUTO_CACHE, memory_bytes() / 2**20 / 4)
+    return float(cache_size)
 
 
 class KernelTraining(Training):
@@ -57,10 +53,7 @@ class KernelTraining(Training):
         weights = sample_weight * (targets.weights > 0)
         self._rows = np.flatnonzero(weights).astype(np.uint32)
         self._kernel, self._matrix = options.kernel.among(X, options.gamma, weights, threads)
-        is_definite = self._matrix.is_definite
-        self._is_definite = (
-            looks_definite(self._matrix, self._rows) if is_definite is None else is_definite
-        )
+        self._is_definite = self._matrix.is_definite
         self._path: dict[int, tuple[Problem, Solution]] = {}
 
     def solve(
@@ -76,7 +69,7 @@ class KernelTraining(Training):
         def solve_one(k: int, own_threads: Threads, watch: Watcher) -> Solution:
             problem = self._problem(self._dual(plan, k), min(threads.count, len(subproblems)))
             start = earlier and earlier.column(subproblems[k].output)
-            return solve(problem, start, run.settings, run.seed, own_threads, watch)
+            return self._solve(problem, start, run, own_threads, watch)
 
         return self._solve_each(solve_one, plan, run, threads)
 
@@ -90,7 +83,7 @@ class KernelTraining(Training):
                 problem, start = replace(before, dual=dual), along_path(last, before.dual, dual)
             else:
                 problem = self._problem(dual, len(plan.reduction.subproblems))
-            self._path[k] = problem, solve(problem, start, run.settings, run.seed, threads, watch)
+            self._path[k] = problem, self._solve(problem, start, run, threads, watch)
             return self._path[k][1]
 
         return self._solve_each(solve_one, plan, run, threads)
@@ -104,6 +97,15 @@ class KernelTraining(Training):
     def kernel_size(self) -> float:
         return self._matrix.typical_diagonal(self._rows, Threads())
 
+    def likely_cause(self) -> str:
+        if (size := float(self._matrix.norms(self._rows).max()) ** 2) < _LARGE_KERNEL:
+            is_rough = self._kernel.is_given and self._matrix.entry_error(np.float64) > _ROUGH
+            return "Rounding has spoilt the kernel: compute it in float64. " if is_rough else ""
+        return (
+            f"Rounding has spoilt the kernel, whose values reach {size:.1g}, as happens with a "
+            "column of timestamps or of other large numbers. "
+        )
+
     def _dual(self, plan: Plan, k: int) -> Dual:
         dual = plan.dual(plan.reduction.subproblems[k], self._targets)
         assert isinstance(dual, Dual)
@@ -115,9 +117,16 @@ class KernelTraining(Training):
         cache_bytes = cache_megabytes(self._options.cache_size) * 2**20 / n_caches
         return Problem(dual, kernel_among(self._matrix, dual.rows, cache_bytes), self._is_definite)
 
+    def _solve(
+        self, problem: Problem, start: Start | None, run: Run, threads: Threads, watch: Watcher
+    ) -> Solution:
+        shortcut = shortcut_for(self._kernel, self._X, problem, run, threads)
+        return solve(problem, start, run.settings, run.seed, threads, watch, shortcut)
+
     def _solve_each(
         self, solve_one: Callable[[int, Threads, Watcher], Solution], plan: Plan, run: Run,
         threads: Threads,
     ) -> list[Solution]:  # fmt: skip
         work = (len(self._rows) * plan.reduction.row_share) ** 2 * self._matrix.cost
-        return run.solve_each(solve_one, len(plan.reduction.subproblems), threads, work)
+        skip = partial(unstarted, plan, has_free_intercept=self._options.fit_intercept)
+        return run.solve_each(solve_one, skip, len(plan.reduction.subproblems), threads, work)

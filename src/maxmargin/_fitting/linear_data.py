@@ -4,12 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse
 
-from maxmargin._matrix import Matrix, checked_moments
+from maxmargin import _limits as limits
+from maxmargin._matrix import Matrix, checked_moments, is_mostly_empty, without_empty_columns
+from maxmargin._problems.dual import Dual, JointDual
+from maxmargin._solvers.linear.problem import Examples
 from maxmargin._solvers.solution import Solution, Start
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
+
+# Values this large are a likely cause when float64 fails, and those from here look like dates.
+_LARGE, _TIMESTAMPS_FROM = 1e5, 1e9
+
+
+def require_room_for_weights(n_outputs: int, n_features: int) -> None:
+    fact = f"{n_outputs:,} outputs of {n_features:,} features would make {{}} weights"
+    limits.WEIGHTS.require(n_outputs * n_features, fact, "Drop the unused columns")
 
 
 @dataclass(frozen=True)
@@ -17,16 +27,21 @@ class LinearLayout:
     """How the solvers' features differ from the user's."""
 
     centre: Floats
+    extents: Floats  # a bound on the size of each centred feature
     squared_norm: float  # the mean over rows
     n_features: int
     columns: Array | slice  # the user's columns that the solvers see
 
+    def examples(self, matrix: Matrix, dual: Dual | JointDual) -> Examples:
+        return Examples(matrix, dual, self.squared_norm, self.extents)
+
     def to_model(self, solutions: Sequence[Solution]) -> tuple[Floats, Floats]:
         """Return the user's weights and intercepts, with a row for each fitted output."""
-        w = np.vstack([np.transpose(solution.coef) for solution in solutions])  # type: ignore[arg-type]
+        w = np.array([solution.coef for solution in solutions])
+        w = w[0].T if w.ndim == 3 else w
         coef = np.zeros((len(w), self.n_features))
         coef[:, self.columns] = w
-        return coef, np.hstack([solution.intercept for solution in solutions]) - w @ self.centre
+        return coef, np.ravel([solution.intercept for solution in solutions])
 
     def from_model(self, earlier: Start, n_outputs: int) -> Start | None:
         """Restate a start that has a column for each output. A kernel model gives none."""
@@ -37,8 +52,19 @@ class LinearLayout:
                 "warm_start needs the same features, classes and multi_class as the last fit. "
                 "Set warm_start=False to start afresh."
             )
-        w, intercept = earlier.coef[self.columns], np.nan_to_num(earlier.intercept, neginf=0.0)
-        return replace(earlier, coef=w, intercept=intercept + self.centre @ w)
+        intercept = np.nan_to_num(earlier.intercept, neginf=0.0)
+        return replace(earlier, coef=earlier.coef[self.columns], intercept=intercept)
+
+    def likely_cause(self) -> str:
+        sizes = np.maximum(np.abs(self.centre), self.extents)
+        if sizes[largest := int(sizes.argmax())] < _LARGE:
+            return ""
+        column = largest if isinstance(self.columns, slice) else self.columns[largest]
+        like = ", as timestamps do" if sizes[largest] >= _TIMESTAMPS_FROM else ""
+        return (
+            f"The likely cause is column {column} (counted from 0), "
+            f"whose values reach about {sizes[largest]:.1g}{like}. "
+        )
 
 
 @dataclass(frozen=True)
@@ -56,16 +82,15 @@ class LinearData(LinearLayout):
         compact: bool = False,
     ) -> "LinearData":
         """Check and wrap X. `centre` needs a free intercept. `compact` may drop columns."""
-        kept, n_features = X, X.shape[1]
-        columns: Array | slice = slice(None)
-        if compact and scipy.sparse.issparse(X) and 0 < X.nnz < n_features:
-            # Most columns are empty, as with hashed features, and would cost more than the rest.
-            columns, renumbered = np.unique(X.indices[: X.nnz], return_inverse=True)
-            parts = X.data[: X.nnz], renumbered, X.indptr
-            kept = scipy.sparse.csr_array(parts, shape=(X.shape[0], len(columns)))
+        kept, used = (
+            without_empty_columns(X) if compact and is_mostly_empty(X) else (X, slice(None))
+        )
         matrix = Matrix.of(kept)
-        mean, variance = checked_moments(matrix, X, weights, threads)
+        columns = checked_moments(matrix, X, weights, threads)
         if centre:
-            matrix = matrix.centred(mean, variance)
-        squared_norm = float((variance + (mean - matrix.centre) ** 2).sum())
-        return cls(matrix.centre, squared_norm, n_features, columns, matrix)
+            matrix = matrix.centred(columns)
+        shift = matrix.centre
+        if not matrix.is_dense and shift.any():  # Sparse columns' intervals always include 0.
+            columns, shift = matrix.moments(weights, threads), np.zeros(len(shift))
+        sizes = columns.extents(shift), columns.squared_norm(shift)
+        return cls(matrix.centre, *sizes, X.shape[1], used, matrix)

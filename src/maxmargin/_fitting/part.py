@@ -14,11 +14,11 @@ from maxmargin._fitting.linear_data import LinearLayout
 from maxmargin._fitting.moments import Moments
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Subproblem
-from maxmargin._matrix import Matrix, checked_moments
+from maxmargin._matrix import Columns, Matrix, checked_moments
 from maxmargin._model import Model
 from maxmargin._model.heads import Classes
 from maxmargin._model.scorers import LinearScorer
-from maxmargin._solvers.linear.problem import Examples, Objective
+from maxmargin._solvers.linear.problem import Objective
 from maxmargin._solvers.linear.shards import Shard
 from maxmargin._solvers.linear.workspace import shard_type
 from maxmargin._sums import caller
@@ -34,6 +34,8 @@ class Census:
 
     tally: Any  # of y
     features: Moments
+    lowest: Floats
+    highest: Floats
     is_dense: bool
 
     def __add__(self, other: "Census") -> "Census":
@@ -41,7 +43,12 @@ class Census:
         if widths[0] != widths[1]:
             raise ValueError(f"Partitions have {widths[0]} and {widths[1]} columns.")
         is_dense = self.is_dense and other.is_dense
-        return Census(self.tally + other.tally, self.features + other.features, is_dense)
+        ends = np.minimum(self.lowest, other.lowest), np.maximum(self.highest, other.highest)
+        return Census(self.tally + other.tally, self.features + other.features, *ends, is_dense)
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.features.mean, self.features.variance, self.lowest, self.highest)
 
 
 @dataclass(frozen=True)
@@ -77,8 +84,9 @@ class Part:
         matrix, weights = self._matrix, self._y.weights
         counted = weights if weights.any() else np.ones(len(weights))
         with Block(self._name, matrix).naming_places():
-            moments = checked_moments(matrix, matrix.stored, counted, self._threads)
-        return Census(self._y.tally(), Moments(float(weights.sum()), *moments), matrix.is_dense)
+            columns = checked_moments(matrix, matrix.stored, counted, self._threads)
+        moments = Moments(float(weights.sum()), columns.mean, columns.variance)
+        return Census(self._y.tally(), moments, columns.lowest, columns.highest, matrix.is_dense)
 
     def pose(
         self, plan: Plan, subproblem: Subproblem, layout: LinearLayout, intercept_penalty: float
@@ -91,7 +99,7 @@ class Part:
         dual: Any = plan.dual(subproblem, plan.targets(self._y))
         arrays = {name: a for name, a in vars(dual).items() if isinstance(a, np.ndarray)}
         dual = replace(dual, **{name: self._in_store(name, a) for name, a in arrays.items()})
-        examples = Examples(self._matrix, dual, layout.squared_norm)
+        examples = layout.examples(self._matrix, dual)
         objective = Objective.of(examples, intercept_penalty)
         zeros = np.zeros((len(dual), *objective.shape[1:]))
         state = self._in_store("alphas", zeros), self._in_store("shortfalls", zeros)

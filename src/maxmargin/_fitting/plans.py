@@ -3,6 +3,7 @@
 It holds no rows, so the same plan serves a fit in memory and every worker of a cluster.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import numpy as np
 from maxmargin._fitting.reduction import Reduction, Subproblem, Targets
 from maxmargin._model.heads import Head
 from maxmargin._problems.dual import Dual, JointDual
+from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.solution import Solution
 from maxmargin._types import Array, Floats
 
@@ -43,6 +45,10 @@ class Plan(ABC):
     def strata(self, targets: Targets) -> Array:
         """Return the class by which each row is counted among the support vectors."""
         return np.zeros(len(targets.values), np.int8)
+
+    def constant(self, subproblem: Subproblem, has_free_intercept: bool) -> tuple[float, Bounds]:
+        """Return the intercept and the bounds of a model with `w = 0`, for one of several."""
+        return 0.0, Bounds(0.0, -math.inf)
 
     def rescaled(self, subproblem: Subproblem, solution: Solution) -> Solution:
         """Return a solution in the scale that the user gets."""

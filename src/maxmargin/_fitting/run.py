@@ -24,18 +24,24 @@ class Run:
     verbose: bool
 
     def solve_each(
-        self, solve: Callable[[int, Threads, Watcher], Result], count: int, threads: Threads,
-        work: float,
+        self, solve: Callable[[int, Threads, Watcher], Result], skip: Callable[[int], Result],
+        count: int, threads: Threads, work: float,
     ) -> list[Result]:  # fmt: skip
         """Solve `count` problems: side by side if that keeps the threads busy, else one by one.
 
-        `work` is the size of one pass over one problem.
+        `skip` stands in once the time is up. `work` is the size of one pass over one problem.
         """
+        is_in_turn = count < max(2, threads.count) or work < _WORK_FOR_A_THREAD
         with Progress(self.verbose, count, self.settings.tol) as progress:
-            if count < max(2, threads.count) or work < _WORK_FOR_A_THREAD:
-                return [solve(k, threads, progress.watcher(k)) for k in range(count)]
-            alone = threads.alone()
-            return threads.map(lambda k: solve(k, alone, progress.watcher(k)), range(count))
+
+            def answer(k: int) -> Result:
+                if k > 0 and self.settings.is_overdue:
+                    return skip(k)
+                return solve(k, threads if is_in_turn else threads.alone(), progress.watcher(k))
+
+            return (
+                list(map(answer, range(count))) if is_in_turn else threads.map(answer, range(count))
+            )
 
 
 def proof_of(outcomes: Sequence[Outcome], *, counts_each: bool = False) -> Proof:

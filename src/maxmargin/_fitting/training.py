@@ -3,12 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+import numpy as np
+
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.run import Run
 from maxmargin._model import DescentState
 from maxmargin._model.scorers import Scorer
+from maxmargin._solvers.driver import Outcome, Stop
 from maxmargin._solvers.solution import Solution, Start
 from maxmargin._threads import Threads
+from maxmargin._types import Floats
+
+_NO_ROWS, _NO_COEFS = np.empty(0, np.uint32), np.empty(0)
 
 
 class Training(ABC):
@@ -34,3 +40,16 @@ class Training(ABC):
     @abstractmethod
     def kernel_size(self) -> float:
         """Return a typical `K(x, x)`."""
+
+    @abstractmethod
+    def likely_cause(self) -> str:
+        """Return a sentence on what in the data is hard for float64, or nothing."""
+
+
+def unstarted(plan: Plan, k: int, has_free_intercept: bool, coef: Floats | None = None) -> Solution:
+    """Stand in for a subproblem that `max_time` has left no time for. No row is read."""
+    intercept, bounds = plan.constant(plan.reduction.subproblems[k], has_free_intercept)
+    return Solution(
+        support=_NO_ROWS, dual_coef=_NO_COEFS, coef=coef, intercept=intercept, norm=0.0,
+        outcome=Outcome(bounds, Stop.MAX_TIME, 0, []),
+    )  # fmt: skip

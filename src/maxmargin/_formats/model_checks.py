@@ -17,7 +17,7 @@ from maxmargin.structures import Chain, Multiclass
 def expect(owner: Any, name: str, kinds: str, *shape: int | None) -> Any:
     """Return an array, after checking its dtype's kind and its shape. None allows any length."""
     value = getattr(owner, name)
-    may_be_sparse = name in ("coef", "vectors") and len(shape) == 2
+    may_be_sparse = name in ("coef", "dual_coef", "vectors") and len(shape) == 2
     if not isinstance(value, np.ndarray) and not (may_be_sparse and scipy.sparse.issparse(value)):
         raise TypeError(f"{name} is not an array")
     fits = len(shape) == value.ndim and all(
@@ -109,6 +109,8 @@ def _check_support(
     expect(support, "dual_coef", "f", n_strata - 1 if support.is_packed else n_outputs, n_vectors)
     if (counts < 0).any() or sum(counts.tolist()) != n_vectors or (support.rows < 0).any():
         raise ValueError("counts or rows do not fit the support vectors")
+    if scipy.sparse.issparse(support.dual_coef) and support.vectors is not None:
+        raise TypeError("a kernel model's dual_coef can't be sparse")
     if support.is_packed and not may_be_packed:
         raise ValueError("only one-vs-one coefficients can be packed")
 

@@ -13,7 +13,7 @@ from maxmargin._compiled import kernel as compiled
 from maxmargin._compiled import lanes
 from maxmargin._compiled.rows import gather
 from maxmargin._kernels.matrix import TILE_ROWS, KernelMatrix
-from maxmargin._matrix import Matrix
+from maxmargin._matrix import Columns, Matrix
 from maxmargin._types import Array, Floats, Indices
 
 KERNEL_PARAMETERS = {
@@ -52,16 +52,13 @@ class Formula:
         offsets = np.zeros(len(left_norms)), np.full(len(right_norms), unit * self.coef0)
         return unit * self.gamma, *offsets
 
-    def largest_value(self, radius: float) -> float:
-        """Bound the kernel's size, given the largest `gamma * |x|^2`."""
-        if self.name != "poly":
-            return 1.0
-        if self.degree * np.log10(1 + radius + abs(self.coef0)) > 100:
+    def require_finite(self, radius: float) -> None:
+        """`radius` is the largest `gamma * |x|^2`."""
+        if self.name == "poly" and self.degree * np.log10(1 + radius + abs(self.coef0)) > 100:
             raise ValueError(
                 "The polynomial kernel overflows on this data. "
                 "Scale the features, or lower gamma or degree."
             )
-        return (radius + abs(self.coef0)) ** self.degree
 
 
 class Builtin(KernelMatrix):
@@ -84,7 +81,8 @@ class Builtin(KernelMatrix):
         radius = formula.gamma * float(
             max(used_norms.max(), 0 if right is left else right_norms.max())
         )
-        self.largest, is_rbf = formula.largest_value(radius), formula.name == "rbf"
+        formula.require_finite(radius)
+        self._squared_norms, self._radius, is_rbf = left_norms, radius, formula.name == "rbf"
         self.is_definite = is_rbf or (formula.name == "poly" and formula.coef0 >= 0)
 
         self._by_distance = is_rbf and radius > _FLOAT64_UP_TO
@@ -106,6 +104,8 @@ class Builtin(KernelMatrix):
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
         if self._by_distance:
             return self._from_distances(rows, columns)
+        if dtype is np.longdouble:
+            return self._in_extended_precision(rows, columns)
         block = np.empty((len(rows), len(columns)), dtype)
         if block.size:
             self._evaluate(rows, *self._panel(columns, np.empty(0), dtype), block, np.empty(0))
@@ -131,6 +131,21 @@ class Builtin(KernelMatrix):
         for start in range(0, len(rows), TILE_ROWS):
             part = slice(start, start + TILE_ROWS)
             self._evaluate(rows[part], *panel, block[: len(rows[part])], out[part])
+
+    def norms(self, points: Indices) -> Floats:
+        formula = self._formula
+        if formula.name != "poly":
+            return np.ones(len(points))
+        bases = formula.gamma * self._squared_norms[points] + abs(formula.coef0)
+        return bases ** (formula.degree / 2)
+
+    def entry_error(self, dtype: Any) -> float:
+        """An inner product's error is magnified by the degree, or by the terms that it cancels."""
+        product_error = 1 + math.sqrt(self._longest_row) / 4
+        if self._by_distance:
+            return 2.0**-52 * product_error
+        growth = self._formula.degree if self._formula.name == "poly" else 1 + self._radius
+        return float(np.finfo(dtype).eps) * product_error * growth
 
     def _far_among(self, columns: Indices, dtype: Any) -> Array:
         """Return the positions of the columns that need more precision than was asked for."""
@@ -185,12 +200,25 @@ class Builtin(KernelMatrix):
         return self._float32_left.take(rows, axis=0)
 
     def _from_distances(self, rows: Indices, columns: Indices) -> Floats:
-        sides = [self._left.take(rows), self._right.take(columns)]
-        if all(scipy.sparse.issparse(side) for side in sides):
+        sides = [self._left.stored[rows], self._right.stored[columns]]  # Centring would round.
+        if scipy.sparse.issparse(sides[0]):
             in_use = np.union1d(sides[0].indices, sides[1].indices)
             sides = [side[:, in_use] for side in sides]
         first, second = (side.toarray() if scipy.sparse.issparse(side) else side for side in sides)
         return np.exp(-self._formula.gamma * cdist(first, second, "sqeuclidean"))
+
+    def _in_extended_precision(self, rows: Indices, columns: Indices) -> Array:
+        first, second = (
+            self._left.take(rows, np.longdouble),
+            self._right.take(columns, np.longdouble),
+        )
+        products, formula = first @ second.T, self._formula
+        products = products.toarray() if scipy.sparse.issparse(products) else products
+        if formula.name == "rbf":
+            squares = np.add.outer((first * first).sum(axis=1), (second * second).sum(axis=1))
+            return np.exp(formula.gamma * (2 * products - squares))
+        bases = formula.gamma * products + formula.coef0
+        return bases**formula.degree if formula.name == "poly" else np.tanh(bases)
 
 
 def _gathered(matrix: Matrix, rows: Indices, scale: float, dtype: Any) -> Array:
@@ -208,13 +236,13 @@ def _aligned(points: Array) -> Array:
     return copy
 
 
-def lay_out(formula: Formula, X: Any, mean: Floats, variance: Floats) -> Matrix:
+def lay_out(formula: Formula, X: Any, columns: Columns) -> Matrix:
     """Wrap the right side in the layout that is fastest, and for RBF best conditioned."""
-    is_rbf = formula.name == "rbf"
+    is_rbf, mean = formula.name == "rbf", columns.mean
     if not scipy.sparse.issparse(X) and X.shape[1] <= _WIDEST_PANEL and X.size > 10_000:
         is_near_origin = not is_rbf or formula.gamma * float(mean @ mean) < 10
         sample = X[:: -(-len(X) // 1000)]
         if is_near_origin and np.count_nonzero(sample) <= _SPARSE_UP_TO * sample.size:
             return Matrix.of(scipy.sparse.csr_array(X))
     matrix = Matrix.of(X, dense_from=_SPARSE_UP_TO)
-    return matrix.centred(mean, variance) if is_rbf else matrix
+    return matrix.centred(columns) if is_rbf else matrix

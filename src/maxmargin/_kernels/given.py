@@ -1,16 +1,53 @@
 """Kernels that the user supplies: as a matrix, or as a function."""
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
 
 from maxmargin._kernels.matrix import KernelMatrix
-from maxmargin._types import Array, Data, Indices
+from maxmargin._types import Array, Data, Floats, Indices
+
+_SAMPLE_SIZE = 512
+# A matrix that has been through float32 may be this far from symmetric, and from definite.
+_ASYMMETRY, _ROUGHNESS = 1e-4, 2e-7
+_DIAGONAL_BLOCK = 32
 
 
-class Precomputed(KernelMatrix):
+class _Given(KernelMatrix):
+    """Its values stand for those of a definite kernel, rounded by someone else."""
+
+    _entry_error = 2.0**-53
+
+    def examined(self, rows: Indices) -> Self:
+        """Test a sample of a training kernel. This can disprove definiteness, but not prove it."""
+        sample = rows[:: -(-len(rows) // _SAMPLE_SIZE)]
+        block = self.block(sample, sample, np.float64)
+        size = np.abs(block).max() or 1.0
+        if np.abs(block - block.T).max() > _ASYMMETRY * size:
+            raise ValueError("The kernel is not symmetric: K(a, b) must equal K(b, a) in training.")
+        norms = np.sqrt(np.abs(block.diagonal()))
+        norms[norms == 0] = math.sqrt(size)
+        cosines = block / np.outer(norms, norms)
+        self.is_definite = _is_nearly_definite(cosines, 8 * self._entry_error)
+        if not self.is_definite and _is_nearly_definite(block, _ROUGHNESS * size):
+            # Independent errors spread the eigenvalues by `2 sqrt(n)` deviations to each side.
+            deviation = -np.linalg.eigvalsh(cosines)[0] / (2 * math.sqrt(len(block)))
+            self.is_definite, self._entry_error = True, max(self._entry_error, deviation)
+        return self
+
+    def norms(self, points: Indices) -> Floats:
+        parts = np.array_split(points, -(-len(points) // _DIAGONAL_BLOCK))
+        diagonal = [self.block(part, part, np.float64).diagonal() for part in parts]
+        return np.sqrt(np.abs(np.concatenate(diagonal)))
+
+    def entry_error(self, dtype: Any) -> float:
+        return self._entry_error
+
+
+class Precomputed(_Given):
     cost = 4.0
 
     def __init__(self, values: Data, columns: Array | None = None) -> None:
@@ -23,7 +60,7 @@ class Precomputed(KernelMatrix):
         return _as_array(self._values[np.ix_(rows, columns)], dtype)
 
 
-class Called(KernelMatrix):
+class Called(_Given):
     cost = 20.0
 
     def __init__(self, function: Callable[[Data, Data], Data], left: Data, right: Data) -> None:
@@ -42,22 +79,15 @@ class Called(KernelMatrix):
         return values
 
 
+def _is_nearly_definite(block: Floats, entry_error: float) -> bool:
+    try:
+        np.linalg.cholesky(block + entry_error * len(block) * np.eye(len(block)))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
 def _as_array(values: Data, dtype: Any) -> Array:
     return np.require(
         values.toarray() if scipy.sparse.issparse(values) else values, dtype, ["C", "W", "E"]
     )
-
-
-def looks_definite(kernel: KernelMatrix, rows: Indices) -> bool:
-    """Test a sample of a training kernel. This can disprove definiteness, but not prove it."""
-    sample = rows[:: -(-len(rows) // 512)]
-    block = kernel.block(sample, sample, np.float64)
-    # The tolerances allow for a matrix that has been through float32.
-    size = np.abs(block).max() or 1.0
-    if np.abs(block - block.T).max() > 1e-4 * size:
-        raise ValueError("The kernel is not symmetric: K(a, b) must equal K(b, a) in training.")
-    try:
-        np.linalg.cholesky(block + 2e-7 * len(block) * size * np.eye(len(block)))
-    except np.linalg.LinAlgError:
-        return False
-    return True

@@ -17,13 +17,20 @@ class KernelMatrix(ABC):
 
     cost = 1.0  # the time for one entry, in multiply-adds on data in memory
     float32_error = np.inf  # bounds an entry's error in float32; infinite if that is not on offer
-    largest = 1.0  # the size of the largest entry, where that is known
-    is_definite: bool | None = None  # positive semidefinite, if that is known
+    is_definite = False  # positive semidefinite
     is_caching = False  # whether `recurring_product` on all rows still has room to keep its columns
 
     @abstractmethod
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
         """Return `K[rows][:, columns]`."""
+
+    @abstractmethod
+    def norms(self, points: Indices) -> Floats:
+        """Return some training points' lengths in the feature space. Their products bound K."""
+
+    @abstractmethod
+    def entry_error(self, dtype: Any) -> float:
+        """Return the typical error of an entry in float64 or wider, over its points' `norms`."""
 
     def add_product(
         self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, out: Floats

@@ -26,10 +26,16 @@ class _Submatrix(KernelMatrix):
     def __init__(self, whole: KernelMatrix, points: Indices) -> None:
         self._whole, self._points = whole, points
         self.cost, self.float32_error = whole.cost, whole.float32_error
-        self.largest, self.is_definite = whole.largest, whole.is_definite
+        self.is_definite = whole.is_definite
 
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
         return self._whole.block(self._points[rows], self._points[columns], dtype)
+
+    def norms(self, points: Indices) -> Floats:
+        return self._whole.norms(self._points[points])
+
+    def entry_error(self, dtype: Any) -> float:
+        return self._whole.entry_error(dtype)
 
     def add_product(
         self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, out: Floats

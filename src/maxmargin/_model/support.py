@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse
 
 from maxmargin._model.votes import class_pairs
-from maxmargin._types import Array, Data, Floats
+from maxmargin._types import Array, Data
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +20,7 @@ class Support:
 
     counts: Array  # by class, or one for all
     rows: Array  # of the training data
-    dual_coef: Floats
+    dual_coef: Data  # sparse only in a linear model, which doesn't score with it
     is_packed: bool = False
     vectors: Data = None  # these two are kept by the kernel estimators only
     training_shape: tuple[int, ...] | None = None
@@ -36,14 +37,15 @@ class Support:
         for code, end in enumerate(np.cumsum(self.counts)):
             yield slice(end - self.counts[code], end), outputs[code]
 
-    def by_output(self) -> Floats:
+    def by_output(self) -> Data:
         """Return the coefficients with a row for each output."""
         if not self.is_packed:
             return self.dual_coef
-        coefs = np.zeros((len(class_pairs(len(self.counts))[0]), self.dual_coef.shape[1]))
-        for vectors, outputs in self.runs():
-            coefs[outputs, vectors] = self.dual_coef[:, vectors]
-        return coefs
+        outputs = np.repeat([own for _, own in self.runs()], self.counts, axis=0)
+        places, vectors = self.dual_coef.nonzero()
+        shape = len(class_pairs(len(self.counts))[0]), self.dual_coef.shape[1]
+        cells = self.dual_coef[places, vectors], (outputs[vectors, places], vectors)
+        return scipy.sparse.csr_array(cells, shape)
 
 
 @dataclass(frozen=True)

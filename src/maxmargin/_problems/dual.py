@@ -16,6 +16,7 @@ Chang and Lin, LIBSVM: a library for support vector machines, 2011, sections 4.1
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -67,6 +68,11 @@ class Dual:
         return self.score_unit == math.inf
 
     @property
+    def is_restated(self) -> bool:
+        """Say whether the user's numbers are rounded again: as sums of twins, or as `b, rho`."""
+        return self.has_twins or len(self.totals) == 2
+
+    @property
     def mass(self) -> float:
         """The sum of the multipliers, where the totals fix it, and otherwise 0."""
         return abs(self.totals[0]) * len(self.totals) if self.totals else 0.0
@@ -110,14 +116,32 @@ class Dual:
         """Give each multiplier its row's value."""
         return values[self.positions] if self.has_twins else values
 
-    def by_group(self, values: Floats) -> Floats | float:
+    def by_group(self, values: Floats) -> Floats:
         """Give each multiplier its group's value."""
         first, last = values[0], values[-1]
-        return np.where(self.signs > 0, first, last) if len(values) == 2 else float(first)
+        return np.where(self.signs > 0, first, last) if len(values) == 2 else first
 
     def clipped(self, row_coefs: Floats) -> Floats:
         """Undo `by_row`, as far as the bounds allow. Of two twins, at least one gets 0."""
         return np.clip(self.by_multiplier(row_coefs), *self.coef_bounds)
+
+    # These work in the precision of their argument.
+
+    def shortfalls(self, scores: Array) -> Array:
+        return self.margins - self.signs * scores
+
+    def losses(self, shortfalls: Array) -> Array:
+        excess, (smoothing, limit) = np.maximum(shortfalls, 0), self.box
+        if not smoothing:
+            return self.costs * excess
+        alphas = np.minimum(excess / smoothing, limit)
+        return self.costs * alphas * (excess - smoothing / 2 * alphas)
+
+    def gain(self, coefs: Array) -> Any:
+        """Return the dual objective without its `1/2 |w(alpha)|^2`."""
+        alphas, smoothing = np.abs(coefs), self.box.smoothing
+        margins = self.margins - smoothing / 2 * alphas / self.costs if smoothing else self.margins
+        return (alphas * margins).sum()
 
 
 @dataclass(frozen=True)
@@ -137,9 +161,24 @@ class JointDual:
     loss: str  # "crammer_singer" or "weston_watkins"
     n_classes: int
 
+    is_restated = True  # A row's own coefficient is the rounded sum of its rivals'.
+
     def __len__(self) -> int:
         return len(self.points)
 
     def __getitem__(self, part: slice | Array) -> "JointDual":
         points, labels, costs = self.points[part], self.labels[part], self.costs[part]
         return replace(self, points=points, labels=labels, costs=costs)
+
+    def shortfalls(self, scores: Array) -> Array:
+        own = np.arange(len(self)), self.labels
+        shortfalls = self.margin + scores - scores[own][:, None]
+        shortfalls[own] = -np.inf
+        return shortfalls
+
+    def losses(self, shortfalls: Array) -> Array:
+        combine = np.max if self.loss == "crammer_singer" else np.sum
+        return self.costs * combine(np.maximum(shortfalls, 0), axis=1)
+
+    def gain(self, coefs: Array) -> Any:
+        return self.margin * coefs[np.arange(len(self)), self.labels].sum()

@@ -15,6 +15,8 @@ from maxmargin._threads import Threads
 # A check makes progress if it closes at least this share of the gap.
 _PROGRESS = 1e-3
 _HAND_SIZED = 100
+# Once `max_time` is up, work that is under way has this many seconds to end by itself.
+_GRACE = 0.1
 
 
 class Bounds(NamedTuple):
@@ -23,12 +25,21 @@ class Bounds(NamedTuple):
     primal: float
     dual: float  # NaN for an indefinite kernel, which has no such bound
     violation: float = math.nan  # of the optimality conditions, which then stands in for the gap
-    allowance: float = 0.0  # objectives no larger than this can't be told from 0
+    allowance: float = 0.0  # how much of `primal - dual` rounding may have hidden
+    zero: float = 0.0  # objectives no larger than this can't be told from 0
+
+    @property
+    def size(self) -> float:
+        return max(abs(self.primal), abs(self.dual))
+
+    @property
+    def width(self) -> float:
+        return abs(self.primal - self.dual) + self.allowance
 
     @property
     def is_zero(self) -> bool:
         """Say whether the optimum is 0, to within rounding."""
-        return abs(self.primal) <= self.allowance and abs(self.dual) <= self.allowance
+        return abs(self.primal) <= self.zero and abs(self.dual) <= self.zero
 
     @property
     def error(self) -> float:
@@ -42,8 +53,12 @@ class Bounds(NamedTuple):
             return math.nan
         if self.is_zero:
             return 0.0
-        size = max(abs(self.primal), abs(self.dual))
-        return max(self.primal - self.dual, 0.0) / size if size < math.inf else math.inf
+        return self.width / self.size if self.size < math.inf else math.inf
+
+    def is_beyond_float64(self, tol: float) -> bool:
+        """Say whether rounding alone rules out a proof of `tol`, and hides any further progress."""
+        visible = max(tol * self.size, abs(self.primal - self.dual))
+        return self.allowance > visible or self.allowance == math.inf
 
 
 class Solver(Protocol):
@@ -58,7 +73,10 @@ class Solver(Protocol):
         """How many checks in a row may make no progress before that counts as a stall."""
 
     def advance(self) -> bool:
-        """Do one iteration, and say whether a check is now worth its cost."""
+        """Do one iteration, and say whether a check is now worth its cost.
+
+        `max_time` may end it at any checkpoint, and a check must then still work.
+        """
 
     def certify(self) -> Bounds:
         """Return the bounds of the best model and the best feasible dual point so far."""
@@ -70,7 +88,8 @@ class Stop(Enum):
     CONVERGED = "converged", ""
     MAX_ITER = "reached max_iter", "Raise max_iter, or loosen tol."
     MAX_TIME = "reached max_time", "Raise max_time, or loosen tol."
-    STALLED = "stalled", "Scale the features, {easier}, or loosen tol."
+    STALLED = "stalled", "{cause}Scale the features, {easier}, or loosen tol."
+    ROUNDING = "reached the limit of float64", "{cause}Scale the features, {easier}, or loosen tol."
 
 
 @dataclass(frozen=True)
@@ -80,19 +99,32 @@ class Settings:
     tol: float
     max_iter: int | None = None
     max_time: float | None = None
-    started: float = field(default_factory=time.perf_counter)
+    started: float = field(default_factory=lambda: time.perf_counter())
 
     def for_size(self, n_values: float) -> "Settings":
         """People check tiny problems by hand, and there the last digits cost next to nothing."""
         return replace(self, tol=min(self.tol, 1e-12)) if n_values <= _HAND_SIZED else self
+
+    def after(self, outcome: "Outcome") -> "Settings":
+        """Return the rules for a run that goes on from another."""
+        return replace(self, max_iter=self.max_iter and self.max_iter - outcome.n_iter)
 
     @property
     def seconds(self) -> float:
         return time.perf_counter() - self.started
 
     @property
-    def out_of_time(self) -> bool:
-        return self.max_time is not None and self.seconds >= self.max_time
+    def seconds_left(self) -> float:
+        return math.inf if self.max_time is None else self.max_time - self.seconds
+
+    @property
+    def deadline(self) -> float:
+        """The clock's reading from which work is cut short, and no more is started."""
+        return math.inf if self.max_time is None else self.started + self.max_time + _GRACE
+
+    @property
+    def is_overdue(self) -> bool:
+        return time.perf_counter() > self.deadline
 
 
 @dataclass(frozen=True)
@@ -106,13 +138,26 @@ class Outcome:
 
     def ending_at(self, bounds: Bounds, tol: float) -> "Outcome":
         """Return the outcome for the model that is finally kept, judged by the user's `tol`."""
-        return replace(
-            self, bounds=bounds, stop=Stop.CONVERGED if bounds.error <= tol else self.stop
-        )
+        short = Stop.ROUNDING if self.stop is Stop.CONVERGED else self.stop
+        stop = Stop.CONVERGED if bounds.error <= tol else short
+        return Outcome(bounds, stop, self.n_iter, self.history)
+
+    def has_failed(self, settings: Settings) -> bool:
+        """Say whether the run fell short of `tol` for any reason but the user's own limits."""
+        is_limited = self.stop is Stop.MAX_TIME or self.n_iter >= (settings.max_iter or math.inf)
+        return not is_limited and not self.bounds.error <= settings.tol
+
+    def with_check(self, seconds: float, bounds: Bounds) -> "Outcome":
+        history = [*self.history, (seconds, bounds.primal, bounds.dual)]
+        return Outcome(bounds, self.stop, self.n_iter, history)
+
+    def followed_by(self, later: "Outcome") -> "Outcome":
+        n_iter, history = self.n_iter + later.n_iter, self.history + later.history
+        return Outcome(later.bounds, later.stop, n_iter, history)
 
     def scaled(self, factor: float) -> "Outcome":
         """Return the outcome for an objective that is `factor` times as large."""
-        bounds = Bounds(factor * self.bounds.primal, factor * self.bounds.dual)
+        bounds = Bounds._make(factor * value for value in self.bounds)
         history = [(seconds, factor * p, factor * d) for seconds, p, d in self.history]
         return Outcome(bounds, self.stop, self.n_iter, history)
 
@@ -120,21 +165,24 @@ class Outcome:
 Watcher = Callable[[int, Bounds], None]
 
 
-def run(solver: Solver, settings: Settings, threads: Threads, watch: Watcher) -> Outcome:
-    """Advance `solver` until it proves `tol`, stalls or reaches a limit."""
+def run(
+    solver: Solver, settings: Settings, threads: Threads, watch: Watcher,
+    cut_short: Callable[[], Stop | None] = lambda: None,
+) -> Outcome:  # fmt: skip
+    """Advance `solver` until it proves `tol`, stalls, reaches a limit or is cut short."""
     history: list[tuple[float, float, float]] = []
     n_iter = idle_checks = 0
     benchmark = Bounds(math.inf, -math.inf)
     while True:
         threads.checkpoint()
-        check_is_due = solver.advance()
+        check_is_due = threads.until(settings.deadline, solver.advance)
         n_iter += 1
         stop = None
         if n_iter >= (settings.max_iter or solver.max_iter):
             stop = Stop.MAX_ITER
-        elif settings.out_of_time:
+        elif settings.seconds_left <= 0:
             stop = Stop.MAX_TIME
-        elif not check_is_due:
+        elif not (stop := cut_short()) and not check_is_due:
             continue
 
         bounds = solver.certify()
@@ -146,6 +194,8 @@ def run(solver: Solver, settings: Settings, threads: Threads, watch: Watcher) ->
             idle_checks += 1
         if bounds.error <= settings.tol:
             stop = Stop.CONVERGED
+        elif bounds.is_beyond_float64(settings.tol):
+            stop = Stop.ROUNDING
         elif stop is None and idle_checks >= solver.patience:
             stop = Stop.STALLED
         if stop is not None:
@@ -160,8 +210,14 @@ def _improves(bounds: Bounds, earlier: Bounds) -> bool:
     return bounds.primal - bounds.dual < (earlier.primal - earlier.dual) * (1 - _PROGRESS)
 
 
-def warn_unless_converged(outcomes: Sequence[Outcome], tol: float, easier: str = "lower C") -> None:
-    """Give one warning for a whole fit, about its worst run. `easier` eases the problem."""
+def warn_unless_converged(
+    outcomes: Sequence[Outcome], tol: float, easier: str = "lower C",
+    cause: Callable[[], str] = str,
+) -> None:  # fmt: skip
+    """Give one warning for a whole fit, about its worst run.
+
+    `easier` eases the problem. `cause` gives a sentence on what makes it hard for float64, if any.
+    """
     short = [outcome for outcome in outcomes if outcome.stop is not Stop.CONVERGED]
     if not short:
         return
@@ -169,9 +225,13 @@ def warn_unless_converged(outcomes: Sequence[Outcome], tol: float, easier: str =
     measure = "an optimality violation" if math.isnan(worst.bounds.dual) else "a duality gap"
     event, advice = worst.stop.value
     where = f" on {len(short)} of {len(outcomes)} subproblems" if len(outcomes) > 1 else ""
+    if n_unstarted := sum(not outcome.n_iter for outcome in short):
+        where += f", before it had started {n_unstarted} of them,"
+    else:
+        where += f" after {worst.n_iter} iterations,"
+    advice = advice.format(easier=easier, cause=cause() if "{cause}" in advice else "")
     warn(
-        f"The solver {event}{where} after {worst.n_iter} iterations, with {measure} of "
-        f"{worst.bounds.error:.3g} (tol is {tol:g}). "
-        f"The best model found is kept. {advice.format(easier=easier)}",
+        f"The solver {event}{where} with {measure} of {worst.bounds.error:.3g} (tol is {tol:g}). "
+        f"The best model found is kept. {advice}",
         ConvergenceWarning,
     )

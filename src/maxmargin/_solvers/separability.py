@@ -5,9 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse
-from scipy.optimize import nnls
 
-from maxmargin._solvers.driver import Bounds
+from maxmargin._matrix import without_empty_columns
+from maxmargin._solvers.driver import Bounds, Settings
+from maxmargin._solvers.nonnegative import nonnegative_least_squares
+from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 from maxmargin.errors import NotSeparableError
 
@@ -19,9 +21,12 @@ _MAX_CELLS = 10_000_000
 class ConflictWatch:
     """Looks for a conflict each time the dual, which is unbounded if there is one, has grown."""
 
-    def __init__(self, first_suspicion: float, find: Callable[[int], Array | None]) -> None:
-        self._suspicion = first_suspicion
-        self._find = find
+    def __init__(
+        self, first_suspicion: float, find: Callable[[int], Array | None], settings: Settings,
+        threads: Threads, error: type[NotSeparableError] = NotSeparableError,
+    ) -> None:  # fmt: skip
+        self._suspicion, self._find, self._error = first_suspicion, find, error
+        self._deadline, self._threads = settings.deadline, threads
         self._attempts = 0
 
     def check(self, bounds: Bounds, *, last_chance: bool = False) -> None:
@@ -29,14 +34,15 @@ class ConflictWatch:
             return
         self._suspicion = 10 * bounds.dual
         self._attempts += 1
-        rows = self._find(4**self._attempts)
+        rows = self._threads.until(self._deadline, lambda: self._find(4**self._attempts))
         if rows is not None:
-            raise NotSeparableError(np.unique(rows))
+            raise self._error(np.unique(rows))
 
 
 def conflicting(
-    features: Data, contrasts: Floats, has_intercept: bool, narrowest: float = _NARROWEST
-) -> Array | None:
+    features: Data, contrasts: Floats, has_intercept: bool, threads: Threads,
+    narrowest: float = _NARROWEST,
+) -> Array | None:  # fmt: skip
     """Find constraints `contrast . (W x + b) > 0` that can't all hold, and return their positions.
 
     They can't if some average of them is zero (Gordan's theorem). Non-negative least squares finds
@@ -44,26 +50,24 @@ def conflicting(
     come most suspect first, since the last ones are left out if there are too many to hold.
     """
     if scipy.sparse.issparse(features):
-        features = features[:, np.unique(features.indices)]
+        features = without_empty_columns(features)[0]
     affordable = _MAX_CELLS // ((features.shape[1] + 1) * contrasts.shape[1])
     features, contrasts = features[: max(2, affordable)], contrasts[: max(2, affordable)]
     if not len(contrasts):
         return None
     if scipy.sparse.issparse(features):
         features = features.toarray()
+    size = np.abs(features).max(initial=0.0)
     if has_intercept:
         features = np.column_stack([features - features[0], np.ones(len(features))])
     spread = np.abs(features).max(axis=0, initial=0.0)
     if narrowest > _NARROWEST:  # Rough features: scaling up the small ones would scale up noise.
-        spread[: len(spread) - has_intercept] = spread[: len(spread) - has_intercept].max(initial=0)
+        spread[: len(spread) - has_intercept] = size
     features = features[:, spread > 0] / spread[spread > 0]
     constraints = np.einsum("ij,ik->jki", features, contrasts).reshape(-1, len(features))
     system = np.vstack([constraints, np.ones(len(features))])
     target = np.append(np.zeros(len(constraints)), 1.0)
-    try:
-        average = nnls(system, target, maxiter=30 * len(features))[0]
-    except RuntimeError:  # Out of iterations: a later attempt will have better suspects.
-        return None
+    average = nonnegative_least_squares(system, target, threads)
     if np.abs(system @ average - target).max() > narrowest:
         return None
     return np.flatnonzero(average > narrowest / len(average))

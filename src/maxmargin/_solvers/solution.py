@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import scipy.sparse
 
 from maxmargin._problems.dual import Dual
 from maxmargin._solvers.driver import Outcome
-from maxmargin._types import Array, Floats, Indices
+from maxmargin._types import Array, Data, Floats, Indices
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +19,7 @@ class Start:
     """
 
     support: Array  # rows of the data
-    dual_coef: Floats  # for each of them, such that `dual_coef.T @ X[support]` is w(alpha)
+    dual_coef: Data  # for each of them, such that `dual_coef.T @ X[support]` is w(alpha)
     coef: Floats | None = None  # w, if the features are explicit
     intercept: Floats | float = 0.0
     scores: Floats | None = None  # of `Dual.rows`, in float64 and with no intercept, if known
@@ -32,9 +33,15 @@ class Start:
 
     def column(self, output: int | list[int]) -> "Start":
         """Return one subproblem's part of a start that has a column for each output."""
+        dual_coef = self.dual_coef
+        if scipy.sparse.issparse(dual_coef):
+            dual_coef = dual_coef[:, np.atleast_1d(output)].toarray()
+            dual_coef = dual_coef if isinstance(output, list) else dual_coef[:, 0]
+        else:
+            dual_coef = dual_coef[:, output]
         return Start(
             support=self.support,
-            dual_coef=self.dual_coef[:, output],
+            dual_coef=dual_coef,
             coef=None if self.coef is None else self.coef[:, output],
             intercept=np.asarray(self.intercept)[output],
         )

@@ -8,7 +8,10 @@ from maxmargin._solvers.kernel.iterate import Subproblem
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats
 
-_WORK_PER_BLOCK = 300_000_000
+# The most work between two checks: at least, for each entry of the block, and in all.
+_LEAST_WORK, _WORK_PER_ENTRY, _MOST_WORK = 1e7, 3000, 3e8
+# Coefficients this large have run off along a direction of negative curvature.
+UNBOUNDED = 1e100
 
 
 def pairwise_steps(
@@ -53,13 +56,13 @@ def active_set_steps(block: Floats, own: Subproblem, goal: float, threads: Threa
     With a large C and a kernel of low rank, coefficients must travel far along directions that are
     nearly flat but involve many rows. Pairwise steps alone would take millions. Returns the work.
     """
-    work = 0.0
-    while work < _WORK_PER_BLOCK:
+    work, most_work = 0.0, min(_LEAST_WORK + _WORK_PER_ENTRY * block.size, _MOST_WORK)
+    while work < most_work:
         n_steps = pairwise_steps(block, own, 0.0, goal, 16 + len(own.free()) // 8)
-        if n_steps == 0:
+        if n_steps == 0 or not np.abs(own.state.coefs).sum() < UNBOUNDED:
             break
         work += 2 * n_steps * len(block) + 50_000
-        work += newton_steps(block, own, _WORK_PER_BLOCK, threads)
+        work += newton_steps(block, own, most_work, threads)
     return work
 
 

@@ -1,137 +1,183 @@
-"""Supplies the certificate with a kernel model's float64 scores, and keeps the best model."""
+"""Proves a kernel model's gap, and keeps the best model.
+
+The model is also the dual point, so the gap is a sum over multipliers of `loss - alpha * shortfall`
+and a constant. An error in a score changes that only where the row is near the margin.
+"""
 
 import math
+import time
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin._solvers.certificate import (
-    ROUNDING,
-    Terms,
-    allowance_at_zero,
-    best_intercepts,
-    bound,
-    terms_of,
-)
-from maxmargin._solvers.driver import Bounds
+from maxmargin._problems.dual import Dual
+from maxmargin._solvers.certificate import ROUNDING, best_intercepts, zero_of
+from maxmargin._solvers.driver import Bounds, Settings
 from maxmargin._solvers.kernel.problem import Problem
+from maxmargin._solvers.kernel.scores import Scores
+from maxmargin._solvers.rounding import EPSILON, EXTENDED, hides_objective, hides_proof
 from maxmargin._threads import Threads
-from maxmargin._types import Floats
+from maxmargin._types import Array, Floats
 
-# A row counts as beyond the margin if it is so by this many score units, and by float32's error.
-_BEYOND = 0.01
+# An audit may take this many seconds even when `max_time` is up.
+_SHORT_AUDIT = 0.1
+# Each shortfall is taken as it is, and with its error to either side.
+_SIDES = np.array([[0.0], [1.0], [-1.0]])
+
+
+class Scored(NamedTuple):
+    """Feasible coefficients. Each array has an entry for each multiplier."""
+
+    coefs: Floats
+    scores: Array
+    errors: Floats  # of the scores
+    violation: float
+    zero: float = 0.0  # as in `Bounds`
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A feasible dual point, which is also the model."""
+    """A model. Under a hard margin, it is a multiple of the one that was scored."""
 
     coefs: Floats  # of `Dual.rows`
     intercepts: Floats
     squared_norm: float
     bounds: Bounds
+    objective_error: float
+    scored: Scored
 
-
-class Scores:
-    """Recomputes `K @ coefs` by row, independently of the solver's running sums."""
-
-    def __init__(self, problem: Problem, threads: Threads) -> None:
-        self._kernel, self._threads = problem.kernel, threads
-        self._everyone = np.arange(len(problem.dual.rows), dtype=np.uint32)
-        self._coefs, self._scores = np.zeros((2, len(self._everyone)))
-        self._travelled = 0.0
-
-    def assume(self, coefs: Floats, scores: Floats) -> None:
-        """Start from scores that another check has computed in float64."""
-        self._coefs, self._scores = coefs.copy(), scores
-
-    def known(self, coefs: Floats) -> Floats | None:
-        """Return these coefficients' exact scores, if they are the last ones computed."""
-        return self._scores if np.array_equal(coefs, self._coefs) else None
-
-    def work(self, coefs: Floats) -> float:
-        """Return the multiply-adds that `exact` would take."""
-        return len(coefs) * int(np.count_nonzero(coefs != self._coefs)) * self._kernel.cost
-
-    def exact(self, coefs: Floats) -> Floats:
-        """Return every score in float64, by way of the coefficients changed since last time."""
-        change = coefs - self._coefs
-        self._travelled += float(np.abs(change).sum())
-        # Rounding errors grow with the path taken, so a long path is cut short.
-        is_long = self._travelled > 4 * np.abs(coefs).sum()
-        if is_long or np.count_nonzero(change) >= np.count_nonzero(coefs):
-            change, self._travelled = coefs, 0.0
-            self._scores = np.zeros(len(coefs))
-        changed = np.flatnonzero(change).astype(np.uint32)
-        product = self._kernel.product(
-            self._everyone, changed, change[changed], np.float64, self._threads
-        )
-        self._coefs, self._scores = coefs.copy(), self._scores + product
-        return self._scores
+    @property
+    def is_audited(self) -> bool:
+        return self.scored.scores.dtype.type is EXTENDED
 
 
 class Checker:
-    def __init__(self, problem: Problem, tol: float, threads: Threads) -> None:
-        self._problem, self._tol, self._threads = problem, tol, threads
-        self._allowance = allowance_at_zero(problem.dual, self._square_error())
+    def __init__(self, problem: Problem, settings: Settings, threads: Threads) -> None:
+        self._problem, self._settings, self._threads = problem, settings, threads
         self.scores = Scores(problem, threads)
         self.best: Candidate | None = None
 
-    def screened_scores(self, coefs: Floats, guess: Floats, score_unit: float) -> Floats:
-        """Return float64 scores, but cached float32 ones for rows provably beyond the margin.
-
-        Such rows add exactly 0 to both objectives, if the intercepts stay near the guess.
-        """
-        dual, kernel, threads = self._problem.dual, self._problem.kernel, self._threads
-        by_row, everyone = dual.by_row(coefs), np.arange(len(dual.rows), dtype=np.uint32)
-        support = everyone[by_row != 0]
-        scores = kernel.recurring_product(everyone, support, by_row[support], np.float32, threads)
-        error = (kernel.float32_error + 2.0**-24 * 512) * np.abs(by_row).sum()
-        is_exact = np.zeros(len(scores), dtype=bool)
-        while True:
-            achieved = dual.signs * (dual.by_multiplier(scores) + dual.by_group(guess))
-            is_doubtful = (achieved < dual.margins + _BEYOND * score_unit + error) | (coefs != 0)
-            due = everyone[(dual.by_row(is_doubtful.astype(float)) > 0) & ~is_exact]
-            if not len(due):
-                return scores
-            scores[due] = kernel.product(due, support, by_row[support], np.float64, threads)
-            is_exact[due] = True
-            guess = best_intercepts(dual, coefs, dual.by_multiplier(scores), guess, self._tol)
+    @property
+    def best_bounds(self) -> Bounds:
+        assert self.best is not None
+        return self.best.bounds
 
     def check(self, coefs: Floats, scores: Floats, guess: Floats, violation: float) -> Candidate:
         """Bound the gap of feasible coefficients, given each multiplier's float64 score."""
         dual = self._problem.dual
-        intercepts = best_intercepts(dual, coefs, scores, guess, self._tol)
-        square = float(coefs @ scores)
-        terms = terms_of(dual, coefs, scores, intercepts, (square, square))
-        bounds, stretch = bound(terms, dual.is_hard, self._allowance)
-        if not self._problem.is_definite:
-            bounds = Bounds(bounds.primal, math.nan, violation)
-        elif dual.is_hard:  # The dual point is the model, so it is stretched too.
-            bounds = bounds._replace(dual=stretch * terms.gain - stretch**2 * terms.conjugate)
-        elif self._problem.kernel.largest > 1:
-            doubt = self._doubt(coefs, scores, intercepts, terms)
-            bounds = bounds._replace(dual=bounds.dual - doubt)
-        found = Candidate(
-            stretch * dual.by_row(coefs), stretch * intercepts, stretch**2 * square, bounds
+        errors = dual.by_multiplier(self.scores.errors(dual.by_row(coefs), np.float64))
+        zero = (
+            _zero_without_gain(dual, coefs, scores, errors)
+            if dual.is_homogeneous
+            else zero_of(dual)
         )
-        if self.best is None or bounds.error <= self.best.bounds.error:
+        found = self._assess(Scored(coefs.copy(), scores, errors, violation, zero), guess)
+        if hides_proof(found.bounds, self._settings.tol):
+            found = self._audited(found)
+        if self.best is None or self._is_better(found.bounds, self.best.bounds):
             self.best = found
         return found
 
-    def _doubt(self, coefs: Floats, scores: Floats, intercepts: Floats, terms: Terms) -> float:
-        """Return how much the gap widens where even float64 scores are in doubt."""
-        dual = self._problem.dual
-        error = 2.0**-52 * self._problem.kernel.largest * float(np.linalg.norm(dual.by_row(coefs)))
-        stricter = replace(dual, margins=dual.margins + error)
-        loss = terms_of(stricter, coefs, scores, intercepts, (0.0, 0.0)).loss
-        return loss - terms.loss + error * float(np.abs(coefs).sum())
+    def conclude(self) -> Candidate:
+        """Return the model to keep, with an objective that can be relied on."""
+        best, dual = self.best, self._problem.dual
+        assert best is not None
+        if hides_objective(best.objective_error, best.bounds) and not best.is_audited:
+            best = self._audited(best)
+        if dual.mass or not self._is_all_rounding(best):
+            return best
+        constant = self.constant_model()
+        return (
+            best
+            if best.bounds.primal + best.bounds.allowance < constant.bounds.primal
+            else constant
+        )
 
-    def _square_error(self) -> float:
-        """Bound the rounding in the objectives of a homogeneous problem: any row may add some."""
+    def _is_better(self, new: Bounds, old: Bounds) -> bool:
+        """Where the optimum is near 0, the relative gap stays at 1 however good the model gets."""
+        if math.isnan(new.dual) or min(new.gap, old.gap) <= self._settings.tol:
+            return new.error <= old.error
+        return new.width <= old.width
+
+    def _is_all_rounding(self, found: Candidate) -> bool:
+        """Say whether not even the size of the objective is known, or whether it is finite."""
+        dual, (_, scores, errors, *_) = self._problem.dual, found.scored
+        if found.bounds.primal < math.inf:
+            return found.bounds.allowance >= found.bounds.size
+        return bool((dual.signs * (scores + dual.by_group(found.intercepts)) + errors > 0).all())
+
+    def constant_model(self) -> Candidate:
+        """Rounding can't touch the model that has no support vectors."""
         dual = self._problem.dual
-        if not dual.is_homogeneous:
-            return 0.0
-        everyone = np.arange(len(dual.rows), dtype=np.uint32)
-        size = self._problem.kernel.typical_diagonal(everyone, self._threads)
-        return ROUNDING * size * dual.mass * float(dual.costs.sum())
+        zeros = np.zeros(len(dual))
+        return self._assess(Scored(zeros, zeros, zeros, math.inf), np.array([dual.score_centre]))
+
+    def _assess(self, scored: Scored, guess: Floats) -> Candidate:
+        dual, (coefs, scores, errors, violation, zero) = self._problem.dual, scored
+        margin = np.abs(dual.margins).max()
+        # The best intercepts for the worst scores leave no dear row in doubt.
+        doubt = (errors + 4 * EPSILON * (np.abs(guess).max() + margin)) * (not dual.is_hard)
+        worst = (scores - dual.signs * doubt).astype(np.float64, copy=False)
+        intercepts = best_intercepts(dual, coefs, worst, guess, self._settings.tol)
+        level = float(np.abs(intercepts).max() + margin)
+        scores, errors = scores + dual.by_group(intercepts), errors + 2 * EPSILON * level
+        square, is_feasible = float(coefs @ scored.scores), True
+        if dual.is_hard:  # A model that puts every row on its own side meets it once stretched.
+            smallest = float((dual.signs * scores - errors).min() / dual.margins[0])
+            stretch = 1 / smallest if (is_feasible := smallest > 0) else 1.0
+            coefs, intercepts, square = stretch * coefs, stretch * intercepts, stretch**2 * square
+            scores, errors, level = stretch * scores, stretch * errors, stretch * level
+
+        alphas, shortfalls = np.abs(coefs), dual.shortfalls(scores)
+        losses = dual.losses(shortfalls + _SIDES * errors) * (not dual.is_hard)
+        rises, square_errors = losses[1:] - losses[0], alphas * errors
+        gap_error = float((rises - _SIDES[1:] * square_errors).max(axis=0).sum())
+        # What the totals are missed by could be given to a row on the margin.
+        sums = [coefs[own].sum(dtype=EXTENDED) for own in dual.groups]
+        miss = sum(abs(found - total) for found, total in zip(sums, dual.totals, strict=False))
+        paid = float(np.dot(dual.totals, intercepts)) if dual.mass else 0.0
+        loss, gain = float(losses[0].sum()), float(dual.gain(coefs))
+
+        primal = square / 2 + loss + paid if is_feasible else math.inf
+        sum_error = ROUNDING * (abs(square) + loss + abs(paid) + abs(gain))
+        objective_error = float(rises[0].sum() + square_errors.sum() / 2) + sum_error
+        allowance = gap_error + float(miss) * level + sum_error
+        bounds = Bounds(primal, gain - square / 2, allowance=allowance, zero=zero)
+        if not self._problem.is_definite:
+            bounds = Bounds(primal, math.nan, violation)
+        elif is_feasible:
+            bounds = _with_doubtful_size(bounds, objective_error)
+        return Candidate(dual.by_row(coefs), intercepts, square, bounds, objective_error, scored)
+
+    def _audited(self, found: Candidate) -> Candidate:
+        """Score the rows that count again, in extended precision, if there is time."""
+        dual, (coefs, scores, errors, *_) = self._problem.dual, found.scored
+        by_row, guess = dual.by_row(coefs), found.intercepts
+        shortfalls = dual.shortfalls(scores + dual.by_group(guess))
+        is_doubtful = (shortfalls > -errors - errors.max()) | (coefs != 0) | dual.is_hard
+        rows = np.flatnonzero(dual.by_row(is_doubtful.astype(float))).astype(np.uint32)
+        deadline = max(self._settings.deadline, time.perf_counter() + _SHORT_AUDIT)
+        precise = self._threads.until(deadline, lambda: self.scores.extended(rows, by_row))
+        if precise is None:
+            allowance = found.bounds.allowance + found.objective_error
+            return replace(found, bounds=found.bounds._replace(allowance=allowance))
+        is_new = np.isin(dual.positions, rows)
+        scores, positions = scores.astype(EXTENDED), dual.positions[is_new]
+        scores[is_new] = precise[np.searchsorted(rows, positions)]
+        errors = np.where(is_new, dual.by_multiplier(self.scores.errors(by_row, EXTENDED)), errors)
+        return self._assess(found.scored._replace(scores=scores, errors=errors), guess)
+
+
+def _zero_without_gain(dual: Dual, coefs: Floats, scores: Floats, errors: Floats) -> float:
+    """If `|w|^2` is all rounding, so is the primal, to which any row's error may add."""
+    if abs(coefs @ scores) > np.abs(coefs) @ errors:
+        return 0.0
+    return 4 * float(dual.costs @ errors + dual.includes_boundary * dual.mass * errors.max())
+
+
+def _with_doubtful_size(bounds: Bounds, error: float) -> Bounds:
+    """The gap is relative to an objective that may be smaller than it seems."""
+    width, least = bounds.width, bounds.size - error
+    extra = width * (error / least) if least > error else width + 2 * error
+    return bounds._replace(allowance=bounds.allowance + extra)

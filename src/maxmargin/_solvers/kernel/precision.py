@@ -41,3 +41,10 @@ class Precision:
             return False
         self.dtype = np.float64
         return True
+
+    def widen_if_ruined(self, coefs: Floats, score_unit: float) -> bool:
+        """The same, for steps so long that float32's errors alone may have led to them."""
+        if self.dtype is np.float64 or 1e-7 * np.abs(coefs).max() <= score_unit:
+            return False
+        self.dtype = np.float64
+        return True

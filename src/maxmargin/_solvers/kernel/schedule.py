@@ -1,5 +1,10 @@
 """When a check of the gap, which costs a float64 pass over every row, is worth making."""
 
+import math
+from collections.abc import Callable
+
+from maxmargin._solvers.driver import Settings
+
 # The running gap is only an estimate, so it must be this far inside `tol`.
 _SAFETY = 0.8
 # Multipliers that were shrunk by mistake are called back once the gap is this many times `tol`.
@@ -7,6 +12,8 @@ _UNSHRINK_AT = 30
 # Otherwise, checks take about one part in this many of the work.
 _WORK_PER_CHECK = 8
 _PYTHON_WORK = 100_000
+# A check may end this many seconds after `max_time`.
+_LATEST = 0.15
 
 
 class CheckSchedule:
@@ -29,3 +36,24 @@ class CheckSchedule:
 
     def note_check(self) -> None:
         self.work, self.expects_proof = 0.0, False
+
+
+class Pace:
+    """Forecasts a check's time from the rounds' own, so that the last one ends by `max_time`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._last = settings, settings.seconds
+        self._rates: list[float] = []  # seconds for a multiply-add
+        self.work = 0.0
+
+    def note_round(self, work: float) -> None:
+        self.work += work
+        if self._settings.max_time is not None:
+            now = self._settings.seconds
+            self._rates.append((now - self._last) / (work + _PYTHON_WORK))
+            self._last = now
+
+    def is_due(self, check_work: Callable[[], float]) -> bool:
+        """The least rate leaves out compiling and checks. Rounds in float32 are twice as fast."""
+        rate = 2 * min(self._rates) if len(self._rates) > 2 else math.nan
+        return rate > 0 and rate * check_work() > self._settings.seconds_left + _LATEST

@@ -12,15 +12,15 @@ import math
 import numpy as np
 
 from maxmargin._problems.dual import HINGE
-from maxmargin._solvers.driver import Bounds
+from maxmargin._solvers.driver import Bounds, Settings
 from maxmargin._solvers.feasibility import feasible
 from maxmargin._solvers.kernel import block
-from maxmargin._solvers.kernel.checks import Candidate, Checker
+from maxmargin._solvers.kernel.checks import Checker
 from maxmargin._solvers.kernel.finish import NewtonFinish
 from maxmargin._solvers.kernel.iterate import Iterate, Subproblem
 from maxmargin._solvers.kernel.precision import Precision
 from maxmargin._solvers.kernel.problem import Problem
-from maxmargin._solvers.kernel.schedule import CheckSchedule
+from maxmargin._solvers.kernel.schedule import CheckSchedule, Pace
 from maxmargin._solvers.kernel.shrinking import ActiveSet
 from maxmargin._solvers.kernel.starts import first_coefs
 from maxmargin._solvers.kernel.working_set import WorkingSet
@@ -40,11 +40,12 @@ class Smo:
     patience = 20
 
     def __init__(
-        self, problem: Problem, start: Start | None, tol: float, seed: int, threads: Threads
-    ) -> None:
-        dual = problem.dual
+        self, problem: Problem, start: Start | None, settings: Settings, seed: int,
+        threads: Threads,
+    ) -> None:  # fmt: skip
+        dual, tol = problem.dual, settings.tol
         start = start and start.fitted_to(dual)
-        self._problem, self._tol, self._threads = problem, tol, threads
+        self._problem, self._tol, self._seed, self._threads = problem, tol, seed, threads
         self.max_iter = 10_000 + len(dual)
         self._iterate = Iterate(dual, first_coefs(dual, start, seed), _overshoot(problem, tol))
         self._working = WorkingSet(problem, seed, threads)
@@ -52,13 +53,32 @@ class Smo:
         self._precision = Precision(problem)
         self._finish = NewtonFinish(problem, threads)
         self._schedule = CheckSchedule(tol)
-        self.checker = Checker(problem, tol, threads)
-        self.latest: Candidate | None = None
+        self._pace = Pace(settings)
+        self.checker = Checker(problem, settings, threads)
         self._score_unit = dual.score_unit
         self._largest_floor = math.inf  # of the violation down to which a working set is solved
         self._n_rounds = 0
         self._is_slow = False  # whether pairwise steps alone have failed to finish a working set
         self._begin(start)
+
+    @property
+    def coefs(self) -> Floats:
+        return self._iterate.state.coefs
+
+    @property
+    def work(self) -> float:
+        """The multiply-adds of all rounds so far."""
+        return self._pace.work
+
+    def needs_the_time_left(self) -> bool:
+        """Say whether the last check must begin now, to end by `max_time`."""
+        by_row = self._problem.dual.by_row
+        return self._pace.is_due(lambda: self.checker.scores.work(by_row(self.coefs)))
+
+    def restart(self, start: Start) -> Bounds:
+        """Move to other coefficients, and check them. The best model so far is not forgotten."""
+        self.coefs[:] = first_coefs(self._problem.dual, start, self._seed)
+        return self.certify()
 
     def advance(self) -> bool:
         iterate, active = self._iterate, self._active.members
@@ -69,10 +89,17 @@ class Smo:
         own = iterate.whole.among(members)
         factor = _LOCAL_FACTOR if self._working.is_local else _INNER_FACTOR
         step_work = self._optimise(own, 0.0 if members is active else factor)
+        if self._precision.widen_if_ruined(own.state.coefs, self._score_unit):
+            self._is_slow = False
+            return False
+        if self._is_unbounded(own.state.coefs):
+            self.coefs[members] = own.state.coefs
+            return True
         work = step_work + self._adopt(members, own)
         if finished := self._finish.after_round(iterate, work, len(active)):
             work += self._adopt(*finished)
         self._schedule.work += work
+        self._pace.note_round(work)
         self._n_rounds += 1
         is_stuck = not step_work and not self._working.is_local
         if is_stuck:
@@ -82,25 +109,22 @@ class Smo:
 
     def certify(self) -> Bounds:
         iterate, dual, was_shrunk = self._iterate, self._problem.dual, self._active.is_shrunk
-        coefs = iterate.state.coefs
-        if (
-            dual.has_twins and not dual.mass
-        ):  # Twins that cancel add to the gap, and to nothing else.
+        coefs = self.coefs
+        if self._is_unbounded(coefs):
+            return self._give_up()
+        if dual.has_twins and not dual.mass:  # Twins that cancel only add to the gap.
             coefs[:] = dual.clipped(dual.by_row(coefs))
         feasible(dual, coefs, iterate.state.gradient)
-        if not np.abs(coefs).sum() < 1e100 * max(1.0, dual.mass):
-            raise ValueError(
-                "The kernel is indefinite, so with this loss the problem has no solution. "
-                "Use a loss that is not squared, with a finite C, or another kernel."
-            )
         scores = dual.by_multiplier(self._fresh_scores(coefs))
         iterate.set_scores(scores)
         self._active.unshrink()
         violation = iterate.kkt_violation(self._active.members)
-        self.latest = self.checker.check(
+        found = self.checker.check(
             coefs, scores, iterate.levels + dual.score_centre, violation / min(1.0, dual.score_unit)
         )
-        if self.latest.bounds.error > self._tol:
+        if found.bounds.error > self._tol:
+            if found.is_audited:
+                iterate.set_scores(found.scored.scores)
             self._measure_scores()
             self._largest_floor = min(self._largest_floor, violation / 4)
             if self._schedule.expects_proof:
@@ -108,12 +132,25 @@ class Smo:
             if was_shrunk:
                 self._active.shrink_again(violation, self._score_unit)
         self._schedule.note_check()
-        return self.latest.bounds
+        return found.bounds
 
     @property
     def _floor(self) -> float:
         unit = self._score_unit if self._problem.is_definite else min(1.0, self._score_unit)
         return min(self._largest_floor, self._tol * unit / 4)
+
+    def _is_unbounded(self, coefs: Floats) -> bool:
+        return not np.abs(coefs).max() < block.UNBOUNDED * max(1.0, self._problem.dual.mass)
+
+    def _give_up(self) -> Bounds:
+        """The dual is unbounded. If the kernel is definite, only rounding can have made it so."""
+        if not self._problem.is_definite:
+            raise ValueError(
+                "The kernel is indefinite, so with this loss the problem has no solution. "
+                "Use a loss that is not squared, with a finite C, or another kernel."
+            )
+        self.checker.best = self.checker.best or self.checker.constant_model()
+        return self.checker.best_bounds._replace(allowance=math.inf)
 
     def _begin(self, start: Start | None) -> None:
         """Find the gradient at the first coefficients."""
@@ -197,7 +234,7 @@ class Smo:
         dual = self._problem.dual
         if self._problem.kernel.is_caching and self._precision.is_trusted_float32:
             guess = self._iterate.levels + dual.score_centre
-            return self.checker.screened_scores(coefs, guess, self._score_unit)
+            return self.checker.scores.screened(coefs, guess, self._score_unit, self._tol)
         return self.checker.scores.exact(dual.by_row(coefs))
 
 

@@ -1,54 +1,73 @@
 """Solves one `Dual` in a kernel's feature space."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin._solvers.driver import Bounds, Settings, Watcher, run
+from maxmargin._solvers.driver import Bounds, Settings, Stop, Watcher, run
 from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._solvers.kernel.smo import Smo
 from maxmargin._solvers.separability import ConflictWatch, conflicting
 from maxmargin._solvers.solution import Solution, Start, intercept_and_margin
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats
+from maxmargin.errors import _TooCloseError
 
 # Features recovered from a kernel block have half of float64's digits.
 _NARROWEST = 1e-7
 _MOST_SUSPECTS = 1000
 
 
+class Shortcut(NamedTuple):
+    """Another way to the optimum, which is taken if the solver fails, or once it has cost more."""
+
+    work: float
+    solve: Callable[[], Start]
+    is_exact: bool  # If so, it sees a conflict with all of float64's digits, and must find it.
+
+
 def solve(
-    problem: Problem,
-    start: Start | None,
-    settings: Settings,
-    seed: int,
-    threads: Threads,
-    watch: Watcher,
-) -> Solution:
+    problem: Problem, start: Start | None, settings: Settings, seed: int, threads: Threads,
+    watch: Watcher, shortcut: Shortcut | None = None,
+) -> Solution:  # fmt: skip
     """Maximise the dual."""
-    rows = problem.dual.rows
-    own_settings = settings.for_size(len(rows) ** 2) if problem.is_definite else settings
-    solver = Smo(problem, start, own_settings.tol, seed, threads)
+    own = settings.for_size(len(problem.dual.rows) ** 2) if problem.is_definite else settings
+    solver = Smo(problem, start, own, seed, threads)
 
     def find_conflict(effort: int) -> Array | None:
-        assert solver.latest is not None
-        count = min(16 * effort, _MOST_SUSPECTS)
-        return _find_conflict(problem, solver.latest.coefs, count, threads)
+        return _find_conflict(problem, solver.coefs, min(16 * effort, _MOST_SUSPECTS), threads)
 
-    conflicts = ConflictWatch(0.0, find_conflict)
+    conflicts = ConflictWatch(0.0, find_conflict, settings, threads, _TooCloseError)
+    looks_for_conflicts = not (shortcut and shortcut.is_exact)
 
     def watch_all(n_iter: int, bounds: Bounds) -> None:
         watch(n_iter, bounds)
-        conflicts.check(bounds)
+        if looks_for_conflicts:
+            conflicts.check(bounds)
 
-    outcome = run(solver, own_settings, threads, watch_all)
-    best = solver.checker.best
-    assert best is not None
-    conflicts.check(best.bounds, last_chance=True)
+    def cut_short() -> Stop | None:
+        if solver.needs_the_time_left():
+            return Stop.MAX_TIME
+        return Stop.STALLED if shortcut and solver.work > shortcut.work else None
+
+    outcome = run(solver, own, threads, watch_all, cut_short)
+    if shortcut and outcome.has_failed(settings):
+        bounds = solver.restart(shortcut.solve())
+        outcome = outcome.with_check(settings.seconds, bounds)
+        if bounds.error > settings.tol:
+            shortcut = None
+            outcome = outcome.followed_by(
+                run(solver, own.after(outcome), threads, watch, cut_short)
+            )
+    if looks_for_conflicts:
+        conflicts.check(solver.checker.best_bounds, last_chance=True)
+    best = solver.checker.conclude()
     support, (intercept, margin) = np.flatnonzero(best.coefs), intercept_and_margin(best.intercepts)
     square = max(best.squared_norm, 0.0) if problem.is_definite else best.squared_norm
     return Solution(
-        support=rows[support],
+        support=problem.dual.rows[support],
         dual_coef=best.coefs[support],
         intercept=intercept,
         margin=margin,
@@ -63,5 +82,6 @@ def _find_conflict(problem: Problem, coefs: Floats, count: int, threads: Threads
     values, vectors = np.linalg.eigh(problem.block(suspects, np.float64, threads))
     is_real = values > 1e-15 * values.max()
     features = vectors[:, is_real] * np.sqrt(values[is_real])
-    found = conflicting(features, dual.signs[suspects, None], bool(dual.totals), _NARROWEST)
+    signs = dual.signs[suspects, None]
+    found = conflicting(features, signs, bool(dual.totals), threads, _NARROWEST)
     return None if found is None else dual.points[suspects[found]]

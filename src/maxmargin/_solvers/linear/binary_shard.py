@@ -49,7 +49,8 @@ class BinaryShard(Shard):
         self._state = binary.State(
             dual.points, dual.signs, dual.costs, dual.margins, alphas, shortfalls
         )
-        n = len(examples)
+        n, self.shortfalls = len(examples), shortfalls
+        self._largest_margin = float(np.abs(dual.margins).max(initial=0))
         # Pages that are never written cost no memory, so coordinate descent doesn't pay for these.
         self._buffers = binary.Working(
             np.empty(n, np.uint32), np.empty(n), np.empty(n), np.empty(n), np.empty(n, np.int8)
@@ -77,13 +78,15 @@ class BinaryShard(Shard):
         loss, gain = loss_and_gain(self._box, *self._state[1:], negative, positive)
         worst = self._state.shortfalls.max(initial=-np.inf) if self.objective.is_hard else np.nan
         balanced_w = negative * dual_ws[0] + positive * dual_ws[1]
-        return Measure(loss, float(worst), dual_ws[0] + dual_ws[1], gain, balanced_w)
+        dual_w = dual_ws[0] + dual_ws[1]
+        return Measure(loss, float(worst), self._largest_margin, dual_w, gain, balanced_w)
+
+    def _dual_coef(self, scales: Floats) -> Floats:
+        return self._signed_alphas(scales, slice(None)) * self._state.costs
 
     def keep(self, scales: Floats) -> None:
-        state = self._state
-        members = np.flatnonzero(state.alphas > 0)
-        signed = np.where(state.signs[members] > 0, scales[1, 0], -scales[0, 1])
-        self._best = members, signed * state.alphas[members]
+        members = np.flatnonzero(self._state.alphas > 0)
+        self._best = members, self._signed_alphas(scales, members)
 
     def dual_point(self) -> tuple[Array, Floats]:
         members, signed_alphas = self._best
@@ -186,6 +189,10 @@ class BinaryShard(Shard):
             total=float(state.costs[is_full].sum()),
         )
 
+    def _signed_alphas(self, scales: Floats, members: Array | slice) -> Floats:
+        factors = np.where(self._state.signs[members] > 0, scales[1, 0], -scales[0, 1])
+        return factors * self._state.alphas[members]
+
     def _move(self, fall: float, fresh: bool) -> Move:
         state, working, box = self._state, self._working, self._box
         dual_w = np.zeros(self.objective.shape)
@@ -211,9 +218,8 @@ class BinaryShard(Shard):
 
     def _gram_diagonal(self, n_band: int) -> Floats:
         self._band = self._list_band(n_band, whole=True)
-        sums, diagonal = np.zeros((2, *self.objective.shape))
-        rows.add_moments(self._X, *self._band, sums, diagonal)
-        diagonal[-1] = self._band[1].sum()
+        diagonal = np.zeros(self.objective.shape)
+        rows.add_gram_diagonal(self._X, *self._band, diagonal)
         return diagonal
 
     def _list_band(self, count: int, whole: bool) -> tuple[Indices, Floats]:

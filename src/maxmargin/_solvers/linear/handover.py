@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from maxmargin._solvers.driver import Bounds
+from maxmargin._solvers.driver import Bounds, Solver
 from maxmargin._solvers.linear.coordinate import CoordinateDescent
 from maxmargin._solvers.linear.newton import Newton
 from maxmargin._solvers.linear.newton_step import MAX_DIRECT_SIZE
@@ -12,13 +12,16 @@ from maxmargin._solvers.linear.newton_step import MAX_DIRECT_SIZE
 NEWTON_FIRST_UP_TO = 150
 
 
-def newton_passes(n_weights: int, n_classes: int, pass_size: float) -> float:
-    """Estimate the time that Newton's method takes, in passes of coordinate descent."""
+def newton_passes(n_weights: int, n_classes: int, pass_size: float, rotation: float) -> float:
+    """Estimate the time that Newton's method takes, in passes of coordinate descent.
+
+    `rotation` is the work of finding the rows' space, if it is to run there.
+    """
     if n_weights > MAX_DIRECT_SIZE:
         return 500
     # A factorisation's operations run about 50 times as fast as those of a pass.
     factorisation = (n_weights * max(1, n_classes - 1) / n_classes) ** 3 / 3 / 50
-    return 40 * (1 + factorisation / max(pass_size, 20_000))
+    return 40 + (40 * factorisation + rotation / 4) / max(pass_size, 20_000)
 
 
 class Handover:
@@ -26,10 +29,10 @@ class Handover:
     patience = CoordinateDescent.patience + Newton.patience
 
     def __init__(
-        self, first: CoordinateDescent, second: Callable[[], Newton], newton_cost: float, tol: float
+        self, first: CoordinateDescent, second: Callable[[], Solver], newton_cost: float, tol: float
     ) -> None:
         """`newton_cost` is the estimate of `newton_passes`."""
-        self._solver: CoordinateDescent | Newton = first
+        self._solver: Solver = first
         self._second, self._newton_cost, self._tol = second, newton_cost, tol
         self._gaps: list[tuple[float, float]] = []
         self._is_due = False

@@ -26,7 +26,7 @@ class JointShard(Shard):
         dual = examples.dual
         assert isinstance(dual, JointDual)
         self._state = joint.State(dual.points, dual.labels, dual.costs, alphas, shortfalls)
-        n, k = alphas.shape
+        (n, k), self.shortfalls = alphas.shape, shortfalls
         self._scratch = joint.scratch(k)
         self._buffers = joint.Working(
             np.empty(n, np.uint32), np.empty((n, k)), np.empty((n, k)), np.empty((n, k)),
@@ -64,7 +64,12 @@ class JointShard(Shard):
             )
         worst = self._state.shortfalls.max(initial=-np.inf) if self.objective.is_hard else np.nan
         gain = self._limits.margin * float(np.vdot(self._flows, scales))
-        return Measure(loss, float(worst), dual_w, gain, dual_w if is_balanced else dual_w - excess)
+        balanced_w = dual_w if is_balanced else dual_w - excess
+        return Measure(loss, float(worst), self._limits.margin, dual_w, gain, balanced_w)
+
+    def _dual_coef(self, scales: Floats) -> Floats:
+        state = self._state
+        return self._coefs_of(slice(None), state.alphas * scales[state.labels])
 
     def keep(self, scales: Floats) -> None:
         state = self._state
@@ -72,10 +77,7 @@ class JointShard(Shard):
         self._best = members, state.alphas[members] * scales[state.labels[members]]
 
     def dual_point(self) -> tuple[Array, Floats]:
-        (members, alphas), state = self._best, self._state
-        dual_coef = 0.0 - state.costs[members, None] * alphas
-        dual_coef[np.arange(len(members)), state.labels[members]] = -dual_coef.sum(axis=1)
-        return state.rows[members], dual_coef
+        return self._state.rows[self._best[0]], self._coefs_of(*self._best)
 
     def begin(self, proximal: Proximal, threshold: float, whole_gram: bool) -> Move:
         self._sigma, self._whole_gram = proximal.stiffness, whole_gram
@@ -150,6 +152,11 @@ class JointShard(Shard):
             self._rivals, self._scratch, np.empty((3, n_classes)), imbalance,
         )  # fmt: skip
         return Sweep(imbalance, gap, worst, work)
+
+    def _coefs_of(self, members: Array | slice, alphas: Floats) -> Floats:
+        dual_coef = 0.0 - self._state.costs[members, None] * alphas
+        dual_coef[np.arange(len(alphas)), self._state.labels[members]] = -dual_coef.sum(axis=1)
+        return dual_coef
 
     def _updated_gram(self, n_band: int, n_crossed: int) -> Floats:
         size, k = self.objective.shape

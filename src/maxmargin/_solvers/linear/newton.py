@@ -21,7 +21,6 @@ import numpy as np
 from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.linear.checks import Checker
 from maxmargin._solvers.linear.newton_step import MAX_DIRECT_SIZE, NewtonStep
-from maxmargin._solvers.linear.problem import Scale
 from maxmargin._solvers.linear.shards import Move, Proximal, Shard
 from maxmargin._threads import Threads
 from maxmargin._types import Floats
@@ -36,6 +35,8 @@ _ROUND_ACCURACY = 0.1
 _THRESHOLD = 2.0
 # Without those rows, nothing may be left to stop the intercept.
 _LONGEST_PARTIAL_STEP = 30.0
+# Rounding can keep a round from ever ending, and only checks can show that as a stall.
+_LONGEST_ROUND = 100
 
 
 @dataclass
@@ -59,13 +60,13 @@ class Newton:
         self,
         checker: Checker,
         coef: Floats,
-        scale: Scale,
         tol: float,
         threads: Threads,
         sigma: float | None = None,
         threshold: float = math.inf,
     ) -> None:
-        self._checker, self._coef, self._scale, self._tol = checker, coef, scale, tol
+        self._checker, self.coef, self._tol = checker, coef, tol
+        self._scale = scale = checker.scale
         self._objective, self._shards = checker.objective, checker.shards
         self._step = NewtonStep(self._objective, self._shards, scale.cost, threads)
         self._penalties = self._objective.penalties()
@@ -78,10 +79,10 @@ class Newton:
 
     def certify(self) -> Bounds:
         before = self._checker.bounds
-        measure = self._checker.check(self._coef)
+        measure = self._checker.check(self.coef)
         self._idle_checks += self._checker.bounds == before
         self._dual_w, self._round = measure.dual_w, None
-        primal = self._objective.regulariser(self._coef)
+        primal = self._objective.regulariser(self.coef)
         self._allowed_gap = self._tol * abs(
             primal if self._objective.is_hard else primal + measure.loss
         )
@@ -94,14 +95,14 @@ class Newton:
         is_shrunk = current.sums.n_working < self._scale.n_rows
         longest = _LONGEST_PARTIAL_STEP if is_shrunk else math.inf
         length = self._step.length(direction, slope, longest) if slope < 0 else 0.0
-        self._coef += length * direction
+        self.coef += length * direction
         current.sums = self._absorb(self._shards.sum(Shard.move, length))
         current.n_steps += 1
         if is_shrunk and (length == longest or current.drift > self._threshold):
             self._threshold = math.inf  # Shrunk rows may have reached the band.
             return True
         if not self._is_solved(current, length, decrease=-slope * length / 2):
-            return False
+            return current.n_steps >= _LONGEST_ROUND
         self._sigma *= _GROWTH_AFTER_ONE_STEP if current.n_steps == 1 else _GROWTH
         self._threshold = _THRESHOLD * current.drift + 1 / self._sigma
         return True
@@ -109,13 +110,13 @@ class Newton:
     def _begin_round(self) -> _Round:
         memory = 1 / (1 + self._sigma * self._objective.box.smoothing)
         proximal = Proximal(memory, self._sigma * memory)
-        whole_gram = self._coef.size <= MAX_DIRECT_SIZE
+        whole_gram = self.coef.size <= MAX_DIRECT_SIZE
         sums = self._shards.sum(Shard.begin, proximal, self._threshold, whole_gram)
         return _Round(proximal, self._absorb(sums))
 
     def _absorb(self, sums: Move) -> Move:
         self._dual_w += sums.w_change
-        self._gradient = self._penalties * self._coef - self._dual_w
+        self._gradient = self._penalties * self.coef - self._dual_w
         if not self._objective.has_intercept:
             self._gradient[-1] = 0.0
         elif any(self._objective.totals):
@@ -131,7 +132,7 @@ class Newton:
         if gap + residual <= 0.9 * self._allowed_gap or residual <= _ROUND_ACCURACY * gap:
             return True
         # A step within one quadratic piece is exact. One more removes its rounding errors.
-        stayed = current.sums.n_crossed == 0 and self._coef.size <= MAX_DIRECT_SIZE
+        stayed = current.sums.n_crossed == 0 and length > 0.5 and self.coef.size <= MAX_DIRECT_SIZE
         current.n_exact_steps += stayed or decrease <= 1e-11 * self._allowed_gap
         if current.n_exact_steps >= 2 + self._idle_checks:
             return True

@@ -12,32 +12,43 @@ import scipy.sparse
 from maxmargin._problems.dual import Dual
 from maxmargin._solvers.certificate import best_intercepts
 from maxmargin._solvers.driver import Bounds, Solver
-from maxmargin._solvers.kernel.block import pairwise_steps
+from maxmargin._solvers.kernel.block import UNBOUNDED, pairwise_steps
 from maxmargin._solvers.kernel.iterate import Iterate
 from maxmargin._solvers.linear.newton import Newton
 from maxmargin._solvers.linear.workspace import Workspace
+from maxmargin._threads import WORK_PER_CALL
 from maxmargin._types import Floats
 
 _MOST_ROWS, _MOST_VALUES = 256, 50_000
-# Steps times rows. This takes about half as long as Newton's method would.
-_WORK = 500_000
+# With more features than rows, the inner products are less to read than the rows are.
+_MOST_WIDE_ROWS = 1024
+# Steps times rows, at least and for each value in X. This takes half as long as the others would.
+_WORK, _WORK_PER_VALUE = 500_000, 20
 
 
 def suits_pairwise(space: Workspace) -> bool:
     examples, dual = space.examples, space.examples.dual
     is_small = len(examples) <= _MOST_ROWS and examples.size <= _MOST_VALUES
     is_small &= space.objective.n_features <= _MOST_VALUES
-    return is_small and isinstance(dual, Dual) and not dual.is_hard and not dual.mass
+    is_wide = len(examples) <= min(_MOST_WIDE_ROWS, examples.matrix.row_size)
+    is_wide &= examples.matrix.is_dense
+    return (is_small or is_wide) and isinstance(dual, Dual) and not dual.is_hard and not dual.mass
 
 
 class Pairwise:
-    max_iter, patience = Newton.max_iter, Newton.patience
-
     def __init__(self, space: Workspace, tol: float, second: Callable[[], Solver]) -> None:
         """The workspace's multipliers are all zero."""
         self._space, self._tol, self._second = space, tol, second
         self._successor: Solver | None = None
         self._coef: Floats | None = None
+
+    @property
+    def max_iter(self) -> int:
+        return (self._successor or Newton).max_iter
+
+    @property
+    def patience(self) -> int:
+        return (self._successor or Newton).patience
 
     def advance(self) -> bool:
         if self._coef is None:
@@ -49,23 +60,30 @@ class Pairwise:
     def certify(self) -> Bounds:
         if self._successor is not None:
             return self._successor.certify()
-        assert self._coef is not None
-        self._space.checker.check(self._coef)
+        coef = self._space.objective.first_coef() if self._coef is None else self._coef
+        self._space.checker.check(coef)
         return self._space.checker.bounds
 
     def _solve(self) -> Floats:
         objective, examples = self._space.objective, self._space.examples
         dual, is_free = examples.dual, objective.has_free_intercept
         assert isinstance(dual, Dual)
-        X = examples.matrix.take(dual.points)
-        products = (X @ X.T).toarray() if scipy.sparse.issparse(X) else X @ X.T
+        X, products = examples.matrix.take(dual.points), np.zeros((len(dual), len(dual)))
+        if scipy.sparse.issparse(X):
+            products = (X @ X.T).toarray()
+        else:
+            for part in self._space.threads.paced(X.shape[1], products.size / 50):
+                products += X[:, part] @ X[:, part].T
         # A penalised intercept is the weight of one more feature, which is constant.
         constant = 0.0 if is_free else 1 / objective.intercept_penalty
         coefs = np.zeros(len(dual))
         iterate = Iterate(dual if is_free else dual.without_intercept(), coefs)
         floor = self._tol * dual.score_unit / (10 * max(1.0, dual.costs.max()))
         block = np.add(products, constant, order="C")
-        pairwise_steps(block, iterate.whole, 0.0, floor, _WORK // len(dual))
+        work = min(max(_WORK, _WORK_PER_VALUE * examples.size), WORK_PER_CALL)
+        pairwise_steps(block, iterate.whole, 0.0, floor, int(work // len(dual)))
+        if not np.abs(coefs).sum() < UNBOUNDED:  # Rounding has made the products indefinite.
+            return objective.first_coef()
         np.minimum(np.abs(coefs) / dual.costs, dual.box.limit, out=self._space.alphas)
         coef = np.append(coefs @ X, constant * coefs.sum())
         if is_free:

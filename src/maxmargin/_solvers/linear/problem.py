@@ -1,7 +1,7 @@
 """What the linear solvers are given."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from maxmargin._compiled.dual import Box
 from maxmargin._compiled.joint import Limits
 from maxmargin._matrix import Matrix
 from maxmargin._problems.dual import HARD_MARGIN, Dual, JointDual
+from maxmargin._solvers.rounding import sum_error
 from maxmargin._types import Array, Floats
 
 
@@ -22,24 +23,30 @@ class Objective:
 
     box: Box
     intercept_penalty: float  # 0 leaves the intercept free, and infinity holds it at 0
-    n_features: int
+    centre: Floats  # what has been taken from the user's columns
+    extents: Floats  # a bound on the size of each feature
     score_unit: float  # a classifier's is its margin
     score_centre: float = 0.0
     totals: tuple[float, ...] = (0.0,)
+    has_one_margin: bool = True  # which is above 0, as in classification
     joint_loss: str | None = None  # "crammer_singer" or "weston_watkins"
     n_classes: int = 1  # the columns of `coef`
 
     @classmethod
     def of(cls, examples: "Examples", intercept_penalty: float) -> "Objective":
-        dual, n_features = examples.dual, examples.matrix.n_features
+        dual = examples.dual
+        terms = dual.box, intercept_penalty, examples.matrix.centre, examples.extents
         if isinstance(dual, JointDual):
-            joint = cls(dual.box, intercept_penalty, n_features, dual.margin)
-            return replace(joint, joint_loss=dual.loss, n_classes=dual.n_classes)
+            return cls(*terms, dual.margin, joint_loss=dual.loss, n_classes=dual.n_classes)
         unit = dual.score_unit
         if dual.is_homogeneous:  # No score is much above this, and steps that are too short grow.
             unit = dual.mass * examples.squared_norm / 4 or 1.0
         centre = 0.0 if intercept_penalty else dual.score_centre
-        return cls(dual.box, intercept_penalty, n_features, unit, centre, dual.totals)
+        return cls(*terms, unit, centre, dual.totals, not (dual.mass or dual.has_twins))
+
+    @property
+    def n_features(self) -> int:
+        return len(self.centre)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -68,6 +75,21 @@ class Objective:
         coef[self.n_features :] = self.score_centre
         return coef
 
+    def user_intercepts(self, coef: Floats) -> Floats:
+        """Return the intercepts as the user gets them, for columns that were never centred."""
+        intercepts = coef[self.n_features :] - self.centre @ coef[: self.n_features]
+        return intercepts[0] - intercepts.mean() if self.joint_loss else intercepts
+
+    def score_error(self, coef: Floats) -> float:
+        """Bound the rounding in any row's shortfall, with that of `user_intercepts`."""
+        w, intercepts = np.abs(coef[: self.n_features]), np.abs(coef[self.n_features :])
+        sizes = (
+            (self.extents + np.abs(self.centre)) @ w
+            + intercepts
+            + self.score_unit * self.has_one_margin
+        )
+        return sum_error(self.n_features) * float(sizes.max()) * (2 if self.joint_loss else 1)
+
     def penalties(self) -> Floats:
         """Return the regulariser's second derivative in each entry of `coef`."""
         penalties = np.ones(self.shape)
@@ -93,12 +115,17 @@ class Examples:
     matrix: Matrix
     dual: Dual | JointDual
     squared_norm: float  # a typical row's
+    extents: Floats  # a bound on the size of each feature
 
     def __getitem__(self, part: slice | Array) -> "Examples":
-        return Examples(self.matrix, self.dual[part], self.squared_norm)
+        return Examples(self.matrix, self.dual[part], self.squared_norm, self.extents)
 
     def __len__(self) -> int:
         return len(self.dual)
+
+    @property
+    def n_points(self) -> int:
+        return len(self.dual.rows if isinstance(self.dual, Dual) else self.dual)
 
     @property
     def size(self) -> float:

@@ -195,7 +195,7 @@ def descend(
     threads: Threads, watch: Watcher,
 ) -> tuple[Solution, Trajectory]:  # fmt: skip
     """Minimise `objective` on `examples`, from zero."""
-    space = Workspace(objective, examples, threads)
+    space = Workspace(objective, examples, settings.tol, threads)
     stepper = Stepper(objective, examples, stream, descent, Trajectory.start(objective), threads)
     solver = GradientDescent(stepper, space, descent)
     outcome = run(solver, settings, threads, watch)

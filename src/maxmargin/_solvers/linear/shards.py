@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
+from maxmargin._solvers.linear.audit import Audit, audit
 from maxmargin._solvers.linear.problem import Examples, Objective
 from maxmargin._sums import Method, add_up, caller
 from maxmargin._threads import Threads
@@ -29,6 +30,7 @@ class Measure:
 
     loss: float
     largest_shortfall: float  # only under a hard margin
+    largest_margin: float
     dual_w: Floats
     gain: float  # this and the next are of the multipliers once they are balanced
     balanced_w: Floats
@@ -39,6 +41,7 @@ class Measure:
         return Measure(
             self.loss + other.loss,
             max(self.largest_shortfall, other.largest_shortfall),
+            max(self.largest_margin, other.largest_margin),
             dual_w,
             self.gain + other.gain,
             dual_w if is_balanced else self.balanced_w + other.balanced_w,
@@ -81,6 +84,7 @@ class Shard(ABC):
     """Some rows, with their multipliers, each as `alpha / C`."""
 
     sample: "Shard"
+    shortfalls: Floats  # as the last measure found them
 
     def __init__(self, objective: Objective, examples: Examples, threads: Threads) -> None:
         self.objective = objective
@@ -98,6 +102,26 @@ class Shard(ABC):
     @abstractmethod
     def measure(self, coef: Floats, scales: Floats) -> Measure:
         """Score every row. `scales` balances the multipliers, by class and rival."""
+
+    def stretched_losses(self, stretches: Floats, error: float) -> Floats:
+        """Return the loss of the last measure's model times each factor, and a bound above it."""
+        shortfalls, margin = self.shortfalls, self.objective.score_unit
+        near = np.flatnonzero(shortfalls.reshape(len(shortfalls), -1).max(axis=1) > -2 * error)
+        dual, achieved = self.examples.dual[near], margin - shortfalls[near]
+        return np.array(
+            [
+                [dual.losses(top - t * achieved).sum() for t in stretches]
+                for top in (margin, margin + 2 * error)
+            ]
+        )
+
+    def audit(self, w: Floats, intercepts: Floats, scales: Floats) -> Audit:
+        """Check a model, and the balanced multipliers, in extended precision."""
+        return audit(self.examples, w, intercepts, self._dual_coef(scales), self.threads)
+
+    @abstractmethod
+    def _dual_coef(self, scales: Floats) -> Floats:
+        """Return every coefficient, exactly as `dual_point` would after `keep`."""
 
     @abstractmethod
     def keep(self, scales: Floats) -> None:
@@ -206,7 +230,7 @@ class LocalShards:
             method, *arguments = arguments
             shards = [shard.sample for shard in shards]
         first = shards[0]
-        if method in (Shard.measure, Shard.begin, Shard.guess_alphas):
+        if method in (Shard.measure, Shard.audit, Shard.begin, Shard.guess_alphas):
             return first.row_work * sum(len(shard.examples) for shard in shards)
         reads_rows = method in (Shard.set_direction, Shard.move, Shard.gram_product)
         row_work = first.row_work if reads_rows else first.objective.n_classes - 0.5

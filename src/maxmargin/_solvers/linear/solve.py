@@ -6,14 +6,16 @@ from functools import partial
 import numpy as np
 
 from maxmargin._problems.dual import Dual
-from maxmargin._solvers.driver import Bounds, Settings, Solver, Watcher, run
+from maxmargin._solvers.driver import Bounds, Settings, Solver, Stop, Watcher, run
 from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.coordinate import CoordinateDescent
 from maxmargin._solvers.linear.handover import NEWTON_FIRST_UP_TO, Handover, newton_passes
 from maxmargin._solvers.linear.head_start import cold_newton
+from maxmargin._solvers.linear.interior_point import InteriorPoint, suits_interior_point
 from maxmargin._solvers.linear.newton import Newton
 from maxmargin._solvers.linear.pairwise import Pairwise, suits_pairwise
-from maxmargin._solvers.linear.problem import Examples, Objective, Scale
+from maxmargin._solvers.linear.problem import Examples, Objective
+from maxmargin._solvers.linear.row_space import RowSpace, rotation_work
 from maxmargin._solvers.linear.totals import TotalsWorkspace
 from maxmargin._solvers.linear.workspace import Workspace, solution_of
 from maxmargin._solvers.separability import ConflictWatch, conflicting
@@ -37,18 +39,16 @@ def solve(
     start: Start | None,
     method: Method,
     threads: Threads,
-    watch: Watcher,
+    watch: Watcher = lambda n_iter, bounds: None,
 ) -> Solution:
     """Minimise `objective` on `examples`."""
     settings = method.settings
     if method.solver != "coordinate":
         settings = settings.for_size(examples.size)
-    if any(objective.totals):
-        space: Workspace = TotalsWorkspace(objective, examples, settings.tol, threads)
-    else:
-        space = Workspace(objective, examples, threads)
+    kind = TotalsWorkspace if any(objective.totals) else Workspace
+    space = kind(objective, examples, method.settings.tol, threads)
     suspicious = 100 * objective.score_unit**2 / (examples.squared_norm or 1)
-    conflicts = ConflictWatch(suspicious, partial(_find_conflict, space))
+    conflicts = ConflictWatch(suspicious, partial(_find_conflict, space), settings, threads)
 
     def watch_all(n_iter: int, bounds: Bounds) -> None:
         watch(n_iter, bounds)
@@ -56,6 +56,9 @@ def solve(
 
     solver = _choose_solver(space, start, replace(method, settings=settings))
     outcome = run(solver, settings, threads, watch_all)
+    has_failed = outcome.has_failed(method.settings) and outcome.stop is not Stop.ROUNDING
+    if has_failed and method.solver != "coordinate" and (second := _rescue(space, settings.tol)):
+        outcome = outcome.followed_by(run(second, settings.after(outcome), threads, watch_all))
     conflicts.check(outcome.bounds, last_chance=True)
     dual_point = _net_dual_point(space)
     space.checker.centre_intercept()
@@ -64,32 +67,52 @@ def solve(
 
 
 def _choose_solver(space: Workspace, start: Start | None, method: Method) -> Solver:
-    checker, examples, settings = space.checker, space.examples, method.settings
-    coef, tol, mean_cost = space.begin_at(start), settings.tol, float(examples.dual.costs.mean())
-    scale = Scale(len(examples), mean_cost, examples.squared_norm, examples.matrix.is_dense)
+    coef, settings = space.begin_at(start), method.settings
+    is_plain = method.solver == "auto" and start is None and settings.max_iter is None
+    if not is_plain or not suits_pairwise(space):
+        return _choose_by_cost(space, coef, start is None, method)
 
-    def newton(coef: Floats) -> Newton:
-        return Newton(checker, coef, scale, tol, space.threads)
-
-    def afresh() -> Newton:
+    def afresh() -> Solver:
         space.alphas[...] = 0.0
-        return newton(coef)
+        return _choose_by_cost(space, coef, True, method)
 
-    if any(space.objective.totals):  # No single coordinate can keep a total.
+    return Pairwise(space, settings.tol, afresh)
+
+
+def _choose_by_cost(space: Workspace, coef: Floats, is_cold: bool, method: Method) -> Solver:
+    checker, objective, tol = space.checker, space.objective, method.settings.tol
+    rotation = rotation_work(space)
+
+    def newton_in(own: Workspace, coef: Floats) -> Newton:
+        return Newton(own.checker, coef, tol, own.threads)
+
+    def newton(coef: Floats) -> Solver:
+        return RowSpace(space, coef, tol, newton_in) if rotation else newton_in(space, coef)
+
+    if any(objective.totals):  # No single coordinate can keep a total.
         return newton(coef)
-    is_plain = start is None and settings.max_iter is None and settings.max_time is None
-    if method.solver == "auto" and is_plain and suits_pairwise(space):
-        return Pairwise(space, tol, afresh)
-    newton_cost = newton_passes(coef.size, space.objective.n_classes, space.pass_size)
+    n_weights = (space.examples.n_points + 1) * objective.n_classes if rotation else coef.size
+    newton_cost = newton_passes(n_weights, objective.n_classes, space.pass_size, rotation or 0)
     if method.solver == "newton" or (method.solver == "auto" and newton_cost <= NEWTON_FIRST_UP_TO):
-        if start is None:
-            return cold_newton(checker, scale, settings, space.threads)
+        if is_cold and not rotation:
+            return cold_newton(checker, method.settings, space.threads)
         return newton(coef)
     warm = coef if space.alphas.any() else None
     descent = CoordinateDescent(checker, space.shard(slice(None)), warm, tol, method.seed)
     if method.solver == "coordinate":
         return descent
     return Handover(descent, lambda: newton(checker.coef.copy()), newton_cost, tol)
+
+
+def _rescue(space: Workspace, tol: float) -> Solver | None:
+    """Return the interior-point solver, if the problem is small enough for it."""
+    objective, examples, rotation = space.objective, space.examples, rotation_work(space)
+    n_weights = (examples.n_points if rotation else objective.n_features) + len(objective.totals)
+    if objective.joint_loss or not suits_interior_point(len(examples), n_weights):
+        return None
+    if rotation:
+        return RowSpace(space, objective.first_coef(), tol, lambda own, _: InteriorPoint(own))
+    return InteriorPoint(space)
 
 
 def _net_dual_point(space: Workspace) -> tuple[Array, Floats]:
@@ -118,5 +141,6 @@ def _find_conflict(space: Workspace, effort: int) -> Array | None:
         suspects = np.argsort(-np.abs(dual_coef))[:most]
         contrasts = np.sign(dual_coef[suspects])[:, None]
     rows = support[suspects]
-    found = conflicting(space.examples.matrix.take(rows), contrasts, objective.has_intercept)
+    features = space.examples.matrix.take(rows)
+    found = conflicting(features, contrasts, objective.has_intercept, space.threads)
     return None if found is None else rows[found]

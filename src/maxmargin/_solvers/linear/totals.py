@@ -9,14 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from maxmargin._problems.dual import Dual
-from maxmargin._solvers.certificate import allowance_at_zero, best_intercepts, terms_of
-from maxmargin._solvers.driver import Bounds
+from maxmargin._solvers.certificate import best_intercepts, zero_of
 from maxmargin._solvers.feasibility import feasible
 from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.checks import Checker
 from maxmargin._solvers.linear.problem import Examples, Objective
 from maxmargin._solvers.linear.shards import Measure, Move, Shard
 from maxmargin._solvers.linear.workspace import Workspace
+from maxmargin._solvers.rounding import Estimate
 from maxmargin._solvers.solution import Start
 from maxmargin._threads import Threads
 from maxmargin._types import Floats
@@ -32,7 +32,7 @@ class TotalsWorkspace(Workspace):
     ) -> None:
         assert isinstance(examples.dual, Dual)
         self.dual = examples.dual
-        super().__init__(objective, examples, threads)
+        super().__init__(objective, examples, tol, threads)
         self.checker = _TotalsChecker(self, tol)
 
     def begin_at(self, start: Start | None) -> Floats:
@@ -92,16 +92,13 @@ class _GroupShard(BinaryShard):
 
 class _TotalsChecker(Checker):
     def __init__(self, space: TotalsWorkspace, tol: float) -> None:
-        super().__init__(space.objective, space.checker.shards)
-        self._dual, self._tol = space.dual, tol
-        self._alphas, self._shortfalls = space.alphas, space.shortfalls
-        square_error = (_CANCELLED * space.dual.mass) ** 2 * space.examples.squared_norm
-        allowance = allowance_at_zero(space.dual, square_error)
-        self.bounds = Bounds(math.inf, -math.inf, allowance=allowance)
+        super().__init__(space.objective, space.checker.shards, space.checker.scale, tol)
+        self._problem, self._alphas, self._shortfalls = space.dual, space.alphas, space.shortfalls
+        self._dual, self._zero = Estimate(-math.inf), zero_of(space.dual)
 
     def check(self, coef: Floats) -> Measure:
         """As `Checker.check`, but make the multipliers feasible, and try the best intercepts."""
-        dual, objective = self._dual, self.objective
+        dual, objective = self._problem, self.objective
         w, intercepts = coef[: objective.n_features], coef[objective.n_features :]
         self.shards.sum(Shard.flows)
         coefs = dual.signs * dual.costs * self._alphas
@@ -112,13 +109,16 @@ class _TotalsChecker(Checker):
         measure = self.shards.sum(Shard.measure, np.append(w, 0 * intercepts), _UNSCALED)
         scores = dual.signs * (dual.margins - self._shortfalls)
         best = best_intercepts(dual, coefs, scores, intercepts, self._tol)
-        squares = 2 * objective.regulariser(coef), 2 * objective.conjugate(measure.dual_w)
-        terms = terms_of(dual, coefs, scores, best, squares)
-        self._offer(np.append(w, best), terms, _UNSCALED)
-        if dual.is_homogeneous and -self.bounds.dual <= self.bounds.allowance:
-            self.coef, self.bounds = np.zeros_like(coef), self.bounds._replace(primal=0.0)
+        loss = dual.losses(dual.shortfalls(scores + dual.by_group(best))).sum()
+        measure = replace(measure, loss=float(loss + np.dot(dual.totals, best)))
+        self._offer(np.append(w, best), measure, _UNSCALED, dual.mass)
+        noise = _CANCELLED * dual.mass * objective.extents
+        has_cancelled = (np.abs(measure.dual_w[: len(w)]) <= noise).all()
+        if dual.is_homogeneous and (has_cancelled or self._dual.highest >= 0):
+            self.coef, self._primal = np.zeros_like(coef), Estimate(0.0)
+            self._zero = abs(self._dual.value)
         self._shortfalls -= dual.signs * dual.by_group(intercepts)
-        return replace(measure, loss=terms.loss)
+        return measure
 
     def centre_intercept(self) -> None:
         """Every check has done that."""

@@ -8,7 +8,7 @@ from maxmargin._solvers.driver import Outcome
 from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.checks import Checker
 from maxmargin._solvers.linear.joint_shard import JointShard
-from maxmargin._solvers.linear.problem import Examples, Objective
+from maxmargin._solvers.linear.problem import Examples, Objective, Scale
 from maxmargin._solvers.linear.shards import LocalShards, Shard
 from maxmargin._solvers.solution import Solution, Start, intercept_and_margin
 from maxmargin._threads import Threads
@@ -20,13 +20,17 @@ def shard_type(objective: Objective) -> type[BinaryShard | JointShard]:
 
 
 class Workspace:
-    def __init__(self, objective: Objective, examples: Examples, threads: Threads) -> None:
+    def __init__(
+        self, objective: Objective, examples: Examples, tol: float, threads: Threads
+    ) -> None:
         self.objective, self.examples, self.threads = objective, examples, threads
         shape = len(examples), *objective.shape[1:]
         self.alphas, self.shortfalls = np.zeros(shape), np.zeros(shape)
         self.pass_size = examples.size * objective.n_classes
         self._shards = self._cut()
-        self.checker = Checker(objective, LocalShards(self._shards, threads))
+        cost = float(examples.dual.costs.sum()) / len(examples)
+        scale = Scale(len(examples), cost, examples.squared_norm, examples.matrix.is_dense)
+        self.checker = Checker(objective, LocalShards(self._shards, threads), scale, tol)
 
     def shard(self, part: slice) -> Shard:
         state = self.alphas[part], self.shortfalls[part]
@@ -56,7 +60,9 @@ class Workspace:
 def start_coef(objective: Objective, start: Start) -> Floats:
     coef = np.zeros(objective.shape)
     coef[: objective.n_features] = 0.0 if start.coef is None else start.coef
-    coef[objective.n_features :] = start.intercept if objective.has_intercept else 0.0
+    if objective.has_intercept:
+        shift = objective.centre @ coef[: objective.n_features]
+        coef[objective.n_features :] = start.intercept + shift
     return coef
 
 
@@ -68,9 +74,9 @@ def solution_of(
 ) -> Solution:
     """Name the parts of a model. Its dual point is left out where that is not at hand."""
     support, dual_coef = dual_point or (np.empty(0, np.intp), np.empty(0))
-    w, intercepts = coef[: objective.n_features], coef[objective.n_features :]
+    w, intercepts = coef[: objective.n_features], objective.user_intercepts(coef)
     intercept, margin = (
-        (intercepts[0], 0.0) if objective.joint_loss else intercept_and_margin(intercepts)
+        (intercepts, 0.0) if objective.joint_loss else intercept_and_margin(intercepts)
     )
     return Solution(
         support=support,

@@ -13,6 +13,7 @@ from typing import Protocol
 import numpy as np
 
 from maxmargin._solvers.driver import Bounds
+from maxmargin._solvers.rounding import sum_error
 from maxmargin._types import Floats, Indices
 
 
@@ -57,11 +58,14 @@ class FrankWolfe:
 
     def certify(self) -> Bounds:
         """The model is the mean of the weights since the last check, which is less noisy."""
-        blocks, mean = self._blocks, self._sum / self._n_summed
+        blocks = self._blocks
+        mean = self._sum / self._n_summed if self._n_summed else blocks.weights.copy()
         self._sum[...], self._n_summed = 0.0, 0
         primal = float(np.vdot(mean, mean) / 2 + self._C * blocks.hinges(mean).sum())
         dual = blocks.rebuild() - float(np.vdot(blocks.weights, blocks.weights)) / 2
         if primal <= self._bounds.primal:
             self.weights = mean
-        self._bounds = Bounds(min(primal, self._bounds.primal), max(dual, self._bounds.dual))
+        primal, dual = min(primal, self._bounds.primal), max(dual, self._bounds.dual)
+        allowance = 4 * sum_error(len(blocks.gaps) + mean.size) * primal
+        self._bounds = Bounds(primal, dual, allowance=allowance)
         return self._bounds

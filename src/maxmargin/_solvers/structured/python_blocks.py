@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 from maxmargin.structures import Structure
 
@@ -32,8 +33,10 @@ class _Atom:
 
 
 class PythonBlocks:
-    def __init__(self, structure: Structure, X: Sequence[Any], y: Sequence[Any], C: float) -> None:
-        self._structure, self._X, self._y, self._C = structure, X, y, C
+    def __init__(
+        self, structure: Structure, X: Sequence[Any], y: Sequence[Any], C: float, threads: Threads
+    ) -> None:
+        self._structure, self._X, self._y, self._C, self._threads = structure, X, y, C, threads
         self.weights = np.zeros(np.prod(self._features(0, y[0]).shape))
         self.gaps = np.zeros(len(y))
         self._atoms = [[_Atom(np.empty(0, np.intp), np.empty(0), 0.0, mass=1.0)] for _ in y]
@@ -45,6 +48,7 @@ class PythonBlocks:
     def visit(self, order: Indices) -> None:
         weights = self.weights
         for i in order.tolist():
+            self._threads.checkpoint()
             atoms = self._atoms[i]
             best, values = self._best(i, weights)
             top, worst = best.value(weights), atoms[int(values.argmin())]

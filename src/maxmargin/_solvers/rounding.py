@@ -1,0 +1,60 @@
+"""The allowance for rounding, which is part of every reported gap.
+
+It comes from the sizes of the terms that are summed. Where float64's allowance would matter, a
+check is repeated as an *audit*, in extended precision and with that precision's allowance.
+
+Higham and Mary, A new approach to probabilistic rounding error analysis, 2019.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maxmargin._solvers.driver import Bounds
+
+# It has 11 more bits on x86, and 60 on ARM under Linux. Elsewhere it is float64, and gains nothing.
+EXTENDED = np.longdouble
+EPSILON = 2.0**-52
+# A model's objective is known to at least this share of itself, or else it is audited.
+_OBJECTIVE_ACCURACY = 1e-6
+
+
+class Estimate(NamedTuple):
+    """A computed value, and how far it may be from the exact one."""
+
+    value: float
+    error: float = 0.0
+
+    @property
+    def highest(self) -> float:
+        return self.value + self.error
+
+    @property
+    def lowest(self) -> float:
+        return self.value - self.error
+
+
+def epsilon(dtype: Any) -> float:
+    return EPSILON if dtype is np.float64 else float(np.finfo(dtype).eps)
+
+
+def sum_error(n_terms: float, dtype: Any = np.float64) -> float:
+    """Return the error of a sum, as a share of the sum of its terms' sizes."""
+    return (4 + math.sqrt(n_terms)) * epsilon(dtype)
+
+
+def bounds_of(primal: Estimate, dual: Estimate, zero: float = 0.0) -> Bounds:
+    allowance = primal.error + dual.error
+    return Bounds(float(primal.value), float(dual.value), allowance=float(allowance), zero=zero)
+
+
+def hides_objective(error: float, bounds: Bounds) -> bool:
+    return error > _OBJECTIVE_ACCURACY * bounds.size and not bounds.is_zero
+
+
+def hides_proof(bounds: Bounds, tol: float) -> bool:
+    """Say whether a proof of `tol` may fail only for the allowance."""
+    wanted = tol * bounds.size
+    is_near = abs(bounds.primal - bounds.dual) <= wanted + bounds.allowance
+    return is_near and bounds.allowance > wanted / 4 and bounds.gap > tol

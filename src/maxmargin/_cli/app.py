@@ -120,7 +120,7 @@ def train(
         "Solver", "auto (default), newton, coordinate or sgd.", metavar="NAME")] = None,
     tol: Annotated[float | None, _flag("Solver", "The relative duality gap to prove.")] = None,
     max_time: Annotated[float | None, _flag(
-        "Solver", "Stop each fit after this long.", metavar="SECONDS")] = None,
+        "Solver", "Stop training after this long, folds and all.", metavar="SECONDS")] = None,
     seed: Annotated[int | None, _flag(
         "Solver", "Seeds the folds and the solver.", min=0, max=2**32 - 1, metavar="N")] = None,
     jobs: Annotated[int | None, _flag(

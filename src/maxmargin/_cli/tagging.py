@@ -20,6 +20,7 @@ from maxmargin._cli.scoring import class_metrics
 from maxmargin._cli.sequence_input import Tagged
 from maxmargin._cli.trained import Trained
 from maxmargin._data.conll import chunks
+from maxmargin._estimators.budget import FOR_VALIDATION, TimeBudget
 from maxmargin._estimators.structured import StructuredSVM
 from maxmargin._model.source import set_source, source_of
 from maxmargin._types import Array
@@ -57,8 +58,11 @@ def train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) 
 
     read, n_folds = time.perf_counter(), job.cv or _TUNING_FOLDS * recipe.tune
     validate = _tune if recipe.tune else _cross_validate
-    cv_accuracy = validate(template, tagged, n_folds) if n_folds else np.nan
-    model = _fit(template, tagged).set_params(verbose=False)
+    budget = TimeBudget(recipe.max_time)
+    for_folds = TimeBudget(budget.share(FOR_VALIDATION))
+    cv_accuracy = validate(template, tagged, n_folds, for_folds) if n_folds else np.nan
+    model = _fit(template, tagged, budget.share())
+    model.set_params(verbose=False, max_time=recipe.max_time)
     seconds, on_training = time.perf_counter() - read, measure(model, tagged)
 
     name = f"{tagged.data.name}, {len(tagged.groups):,} sequences"
@@ -98,8 +102,8 @@ def measure(model: Any, tagged: Tagged) -> dict[str, Any]:
     return metrics
 
 
-def _fit(template: Any, tagged: Tagged) -> Any:
-    model, source = clone(template), dict(source_of(template))
+def _fit(template: Any, tagged: Tagged, max_time: float | None) -> Any:
+    model, source = clone(template).set_params(max_time=max_time), dict(source_of(template))
     if "encoder" in source:
         with tagged.data.naming_places():
             source["encoder"] = clone(source["encoder"]).fit(tagged.data.X[np.sort(tagged.rows)])
@@ -109,24 +113,24 @@ def _fit(template: Any, tagged: Tagged) -> Any:
     return model
 
 
-def _cross_validate(template: Any, tagged: Tagged, n_folds: int) -> float:
+def _cross_validate(template: Any, tagged: Tagged, n_folds: int, budget: TimeBudget) -> float:
     if len(tagged.groups) < n_folds:
         raise ValueError(f"{tagged.data.name}: too few sequences for {n_folds} folds. Lower --cv.")
-    scores = []
-    for sides in KFold(n_folds, shuffle=True, random_state=template.random_state or 0).split(
-        tagged.groups
-    ):
-        model, held_out = _fit(template, tagged.subset(sides[0])), tagged.subset(sides[1])
+    scores, folds = [], KFold(n_folds, shuffle=True, random_state=template.random_state or 0)
+    for k, sides in enumerate(folds.split(tagged.groups)):
+        training, held_out = map(tagged.subset, sides)
+        model = _fit(template, training, budget.share(1 / (n_folds - k)))
         scores.append(model.score(held_out.features(source_of(model)), held_out.labels))
     return float(np.mean(scores))
 
 
-def _tune(template: Any, tagged: Tagged, n_folds: int) -> float:
+def _tune(template: Any, tagged: Tagged, n_folds: int, budget: TimeBudget) -> float:
     """Raise C until the score falls, since larger values take ever longer. Set the best."""
     scores: list[float] = []
     for C in _CS:
-        scores.append(_cross_validate(template.set_params(C=C), tagged, n_folds))
-        if scores[-1] < max(scores):
+        own = TimeBudget(budget.share(1 / 2))
+        scores.append(_cross_validate(template.set_params(C=C), tagged, n_folds, own))
+        if scores[-1] < max(scores) or budget.is_spent:
             break
     template.set_params(C=_CS[int(np.argmax(scores))])
     if template.C in (_CS[0], _CS[-1]):

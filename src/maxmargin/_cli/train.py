@@ -26,6 +26,7 @@ from maxmargin._cli.recipe import assemble, build_estimator, build_preparation
 from maxmargin._cli.scoring import Scored, prepare
 from maxmargin._cli.trained import Trained
 from maxmargin._data.encoder import TableEncoder, fixed_roles
+from maxmargin._estimators.budget import FOR_VALIDATION, TimeBudget
 from maxmargin._estimators.pipelines import final_step, take_rows
 from maxmargin._estimators.search import PathSearchCV
 from maxmargin._formats import save
@@ -72,11 +73,13 @@ def _train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe)
     read = time.perf_counter()
 
     with data.naming_places():
-        search = _tune(model, data, folds, recipe) if recipe.tune else None
-        svm.fit(features, data.y, data.weights).set_params(verbose=False)
+        budget = TimeBudget(recipe.max_time)
+        search = _tune(model, data, folds, recipe, budget) if recipe.tune else None
+        svm.set_params(max_time=budget.share(1 if search else 1 / (1 + n_folds)))
+        svm.fit(features, data.y, data.weights).set_params(verbose=False, max_time=recipe.max_time)
         seconds = time.perf_counter() - read
         set_source(model, data.source)
-        cv_accuracy = search.best_score_ if search else _cross_validate(model, data, folds)
+        cv_accuracy = search.best_score_ if search else _cross_validate(model, data, folds, budget)
 
     scored = on_training = Scored.of(model, data, features)
     counts = np.bincount(on_training.truth, minlength=len(model.classes_))
@@ -132,22 +135,29 @@ def _for_folds(model: Any) -> Any:
     return copy
 
 
-def _tune(model: Any, data: Dataset, folds: list[Any], recipe: Recipe) -> PathSearchCV:
+def _tune(
+    model: Any, data: Dataset, folds: list[Any], recipe: Recipe, budget: TimeBudget
+) -> PathSearchCV:
     """Search the default grid, and give `model` the best parameters."""
     search = PathSearchCV(
-        _for_folds(model), cv=folds, refit=False, n_jobs=recipe.jobs, verbose=sys.stderr.isatty()
+        _for_folds(model),
+        cv=folds,
+        refit=False,
+        max_time=budget.share(FOR_VALIDATION),
+        n_jobs=recipe.jobs,
+        verbose=sys.stderr.isatty(),
     )
     model.set_params(**search.fit(data.X, data.y, data.weights).best_params_)
     return search
 
 
-def _cross_validate(model: Any, data: Dataset, folds: list[Any]) -> float:
+def _cross_validate(model: Any, data: Dataset, folds: list[Any], budget: TimeBudget) -> float:
     accuracies = []
     weight = "svm__sample_weight" if isinstance(model, Pipeline) else "sample_weight"
-    for train, held_out in folds:
-        fitted = _for_folds(model).fit(
-            data.X[train], data.y[train], **{weight: take_rows(data.weights, train)}
-        )
+    for k, (train, held_out) in enumerate(folds):
+        fitted = _for_folds(model)
+        final_step(fitted).max_time = budget.share(1 / (len(folds) - k))
+        fitted.fit(data.X[train], data.y[train], **{weight: take_rows(data.weights, train)})
         accuracies.append(
             fitted.score(
                 data.X[held_out], data.y[held_out], sample_weight=take_rows(data.weights, held_out)

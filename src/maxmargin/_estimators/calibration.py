@@ -1,12 +1,12 @@
 """Probabilities, by one temperature on the scores, which can never change the top class."""
 
-import time
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from maxmargin._estimators.machine import checked_rows, model_of, outputs_of
+from maxmargin._estimators.budget import FOR_VALIDATION, TimeBudget
+from maxmargin._estimators.machine import checked_rows, from_outputs, model_of
 from maxmargin._fitting.nu_plan import NuPlan
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
@@ -14,19 +14,18 @@ from maxmargin._model.heads import Classes, tempered
 from maxmargin._types import Array, Data, Floats
 
 _N_FOLDS = 5
-# The folds may take this share of `max_time`, and the model itself has the rest.
-_SHARE_OF_TIME = 0.75
 
 
 def best_sharpness(helper: Any, plan: Plan, X: Data, targets: Targets) -> float:
     """Fit the temperature on a classifier's out-of-fold scores. Rows are left out by weight 0."""
     # The seed must not come from a generator, or the model itself would get another.
     folds = _folds(targets, helper.random_state if isinstance(helper.random_state, int) else 0)
-    max_time, scores, rows = helper.max_time, [], []
-    deadline = time.perf_counter() + _SHARE_OF_TIME * (max_time or np.inf)
+    budget = TimeBudget(helper.max_time and FOR_VALIDATION * helper.max_time)
+    scores, rows = list[Floats](), list[Array]()
     for fold in range(folds.max() + 1):
-        if max_time is not None:
-            helper.max_time = max(1e-9, (deadline - time.perf_counter()) / (_N_FOLDS - fold))
+        if rows and budget.is_spent:
+            break
+        helper.max_time = budget.share(1 / (_N_FOLDS - fold))
         weights = targets.weights * (folds != fold)
         if isinstance(plan, NuPlan):  # A fold's classes may be a little less even than the whole's.
             totals: Array = np.bincount(targets.values, weights)
@@ -34,7 +33,7 @@ def best_sharpness(helper: Any, plan: Plan, X: Data, targets: Targets) -> float:
         head = model_of(helper.fit(X, targets.values, weights)).head
         assert isinstance(head, Classes)
         rows.append(np.flatnonzero(folds == fold))
-        scores.append(head.deciding_scores(outputs_of(helper, checked_rows(helper, X[rows[-1]]))))
+        scores.append(from_outputs(helper, head.deciding_scores, checked_rows(helper, X[rows[-1]])))
     held_out = np.concatenate(rows)
     return _minimise_log_loss(
         np.concatenate(scores), targets.values[held_out], targets.weights[held_out]

@@ -12,6 +12,7 @@ import numpy as np
 import scipy.sparse
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
@@ -21,6 +22,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin._caller import warn
 from maxmargin._estimators import grids
+from maxmargin._estimators.budget import FOR_VALIDATION, TimeBudget
 from maxmargin._estimators.machine import SupportVectorMachine
 from maxmargin._estimators.parameters import FLAG, check_parameters
 from maxmargin._estimators.pipelines import final_step, preparation_of, take_rows
@@ -65,6 +67,8 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
     nus : The values of nu. None is 0.1 to 0.9 of the largest that is feasible, and for OneClassSVM
         0.01 to 0.5.
     cv, scoring, refit : As in GridSearchCV, with one metric.
+    max_time : Seconds for the whole search and the refit. Each path gets a share, and the points
+        that it doesn't reach score NaN. The estimator's own `max_time` applies to each fit.
     n_jobs : The number of threads. None uses the cores that this process may use.
     verbose : Show progress on stderr.
     """
@@ -79,6 +83,7 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
         cv: Any = 5,
         scoring: Any = None,
         refit: bool = True,
+        max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -89,12 +94,14 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
         self.cv = cv
         self.scoring = scoring
         self.refit = refit
+        self.max_time = max_time
         self.n_jobs = n_jobs
         self.verbose = verbose
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, *, groups: Data = None) -> Self:
         """Score every point of the grid, and refit the best. Weights count in scores too."""
         check_parameters(self, {"refit": FLAG})
+        budget = TimeBudget(self.max_time)
         svm = final_step(self.estimator)
         if not isinstance(svm, SupportVectorMachine):
             raise ValueError(
@@ -122,14 +129,16 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
         self.scorer_ = check_scoring(svm, self.scoring)
         self.multimetric_ = False
         self.n_splits_ = len(splits)
-        self._tabulate(grid, self._measure(svm, data, splits, grid))
+        for_folds = TimeBudget(budget.share(FOR_VALIDATION if self.refit else 1.0))
+        self._tabulate(grid, self._measure(svm, data, splits, grid, for_folds))
         self.__dict__.pop("best_estimator_", None)
         if self.refit:
             started = time.perf_counter()
             options = {} if weights is None else {self._named("sample_weight"): weights}
-            self.best_estimator_ = (
-                clone(self.estimator).set_params(**self.best_params_).fit(X, data.y, **options)
-            )
+            best = clone(self.estimator).set_params(**self.best_params_)
+            final_step(best).max_time = budget.within(svm.max_time)
+            self.best_estimator_ = best.fit(X, data.y, **options)
+            final_step(best).max_time = svm.max_time
             self.refit_time_ = time.perf_counter() - started
         return self
 
@@ -203,22 +212,28 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
         }
         return {name: values for name, values in grid.items() if values}
 
-    def _measure(self, svm: Any, data: _Part, splits: list[Any], grid: Grid) -> Floats:
+    def _measure(
+        self, svm: Any, data: _Part, splits: list[Any], grid: Grid, budget: TimeBudget
+    ) -> Floats:
         """Return scores, fit times and score times, each indexed by split and then as the grid."""
         along = "C" if "C" in grid else "nu"
         values, others = grid[along], {name: grid[name] for name in grid if name != along}
         settings = [dict(zip(others, point, strict=True)) for point in product(*others.values())]
-        results = np.empty((3, len(splits), len(values), len(settings)))
+        results = np.full((3, len(splits), len(values), len(settings)), np.nan)
         scorer = _accuracy if is_classifier(svm) and not self.scoring else self.scorer_
         n_jobs = 1 if callable(getattr(svm, "kernel", None)) else self.n_jobs
-        progress = Progress(bool(self.verbose), len(splits) * len(settings), tol=1.0)
+        n_paths = len(splits) * len(settings)
+        progress = Progress(bool(self.verbose), n_paths, tol=1.0)
         with Threads(n_jobs) as threads, progress:
             folds = threads.map(lambda split: self._fold(svm, data, *split), splits)
 
             def follow_path(job: int) -> None:
-                k, s = divmod(job, len(settings))
+                if job and budget.is_spent:
+                    return
+                s, k = divmod(job, len(splits))  # A point needs all its folds.
+                own = TimeBudget(budget.share(threads.count / (n_paths - job)))
                 (train, test), model = folds[k], _for_a_path(svm, settings[s], threads.count)
-                started = time.perf_counter()
+                started, model.max_time = time.perf_counter(), own.within(svm.max_time)
                 path = model.__fit_path__(train.X, train.y, train.weights, along, sorted(values))
                 with closing(path):
                     for n_done, (_, v) in enumerate(zip(path, np.argsort(values), strict=True), 1):
@@ -228,8 +243,11 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
                         results[:, k, v, s] = (score, fitted - started, scored - fitted)
                         started, text = scored, f"fold {k + 1}, {along}={values[v]:g}: {score:.4f}"
                         progress.update(job, n_done / len(values), text)
+                        if own.is_spent:
+                            return
+                        model.max_time = own.within(svm.max_time)
 
-            threads.map(follow_path, range(len(splits) * len(settings)))
+            threads.map(follow_path, range(n_paths))
         return results if along == "C" else results.swapaxes(2, 3)
 
     def _fold(self, svm: Any, data: _Part, *sides: Array) -> list[_Part]:
@@ -265,7 +283,14 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
         self.cv_results_, self.best_index_ = table, int(means.argmax())
         self.best_params_ = points[self.best_index_]
         self.best_score_ = float(table["mean_test_score"][self.best_index_])
-        self._note_edges(names, means)
+        if n_left := int(np.isnan(table["mean_fit_time"]).sum()):
+            warn(
+                f"The search reached max_time with {n_left} of its {len(points)} points not scored "
+                "on every fold. The best of the others is kept. Raise max_time, or try fewer.",
+                ConvergenceWarning,
+            )
+        else:
+            self._note_edges(names, means)
 
     def _note_edges(self, names: Sequence[str], means: Floats) -> None:
         self.at_edge_ = []

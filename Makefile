@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+SEED ?= $(shell date +%Y%m%d)
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-setup
+.PHONY: campaign demo test test-setup
 
 demo: $(VENV)/installed
 	$(BIN)/maxmargin train examples/penguins.csv --target sex --cv 5 --report penguins.html
@@ -13,6 +14,10 @@ test: test-setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2
+
+# Fits awkward problems from a new seed, and rechecks every proof. It takes about ten minutes.
+campaign: test-setup
+	$(BIN)/python -m tests.campaign 10000 $(SEED)
 
 test-setup: $(VENV)/installed-for-tests
 

@@ -15,6 +15,7 @@ from sklearn.preprocessing import scale
 
 from maxmargin import SVC, NotSeparableError
 from tests import oracles
+from tests.campaign.trial import judge
 from tests.samples import CORNERS, XOR, noisy, seeds, weighted_problem
 
 
@@ -81,7 +82,7 @@ def test_a_polynomial_on_raw_data_ends_with_a_true_gap_or_an_error():
     X = 30 * X + 170
     with pytest.warns(ConvergenceWarning, match="duality gap of"):
         model = SVC(kernel="poly", gamma=1.0).fit(X, y)
-    assert model.duality_gap_ == pytest.approx(recomputed_gap(model, X, y), rel=0.3)
+    assert not judge(model, X, y)[0]
     with pytest.raises(ValueError, match=r"overflows.*Scale"):
         SVC(kernel="poly", gamma=1.0, degree=90).fit(X, y)
 

@@ -1,0 +1,43 @@
+"""Fits many awkward problems, and rechecks each proof. It fails if any proof is false."""
+
+import argparse
+import sys
+from collections import Counter
+
+from joblib import Parallel, delayed
+
+from tests.campaign.problems import CLASSIFIERS, OTHERS, problem
+from tests.campaign.trial import FAULTS, trial
+
+
+def run(seed, index, kinds, max_time):
+    drawn = problem(seed, index, kinds)
+    findings, figures = trial(drawn, max_time)
+    setting = "default" if drawn.is_default else "other"
+    return (type(drawn.model).__name__, setting), findings, f"{index}: {drawn}: {figures}"
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.campaign", description=__doc__)
+    parser.add_argument("count", type=int)
+    parser.add_argument("seed", type=int)
+    parser.add_argument("--first", type=int, default=0, help="the number of the first problem")
+    parser.add_argument("--kinds", nargs="+", default=CLASSIFIERS + OTHERS, help="the estimators")
+    parser.add_argument("--max-time", type=float, default=2, help="seconds for each fit")
+    parser.add_argument(
+        "--show", nargs="+", default=[], help="more findings to list, such as short"
+    )
+    options, counts = parser.parse_args(), {}
+    indices = range(options.first, options.first + options.count)
+    jobs = (delayed(run)(options.seed, k, options.kinds, options.max_time) for k in indices)
+    for group, findings, story in Parallel(-1, return_as="generator")(jobs):
+        counts.setdefault(group, Counter()).update(["problems", *findings])
+        if findings & {*FAULTS, *options.show}:
+            print(sorted(findings), story, flush=True)
+    for group, found in sorted(counts.items()):
+        print(*group, dict(found))
+    sys.exit(any(FAULTS & found.keys() for found in counts.values()))
+
+
+if __name__ == "__main__":
+    main()

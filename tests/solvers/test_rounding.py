@@ -1,0 +1,167 @@
+"""Proofs on data that strains float64, rechecked in long double."""
+
+import math
+
+import numpy as np
+import pytest
+import scipy.optimize
+from hypothesis import given
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+
+from maxmargin import SVC, SVR, LinearSVC, LinearSVR, NotSeparableError, NuSVC, NuSVR, OneClassSVM
+from maxmargin._kernels.builtin import Formula
+from maxmargin._kernels.polynomial import monomials, n_monomials
+from maxmargin._solvers.linear import solve
+from maxmargin._solvers.nonnegative import nonnegative_least_squares
+from maxmargin._threads import Threads
+from tests import oracles
+from tests.campaign.trial import judge
+from tests.samples import measured, noisy, seeds, weighted_problem
+
+pytestmark = pytest.mark.skipif(
+    np.finfo(np.longdouble).eps > 1e-18, reason="long double is no wider than float64 here"
+)
+
+
+def assert_is_true(model, X, y, weights=None):
+    findings, figures = judge(model, X, y, weights)
+    assert not findings, figures
+
+
+def with_timestamps(unit=1):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50, 3))
+    X[:, 0] = unit * (1.7e9 + rng.uniform(0, 3600, 50))
+    return X, X[:, 1] > 0
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_a_kernel_that_rounding_has_spoilt_proves_nothing(loss):
+    X, y = with_timestamps()
+    with pytest.warns(ConvergenceWarning, match="Rounding has spoilt the kernel.*timestamps"):
+        model = SVC(kernel="precomputed", loss=loss).fit(X @ X.T, y)
+    assert_is_true(model, X @ X.T, y)
+    optimum = oracles.binary_optimum(X - X.mean(axis=0), 2 * y - 1, np.ones(50), loss)
+    oracles.assert_gap_bounds_the_distance(model, optimum)
+
+
+def test_a_kernel_that_has_been_through_float32_is_allowed_for():
+    X, y = noisy(200, 3)
+    kernel = ((X + 3000) @ (X + 3000).T).astype(np.float32)
+    with pytest.warns(ConvergenceWarning, match="Rounding has spoilt the kernel"):
+        model = SVC(kernel="precomputed").fit(kernel, y)
+    assert model.duality_gap_ > 0.01
+    assert SVC(kernel="precomputed").fit(rbf_kernel(X).astype(np.float32), y).converged_
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("C", [1, 1e7, 1e12, math.inf])
+@pytest.mark.parametrize("multi_class", ["ovr", "weston_watkins"])
+def test_the_objective_is_that_of_the_model_with_its_intercept_moved_back(C, multi_class):
+    X, y = with_timestamps(unit=1000)
+    y = y + (X[:, 1] > 1).astype(int)
+    model = LinearSVC(C=C, multi_class=multi_class if math.inf > C else "ovo").fit(X, y)
+    assert_is_true(model, X, y)
+
+
+def test_the_warning_names_the_column_that_is_too_much_for_float64():
+    X, y = noisy(300, 3)
+    X[:, 2] = 1.7e12 + 1e10 * X[:, 2]
+    with pytest.warns(ConvergenceWarning, match="float64.*column 2 .*as timestamps do"):
+        model = LinearSVC(C=1e9).fit(X, y)
+    assert_is_true(model, X, y)
+
+
+def test_rows_without_weight_add_nothing_to_the_allowance():
+    X, y = noisy(100, 3)
+    X[0] *= 1e12
+    assert LinearSVC(tol=1e-11).fit(X, y, np.arange(100) > 0).converged_
+
+
+@pytest.mark.parametrize("solver", ["auto", "newton"])
+@pytest.mark.parametrize("seed", range(3))
+def test_wide_columns_of_every_scale_reach_the_optimum(seed, solver):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(100, 300)) * 10 ** rng.uniform(-6, 9, 300), np.arange(100) % 2
+    model = LinearSVC(solver=solver).fit(X, y)
+    assert_is_true(model, X, y)
+    assert len(model.support_) < 90
+
+
+def test_few_rows_of_many_features_take_few_steps():
+    X, y = noisy(60, 4000)
+    X *= np.logspace(-2, 3, 4000)
+    model = LinearSVC(solver="newton").fit(X, y)
+    assert_is_true(model, X, y)
+    assert model.n_iter_ < 100
+
+
+@pytest.mark.filterwarnings("ignore:.*(target's scale|w = 0)")
+@pytest.mark.parametrize(
+    "model",
+    [
+        LinearSVC(),
+        LinearSVC(loss="squared_hinge", intercept_scaling=2),
+        LinearSVC(loss="smooth_hinge", fit_intercept=False),
+        LinearSVR(epsilon=0.1, quantile=0.3),
+        NuSVR(kernel="linear"),
+        OneClassSVM(kernel="linear"),
+    ],
+    ids=repr,
+)
+@given(seed=seeds)
+def test_the_interior_point_method_finds_the_optimum_alone(model, seed):
+    X, y, weights = weighted_problem(seed)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(solve, "_choose_solver", lambda space, *_: solve._rescue(space, 1e-4))
+        model.fit(X + 1, y, weights)
+    assert_is_true(model, X + 1, y, weights)
+
+
+def test_a_small_polynomial_on_raw_data_reaches_the_optimum():
+    X, y = noisy(200, 2)
+    model = SVC(kernel="poly", gamma=0.5).fit(100 * X, y)
+    assert model.objective_ == pytest.approx(77.882, rel=1e-4)
+    assert_is_true(model, 100 * X, y)
+
+
+@pytest.mark.parametrize("kind", [SVR, NuSVR, NuSVC])
+def test_so_do_the_other_models(kind):
+    X, y = measured(200, 2)
+    X, y = X * [30, 1], y > 0 if kind is NuSVC else y
+    assert_is_true(kind(kernel="poly", gamma=0.5, coef0=1).fit(X, y), X, y)
+
+
+def test_a_given_kernel_of_badly_scaled_columns_reaches_the_optimum():
+    X, y = noisy(120, 12)
+    X *= np.logspace(-1, 4, 12)
+    model = SVC(kernel="precomputed").fit(X @ X.T, y)
+    assert model.objective_ == pytest.approx(LinearSVC().fit(X, y).objective_, rel=2e-4)
+
+
+@pytest.mark.parametrize(("degree", "coef0"), [(1, 0), (2, 0), (3, 0.7), (5, 2)])
+def test_monomials_give_the_polynomial_kernel(degree, coef0):
+    X, formula = noisy(10, 3)[0], Formula("poly", 0.3, degree, coef0)
+    features = monomials(formula, X)
+    assert features.shape == (10, n_monomials(formula, 3))
+    assert features @ features.T == pytest.approx(polynomial_kernel(X, X, degree, 0.3, coef0))
+
+
+@pytest.mark.parametrize("n_rows", [40, 1500])
+def test_a_hard_margin_that_one_column_hides_gives_the_true_reason(n_rows):
+    X, y = noisy(n_rows, 5)
+    X[:, 4] = 1e9 * (np.arange(n_rows) % 2)
+    with pytest.raises(NotSeparableError, match="by a margin that float64 can tell from 0"):
+        SVC(C=math.inf).fit(X, y)
+
+
+@given(seed=seeds)
+def test_nonnegative_least_squares_agrees_with_scipy(seed):
+    rng = np.random.default_rng(seed)
+    A = rng.normal(size=rng.integers(1, 15, 2)).round(seed % 3)
+    b = rng.normal(size=len(A))
+    x = nonnegative_least_squares(A, b, Threads())
+    assert (x >= 0).all()
+    best = scipy.optimize.lsq_linear(A, b, (0, np.inf), "trf", tol=1e-14).fun
+    assert np.linalg.norm(A @ x - b) == pytest.approx(np.linalg.norm(best), abs=1e-6)

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -14,3 +15,6 @@ def test_damaged_files_give_only_clear_errors():
         timeout=600,
     )
     assert result.returncode == 0, result.stderr
+    reached = json.loads(result.stdout)
+    for step in ("read_svmlight", "read_table", "read_conll", "load", "SVC", "LinearSVC"):
+        assert reached[step] >= 10, reached

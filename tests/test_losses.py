@@ -99,7 +99,8 @@ def test_torch_autograd_agrees_even_at_kinks(loss):
 
 @every_loss
 def test_jax_grad_agrees_under_jit(loss):
-    jax = pytest.importorskip("jax")
+    import jax
+
     y, scores = sample(loss, 1, kinks=True)
     arrays = jax.numpy.asarray(y), jax.numpy.asarray(scores)
     gradient = jax.jit(jax.grad(lambda y, s: loss(y, s).sum(), argnums=1))(*arrays)
@@ -120,8 +121,8 @@ def test_jax_grad_agrees_under_jit(loss):
         (lambda: EpsilonInsensitive()([1, 2], [[1], [1]]), "one score per target"),
         (lambda: EpsilonInsensitive(epsilon=-1), "epsilon must"),
         (lambda: SquaredEpsilonInsensitive(quantile=1), "quantile must"),
-        (lambda: Hinge(margin=0), "margin"),
-        (lambda: SmoothHinge(smoothing=np.nan), "smoothing"),
+        (lambda: Hinge(margin=0), "^margin must"),
+        (lambda: SmoothHinge(smoothing=np.nan), "^smoothing must"),
     ],
 )
 def test_misuse_is_explained(call, message):

@@ -193,5 +193,7 @@ def test_calls_written_for_scikit_learn_run():
     ids=str,
 )  # fmt: skip
 def test_a_bad_parameter_is_named(parameters):
-    with pytest.raises(ValueError, match=next(iter(parameters))):
+    (name,) = parameters
+    message = f"^{name} (of LinearSVC must be|names|gives)|has no {name}"
+    with pytest.raises(ValueError, match=message):
         LinearSVC(**parameters).fit(*noisy(20, 2))

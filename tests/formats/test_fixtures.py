@@ -5,10 +5,13 @@ that wrote it gave them.
 """
 
 import json
+import re
 
 import pytest
+import safetensors
 
 import maxmargin
+from maxmargin._formats.kinds import KINDS, VALUES
 from maxmargin._formats.native import FORMAT_VERSION
 from tests.formats import commands, models
 
@@ -65,7 +68,12 @@ def test_a_stored_model_can_be_saved_again(file, tmp_path):
 
 
 def test_every_kind_of_model_has_a_fixture():
-    assert {file.stem for file in CURRENT.glob("*.model")} == {*models.MODELS, *commands.ROWS}
+    files, stored = list(CURRENT.glob("*.model")), set()
+    assert {file.stem for file in files} == {*models.MODELS, *commands.ROWS}
+    for file in files:
+        with safetensors.safe_open(file, "numpy") as opened:
+            stored.update(re.findall(r'"kind": "(\w+)"', opened.metadata()["maxmargin"]))
+    assert stored == {*KINDS, *VALUES}
 
 
 def add_missing():

@@ -23,8 +23,9 @@ class Problem:
         return self.kernel.square_block(self.dual.positions[members], dtype, threads)
 
     def kernel_row(self, member: int, members: Indices) -> Floats:
-        positions = self.dual.positions
-        return self.kernel.block(positions[member : member + 1], positions[members], np.float64)[0]
+        """It is asked for as a column, since a block's columns are copied and its rows are not."""
+        rows, column = self.dual.positions[members], self.dual.positions[member : member + 1]
+        return self.kernel.block(rows, column, np.float64)[:, 0]
 
     def score_changes(
         self, members: Indices, changed: Indices, changes: Floats, dtype: Any, threads: Threads

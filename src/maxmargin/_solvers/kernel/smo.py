@@ -160,7 +160,6 @@ class Smo:
         if start is None:
             members, dtype = self._active.members, self._precision.dtype
             support = members[coefs != 0]
-            self._working.note_movers(len(support))
             self._iterate.set_scores(
                 self._problem.score_changes(members, support, coefs[support], dtype, self._threads)
             )
@@ -193,7 +192,6 @@ class Smo:
             state.gradient[members] = own.state.gradient
             return 0.0
         changed, change = members[change != 0], change[change != 0]
-        self._working.note_movers(len(changed))
         state.gradient[active] -= self._problem.score_changes(
             active, changed, change, self._precision.dtype, self._threads
         )

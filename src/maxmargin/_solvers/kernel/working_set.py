@@ -13,11 +13,10 @@ from maxmargin._types import Array, Indices
 
 # Smaller sets need more passes over the other rows, and larger ones slow each pairwise step.
 SIZE = 1024
-# Where few multipliers move, most of a full block would go unread. A set is then only this many
-# times the number that moved last, down to a size at which Python's overhead takes over.
-_SIZE_PER_MOVER, _SMALLEST = 4, 256
 # Up to this size, one working set that holds everything beats two that take turns.
 _WHOLE_UP_TO = 1536
+# With fewer free multipliers, sets of the most violating ones get there sooner.
+_LOCAL_FROM = 2560
 # Neighbourhoods can't pass multipliers to each other, so one set in this many is not one.
 _ROUNDS_PER_GLOBAL = 4
 
@@ -25,7 +24,7 @@ _ROUNDS_PER_GLOBAL = 4
 class WorkingSet:
     """The last set's free multipliers, and the most violating others (Joachims, 1999).
 
-    With more free multipliers than a set holds, it is a neighbourhood instead. The dual's flattest
+    With far more free multipliers than a set holds, it is a neighbourhood instead. The dual's flattest
     directions trade between similar rows, and only a set that holds them all can follow those.
     """
 
@@ -35,21 +34,17 @@ class WorkingSet:
         self.block: Array = np.empty((0, 0))
         self.is_local = False
         self._n_rounds = 0
-        self._size = SIZE
-
-    def note_movers(self, count: int) -> None:
-        self._size = min(SIZE, max(_SMALLEST, _SIZE_PER_MOVER * count))
 
     def choose(self, iterate: Iterate, active: Indices, dtype: Any) -> None:
         self._n_rounds += 1
-        self.is_local = iterate.n_free > _WHOLE_UP_TO and self._n_rounds % _ROUNDS_PER_GLOBAL > 0
+        self.is_local = iterate.n_free > _LOCAL_FROM and self._n_rounds % _ROUNDS_PER_GLOBAL > 0
         if len(active) <= _WHOLE_UP_TO:
             members, self.is_local = active, False
         elif self.is_local:
             members = self._neighbourhood(iterate, active)
         else:
             groups = zip(*(iterate.whole.split(own) for own in (active, self.members)), strict=True)
-            size = self._size // len(iterate.levels)
+            size = SIZE // len(iterate.levels)
             members = np.concatenate([self._violators(iterate, a, b, size) for a, b in groups])
         if not np.array_equal(members, self.members) or self.block.dtype != dtype:
             self.block = self._problem.block(members, dtype, self._threads)

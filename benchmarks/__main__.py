@@ -18,6 +18,7 @@ SUITES = [
     "costs",
     "cluster",
     "limits",
+    "growth",
     "sgd",
     "linear",
     "kernel",

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from maxmargin._estimators.budget import FOR_VALIDATION, TimeBudget
-from maxmargin._estimators.machine import checked_rows, from_outputs, model_of
+from maxmargin._estimators.machine import checked_rows, model_of, outputs_of
 from maxmargin._fitting.nu_plan import NuPlan
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
@@ -14,6 +14,7 @@ from maxmargin._model.heads import Classes, tempered
 from maxmargin._types import Array, Data, Floats
 
 _N_FOLDS = 5
+_OUTPUTS_AT_A_TIME = 2**22
 
 
 def best_sharpness(helper: Any, plan: Plan, X: Data, targets: Targets) -> float:
@@ -32,8 +33,14 @@ def best_sharpness(helper: Any, plan: Plan, X: Data, targets: Targets) -> float:
             helper.nu = min(plan.nu, plan.largest_nu(totals))
         head = model_of(helper.fit(X, targets.values, weights)).head
         assert isinstance(head, Classes)
-        rows.append(np.flatnonzero(folds == fold))
-        scores.append(from_outputs(helper, head.deciding_scores, checked_rows(helper, X[rows[-1]])))
+        own = np.flatnonzero(folds == fold)
+        # With many class pairs, scoring may take longer than fitting. Any share of rows will do.
+        n_shares = -(-len(own) * plan.reduction.n_outputs // _OUTPUTS_AT_A_TIME)
+        for share in (own[k::n_shares] for k in range(min(n_shares, len(own)))):
+            rows.append(share)
+            scores.append(head.deciding_scores(outputs_of(helper, checked_rows(helper, X[share]))))
+            if budget.is_spent:
+                break
     held_out = np.concatenate(rows)
     return _minimise_log_loss(
         np.concatenate(scores), targets.values[held_out], targets.weights[held_out]

@@ -134,7 +134,15 @@ class SupportVectorMachine(CertifiedEstimator):
         return outputs_of(self, checked_rows(self, X))
 
     def _from_outputs(self, answer: Callable[[Floats], Array], X: Data) -> Array:
-        return from_outputs(self, answer, checked_rows(self, X))
+        """Return `answer` of the outputs. Those of many class pairs would dwarf it and X."""
+        rows = checked_rows(self, X)
+        step = max(1, _OUTPUTS_AT_A_TIME // len(self.__model__.scorer.intercept))
+        if rows.shape[0] <= step:
+            return answer(outputs_of(self, rows))
+        if rows.ndim == 2:
+            require_finite(rows)  # A block would misplace a bad row.
+        starts = range(0, rows.shape[0], step)
+        return np.concatenate([answer(outputs_of(self, rows[k : k + step])) for k in starts])
 
     def _lazily(self, method: str, X: Data) -> Any:
         """Return a Dask array of a method's answers on each partition."""
@@ -174,17 +182,3 @@ def checked_rows(estimator: SupportVectorMachine, X: Data) -> Data:
 
 def outputs_of(estimator: SupportVectorMachine, rows: Data) -> Floats:
     return model_of(estimator).scorer.outputs(rows, estimator.n_jobs)
-
-
-def from_outputs(
-    estimator: SupportVectorMachine, answer: Callable[[Floats], Array], rows: Data
-) -> Array:
-    """Return `answer` of the outputs. Those of many class pairs would dwarf it and the rows."""
-    n_outputs = len(model_of(estimator).scorer.intercept)
-    step = max(1, _OUTPUTS_AT_A_TIME // n_outputs)
-    if rows.shape[0] <= step:
-        return answer(outputs_of(estimator, rows))
-    if rows.ndim == 2:
-        require_finite(rows)  # A block would misplace a bad row.
-    starts = range(0, rows.shape[0], step)
-    return np.concatenate([answer(outputs_of(estimator, rows[k : k + step])) for k in starts])

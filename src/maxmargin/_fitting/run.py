@@ -15,6 +15,8 @@ Result = TypeVar("Result")
 
 # Smaller problems spend most of their time in Python, where threads only get in each other's way.
 _WORK_FOR_A_THREAD = 100_000
+# Even a subproblem that is skipped takes about this long to join to the model.
+_SECONDS_TO_SKIP = 2e-5
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Run:
         with Progress(self.verbose, count, self.settings.tol) as progress:
 
             def answer(k: int) -> Result:
-                if k > 0 and self.settings.is_overdue:
+                if k > 0 and self.settings.seconds_left < (count - k) * _SECONDS_TO_SKIP:
                     return skip(k)
                 return solve(k, threads if is_in_turn else threads.alone(), progress.watcher(k))
 

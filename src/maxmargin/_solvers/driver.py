@@ -119,12 +119,8 @@ class Settings:
 
     @property
     def deadline(self) -> float:
-        """The clock's reading from which work is cut short, and no more is started."""
+        """The clock's reading from which work is cut short."""
         return math.inf if self.max_time is None else self.started + self.max_time + _GRACE
-
-    @property
-    def is_overdue(self) -> bool:
-        return time.perf_counter() > self.deadline
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,8 @@ _ROUNDS_PER_GLOBAL = 4
 class WorkingSet:
     """The last set's free multipliers, and the most violating others (Joachims, 1999).
 
-    With far more free multipliers than a set holds, it is a neighbourhood instead. The dual's flattest
-    directions trade between similar rows, and only a set that holds them all can follow those.
+    With far more free multipliers than a set holds, it is a neighbourhood instead. The dual's
+    flattest directions trade between similar rows, and only a set that holds them all can follow them.
     """
 
     def __init__(self, problem: Problem, seed: int, threads: Threads) -> None:

@@ -77,6 +77,10 @@ class Dual:
         """The sum of the multipliers, where the totals fix it, and otherwise 0."""
         return abs(self.totals[0]) * len(self.totals) if self.totals else 0.0
 
+    @cached_property
+    def largest_margin(self) -> float:
+        return float(np.abs(self.margins).max(initial=0))
+
     @property
     def groups(self) -> list[slice]:
         if len(self.totals) < 2:

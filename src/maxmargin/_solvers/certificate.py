@@ -24,7 +24,7 @@ def zero_of(dual: Dual) -> float:
     Only totals other than 0 force multipliers on a problem whose optimum is 0. Their terms then
     cancel, and leave the rounding in the gain.
     """
-    return ROUNDING * dual.mass * float(np.abs(dual.margins).max()) if dual.mass else 0.0
+    return ROUNDING * dual.mass * dual.largest_margin
 
 
 def best_intercepts(dual: Dual, coefs: Floats, scores: Floats, guess: Floats, tol: float) -> Floats:

@@ -11,19 +11,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from maxmargin._compiled import dual as compiled
 from maxmargin._problems.dual import Dual
-from maxmargin._solvers.certificate import ROUNDING, best_intercepts, zero_of
+from maxmargin._solvers.certificate import best_intercepts, zero_of
 from maxmargin._solvers.driver import Bounds, Settings
 from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._solvers.kernel.scores import Scores
-from maxmargin._solvers.rounding import EPSILON, EXTENDED, hides_objective, hides_proof
+from maxmargin._solvers.rounding import EPSILON, EXTENDED, hides_objective, hides_proof, sum_error
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats
 
 # An audit may take this many seconds even when `max_time` is up.
 _SHORT_AUDIT = 0.1
-# Each shortfall is taken as it is, and with its error to either side.
-_SIDES = np.array([[0.0], [1.0], [-1.0]])
 
 
 class Scored(NamedTuple):
@@ -115,12 +114,14 @@ class Checker:
 
     def _assess(self, scored: Scored, guess: Floats) -> Candidate:
         dual, (coefs, scores, errors, violation, zero) = self._problem.dual, scored
-        margin = np.abs(dual.margins).max()
+        margin = dual.largest_margin
         # The best intercepts for the worst scores leave no dear row in doubt.
-        doubt = (errors + 4 * EPSILON * (np.abs(guess).max() + margin)) * (not dual.is_hard)
+        doubt = (errors + 4 * EPSILON * (max(map(abs, guess.tolist())) + margin)) * (
+            not dual.is_hard
+        )
         worst = (scores - dual.signs * doubt).astype(np.float64, copy=False)
         intercepts = best_intercepts(dual, coefs, worst, guess, self._settings.tol)
-        level = float(np.abs(intercepts).max() + margin)
+        level = max(map(abs, intercepts.tolist())) + margin
         scores, errors = scores + dual.by_group(intercepts), errors + 2 * EPSILON * level
         square, is_feasible = float(coefs @ scored.scores), True
         if dual.is_hard:  # A model that puts every row on its own side meets it once stretched.
@@ -129,20 +130,22 @@ class Checker:
             coefs, intercepts, square = stretch * coefs, stretch * intercepts, stretch**2 * square
             scores, errors, level = stretch * scores, stretch * errors, stretch * level
 
-        alphas, shortfalls = np.abs(coefs), dual.shortfalls(scores)
-        losses = dual.losses(shortfalls + _SIDES * errors) * (not dual.is_hard)
-        rises, square_errors = losses[1:] - losses[0], alphas * errors
-        gap_error = float((rises - _SIDES[1:] * square_errors).max(axis=0).sum())
-        # What the totals are missed by could be given to a row on the margin.
-        sums = [coefs[own].sum(dtype=EXTENDED) for own in dual.groups]
-        miss = sum(abs(found - total) for found, total in zip(sums, dual.totals, strict=False))
-        paid = float(np.dot(dual.totals, intercepts)) if dual.mass else 0.0
-        loss, gain = float(losses[0].sum()), float(dual.gain(coefs))
-
+        alphas, shortfalls = np.abs(coefs) / dual.costs, dual.shortfalls(scores).astype(np.float64)
+        terms = dual.box, dual.signs, dual.costs, dual.margins, alphas, shortfalls
+        loss, gain = compiled.loss_and_gain(*terms, 1.0, 1.0)
+        loss_error, square_error, gap_error = compiled.effects_of_errors(
+            dual.box, dual.costs, alphas, shortfalls, errors
+        )
+        paid = miss = 0.0
+        for own, total, intercept in zip(dual.groups, dual.totals, intercepts, strict=False):
+            paid += total * float(intercept)
+            miss += abs(float(coefs[own].sum(dtype=EXTENDED) - total))
+        loss *= not dual.is_hard
         primal = square / 2 + loss + paid if is_feasible else math.inf
-        sum_error = ROUNDING * (abs(square) + loss + abs(paid) + abs(gain))
-        objective_error = float(rises[0].sum() + square_errors.sum() / 2) + sum_error
-        allowance = gap_error + float(miss) * level + sum_error
+        rounding = sum_error(len(dual)) * (abs(square) + loss + abs(paid) + abs(gain))
+        objective_error = loss_error + square_error / 2 + rounding
+        # What the totals are missed by could be given to a row on the margin.
+        allowance = gap_error + miss * level + rounding
         bounds = Bounds(primal, gain - square / 2, allowance=allowance, zero=zero)
         if not self._problem.is_definite:
             bounds = Bounds(primal, math.nan, violation)

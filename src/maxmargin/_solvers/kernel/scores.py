@@ -29,7 +29,7 @@ class Scores:
         self._travelled = 0.0
 
     def assume(self, coefs: Floats, scores: Floats) -> None:
-        """Start from scores that another check has computed in float64."""
+        """Start from scores that have been computed afresh elsewhere, in float64."""
         self._coefs, self._scores = coefs.copy(), scores
 
     def known(self, coefs: Floats) -> Floats | None:

@@ -165,9 +165,12 @@ class Smo:
             )
             self._measure_scores()
             return
-        if start.scores is not None:
+        if start.scores is None:
+            self.certify()
+        else:  # It is the next problem of a path, which its start won't solve.
             self.checker.scores.assume(start.dual_coef_of(dual.rows), start.scores)
-        self.certify()
+            self._iterate.set_scores(dual.by_multiplier(self._fresh_scores(coefs)))
+            self._iterate.kkt_violation(self._active.members)
         self._measure_scores()
         self._active.shrink_for_warm_start(self._score_unit)
 
@@ -229,7 +232,10 @@ class Smo:
         return size
 
     def _fresh_scores(self, coefs: Floats) -> Floats:
-        dual = self._problem.dual
+        dual, whole = self._problem.dual, self._working.block
+        if len(whole) == len(dual.rows) == len(dual) and whole.dtype == np.float64:
+            self.checker.scores.assume(coefs, scores := whole @ coefs)
+            return scores
         if self._problem.kernel.is_caching and self._precision.is_trusted_float32:
             guess = self._iterate.levels + dual.score_centre
             return self.checker.scores.screened(coefs, guess, self._score_unit, self._tol)

@@ -13,6 +13,8 @@ from maxmargin._types import Array, Indices
 
 # Smaller sets need more passes over the other rows, and larger ones slow each pairwise step.
 SIZE = 1024
+# Among few rows, a full set's own block would cost more than updating all the others.
+_ROWS_PER_MEMBER = 5
 # Up to this size, one working set that holds everything beats two that take turns.
 _WHOLE_UP_TO = 1536
 # With fewer free multipliers, sets of the most violating ones get there sooner.
@@ -25,7 +27,7 @@ class WorkingSet:
     """The last set's free multipliers, and the most violating others (Joachims, 1999).
 
     With far more free multipliers than a set holds, it is a neighbourhood instead. The dual's
-    flattest directions trade between similar rows, and only a set that holds them all can follow them.
+    flattest directions trade between similar rows, which must all be in a set to follow them.
     """
 
     def __init__(self, problem: Problem, seed: int, threads: Threads) -> None:
@@ -44,7 +46,7 @@ class WorkingSet:
             members = self._neighbourhood(iterate, active)
         else:
             groups = zip(*(iterate.whole.split(own) for own in (active, self.members)), strict=True)
-            size = SIZE // len(iterate.levels)
+            size = min(SIZE, len(iterate.dual) // _ROWS_PER_MEMBER) // len(iterate.levels)
             members = np.concatenate([self._violators(iterate, a, b, size) for a, b in groups])
         if not np.array_equal(members, self.members) or self.block.dtype != dtype:
             self.block = self._problem.block(members, dtype, self._threads)
@@ -58,9 +60,9 @@ class WorkingSet:
         keys = np.full((2, (size - len(kept)) // 2), -np.inf)
         found = np.empty(keys.shape, np.uint32)
         most_violating(iterate.state, active, keys, found)
-        fresh = np.unique(found[keys > -np.inf])
-        is_fresh = np.isin(kept, fresh, assume_unique=True, kind="table")
-        return np.concatenate([kept[~is_fresh], fresh])
+        is_fresh = np.zeros(len(coefs), bool)
+        is_fresh[found[keys > -np.inf]] = True
+        return np.concatenate([kept[~is_fresh[kept]], is_fresh.nonzero()[0].astype(np.uint32)])
 
     def _neighbourhood(self, iterate: Iterate, active: Indices) -> Indices:
         """Of the multipliers that want to move, return those nearest to the most violating one."""

@@ -50,7 +50,7 @@ class BinaryShard(Shard):
             dual.points, dual.signs, dual.costs, dual.margins, alphas, shortfalls
         )
         n, self.shortfalls = len(examples), shortfalls
-        self._largest_margin = float(np.abs(dual.margins).max(initial=0))
+        self._largest_margin = dual.largest_margin
         # Pages that are never written cost no memory, so coordinate descent doesn't pay for these.
         self._buffers = binary.Working(
             np.empty(n, np.uint32), np.empty(n), np.empty(n), np.empty(n), np.empty(n, np.int8)

@@ -124,8 +124,9 @@ class Checker:
     def _may_gain_by_stretching(self, primal: Estimate, dual: Estimate, error: float) -> bool:
         objective, cost = self.objective, self.scale.cost * self.scale.n_rows
         at_stake = cost * max(error, _PLACEMENT * objective.score_unit)
-        is_proven = bounds_of(primal, dual).gap <= self._tol / 2
-        return objective.has_one_margin and not is_proven and at_stake > self._tol * dual.value
+        if not objective.has_one_margin or at_stake <= self._tol * primal.value:
+            return False
+        return bounds_of(primal, dual).gap > self._tol / 2
 
     def _stretched_primal(self, coef: Floats, error: float) -> tuple[float, Estimate]:
         """Where C dwarfs the objective, the least shortfall costs more than a longer w does."""

@@ -66,6 +66,15 @@ def require_finite(X: Any, first_row: int = 0) -> None:
         raise ValueError(f"X holds {value:g} at {where}, which overflows. Scale the features.")
 
 
+def as_csr(X: Any) -> Any:
+    """SciPy's own conversion looks for non-zeros among floats, which is several times as slow."""
+    if scipy.sparse.issparse(X):
+        return scipy.sparse.csr_array(X)
+    rows, columns = np.divmod(np.flatnonzero(X != 0), X.shape[1])
+    starts = np.searchsorted(rows, np.arange(len(X) + 1))
+    return scipy.sparse.csr_array((X[rows, columns], columns, starts), X.shape)
+
+
 def without_empty_columns(X: Any) -> tuple[Any, Array]:
     """Return a CSR matrix with only the columns that hold an entry, and which those are."""
     columns, renumbered = np.unique(X.indices[: X.nnz], return_inverse=True)
@@ -189,7 +198,7 @@ class Matrix:
 
     def alike(self, X: Any) -> "Matrix":
         """Wrap other rows in this matrix's layout, and less its centre."""
-        rows = X if self.is_dense else scipy.sparse.csr_array(X)
+        rows = X if self.is_dense else as_csr(X)
         return Matrix.of(rows, dense_from=0 if self.is_dense else np.inf).less(self.centre)
 
     def kept_by(self, keep: Callable[[Array], Array]) -> "Matrix":

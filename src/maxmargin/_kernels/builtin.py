@@ -13,7 +13,7 @@ from maxmargin._compiled import kernel as compiled
 from maxmargin._compiled import lanes
 from maxmargin._compiled.rows import gather
 from maxmargin._kernels.matrix import TILE_ROWS, KernelMatrix
-from maxmargin._matrix import Columns, Matrix
+from maxmargin._matrix import Columns, Matrix, as_csr
 from maxmargin._types import Array, Floats, Indices
 
 KERNEL_PARAMETERS = {
@@ -243,6 +243,6 @@ def lay_out(formula: Formula, X: Any, columns: Columns) -> Matrix:
         is_near_origin = not is_rbf or formula.gamma * float(mean @ mean) < 10
         sample = X[:: -(-len(X) // 1000)]
         if is_near_origin and np.count_nonzero(sample) <= _SPARSE_UP_TO * sample.size:
-            return Matrix.of(scipy.sparse.csr_array(X))
+            return Matrix.of(as_csr(X))
     matrix = Matrix.of(X, dense_from=_SPARSE_UP_TO)
     return matrix.centred(columns) if is_rbf else matrix

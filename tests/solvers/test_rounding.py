@@ -1,6 +1,7 @@
 """Proofs on data that strains float64, rechecked in long double."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -10,12 +11,18 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from maxmargin import SVC, SVR, LinearSVC, LinearSVR, NotSeparableError, NuSVC, NuSVR, OneClassSVM
+from maxmargin._fitting.linear_data import LinearData
 from maxmargin._kernels.builtin import Formula
 from maxmargin._kernels.polynomial import monomials, n_monomials
+from maxmargin._problems.dual import HINGE
+from maxmargin._problems.formulations import classification
+from maxmargin._solvers.kernel import block
 from maxmargin._solvers.linear import solve
+from maxmargin._solvers.linear.audit import audit
 from maxmargin._solvers.nonnegative import nonnegative_least_squares
 from maxmargin._threads import Threads
 from tests import oracles
+from tests.campaign.recheck import recheck
 from tests.campaign.trial import judge
 from tests.samples import measured, noisy, seeds, weighted_problem
 
@@ -165,3 +172,35 @@ def test_nonnegative_least_squares_agrees_with_scipy(seed):
     assert (x >= 0).all()
     best = scipy.optimize.lsq_linear(A, b, (0, np.inf), "trf", tol=1e-14).fun
     assert np.linalg.norm(A @ x - b) == pytest.approx(np.linalg.norm(best), abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_fit_that_is_cut_short_has_an_objective_beyond_float64s_own():
+    X, y = noisy(200, 2)
+    model = SVC(kernel="poly", gamma=0.5, max_iter=2).fit(200 * X, y)
+    assert model.objective_ == pytest.approx(float(recheck(model, 200 * X, y)[0].primal), rel=1e-7)
+
+
+@pytest.mark.parametrize("kind", [SVC, NuSVC])
+def test_multipliers_that_have_drifted_are_balanced_before_a_check(kind, monkeypatch):
+    def drifting(values, own, *limits):
+        n_steps = steps(values, own, *limits)
+        own.state.coefs[own.state.coefs > 0] *= 1 - 1e-7
+        return n_steps
+
+    steps, (X, y) = block.pairwise_steps, noisy(100, 2)
+    monkeypatch.setattr(block, "pairwise_steps", drifting)
+    assert_is_true(kind().fit(X, y), X, y)
+
+
+def test_an_audit_is_within_its_own_error_of_exact_arithmetic():
+    X, y = with_timestamps(unit=1000)
+    data = LinearData.of(X, np.ones(50), Threads(), centre=True)
+    dual = classification(np.arange(50, dtype=np.uint32), np.int8(2 * y - 1), np.ones(50), 1, HINGE)
+    w = np.array([1e-3 / 3, 1, -1])
+    intercepts = np.array([-data.centre @ w])
+    found = audit(data.examples(data.matrix, dual), w, intercepts, np.zeros(50), Threads())
+    exact = np.vectorize(Fraction)
+    scores = exact(X) @ exact(w) + exact(intercepts)
+    loss = np.maximum(1 - (2 * y - 1) * scores, 0).sum()
+    assert abs(float(found.loss) - loss) <= found.loss_error < 1e-7

@@ -36,6 +36,7 @@ class _Given(KernelMatrix):
             # Independent errors spread the eigenvalues by `2 sqrt(n)` deviations to each side.
             deviation = -np.linalg.eigvalsh(cosines)[0] / (2 * math.sqrt(len(block)))
             self.is_definite, self._entry_error = True, max(self._entry_error, deviation)
+        self._entry_error = max(self._entry_error, float((cosines - cosines.T).std()))
         return self
 
     def norms(self, points: Indices) -> Floats:

@@ -57,10 +57,8 @@ def solve(
         bounds = solver.restart(shortcut.solve())
         outcome = outcome.with_check(settings.seconds, bounds)
         if bounds.error > settings.tol:
-            shortcut = None
-            outcome = outcome.followed_by(
-                run(solver, own.after(outcome), threads, watch, cut_short)
-            )
+            shortcut, rest = None, own.after(outcome)
+            outcome = outcome.followed_by(run(solver, rest, threads, watch, cut_short))
     if looks_for_conflicts:
         conflicts.check(solver.checker.best_bounds, last_chance=True)
     best = solver.checker.conclude()

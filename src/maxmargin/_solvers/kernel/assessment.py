@@ -1,0 +1,110 @@
+"""A kernel model's objective and gap, given its scores and how far off they may be.
+
+The model is also the dual point, so the gap is a sum over multipliers of `loss - alpha * shortfall`
+and a constant. An error in a score changes that only where the row is near the margin.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from maxmargin._compiled import dual as compiled
+from maxmargin._problems.dual import Dual
+from maxmargin._solvers.certificate import best_intercepts, zero_of
+from maxmargin._solvers.driver import Bounds
+from maxmargin._solvers.kernel.problem import Problem
+from maxmargin._solvers.rounding import EPSILON, EXTENDED, sum_error
+from maxmargin._types import Array, Floats
+
+
+class Scored(NamedTuple):
+    """Feasible coefficients. Each array has an entry for each multiplier."""
+
+    coefs: Floats
+    scores: Array
+    errors: Floats  # of the scores
+    violation: float
+    zero: float = 0.0  # as in `Bounds`
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A model. Under a hard margin, it is a multiple of the one that was scored."""
+
+    coefs: Floats  # of `Dual.rows`
+    intercepts: Floats
+    squared_norm: float
+    bounds: Bounds
+    objective_error: float
+    scored: Scored
+
+    @property
+    def is_audited(self) -> bool:
+        return self.scored.scores.dtype.type is EXTENDED
+
+
+def assess(problem: Problem, scored: Scored, guess: Floats, tol: float) -> Candidate:
+    """Give the coefficients their best intercepts, which are near `guess`, and bound the gap."""
+    dual, (coefs, scores, errors, violation, zero) = problem.dual, scored
+    # The best intercepts for the worst scores leave no dear row in doubt.
+    doubt = 0.0 if dual.is_hard else errors + 4 * EPSILON * _level(dual, guess)
+    worst = (scores - dual.signs * doubt).astype(np.float64, copy=False)
+    intercepts = best_intercepts(dual, coefs, worst, guess, tol)
+    square, smallest = float(coefs @ scores), 1.0
+    scores = scores + dual.by_group(intercepts)
+    errors = errors + 2 * EPSILON * _level(dual, intercepts)
+    # A model that puts every row on its own side meets a hard margin once it is stretched.
+    if dual.is_hard and (smallest := (dual.signs * scores - errors).min() / dual.margins[0]) > 0:
+        stretch = 1 / float(smallest)
+        coefs, intercepts, square = stretch * coefs, stretch * intercepts, stretch**2 * square
+        scores, errors = stretch * scores, stretch * errors
+
+    bounds, objective_error = _bounds(dual, coefs, intercepts, scores, errors, square)
+    if not problem.is_definite:
+        bounds = Bounds(bounds.primal, math.nan, violation)
+    elif smallest > 0:
+        bounds = bounds._replace(allowance=_widened(bounds, objective_error), zero=zero)
+    else:
+        bounds = bounds._replace(primal=math.inf)
+    return Candidate(dual.by_row(coefs), intercepts, square, bounds, objective_error, scored)
+
+
+def zero_for(dual: Dual, coefs: Floats, scores: Floats, errors: Floats) -> float:
+    """Where there is no gain and `|w|^2` is all rounding, any row's error may stand in the loss."""
+    if not dual.is_homogeneous or abs(coefs @ scores) > np.abs(coefs) @ errors:
+        return zero_of(dual)
+    return 4 * float(dual.costs @ errors + dual.includes_boundary * dual.mass * errors.max())
+
+
+def _bounds(
+    dual: Dual, coefs: Floats, intercepts: Floats, scores: Array, errors: Floats, square: float
+) -> tuple[Bounds, float]:
+    """Return the bounds, and the primal's own error. These scores include the intercepts."""
+    alphas, shortfalls = np.abs(coefs) / dual.costs, dual.shortfalls(scores).astype(np.float64)
+    terms = dual.box, dual.signs, dual.costs, dual.margins, alphas, shortfalls
+    loss, gain = compiled.loss_and_gain(*terms, 1.0, 1.0)
+    loss_error, square_error, gap_error = compiled.effects_of_errors(
+        dual.box, dual.costs, alphas, shortfalls, errors
+    )
+    paid = miss = 0.0
+    for own, total, intercept in zip(dual.groups, dual.totals, intercepts, strict=False):
+        paid += total * float(intercept)
+        miss += abs(float(coefs[own].sum(dtype=EXTENDED) - total))
+    rounding = sum_error(len(dual)) * (abs(square) + loss + abs(paid) + abs(gain))
+    # What the totals are missed by could be given to a row on the margin.
+    allowance = gap_error + miss * _level(dual, intercepts) + rounding
+    bounds = Bounds(square / 2 + loss + paid, gain - square / 2, allowance=allowance)
+    return bounds, loss_error + square_error / 2 + rounding
+
+
+def _level(dual: Dual, intercepts: Floats) -> float:
+    """Bound the score, with no intercept, of a row on the margin."""
+    return max(map(abs, intercepts.tolist())) + dual.largest_margin
+
+
+def _widened(bounds: Bounds, error: float) -> float:
+    """Return the allowance for a gap relative to an objective that may be smaller than it seems."""
+    width, least = bounds.width, bounds.size - error
+    return bounds.allowance + (width * (error / least) if least > error else width + 2 * error)

@@ -174,11 +174,10 @@ def test_nonnegative_least_squares_agrees_with_scipy(seed):
     assert np.linalg.norm(A @ x - b) == pytest.approx(np.linalg.norm(best), abs=1e-6)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_a_fit_that_is_cut_short_has_an_objective_beyond_float64s_own():
+def test_a_loose_fit_has_an_objective_that_is_surer_than_float64s_own():
     X, y = noisy(200, 2)
-    model = SVC(kernel="poly", gamma=0.5, max_iter=2).fit(200 * X, y)
-    assert model.objective_ == pytest.approx(float(recheck(model, 200 * X, y)[0].primal), rel=1e-7)
+    model = SVC(kernel="poly", gamma=0.5, tol=0.2).fit(70 * X, y)
+    assert model.objective_ == pytest.approx(float(recheck(model, 70 * X, y)[0].primal), rel=1e-7)
 
 
 @pytest.mark.parametrize("kind", [SVC, NuSVC])

@@ -54,9 +54,8 @@ def shortcut_for(
             return Shortcut(_BEFORE_MONOMIALS + _work(n_rows, width), job, is_exact=True)
     if n_rows > _MOST_WEIGHTS:
         return None
-    job = partial(
-        _solve, dual, partial(_factorised, problem, threads), _TooCloseError, run, threads
-    )
+    factorise = partial(_factorised, problem, threads)
+    job = partial(_solve, dual, factorise, _TooCloseError, run, threads)
     return Shortcut(_BEFORE_FACTORISING + _work(n_rows, n_rows), job, is_exact=False)
 
 
@@ -84,10 +83,8 @@ def _solve(
     dual: Dual, features_of: Callable[[], Floats], conflict: type[NotSeparableError], run: Run,
     threads: Threads,
 ) -> Start:  # fmt: skip
-    features, own = (
-        features_of(),
-        replace(dual, points=dual.positions, totals=dual.totals or (0.0,)),
-    )
+    features = features_of()
+    own = replace(dual, points=dual.positions, totals=dual.totals or (0.0,))
     centre = bool(dual.totals) and not dual.includes_boundary
     data = LinearData.of(features, np.ones(len(features)), threads, centre=centre)
     examples = data.examples(data.matrix, own)

@@ -16,6 +16,8 @@ from maxmargin._types import Floats
 
 # An audit may take this many seconds even when `max_time` is up.
 _SHORT_AUDIT = 0.1
+# With an allowance of this share of its objective, a model must be better than a constant to stay.
+_HOPELESS = 0.05
 
 
 class Checker:
@@ -47,9 +49,10 @@ class Checker:
         assert best is not None
         if hides_objective(best.objective_error, best.bounds) and not best.is_audited:
             best = self._audited(best)
-        if dual.mass or not self._is_all_rounding(best):
+        if dual.mass or best.bounds.gap <= self._settings.tol or not self._is_all_rounding(best):
             return best
-        constant, highest = self.constant_model(), best.bounds.primal + best.bounds.allowance
+        constant = self.constant_model()
+        highest = best.bounds.primal + max(best.bounds.allowance, best.objective_error)
         return best if highest < constant.bounds.primal else constant
 
     def constant_model(self) -> Candidate:
@@ -65,10 +68,10 @@ class Checker:
         return new.width <= old.width
 
     def _is_all_rounding(self, found: Candidate) -> bool:
-        """Say whether not even the size of the objective is known, or whether it is finite."""
+        """Say whether rounding leaves the model with no proof to speak of, or may hide one."""
         dual, (_, scores, errors, *_) = self._problem.dual, found.scored
         if found.bounds.primal < math.inf:
-            return found.bounds.allowance >= found.bounds.size
+            return found.bounds.allowance >= _HOPELESS * found.bounds.size
         return bool((dual.signs * (scores + dual.by_group(found.intercepts)) + errors > 0).all())
 
     def _assess(self, scored: Scored, guess: Floats) -> Candidate:

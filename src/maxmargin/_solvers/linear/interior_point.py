@@ -43,7 +43,7 @@ class InteriorPoint:
     `_prices` has the same rows, for the surplus and the slack.
     """
 
-    max_iter, patience = 200, 40
+    max_iter, patience = 200, 80  # It takes long to overtake the best bounds of the first solver.
 
     def __init__(self, space: Workspace) -> None:
         objective, dual = space.objective, space.examples.dual

@@ -167,8 +167,7 @@ def run(
 ) -> Outcome:  # fmt: skip
     """Advance `solver` until it proves `tol`, stalls, reaches a limit or is cut short."""
     history: list[tuple[float, float, float]] = []
-    n_iter = idle_checks = 0
-    benchmark = Bounds(math.inf, -math.inf)
+    n_iter, records = 0, _Records()
     while True:
         threads.checkpoint()
         check_is_due = threads.until(settings.deadline, solver.advance)
@@ -184,26 +183,32 @@ def run(
         bounds = solver.certify()
         history.append((settings.seconds, bounds.primal, bounds.dual))
         watch(n_iter, bounds)
-        if _improves(bounds, benchmark):
-            benchmark, idle_checks = bounds, 0
-        else:
-            idle_checks += 1
+        records.note(bounds)
         if bounds.error <= settings.tol:
             stop = Stop.CONVERGED
         elif bounds.is_beyond_float64(settings.tol):
             stop = Stop.ROUNDING
-        elif stop is None and idle_checks >= solver.patience:
+        elif stop is None and records.idle_checks >= solver.patience:
             stop = Stop.STALLED
         if stop is not None:
             return Outcome(bounds, stop, n_iter, history)
 
 
-def _improves(bounds: Bounds, earlier: Bounds) -> bool:
-    if math.isnan(bounds.dual):
-        return not bounds.violation >= earlier.violation * (1 - _PROGRESS)
-    if bounds.dual - earlier.dual > _PROGRESS * abs(bounds.dual):
-        return True
-    return bounds.primal - bounds.dual < (earlier.primal - earlier.dual) * (1 - _PROGRESS)
+@dataclass
+class _Records:
+    """Each only ever improves, so a solver that wanders in rounding can't seem to progress."""
+
+    dual: float = -math.inf
+    error: float = math.inf  # the gap's width, or else the violation
+    idle_checks: int = 0
+
+    def note(self, bounds: Bounds) -> None:
+        error = bounds.violation if math.isnan(bounds.dual) else abs(bounds.primal - bounds.dual)
+        self.idle_checks += 1
+        if bounds.dual - self.dual > _PROGRESS * abs(bounds.dual):
+            self.dual, self.idle_checks = bounds.dual, 0
+        if error < self.error * (1 - _PROGRESS):
+            self.error, self.idle_checks = error, 0
 
 
 def warn_unless_converged(

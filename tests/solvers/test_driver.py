@@ -1,0 +1,24 @@
+from itertools import cycle
+
+from maxmargin._solvers.driver import Bounds, Settings, Stop, run
+from maxmargin._threads import Threads
+
+
+class Wanderer:
+    """In turn, its dual rises and its gap narrows, but it gets nowhere."""
+
+    max_iter, patience = 1000, 5
+
+    def __init__(self):
+        self._bounds = cycle([Bounds(100, 2), Bounds(10, 1)])
+
+    def advance(self):
+        return True
+
+    def certify(self):
+        return next(self._bounds)
+
+
+def test_going_round_in_circles_is_a_stall():
+    outcome = run(Wanderer(), Settings(1e-4), Threads(), lambda *_: None)
+    assert (outcome.stop, outcome.n_iter) == (Stop.STALLED, 7)

@@ -203,3 +203,25 @@ def test_an_audit_is_within_its_own_error_of_exact_arithmetic():
     scores = exact(X) @ exact(w) + exact(intercepts)
     loss = np.maximum(1 - (2 * y - 1) * scores, 0).sum()
     assert abs(float(found.loss) - loss) <= found.loss_error < 1e-7
+
+
+def test_an_offset_in_y_does_not_narrow_a_gap():
+    X, y = measured(300, 4)
+    y = 1e6 + y / 1000
+    assert_is_true(SVR(C=0.005, epsilon=0, quantile=0.9).fit(X, y), X, y)
+
+
+def test_rows_in_doubt_are_cleared_by_a_longer_w():
+    X, y = noisy(40, 60)
+    X = 30 * X + 1e8 * (np.arange(60) == 0)
+    with pytest.warns(ConvergenceWarning, match="Rounding has spoilt the kernel"):
+        model = SVC(kernel="precomputed").fit(X @ X.T, y)
+    assert model.objective_ == pytest.approx(LinearSVC().fit(X, y).objective_, rel=0.01)
+    assert model.duality_gap_ < 0.01
+
+
+def test_a_model_that_float64_cannot_score_is_not_called_proven():
+    X, y = noisy(200, 2)
+    with pytest.warns(ConvergenceWarning, match="limit of float64"):
+        model = SVC(kernel="poly", gamma=0.5, tol=0.1).fit(250 * X, y)
+    assert model.duality_gap_ > 0.25

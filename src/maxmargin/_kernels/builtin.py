@@ -144,8 +144,10 @@ class Builtin(KernelMatrix):
         product_error = 1 + math.sqrt(self._longest_row) / 4
         if self._by_distance:
             return 2.0**-52 * product_error
-        growth = self._formula.degree if self._formula.name == "poly" else 1 + self._radius
-        return float(np.finfo(dtype).eps) * product_error * growth
+        if self._formula.name == "poly":
+            return float(np.finfo(dtype).eps) * product_error * self._formula.degree
+        # A proof should also survive a recheck whose distances are in float64.
+        return product_error * max(float(np.finfo(dtype).eps) * (1 + self._radius), 2.0**-55)
 
     def _far_among(self, columns: Indices, dtype: Any) -> Array:
         """Return the positions of the columns that need more precision than was asked for."""

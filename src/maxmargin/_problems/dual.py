@@ -63,6 +63,11 @@ class Dual:
         return self.box == HARD_MARGIN
 
     @property
+    def has_one_margin(self) -> bool:
+        """Say whether all rows have the same margin above 0, as in classification."""
+        return not (self.mass or self.has_twins)
+
+    @property
     def is_homogeneous(self) -> bool:
         """Say whether all margins are 0, so that `w = 0` has the objective 0."""
         return self.score_unit == math.inf

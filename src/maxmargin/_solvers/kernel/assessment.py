@@ -49,15 +49,15 @@ def assess(problem: Problem, scored: Scored, guess: Floats, tol: float) -> Candi
     """Give the coefficients their best intercepts, which are near `guess`, and bound the gap."""
     dual, (coefs, scores, errors, violation, zero) = problem.dual, scored
     # The best intercepts for the worst scores leave no dear row in doubt.
-    doubt = 0.0 if dual.is_hard else errors + 4 * EPSILON * _level(dual, guess)
+    is_plain = dual.is_hard or (dual.is_homogeneous and zero)
+    doubt = 0.0 if is_plain else errors + 4 * EPSILON * _level(dual, guess)
     worst = (scores - dual.signs * doubt).astype(np.float64, copy=False)
     intercepts = best_intercepts(dual, coefs, worst, guess, tol)
     square, smallest = float(coefs @ scores), 1.0
-    scores = scores + dual.by_group(intercepts)
     errors = errors + 2 * EPSILON * _level(dual, intercepts)
     # A model that puts every row on its own side meets a hard margin once it is stretched.
-    if dual.is_hard and (smallest := (dual.signs * scores - errors).min() / dual.margins[0]) > 0:
-        stretch = 1 / float(smallest)
+    if dual.is_hard and (smallest := smallest_margin(dual, scores, intercepts, errors)) > 0:
+        stretch = 1 / smallest
         coefs, intercepts, square = stretch * coefs, stretch * intercepts, stretch**2 * square
         scores, errors = stretch * scores, stretch * errors
 
@@ -71,6 +71,12 @@ def assess(problem: Problem, scored: Scored, guess: Floats, tol: float) -> Candi
     return Candidate(dual.by_row(coefs), intercepts, square, bounds, objective_error, scored)
 
 
+def smallest_margin(dual: Dual, scores: Array, intercepts: Floats, errors: Floats) -> float:
+    """Return the least share of a classifier's margin that any row surely achieves."""
+    achieved = dual.signs * (scores + dual.by_group(intercepts)) - errors
+    return float(achieved.min() / dual.margins[0])
+
+
 def zero_for(dual: Dual, coefs: Floats, scores: Floats, errors: Floats) -> float:
     """Where there is no gain and `|w|^2` is all rounding, any row's error may stand in the loss."""
     if not dual.is_homogeneous or abs(coefs @ scores) > np.abs(coefs) @ errors:
@@ -81,9 +87,12 @@ def zero_for(dual: Dual, coefs: Floats, scores: Floats, errors: Floats) -> float
 def _bounds(
     dual: Dual, coefs: Floats, intercepts: Floats, scores: Array, errors: Floats, square: float
 ) -> tuple[Bounds, float]:
-    """Return the bounds, and the primal's own error. These scores include the intercepts."""
-    alphas, shortfalls = np.abs(coefs) / dual.costs, dual.shortfalls(scores).astype(np.float64)
-    terms = dual.box, dual.signs, dual.costs, dual.margins, alphas, shortfalls
+    """Return the bounds, and the primal's own error."""
+    # Both objectives take their margins from the intercepts, so that an offset in y cancels once.
+    margins = dual.shortfalls(dual.by_group(intercepts))
+    sizes, shortfalls = np.abs(coefs), (margins - dual.signs * scores).astype(np.float64)
+    alphas = sizes / dual.costs
+    terms = dual.box, dual.signs, dual.costs, margins, alphas, shortfalls
     loss, gain = compiled.loss_and_gain(*terms, 1.0, 1.0)
     loss_error, square_error, gap_error = compiled.effects_of_errors(
         dual.box, dual.costs, alphas, shortfalls, errors
@@ -92,10 +101,12 @@ def _bounds(
     for own, total, intercept in zip(dual.groups, dual.totals, intercepts, strict=False):
         paid += total * float(intercept)
         miss += abs(float(coefs[own].sum(dtype=EXTENDED) - total))
-    rounding = sum_error(len(dual)) * (abs(square) + loss + abs(paid) + abs(gain))
+    rounding = sum_error(len(dual)) * (
+        abs(square) + loss + abs(paid) + float(sizes @ np.abs(margins))
+    )
     # What the totals are missed by could be given to a row on the margin.
     allowance = gap_error + miss * _level(dual, intercepts) + rounding
-    bounds = Bounds(square / 2 + loss + paid, gain - square / 2, allowance=allowance)
+    bounds = Bounds(square / 2 + loss + paid, gain + paid - square / 2, allowance=allowance)
     return bounds, loss_error + square_error / 2 + rounding
 
 

@@ -7,7 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from maxmargin._solvers.driver import Bounds, Settings
-from maxmargin._solvers.kernel.assessment import Candidate, Scored, assess, zero_for
+from maxmargin._solvers.kernel.assessment import (
+    Candidate,
+    Scored,
+    assess,
+    smallest_margin,
+    zero_for,
+)
 from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._solvers.kernel.scores import Scores
 from maxmargin._solvers.rounding import EXTENDED, hides_objective, hides_proof
@@ -18,6 +24,8 @@ from maxmargin._types import Floats
 _SHORT_AUDIT = 0.1
 # With an allowance of this share of its objective, a model must be better than a constant to stay.
 _HOPELESS = 0.05
+# Where float64 may miss this share of the objective, it misses scores by a good part of the margin.
+_NOISY = 0.25
 
 
 class Checker:
@@ -37,7 +45,8 @@ class Checker:
         errors = dual.by_multiplier(self.scores.errors(dual.by_row(coefs), np.float64))
         zero = zero_for(dual, coefs, scores, errors)
         found = self._assess(Scored(coefs.copy(), scores, errors, violation, zero), guess)
-        if hides_proof(found.bounds, self._settings.tol):
+        tol, is_unsure = self._settings.tol, hides_objective(found.objective_error, found.bounds)
+        if hides_proof(found.bounds, tol) or (is_unsure and found.bounds.gap <= tol):
             found = self._audited(found)
         if self.best is None or self._is_better(found.bounds, self.best.bounds):
             self.best = found
@@ -45,7 +54,9 @@ class Checker:
 
     def conclude(self) -> Candidate:
         """Return the model to keep, with an objective that can be relied on."""
-        best, dual = self.best, self._problem.dual
+        dual = self._problem.dual
+        self._try_stretching()
+        best = self.best
         assert best is not None
         if hides_objective(best.objective_error, best.bounds) and not best.is_audited:
             best = self._audited(best)
@@ -61,6 +72,23 @@ class Checker:
         zeros = np.zeros(len(dual))
         return self._assess(Scored(zeros, zeros, zeros, math.inf), np.array([dual.score_centre]))
 
+    def _try_stretching(self) -> None:
+        """Where the rows' doubt dwarfs the objective, a longer w that clears it costs less."""
+        dual, best = self._problem.dual, self.best
+        assert best is not None
+        if not dual.has_one_margin or dual.is_hard or best.bounds.gap <= self._settings.tol:
+            return
+        coefs, scores, errors, violation, _ = best.scored
+        smallest = smallest_margin(dual, scores, best.intercepts, 2 * errors)
+        is_doubtful = best.bounds.allowance > self._settings.tol * best.bounds.size
+        if (
+            is_doubtful
+            and 0 < smallest < 1
+            and (np.abs(coefs) <= smallest * dual.box.limit * dual.costs).all()
+        ):
+            coefs = coefs / smallest
+            self.check(coefs, self.scores.exact(coefs), best.intercepts / smallest, violation)
+
     def _is_better(self, new: Bounds, old: Bounds) -> bool:
         """Where the optimum is near 0, the relative gap stays at 1 however good the model gets."""
         if math.isnan(new.dual) or min(new.gap, old.gap) <= self._settings.tol:
@@ -72,7 +100,7 @@ class Checker:
         dual, (_, scores, errors, *_) = self._problem.dual, found.scored
         if found.bounds.primal < math.inf:
             return found.bounds.allowance >= _HOPELESS * found.bounds.size
-        return bool((dual.signs * (scores + dual.by_group(found.intercepts)) + errors > 0).all())
+        return smallest_margin(dual, scores, found.intercepts, -errors) > 0
 
     def _assess(self, scored: Scored, guess: Floats) -> Candidate:
         return assess(self._problem, scored, guess, self._settings.tol)
@@ -87,10 +115,16 @@ class Checker:
         deadline = max(self._settings.deadline, time.perf_counter() + _SHORT_AUDIT)
         precise = self._threads.until(deadline, lambda: self.scores.extended(rows, by_row))
         if precise is None:
-            allowance = found.bounds.allowance + found.objective_error
-            return replace(found, bounds=found.bounds._replace(allowance=allowance))
+            return _allowing(found, found.objective_error)
         is_new = np.isin(dual.positions, rows)
         scores, positions = scores.astype(EXTENDED), dual.positions[is_new]
         scores[is_new] = precise[np.searchsorted(rows, positions)]
         errors = np.where(is_new, dual.by_multiplier(self.scores.errors(by_row, EXTENDED)), errors)
-        return self._assess(found.scored._replace(scores=scores, errors=errors), guess)
+        audited = self._assess(found.scored._replace(scores=scores, errors=errors), guess)
+        # A proof is no use if predictions, in float64, are not those of the model that it is for.
+        noise = self.scores.square_error(audited.coefs)
+        return _allowing(audited, noise) if noise > _NOISY * audited.bounds.size else audited
+
+
+def _allowing(found: Candidate, error: float) -> Candidate:
+    return replace(found, bounds=found.bounds._replace(allowance=found.bounds.allowance + error))

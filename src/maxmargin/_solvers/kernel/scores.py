@@ -87,6 +87,10 @@ class Scores:
             scores[part] = (block * coefs[support]).sum(axis=1)  # It adds pairwise, unlike `@`.
         return scores
 
+    def square_error(self, coefs: Floats) -> float:
+        """Bound the rounding in `|w|^2` in float64, which is what predictions have."""
+        return epsilon(np.float64) * float(np.abs(coefs) @ self._norms) ** 2
+
     def errors(self, coefs: Floats, dtype: type) -> Floats:
         """Bound the rounding in each score: that of the kernel's entries, and that of their sum."""
         terms, entry_error = np.abs(coefs) * self._norms, self._kernel.entry_error(dtype)

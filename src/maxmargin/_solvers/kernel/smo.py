@@ -245,5 +245,5 @@ class Smo:
 def _overshoot(problem: Problem, tol: float) -> float:
     """Aiming just past the margin makes a small error cost a row its alpha, not its whole C."""
     dual = problem.dual
-    is_plain = dual.box == HINGE and not dual.mass and not dual.has_twins
+    is_plain = dual.box == HINGE and dual.has_one_margin
     return dual.score_unit * tol / 4 if is_plain and problem.is_definite else 0.0

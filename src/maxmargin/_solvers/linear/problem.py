@@ -42,7 +42,7 @@ class Objective:
         if dual.is_homogeneous:  # No score is much above this, and steps that are too short grow.
             unit = dual.mass * examples.squared_norm / 4 or 1.0
         centre = 0.0 if intercept_penalty else dual.score_centre
-        return cls(*terms, unit, centre, dual.totals, not (dual.mass or dual.has_twins))
+        return cls(*terms, unit, centre, dual.totals, dual.has_one_margin)
 
     @property
     def n_features(self) -> int:

@@ -16,6 +16,8 @@ from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.rounding import sum_error
 from maxmargin._types import Floats, Indices
 
+_CLEARANCE = 1e-6
+
 
 class Blocks(Protocol):
     """Each example's distribution, and the weights that follow from all of them."""
@@ -61,7 +63,12 @@ class FrankWolfe:
         blocks = self._blocks
         mean = self._sum / self._n_summed if self._n_summed else blocks.weights.copy()
         self._sum[...], self._n_summed = 0.0, 0
-        primal = float(np.vdot(mean, mean) / 2 + self._C * blocks.hinges(mean).sum())
+        primal = self._objective(mean)
+        # Beside so small an objective, even a hinge's rounding counts. A longer w clears that.
+        if primal < _CLEARANCE * self._C * len(blocks.gaps):
+            longer = (1 + _CLEARANCE) * mean
+            if (cleared := self._objective(longer)) <= (1 + 4 * _CLEARANCE) * primal:
+                mean, primal = longer, cleared
         dual = blocks.rebuild() - float(np.vdot(blocks.weights, blocks.weights)) / 2
         if primal <= self._bounds.primal:
             self.weights = mean
@@ -69,3 +76,6 @@ class FrankWolfe:
         allowance = 4 * sum_error(len(blocks.gaps) + mean.size) * primal
         self._bounds = Bounds(primal, dual, allowance=allowance)
         return self._bounds
+
+    def _objective(self, weights: Floats) -> float:
+        return float(np.vdot(weights, weights) / 2 + self._C * self._blocks.hinges(weights).sum())

@@ -22,8 +22,8 @@ from maxmargin._types import Floats
 
 # An audit may take this many seconds even when `max_time` is up.
 _SHORT_AUDIT = 0.1
-# With an allowance of this share of its objective, a model must be better than a constant to stay.
-_HOPELESS = 0.05
+# With an allowance of this share of its objective, a model may lose its place to a constant.
+_HOPELESS = 0.03
 # Where float64 may miss this share of the objective, it misses scores by a good part of the margin.
 _NOISY = 0.25
 
@@ -64,7 +64,8 @@ class Checker:
             return best
         constant = self.constant_model()
         highest = best.bounds.primal + max(best.bounds.allowance, best.objective_error)
-        return best if highest < constant.bounds.primal else constant
+        is_scorable = self.scores.square_error(best.coefs) < _HOPELESS * best.bounds.size
+        return best if is_scorable and highest < constant.bounds.primal else constant
 
     def constant_model(self) -> Candidate:
         """Rounding can't touch the model that has no support vectors."""

@@ -16,10 +16,12 @@ from maxmargin._kernels.builtin import Formula
 from maxmargin._kernels.polynomial import monomials, n_monomials
 from maxmargin._problems.dual import HINGE
 from maxmargin._problems.formulations import classification
+from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.kernel import block
 from maxmargin._solvers.linear import solve
 from maxmargin._solvers.linear.audit import audit
 from maxmargin._solvers.nonnegative import nonnegative_least_squares
+from maxmargin._solvers.rounding import hides_objective
 from maxmargin._threads import Threads
 from tests import oracles
 from tests.campaign.recheck import recheck
@@ -225,3 +227,8 @@ def test_a_model_that_float64_cannot_score_is_not_called_proven():
     with pytest.warns(ConvergenceWarning, match="limit of float64"):
         model = SVC(kernel="poly", gamma=0.5, tol=0.1).fit(250 * X, y)
     assert model.duality_gap_ > 0.25
+
+
+def test_an_objective_is_audited_however_poor_the_dual_point():
+    assert hides_objective(1e-3, Bounds(primal=1.0, dual=-1e30))
+    assert not hides_objective(1e-9, Bounds(primal=1.0, dual=0.0))

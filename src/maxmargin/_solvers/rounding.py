@@ -50,7 +50,7 @@ def bounds_of(primal: Estimate, dual: Estimate, zero: float = 0.0) -> Bounds:
 
 
 def hides_objective(error: float, bounds: Bounds) -> bool:
-    return error > _OBJECTIVE_ACCURACY * bounds.size and not bounds.is_zero
+    return error > _OBJECTIVE_ACCURACY * abs(bounds.primal) and not bounds.is_zero
 
 
 def hides_proof(bounds: Bounds, tol: float) -> bool:

@@ -78,7 +78,7 @@ class Checker:
             if self._may_gain_by_stretching(primal, dual, error):
                 stretch, primal = self._stretched_primal(coef, error)
         coef, found = stretch * coef, bounds_of(primal, dual, self._zero)
-        if hides_objective(found.allowance, found) or hides_proof(found, self._tol):
+        if hides_objective(primal.error, found) or hides_proof(found, self._tol):
             w, intercepts = coef[: objective.n_features], objective.user_intercepts(coef)
             audit = self.shards.sum(Shard.audit, w, intercepts, scales)
             primal = primal if objective.is_hard else audit.primal(objective, coef)

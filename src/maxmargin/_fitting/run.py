@@ -41,9 +41,9 @@ class Run:
                     return skip(k)
                 return solve(k, threads if is_in_turn else threads.alone(), progress.watcher(k))
 
-            return (
-                list(map(answer, range(count))) if is_in_turn else threads.map(answer, range(count))
-            )
+            if is_in_turn:
+                return [answer(k) for k in range(count)]
+            return threads.map(answer, range(count))
 
 
 def proof_of(outcomes: Sequence[Outcome], *, counts_each: bool = False) -> Proof:

@@ -82,11 +82,9 @@ class Checker:
         coefs, scores, errors, violation, _ = best.scored
         smallest = smallest_margin(dual, scores, best.intercepts, 2 * errors)
         is_doubtful = best.bounds.allowance > self._settings.tol * best.bounds.size
-        if (
-            is_doubtful
-            and 0 < smallest < 1
-            and (np.abs(coefs) <= smallest * dual.box.limit * dual.costs).all()
-        ):
+        if not is_doubtful or not 0 < smallest < 1:
+            return
+        if (np.abs(coefs) <= smallest * dual.box.limit * dual.costs).all():
             coefs = coefs / smallest
             self.check(coefs, self.scores.exact(coefs), best.intercepts / smallest, violation)
 

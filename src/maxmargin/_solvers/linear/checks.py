@@ -20,6 +20,8 @@ from maxmargin._types import Floats
 
 # Solvers can't be counted on to place a row nearer to the margin than this share of it.
 _PLACEMENT = 1e-7
+# No stretch is tried for less than this share of the gap.
+_NEGLIGIBLE = 1e-4
 # The stretches that are tried, in units of `tol`. One costs about twice its size.
 _STRETCHES = np.array([1 / 400, 1 / 8, 100])
 
@@ -93,10 +95,8 @@ class Checker:
         objective, dual_w = self.objective, measure.balanced_w
         # Once for the sums, and once for what the balance of the multipliers is missed by.
         spread = 2 * sum_error(self.scale.n_rows) * mass
-        conjugate, highest = objective.conjugate(dual_w), np.abs(dual_w)
-        highest[: objective.n_features].T[...] += spread * objective.extents
-        highest[objective.n_features :] += spread
-        error = objective.conjugate(highest) - conjugate + spread * measure.largest_margin
+        conjugate = objective.conjugate(dual_w)
+        error = objective.conjugate_error(dual_w, spread) + spread * measure.largest_margin
         return Estimate(measure.gain - conjugate, error + sum_error(dual_w.size) * conjugate)
 
     def _feasible_primal(
@@ -124,7 +124,8 @@ class Checker:
     def _may_gain_by_stretching(self, primal: Estimate, dual: Estimate, error: float) -> bool:
         objective, cost = self.objective, self.scale.cost * self.scale.n_rows
         at_stake = cost * max(error, _PLACEMENT * objective.score_unit)
-        if not objective.has_one_margin or at_stake <= self._tol * primal.value:
+        worth = max(self._tol * primal.value, _NEGLIGIBLE * (primal.value - max(dual.value, 0)))
+        if not objective.has_one_margin or at_stake <= worth:
             return False
         return bounds_of(primal, dual).gap > self._tol / 2
 

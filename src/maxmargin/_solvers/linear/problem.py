@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -82,13 +83,14 @@ class Objective:
 
     def score_error(self, coef: Floats) -> float:
         """Bound the rounding in any row's shortfall, with that of `user_intercepts`."""
-        w, intercepts = np.abs(coef[: self.n_features]), np.abs(coef[self.n_features :])
-        sizes = (
-            (self.extents + np.abs(self.centre)) @ w
-            + intercepts
-            + self.score_unit * self.has_one_margin
-        )
+        sizes = np.abs(coef)
+        sizes = self._user_extents @ sizes[: self.n_features] + sizes[self.n_features :]
+        sizes += self.score_unit if self.has_one_margin else 0.0
         return sum_error(self.n_features) * float(sizes.max()) * (2 if self.joint_loss else 1)
+
+    @cached_property
+    def _user_extents(self) -> Floats:
+        return self.extents + np.abs(self.centre)
 
     def penalties(self) -> Floats:
         """Return the regulariser's second derivative in each entry of `coef`."""
@@ -106,6 +108,15 @@ class Objective:
         if self.has_free_intercept:
             return square
         return square + _half_square(dual_w[-1:]) / self.intercept_penalty
+
+    def conjugate_error(self, dual_w: Floats, spread: float) -> float:
+        """Bound the rise in `conjugate` if each sum is off by `spread` times its extent."""
+        sizes, extents = np.abs(dual_w), self.extents
+        first_order, second_order = extents @ sizes[: self.n_features], extents @ extents
+        if not self.has_free_intercept:
+            first_order = first_order + sizes[-1] / self.intercept_penalty
+            second_order += 1 / self.intercept_penalty
+        return float(spread * (first_order.sum() + spread * second_order * self.n_classes / 2))
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from benchmarks.cases import Case
 from benchmarks.datasets import MissingData
 
 SUITES = [
+    "everyday",
     "costs",
     "cluster",
     "limits",

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
-from sklearn.datasets import load_breast_cancer
+import numpy as np
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import scale
 
 from benchmarks import datasets
@@ -17,6 +20,7 @@ class Case:
     optimum: float | None = None
     gamma: float | str | None = None
     accuracy: float | None = None
+    kernel: str = "rbf"
 
 
 def _file(name: str, dense: bool = False) -> Callable[[], list]:
@@ -127,4 +131,54 @@ KERNEL_FAMILY = [
     _rbf("OneClassSVM", "thyroid", (-665.153, -665.150), nu=0.05, gamma=1 / 6),
     _rbf("OneClassSVM", "mammography", (-9745.47, -9745.15), nu=0.05, gamma=1 / 6),
     _rbf("OneClassSVM", "shuttle.train", (-1568222.79, -1568222.79), nu=0.1, gamma=1 / 9),
+]
+
+
+def _bundled(load: Callable) -> Callable[[], tuple]:
+    return partial(load, return_X_y=True)
+
+
+def _words(name: str) -> Callable[[], tuple]:
+    return lambda: datasets.vectorised(name, TfidfVectorizer())
+
+
+def _odd_newsgroups() -> tuple:
+    X, y = datasets.vectorised("20newsgroups", TfidfVectorizer(), step=4)
+    return X, np.unique(y, return_inverse=True)[1] % 2
+
+
+def _embeddings(*shape: int) -> Case:
+    name = "embeddings, {:,} x {}, {} classes".format(*shape)
+    return Case(name, partial(datasets.embeddings, *shape))
+
+
+_LEUKEMIA = _scaled(_file("leukemia72", dense=True))
+
+# The fits that people run every day, with every parameter at its default.
+EVERYDAY_LINEAR = [
+    Case("iris", _bundled(load_iris)),
+    Case("breast cancer, raw", _bundled(load_breast_cancer)),
+    Case("digits", _bundled(load_digits)),
+    Case("ijcnn1, dense", _file("ijcnn1.train", dense=True)),
+    Case("a9a, CSR", _file("a9a.train")),
+    Case("w8a, CSR", _file("w8a.train")),
+    Case("skin_nonskin", _file("skin_nonskin", dense=True)),
+    Case("letter_scale", _file("letter_scale.train", dense=True)),
+    Case("leukemia72, scaled", _LEUKEMIA),
+    Case("20newsgroups", _words("20newsgroups")),
+    Case("imdb", _words("imdb")),
+    _embeddings(10_000, 768, 20),
+]
+EVERYDAY_KERNEL = [
+    Case("iris", _bundled(load_iris)),
+    Case("breast cancer, scaled", _scaled(_bundled(load_breast_cancer))),
+    Case("digits", _bundled(load_digits)),
+    Case("linear, noise, 80 x 33", partial(datasets.noise, 80, 33, 2), kernel="linear"),
+    Case(
+        "linear, noise, 200 x 500, 8 classes", partial(datasets.noise, 200, 500, 8), kernel="linear"
+    ),
+    Case("linear, leukemia72, scaled", _LEUKEMIA, kernel="linear"),
+    _embeddings(400, 384, 20),
+    _embeddings(2000, 20, 100),
+    Case("20newsgroups, a quarter, odd against even", _odd_newsgroups),
 ]

@@ -52,12 +52,33 @@ def fashion_mnist(part: str = "train") -> tuple[np.ndarray, np.ndarray]:
     return X, np.frombuffer(labels, np.uint8, offset=8).astype(int)
 
 
-def imdb() -> tuple:
-    with lzma.open(path("imdb.train.tsv.xz"), "rt", encoding="utf-8", newline="\n") as file:
-        labels, texts = zip(*(line.split("\t", 1) for line in file), strict=True)
-    X = TfidfVectorizer(ngram_range=(1, 2), min_df=2).fit_transform(texts)
+def texts(name: str) -> tuple[tuple[str, ...], np.ndarray]:
+    with lzma.open(path(f"{name}.train.tsv.xz"), "rt", encoding="utf-8", newline="\n") as file:
+        labels, found = zip(*(line.split("\t", 1) for line in file), strict=True)
+    return found, np.array(labels)
+
+
+def vectorised(name: str, vectoriser, step: int = 1) -> tuple:
+    found, labels = texts(name)
+    X = vectoriser.fit_transform(found[::step]).astype(float)
     X.sort_indices()
-    return X, np.array(labels)
+    return X, labels[::step]
+
+
+def imdb() -> tuple:
+    return vectorised("imdb", TfidfVectorizer(ngram_range=(1, 2), min_df=2))
+
+
+def embeddings(n_rows: int, n_features: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return rows of length 1 with a falling spectrum and a common offset, as encoders give."""
+    rng, y = np.random.default_rng(0), np.arange(n_rows) % n_classes
+    X = rng.normal(size=(n_rows, n_features)) + 0.25 * rng.normal(size=(n_classes, n_features))[y]
+    X = X / np.sqrt(np.arange(1, n_features + 1)) + 0.15 * rng.normal(size=n_features)
+    return X / np.linalg.norm(X, axis=1, keepdims=True), y
+
+
+def noise(n_rows: int, n_features: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.random.default_rng(0).normal(size=(n_rows, n_features)), np.arange(n_rows) % n_classes
 
 
 def gaussian(n_rows: int = 1_000_000) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,71 @@
+"""Both objectives of a classifier, for each subproblem, from its public attributes alone.
+
+It serves scikit-learn's classes and ours alike, and shares no code with either.
+"""
+
+from itertools import combinations
+
+import numpy as np
+import scipy.sparse
+from sklearn.metrics.pairwise import pairwise_kernels
+
+
+def scale_gamma(X) -> float:
+    variance = X.multiply(X).mean() - X.mean() ** 2 if scipy.sparse.issparse(X) else X.var()
+    return 1 / (X.shape[1] * variance)
+
+
+def pair_bounds(model, X, y) -> tuple[np.ndarray, np.ndarray]:
+    """Return the primal and the dual objective of each class pair of an `SVC`."""
+    classes, codes = np.unique(y, return_inverse=True)
+    support, dual_coef = np.asarray(model.support_), _dense(model.dual_coef_)
+    gamma = scale_gamma(X) if model.gamma == "scale" else model.gamma
+    options = {"metric": model.kernel, "filter_params": True, "gamma": gamma}
+    found = []
+    for (i, j), b in zip(combinations(range(len(classes)), 2), model.intercept_, strict=True):
+        coefs = dual_coef[j - 1] * (codes[support] == i) + dual_coef[i] * (codes[support] == j)
+        vectors, coefs = support[coefs != 0], coefs[coefs != 0]
+        rows, scores = np.flatnonzero((codes == i) | (codes == j)), np.zeros(len(y))
+        for part in np.array_split(rows, len(rows) // 1000 + 1):
+            scores[part] = pairwise_kernels(X[part], X[vectors], **options) @ coefs
+        signs = np.where(codes[rows] == (j if len(classes) == 2 else i), 1, -1)
+        square = coefs @ scores[vectors]
+        loss = model.C * np.maximum(0, 1 - signs * (scores[rows] + b)).sum()
+        found.append((square / 2 + loss, np.abs(coefs).sum() - square / 2))
+    return tuple(np.transpose(found))
+
+
+def rest_objectives(model, X, y) -> np.ndarray:
+    """Return the objective of each class of a `LinearSVC` against the rest."""
+    scores = X @ model.coef_.T + model.intercept_
+    losses = np.maximum(0, 1 - _signs(y) * scores) ** (2 if model.loss == "squared_hinge" else 1)
+    squares = (model.coef_**2).sum(axis=1)
+    if model.intercept_scaling is not None:
+        squares += (model.intercept_ / model.intercept_scaling) ** 2
+    return squares / 2 + model.C * losses.sum(axis=0)
+
+
+def rest_lower_bounds(model, X, y) -> np.ndarray:
+    """Return the dual objective of each class. Only our `LinearSVC` has `dual_coef_`."""
+    coefs = np.zeros((len(y), len(model.coef_)))
+    coefs[model.support_] = model.dual_coef_.T
+    alphas, squares = _signs(y) * coefs, ((X.T @ coefs) ** 2).sum(axis=0)
+    assert alphas.min() >= 0
+    if model.intercept_scaling is None:
+        assert (np.abs(coefs.sum(axis=0)) <= 1e-9 * alphas.sum(axis=0)).all()
+    else:
+        squares += (model.intercept_scaling * coefs.sum(axis=0)) ** 2
+    if model.loss == "squared_hinge":
+        squares += (alphas**2).sum(axis=0) / (2 * model.C)
+    else:
+        assert alphas.max() <= model.C * (1 + 1e-9)
+    return alphas.sum(axis=0) - squares / 2
+
+
+def _signs(y) -> np.ndarray:
+    classes = np.unique(y)
+    return np.where(y[:, None] == (classes[1:] if len(classes) == 2 else classes), 1, -1)
+
+
+def _dense(values) -> np.ndarray:
+    return np.asarray(values.toarray() if scipy.sparse.issparse(values) else values, np.float64)

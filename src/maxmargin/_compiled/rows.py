@@ -210,6 +210,18 @@ def add_gram_product(X: Rows, rows: Indices, weights: Floats, vector: Floats, ou
 
 
 @loop()
+def sparse_products(X: Rows, rows: Indices, right: Rows, out: Floats) -> None:
+    """Write `X[rows] @ right`. Unlike SciPy's product, it need not find the result's zeros."""
+    for k, row in enumerate(rows):
+        for j in range(out.shape[1]):
+            out[k, j] = 0.0
+        start, stop = span(X, row)
+        for position in range(start, stop):
+            column, value = entry(X, row, position)
+            add_row(right, column, value, out[k])
+
+
+@loop()
 def count_disorder(columns: Array, starts: Array) -> int:
     """Count the entries of a CSR matrix whose column doesn't exceed the one before it."""
     disorder = 0

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from maxmargin._compiled import kernel as compiled
 from maxmargin._compiled import lanes
-from maxmargin._compiled.rows import gather
+from maxmargin._compiled.rows import Rows, gather, sparse_products
 from maxmargin._kernels.matrix import TILE_ROWS, KernelMatrix
 from maxmargin._matrix import Columns, Matrix, as_csr
 from maxmargin._types import Array, Floats, Indices
@@ -159,13 +159,14 @@ class Builtin(KernelMatrix):
         """Return the right side's points, scaled and laid out, and what finishes their products."""
         width = lanes.BYTES // np.dtype(dtype).itemsize
         padded = np.concatenate([columns, columns[:1].repeat(-len(columns) % width)])
+        points: Array | Rows
         if self._is_fused:
             points = _gathered(self._right, padded, self._scale, dtype)
             points = _aligned(points.reshape(-1, width, points.shape[1]).transpose(0, 2, 1))
         elif self._left.is_dense:
             points = _gathered(self._right, columns, self._scale, dtype).T
         else:
-            points = self._scale * self._right.take(columns).T
+            points = Matrix.of(self._scale * self._right.take(columns).T.tocsr(), np.inf).rows
         factors = np.zeros(len(padded) if len(coefs) else 0, dtype)
         factors[: len(coefs)] = coefs
         kind, offsets = _KINDS[self._formula.name], self._column_offsets[padded].astype(dtype)
@@ -186,7 +187,7 @@ class Builtin(KernelMatrix):
         if left.is_dense:
             np.matmul(self._dense_rows(rows, block.dtype), points, out=block)
         else:
-            block[...] = (left.take(rows) @ points).toarray()
+            sparse_products(left.rows, rows, points, block)
         compiled.finish_rows(panel, block, offsets, sums)
 
     def _dense_rows(self, rows: Indices, dtype: Any) -> Array:

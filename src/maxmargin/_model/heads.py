@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import log_softmax
 
-from maxmargin._model.votes import class_pairs, tally
+from maxmargin._model.votes import class_pairs, count_votes, sum_in_favour
 from maxmargin._types import Array, Floats
 
 
@@ -91,14 +91,14 @@ class Votes(Classes):
         """Return the votes, plus a tie-break that is too small to outweigh one vote."""
         n_classes = len(self.classes)
         if self.ranks is None:
-            votes, favour = tally(outputs, n_classes)
+            votes, favour = count_votes(outputs, n_classes), sum_in_favour(outputs, n_classes)
             return votes + favour / (3 * (np.abs(favour) + 1))
         first, second = class_pairs(n_classes)
-        votes, _ = tally(_off_zero(outputs, self.ranks[first], self.ranks[second]), n_classes)
+        votes = count_votes(_off_zero(outputs, self.ranks[first], self.ranks[second]), n_classes)
         return votes - self.ranks / (3 * n_classes)
 
     def deciding_scores(self, outputs: Floats) -> Floats:
-        return self.scores(outputs) if self.break_ties else tally(outputs, len(self.classes))[0]
+        return self.scores(outputs) if self.break_ties else count_votes(outputs, len(self.classes))
 
     def leads(self, outputs: Floats, codes: Array) -> Floats:
         (first, second), leads = class_pairs(len(self.classes)), np.empty(len(codes))

@@ -14,16 +14,21 @@ def class_pairs(n_classes: int) -> tuple[Array, Array]:
     return first, second
 
 
-def tally(outputs: Floats, n_classes: int) -> tuple[Floats, Floats]:
-    """Return each class's votes, and the sum of the outputs in its favour."""
-    votes, favour = np.zeros((2, len(outputs), n_classes))
-    start = 0
-    for first in range(n_classes - 1):
-        scores = outputs[:, start : start + n_classes - 1 - first]
-        start += scores.shape[1]
-        first_wins = scores >= 0
-        votes[:, first] += first_wins.sum(axis=1)
-        votes[:, first + 1 :] += ~first_wins
-        favour[:, first] += scores.sum(axis=1)
-        favour[:, first + 1 :] -= scores
-    return votes, favour
+def count_votes(outputs: Floats, n_classes: int) -> Floats:
+    first, second = class_pairs(n_classes)
+    return _sum_by_class(np.where(outputs >= 0, first, second), None, n_classes).astype(np.float64)
+
+
+def sum_in_favour(outputs: Floats, n_classes: int) -> Floats:
+    """Return the sum of the outputs in each class's favour."""
+    first, second = (
+        _sum_by_class(np.broadcast_to(side, outputs.shape), outputs.ravel(), n_classes)
+        for side in class_pairs(n_classes)
+    )
+    return first - second
+
+
+def _sum_by_class(codes: Array, values: Floats | None, n_classes: int) -> Array:
+    size = len(codes) * n_classes
+    cells = codes + np.arange(0, size, n_classes)[:, None]
+    return np.bincount(cells.ravel(), values, size).reshape(-1, n_classes)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 
+from maxmargin import SVC
 from maxmargin._kernels.builtin import Builtin, Formula
 from maxmargin._matrix import Matrix
 from maxmargin._threads import Threads
@@ -56,3 +57,36 @@ def test_a_few_far_points_keep_float32_on_offer_within_its_bound(seed, n_feature
     assert errors.max() <= kernel.float32_error < 1e-2
     product = kernel.product(everyone, everyone, coefs, np.float32, Threads())
     assert product == pytest.approx(expected @ coefs, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["rbf", "poly", "sigmoid"])
+@given(
+    seed=seeds,
+    n_classes=st.sampled_from([2, 5]),
+    offset=st.sampled_from([0, 1e6]),
+    trained=st.sampled_from([np.array, scipy.sparse.csr_array]),
+    asked=st.sampled_from([np.array, np.float32, scipy.sparse.csr_array]),
+)
+def test_a_row_scores_the_same_alone_as_among_many(name, seed, n_classes, offset, trained, asked):
+    rng = np.random.default_rng(seed)
+    X = np.round(8 * rng.normal(size=(2000, 8))) / 8 * (rng.random((2000, 8)) < 0.5)
+    X[:, 0] += offset * (name == "rbf")
+    model = SVC(kernel=name, gamma=0.1, coef0=0.5, decision_function_shape="ovo")
+    model.fit(trained(X[:60]), np.arange(60) % n_classes)
+    together = model.decision_function(asked(X))[-2:]
+    assert model.decision_function(asked(X[-2:])) == pytest.approx(together, rel=1e-9, abs=1e-9)
+
+
+def test_vectors_that_are_changed_in_place_take_effect():
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    model = SVC().fit(X, np.arange(30) % 3)
+    before = model.decision_function(X[:1])
+    model.support_vectors_[...] += 5
+    assert model.decision_function(X[:1] + 5) == pytest.approx(before)
+
+
+def test_counts_that_do_not_fit_the_vectors_are_refused():
+    model = SVC().fit(np.eye(3), [0, 1, 2])
+    model.n_support_ = np.array([1, 1, 9])
+    with pytest.raises(ValueError, match="don't fit together"):
+        model.predict(np.eye(3))

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from maxmargin._kernels import Kernel
+from maxmargin._kernels.direct import direct_block
 from maxmargin._kernels.matrix import TILE_COLUMNS, TILE_ROWS, KernelMatrix
 from maxmargin._matrix import require_finite
 from maxmargin._model.support import Support, SupportCounts
@@ -59,11 +60,16 @@ class KernelScorer:
         """Each kernel value is computed once, in bounded memory."""
         if X.ndim == 2:
             require_finite(X)
-        scores, support = np.tile(self.intercept, (X.shape[0], 1)), self.support
-        if support.dual_coef.shape[1]:
-            with Threads(self.kernel.usable_jobs(n_jobs)) as threads:
-                against = self.kernel.against(support.vectors, support.rows, X.shape[1:], threads)
-                self._add_products(X, against, threads, scores)
+        support, kernel = self.support, self.kernel
+        scores = np.full((X.shape[0], len(self.intercept)), self.intercept, np.float64)
+        if not support.dual_coef.shape[1]:
+            return scores
+        block = None if kernel.is_given else direct_block(kernel.formula, X, support.vectors)
+        if block is not None:
+            return scores + support.outputs(block)
+        with Threads(kernel.usable_jobs(n_jobs)) as threads:
+            against = kernel.against(support.vectors, support.rows, X.shape[1:], threads)
+            self._add_products(X, against, threads, scores)
         return scores
 
     def _add_products(

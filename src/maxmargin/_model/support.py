@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
+from maxmargin._compiled.pairs import add_pair_outputs
 from maxmargin._model.votes import class_pairs
-from maxmargin._types import Array, Data
+from maxmargin._types import Array, Data, Floats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +37,18 @@ class Support:
         outputs[first, second - 1] = outputs[second, first] = np.arange(len(first))
         for code, end in enumerate(np.cumsum(self.counts)):
             yield slice(end - self.counts[code], end), outputs[code]
+
+    def outputs(self, block: Floats) -> Floats:
+        """Return the outputs without their intercepts, given each row's kernel with the vectors."""
+        if not self.is_packed:
+            return block @ self.dual_coef.T
+        ends, n_classes = np.cumsum(self.counts, dtype=np.uint64), len(self.counts)
+        if self.dual_coef.shape != (n_classes - 1, block.shape[1]) or ends.max() != block.shape[1]:
+            raise ValueError("dual_coef_, n_support_ and support_vectors_ don't fit together.")
+        outputs = np.zeros((len(block), n_classes * (n_classes - 1) // 2))
+        dual_coef = np.ascontiguousarray(self.dual_coef, np.float64)
+        add_pair_outputs(np.ascontiguousarray(block), dual_coef, ends, outputs)
+        return outputs
 
     def by_output(self) -> Data:
         """Return the coefficients with a row for each output."""

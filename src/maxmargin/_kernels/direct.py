@@ -1,0 +1,40 @@
+"""Kernel values of a few new rows, straight from the formula and the vectors as they are stored.
+
+Laying the vectors out for the fast loops would take longer than this. Nor is a layout kept between
+calls, since it would miss a change that the user makes to `support_vectors_` in place.
+"""
+
+import numpy as np
+import scipy.sparse
+from scipy.spatial.distance import cdist
+
+from maxmargin._kernels.builtin import Formula
+from maxmargin._types import Data, Floats
+
+# A layout costs about as much as this many rows, or as this many multiply-adds.
+_MOST_ROWS, _MOST_WORK = 4, 200_000
+# Sparse distances come from norms, which cancel. Up to this `gamma * |x|^2`, 13 digits are left.
+_MOST_RADIUS = 100.0
+# Past this, the layout's check for overflow has the last word.
+_LARGEST_VALUE = 1e90
+
+
+def direct_block(formula: Formula, X: Data, vectors: Data) -> Floats | None:
+    """Return the kernel with a row for each of X's, or None if a layout is the better way."""
+    n_rows, width = X.shape
+    is_few = n_rows <= _MOST_ROWS or n_rows * vectors.size <= _MOST_WORK
+    if not is_few or width != vectors.shape[1] or width > vectors.size:
+        return None
+    rows = (X.toarray() if scipy.sparse.issparse(X) else X).astype(np.float64, copy=False)
+    if formula.name != "rbf":
+        bases = formula.gamma * (vectors @ rows.T).T + formula.coef0
+        if formula.name == "sigmoid":
+            return np.tanh(bases)
+        is_finite = np.abs(bases).max() < _LARGEST_VALUE ** (1 / max(1, formula.degree))
+        return bases**formula.degree if is_finite else None
+    if not scipy.sparse.issparse(vectors):
+        return np.exp(-formula.gamma * cdist(rows, vectors, "sqeuclidean"))
+    squares = np.add.outer((rows * rows).sum(axis=1), vectors.power(2) @ np.ones(width))
+    if not formula.gamma * squares.max() <= _MOST_RADIUS:
+        return None
+    return np.exp(formula.gamma * (2 * (vectors @ rows.T).T - squares))

@@ -30,7 +30,7 @@ class Progress:
 
     def __init__(self, verbose: bool, n_runs: int, tol: float) -> None:
         self._verbose, self._tol = verbose, tol
-        self._done = [0.0] * n_runs
+        self._done, self._total_done = [0.0] * n_runs, 0.0
         self._bar: Any = None
 
     def __enter__(self) -> Self:
@@ -75,9 +75,10 @@ class Progress:
         if len(self._done) > 1:
             text = f"[{run + 1}/{len(self._done)}] {text}"
         with self._lock:
+            self._total_done += share_done - self._done[run]
             self._done[run] = share_done
             if self._bar is not None:
-                self._bar.update(self._task, completed=sum(self._done), description=text)
+                self._bar.update(self._task, completed=self._total_done, description=text)
             elif time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
                 print(text, file=sys.stderr)
                 self._last_line, self._unprinted = time.monotonic(), ""

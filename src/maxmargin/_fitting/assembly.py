@@ -7,7 +7,7 @@ import scipy.sparse
 
 from maxmargin._fitting.linear_data import LinearLayout
 from maxmargin._fitting.plans import Plan
-from maxmargin._fitting.reduction import Targets
+from maxmargin._fitting.reduction import Subproblem, Targets
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._model.support import Support, SupportCounts
 from maxmargin._model.votes import class_pairs
@@ -16,6 +16,7 @@ from maxmargin._types import Array, Data, Floats
 
 # Among many outputs, a row supports few. From this many cells, only the non-zeros are kept.
 _SPARSE_FROM = 2**16
+_PAIRS_AT_A_TIME = 1024
 
 
 def linear_scorer(
@@ -52,11 +53,21 @@ def kernel_support(
     return Support(
         counts=np.bincount(strata[rows], minlength=plan.n_strata).astype(np.int32),
         rows=rows,
-        dual_coef=np.ascontiguousarray(dual_coef[:, order]),
+        dual_coef=dual_coef.take(order, axis=1),
         is_packed=reduction.is_pairwise,
         vectors=vectors.astype(np.float64, copy=False) if vectors.ndim == 2 else vectors,
         training_shape=X.shape,
     )
+
+
+def _entries(
+    subproblems: Sequence[Subproblem], solutions: Sequence[Solution]
+) -> tuple[Array, Array, Floats]:
+    """Return the output, the row and the value of every coefficient."""
+    supports = [solution.support for solution in solutions]
+    outputs = np.array([subproblem.output for subproblem in subproblems], np.int32)
+    values = np.concatenate([solution.dual_coef for solution in solutions])
+    return outputs.repeat([len(own) for own in supports]), np.concatenate(supports), values
 
 
 def _merged(
@@ -67,13 +78,11 @@ def _merged(
     if len(solutions) == 1:
         dual_coef = reduction.spread(np.atleast_2d(solutions[0].dual_coef.T))
         return solutions[0].support.astype(np.intp), dual_coef
-    supports = [solution.support for solution in solutions]
-    support, is_support = np.concatenate(supports), np.zeros(n_rows, dtype=bool)
+    outputs, support, values = _entries(reduction.subproblems, solutions)
+    is_support = np.zeros(n_rows, dtype=bool)
     is_support[support] = True
     rows, positions = np.flatnonzero(is_support), np.cumsum(is_support, dtype=np.int32) - 1
-    outputs = np.array([subproblem.output for subproblem in reduction.subproblems], np.int32)
-    places = outputs.repeat([len(own) for own in supports]), positions[support]
-    values = np.concatenate([solution.dual_coef for solution in solutions])
+    places = outputs, positions[support]
     shape = reduction.n_outputs, len(rows)
     if may_be_sparse and shape[0] * shape[1] >= max(_SPARSE_FROM, 2 * len(values)):
         return rows, scipy.sparse.csr_array((values, places), shape)
@@ -83,10 +92,11 @@ def _merged(
 
 
 def _packed(plan: Plan, codes: Array, solutions: Sequence[Solution]) -> tuple[Array, Floats]:
-    first, second = class_pairs(plan.n_strata)
     packed = np.zeros((plan.n_strata - 1, len(codes)))
-    for pair, solution in zip(plan.reduction.subproblems, solutions, strict=True):
-        i, j, rows = first[pair.output], second[pair.output], solution.support
-        packed[np.where(codes[rows] == i, j - 1, i), rows] = solution.dual_coef
+    for start in range(0, len(solutions), _PAIRS_AT_A_TIME):
+        part = slice(start, start + _PAIRS_AT_A_TIME)
+        outputs, rows, values = _entries(plan.reduction.subproblems[part], solutions[part])
+        first, second = (sides[outputs] for sides in class_pairs(plan.n_strata))
+        packed[np.where(codes[rows] == first, second - 1, first), rows] = values
     rows = np.flatnonzero(packed.any(axis=0))
-    return rows, packed[:, rows]
+    return rows, packed.take(rows, axis=1)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -27,8 +27,7 @@ class Targets:
         return weights if C == 1 else C * weights
 
 
-@dataclass(frozen=True)
-class TwoSides:
+class TwoSides(NamedTuple):
     """One class against another, or against the rest."""
 
     output: int

@@ -51,9 +51,9 @@ class Bounds(NamedTuple):
         """The relative duality gap."""
         if math.isnan(self.dual):
             return math.nan
-        if self.is_zero:
+        if (size := self.size) <= self.zero:
             return 0.0
-        return self.width / self.size if self.size < math.inf else math.inf
+        return self.width / size if size < math.inf else math.inf
 
     def is_beyond_float64(self, tol: float) -> bool:
         """Say whether rounding alone rules out a proof of `tol`, and hides any further progress."""
@@ -123,8 +123,7 @@ class Settings:
         return math.inf if self.max_time is None else self.started + self.max_time + _GRACE
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """How a run ended."""
 
     bounds: Bounds

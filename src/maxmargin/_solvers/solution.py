@@ -11,7 +11,7 @@ from maxmargin._solvers.driver import Outcome
 from maxmargin._types import Array, Data, Floats, Indices
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Start:
     """Where a warm start begins. Any values will do: they are made feasible.
 
@@ -62,7 +62,7 @@ class Start:
         return self.times(dual.mass / mass) if dual.is_homogeneous and mass else self
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Solution(Start):
     """A model, with the feasible dual point behind its gap."""
 
@@ -72,7 +72,9 @@ class Solution(Start):
     outcome: Outcome
 
     def times(self, factor: float) -> Self:
-        return replace(super().times(factor), norm=factor * self.norm, margin=factor * self.margin)
+        return replace(
+            Start.times(self, factor), norm=factor * self.norm, margin=factor * self.margin
+        )
 
 
 def intercept_and_margin(intercepts: Floats) -> tuple[float, float]:

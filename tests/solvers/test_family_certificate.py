@@ -16,7 +16,10 @@ from maxmargin import SVR, LinearSVR, NuSVC, NuSVR, OneClassSVM
 from tests import oracles
 from tests.samples import measured, seeds, weighted_problem
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(target's scale|w = 0)")
+pytestmark = [
+    pytest.mark.usefixtures("without_batches"),
+    pytest.mark.filterwarnings("ignore:.*(target's scale|w = 0)"),
+]
 
 LOSSES = ["epsilon_insensitive", "squared_epsilon_insensitive"]
 KERNELS = st.sampled_from(["rbf", "poly", "linear"])

@@ -18,6 +18,8 @@ from tests import oracles
 from tests.campaign.trial import judge
 from tests.samples import CORNERS, XOR, noisy, seeds, weighted_problem
 
+pytestmark = pytest.mark.usefixtures("without_batches")
+
 
 def kernel_of(model, A, B, gamma):
     if model.kernel == "rbf":

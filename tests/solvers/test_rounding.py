@@ -28,9 +28,12 @@ from tests.campaign.recheck import recheck
 from tests.campaign.trial import judge
 from tests.samples import measured, noisy, seeds, weighted_problem
 
-pytestmark = pytest.mark.skipif(
-    np.finfo(np.longdouble).eps > 1e-18, reason="long double is no wider than float64 here"
-)
+pytestmark = [
+    pytest.mark.usefixtures("with_and_without_batches"),
+    pytest.mark.skipif(
+        np.finfo(np.longdouble).eps > 1e-18, reason="long double is no wider than float64 here"
+    ),
+]
 
 
 def assert_is_true(model, X, y, weights=None):

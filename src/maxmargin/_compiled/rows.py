@@ -222,6 +222,14 @@ def sparse_products(X: Rows, rows: Indices, right: Rows, out: Floats) -> None:
 
 
 @loop()
+def combine_rows(X: Rows, rows: Indices, scales: Floats, starts: Array, out: Floats) -> None:
+    """Add to `out[k]` the scaled rows from `starts[k]` to `starts[k + 1]`."""
+    for k in range(len(out)):
+        for t in range(starts[k], starts[k + 1]):
+            add_row(X, rows[t], scales[t], out[k])
+
+
+@loop()
 def count_disorder(columns: Array, starts: Array) -> int:
     """Count the entries of a CSR matrix whose column doesn't exceed the one before it."""
     disorder = 0

@@ -5,12 +5,12 @@ score has no intercept. At the optimum, no coefficient that can rise has a gradi
 one in its group that can fall. The largest such difference is the KKT violation.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxmargin._compiled.dual import Box, gap_of
-from maxmargin._compiled.jit import helper, loop
+from maxmargin._compiled.jit import case, helper, loop
 from maxmargin._compiled.lanes import use_widest_registers
 from maxmargin._types import Array, Floats, Indices
 
@@ -24,6 +24,22 @@ class Multipliers(NamedTuple):
     lower: Floats
     upper: Floats
     ridges: Floats  # `smoothing / cost`
+
+
+class Whole(NamedTuple):
+    """A block of the kernel, all of whose rows are at hand."""
+
+    values: Array
+
+
+def slot_of(block: Any, i: int) -> int:
+    """Return the row of `block.values` that holds the kernel row of multiplier i."""
+    raise NotImplementedError
+
+
+@case(slot_of, Whole)
+def _own_slot(block: Whole, i: int) -> int:
+    return i
 
 
 @helper()
@@ -88,17 +104,16 @@ def _shift(state: Multipliers, t: int, length: float) -> None:
 
 @loop()
 def optimise(
-    block: Array, state: Multipliers, edges: Array, has_intercept: bool, diagonal: Floats,
+    block: Any, state: Multipliers, edges: Array, has_intercept: bool, diagonal: Floats,
     zeros: Array, factor: float, floor: float, max_steps: int,
 ) -> int:  # fmt: skip
     """Step until the violation falls by `factor`, or to `floor`. Return the number of steps.
 
     Group g runs from `edges[g]` to `edges[g + 1]`. Each step is in the most violating group.
+    `diagonal` is the kernel's, plus the ridges.
     """
     use_widest_registers()
-    coefs, gradient, lower, upper, ridges = state
-    for t in range(len(coefs)):
-        diagonal[t] = block[t, t] + ridges[t]
+    coefs, gradient, lower, upper, _ = state
     first, second, length, goal = zeros, zeros, 0.0, floor
     for n_steps in range(max_steps + 1):
         violation, i, start, stop = -np.inf, 0, 0, 0
@@ -117,15 +132,15 @@ def optimise(
         goal = max(goal, factor * violation) if n_steps == 0 else goal
         if not violation > goal or n_steps == max_steps:
             return n_steps
-        first = block[i]
+        first = block.values[slot_of(block, i)]
         if has_intercept:
             group = _part(state, start, stop)
             j = start + _partner(group, diagonal[start:stop], first[start:stop], i - start)
-            curvature = diagonal[i] + diagonal[j] - 2 * np.float64(block[i, j])
+            curvature = diagonal[i] + diagonal[j] - 2 * np.float64(first[j])
             length = (gradient[i] - gradient[j]) / max(curvature, _FLAT)
             length = min(length, upper[i] - coefs[i], coefs[j] - lower[j])
             _shift(state, j, -length)
-            second = block[j]
+            second = block.values[slot_of(block, j)]
         else:
             length = gradient[i] / max(diagonal[i], _FLAT)
             length = max(min(length, upper[i] - coefs[i]), lower[i] - coefs[i])
@@ -134,7 +149,7 @@ def optimise(
 
 
 @helper()
-def _offer(keys: Floats, members: Indices, key: float, member: int) -> None:
+def offer(keys: Floats, members: Indices, key: float, member: int) -> None:
     """Put an entry in place of the smallest one of a heap."""
     place = 0
     while 2 * place + 1 < len(keys):
@@ -152,9 +167,9 @@ def most_violating(state: Multipliers, order: Indices, keys: Floats, members: In
     coefs, gradient, lower, upper, _ = state
     for t in order:
         if (gradient[t] > keys[0, 0]) & (coefs[t] < upper[t]):
-            _offer(keys[0], members[0], gradient[t], t)
+            offer(keys[0], members[0], gradient[t], t)
         if (-gradient[t] > keys[1, 0]) & (coefs[t] > lower[t]):
-            _offer(keys[1], members[1], -gradient[t], t)
+            offer(keys[1], members[1], -gradient[t], t)
 
 
 @loop()

@@ -13,7 +13,7 @@ from maxmargin._fitting.reduction import AllClasses, Subproblem, Targets, TwoSid
 from maxmargin._model.heads import Classes, TopScore, Votes
 from maxmargin._model.votes import class_pairs
 from maxmargin._problems import formulations
-from maxmargin._problems.dual import Dual, JointDual
+from maxmargin._problems.dual import HARD_MARGIN, Dual, JointDual
 from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.solution import Solution
 from maxmargin._types import Array, Floats
@@ -57,7 +57,9 @@ class ClassPlan(Plan):
             products, (i, j) = coef @ coef.T, class_pairs(n_classes)
             norms = np.sqrt(np.maximum(products[i, i] + products[j, j] - 2 * products[i, j], 0))
         else:
-            norms = np.abs(self.reduction.spread(np.array([[s.norm] for s in solutions]))[:, 0])
+            norms = np.abs(
+                self.reduction.spread(np.array([s.norm for s in solutions])[:, None])[:, 0]
+            )
         widths = np.divide(
             2 * self.margin, norms, out=np.full(len(norms), np.inf), where=norms != 0
         )
@@ -83,6 +85,10 @@ class HingePlan(ClassPlan):
     @property
     def solved_C(self) -> float:
         return 2 * self.C if self._is_doubled else self.C
+
+    @property
+    def has_plain_duals(self) -> bool:
+        return self.box != HARD_MARGIN and isinstance(self.reduction.subproblems[0], TwoSides)
 
     def dual(self, subproblem: Subproblem, targets: Targets) -> Dual | JointDual:
         rows, labels = subproblem.select(targets)

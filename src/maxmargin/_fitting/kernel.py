@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from maxmargin._fitting.assembly import kernel_support
+from maxmargin._fitting.batches import Batches
 from maxmargin._fitting.explicit import shortcut_for
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
@@ -17,11 +18,13 @@ from maxmargin._kernels.training import kernel_among
 from maxmargin._limits import memory_bytes
 from maxmargin._model.scorers import KernelScorer
 from maxmargin._problems.dual import Dual
+from maxmargin._solvers.batch.spaces import KernelSpace
 from maxmargin._solvers.driver import Watcher
 from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._solvers.kernel.solve import solve
 from maxmargin._solvers.kernel.starts import along_path
 from maxmargin._solvers.solution import Solution, Start
+from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats
 
@@ -55,6 +58,8 @@ class KernelTraining(Training):
         self._kernel, self._matrix = options.kernel.among(X, options.gamma, weights, threads)
         self._is_definite = self._matrix.is_definite
         self._path: dict[int, tuple[Problem, Solution]] = {}
+        space = KernelSpace(self._matrix, options.fit_intercept)
+        self._batches = Batches(space, targets, cache_megabytes(options.cache_size) * 2**20)
 
     def solve(
         self, plan: Plan, earlier: Start | None, run: Run, threads: Threads
@@ -68,16 +73,17 @@ class KernelTraining(Training):
 
         def solve_one(k: int, own_threads: Threads, watch: Watcher) -> Solution:
             problem = self._problem(self._dual(plan, k), min(threads.count, len(subproblems)))
-            start = earlier and earlier.column(subproblems[k].output)
+            start = earlier.column(subproblems[k].output) if earlier else self._batches.start(k)
             return self._solve(problem, start, run, own_threads, watch)
 
-        return self._solve_each(solve_one, plan, run, threads)
+        at_once = partial(self._batches.solve, plan, run, threads)
+        return self._solve_each(solve_one, plan, run, threads, None if earlier else at_once)
 
     def solve_next(self, plan: Plan, run: Run, threads: Threads) -> list[Solution]:
         """Hand on each subproblem's cache, coefficients and scores."""
 
         def solve_one(k: int, threads: Threads, watch: Watcher) -> Solution:
-            dual, start = self._dual(plan, k), None
+            dual, start = self._dual(plan, k), self._batches.start(k)
             if k in self._path:
                 before, last = self._path[k]
                 problem, start = replace(before, dual=dual), along_path(last, before.dual, dual)
@@ -86,7 +92,8 @@ class KernelTraining(Training):
             self._path[k] = problem, self._solve(problem, start, run, threads, watch)
             return self._path[k][1]
 
-        return self._solve_each(solve_one, plan, run, threads)
+        at_once = partial(self._batches.solve, plan, run, threads, is_on_path=True)
+        return self._solve_each(solve_one, plan, run, threads, at_once)
 
     def scorer(self, plan: Plan, solutions: Sequence[Solution]) -> KernelScorer:
         keeps_vectors = self._kernel.function != "precomputed"
@@ -125,8 +132,10 @@ class KernelTraining(Training):
 
     def _solve_each(
         self, solve_one: Callable[[int, Threads, Watcher], Solution], plan: Plan, run: Run,
-        threads: Threads,
+        threads: Threads, at_once: Callable[[Progress], dict[int, Solution]] | None,
     ) -> list[Solution]:  # fmt: skip
         work = (len(self._rows) * plan.reduction.row_share) ** 2 * self._matrix.cost
         skip = partial(unstarted, plan, has_free_intercept=self._options.fit_intercept)
-        return run.solve_each(solve_one, skip, len(plan.reduction.subproblems), threads, work)
+        return run.solve_each(
+            solve_one, skip, len(plan.reduction.subproblems), threads, work, at_once
+        )

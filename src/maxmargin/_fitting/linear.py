@@ -7,18 +7,24 @@ from functools import partial
 import numpy as np
 
 from maxmargin._fitting.assembly import kernel_support, linear_scorer, plain_support
+from maxmargin._fitting.batches import Batches
 from maxmargin._fitting.linear_data import LinearData, require_room_for_weights
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.run import Run
 from maxmargin._fitting.training import Training, unstarted
 from maxmargin._model.scorers import LinearScorer
+from maxmargin._solvers.batch.spaces import LinearSpace
 from maxmargin._solvers.driver import Watcher
 from maxmargin._solvers.linear.problem import Objective
 from maxmargin._solvers.linear.solve import Method, solve
 from maxmargin._solvers.solution import Solution, Start
+from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
 from maxmargin._types import Data
+
+# For the inner products that a batch of small problems shares.
+_CACHE_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -37,19 +43,23 @@ class LinearTraining(Training):
         centre = options.intercept_penalty == 0 and plan.is_shift_invariant
         self._data = LinearData.of(X, targets.weights, threads, centre=centre, compact=True)
         self._last: Sequence[Start] = ()
+        space = LinearSpace(self._data.matrix, options.intercept_penalty)
+        self._batches = Batches(space, targets, _CACHE_BYTES)
 
     def solve(
         self, plan: Plan, earlier: Start | None, run: Run, threads: Threads
     ) -> list[Solution]:
         start = earlier and self._data.from_model(earlier, plan.reduction.n_outputs)
         subproblems = plan.reduction.subproblems
-        return self._solve(
-            plan, lambda k: start and start.column(subproblems[k].output), run, threads
-        )
+        if start is None:
+            at_once = partial(self._batches.solve, plan, run, threads)
+            return self._solve(plan, lambda k: None, run, threads, at_once)
+        return self._solve(plan, lambda k: start.column(subproblems[k].output), run, threads)
 
     def solve_next(self, plan: Plan, run: Run, threads: Threads) -> list[Solution]:
+        at_once = partial(self._batches.solve, plan, run, threads, is_on_path=True)
         self._last = solutions = self._solve(
-            plan, lambda k: self._last[k] if self._last else None, run, threads
+            plan, lambda k: self._last[k] if self._last else None, run, threads, at_once
         )
         return solutions
 
@@ -67,8 +77,9 @@ class LinearTraining(Training):
         return self._data.likely_cause()
 
     def _solve(
-        self, plan: Plan, start_of: Callable[[int], Start | None], run: Run, threads: Threads
-    ) -> list[Solution]:
+        self, plan: Plan, start_of: Callable[[int], Start | None], run: Run, threads: Threads,
+        at_once: Callable[[Progress], dict[int, Solution]] | None = None,
+    ) -> list[Solution]:  # fmt: skip
         data, subproblems = self._data, plan.reduction.subproblems
         method = Method(self._options.solver, run.settings, run.seed)
 
@@ -81,4 +92,5 @@ class LinearTraining(Training):
         work = data.matrix.n_rows * data.matrix.row_size * plan.reduction.row_share
         is_free, zeros = self._options.intercept_penalty == 0, np.zeros(len(data.centre))
         skip = partial(unstarted, plan, has_free_intercept=is_free, coef=zeros)
-        return run.solve_each(solve_one, skip, len(subproblems), threads, work)
+        at_once = at_once if method.solver == "auto" else None
+        return run.solve_each(solve_one, skip, len(subproblems), threads, work, at_once)

@@ -39,6 +39,11 @@ class Plan(ABC):
         """`coef` has a row for each output, if the model is linear."""
 
     @property
+    def has_plain_duals(self) -> bool:
+        """Say whether each is a `Dual` with a loss and a total of 0, as a batch needs."""
+        return False
+
+    @property
     def n_strata(self) -> int:
         return 1
 

@@ -28,22 +28,26 @@ class Run:
     def solve_each(
         self, solve: Callable[[int, Threads, Watcher], Result], skip: Callable[[int], Result],
         count: int, threads: Threads, work: float,
+        at_once: Callable[[Progress], dict[int, Result]] | None = None,
     ) -> list[Result]:  # fmt: skip
         """Solve `count` problems: side by side if that keeps the threads busy, else one by one.
 
         `skip` stands in once the time is up. `work` is the size of one pass over one problem.
+        `at_once` comes first, and `solve` gets only the problems that it leaves.
         """
-        is_in_turn = count < max(2, threads.count) or work < _WORK_FOR_A_THREAD
         with Progress(self.verbose, count, self.settings.tol) as progress:
+            results = at_once(progress) if at_once else {}
+            left = [k for k in range(count) if k not in results]
+            is_in_turn = len(left) < max(2, threads.count) or work < _WORK_FOR_A_THREAD
 
             def answer(k: int) -> Result:
                 if k > 0 and self.settings.seconds_left < (count - k) * _SECONDS_TO_SKIP:
                     return skip(k)
                 return solve(k, threads if is_in_turn else threads.alone(), progress.watcher(k))
 
-            if is_in_turn:
-                return [answer(k) for k in range(count)]
-            return threads.map(answer, range(count))
+            answers = map(answer, left) if is_in_turn else threads.map(answer, left)
+            results.update(zip(left, answers, strict=True))
+        return [results[k] for k in range(count)]
 
 
 def proof_of(outcomes: Sequence[Outcome], *, counts_each: bool = False) -> Proof:

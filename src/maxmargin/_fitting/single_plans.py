@@ -60,6 +60,10 @@ class TubePlan(_RegressionPlan):
     quantile: float
     box: Box
 
+    @property
+    def has_plain_duals(self) -> bool:
+        return True
+
     def dual(self, subproblem: Subproblem, targets: Targets) -> Dual:
         rows, y = subproblem.select(targets)
         costs = targets.costs(self.C, rows)

@@ -17,7 +17,9 @@ from maxmargin._solvers.driver import Bounds
 EXTENDED = np.longdouble
 EPSILON = 2.0**-52
 # A model's objective is known to at least this share of itself, or else it is audited.
-_OBJECTIVE_ACCURACY = 1e-6
+OBJECTIVE_ACCURACY = 1e-6
+# Kernel entries' errors have random signs, so their sum seldom strays by this many deviations.
+DEVIATIONS = 4
 
 
 class Estimate(NamedTuple):
@@ -50,7 +52,7 @@ def bounds_of(primal: Estimate, dual: Estimate, zero: float = 0.0) -> Bounds:
 
 
 def hides_objective(error: float, bounds: Bounds) -> bool:
-    return error > _OBJECTIVE_ACCURACY * abs(bounds.primal) and not bounds.is_zero
+    return error > OBJECTIVE_ACCURACY * abs(bounds.primal) and not bounds.is_zero
 
 
 def hides_proof(bounds: Bounds, tol: float) -> bool:

@@ -18,10 +18,11 @@ def pairwise_steps(
     block: Array, own: Subproblem, factor: float, floor: float, max_steps: int
 ) -> int:
     """Step until the violation falls by `factor`, or to `floor`. Return the number of steps."""
-    workspace = np.empty(len(block)), np.zeros(len(block), block.dtype)
+    diagonal, zeros = block.diagonal() + own.state.ridges, np.zeros(len(block), block.dtype)
     return smo.optimise(
-        block, own.state, own.edges, own.has_intercept, *workspace, factor, floor, max_steps
-    )
+        smo.Whole(block), own.state, own.edges, own.has_intercept, diagonal, zeros, factor, floor,
+        max_steps,
+    )  # fmt: skip
 
 
 def newton_work(n_free: int) -> float:

@@ -6,14 +6,12 @@ import numpy as np
 
 from maxmargin._solvers.certificate import best_intercepts
 from maxmargin._solvers.kernel.problem import Problem
-from maxmargin._solvers.rounding import EXTENDED, epsilon
+from maxmargin._solvers.rounding import DEVIATIONS, EXTENDED, epsilon
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 
 # A row counts as beyond the margin if it is so by this many score units, and by float32's error.
 _BEYOND = 0.01
-# The entries' errors have random signs, so their sum seldom strays by this many deviations.
-_DEVIATIONS = 4
 # An entry in extended precision takes about this many times as long as one in float64.
 _EXTENDED_COST = 400
 
@@ -97,4 +95,4 @@ class Scores:
         if self._dual.is_hard or self._dual.is_homogeneous:  # The user gets a rounded multiple.
             entry_error += epsilon(np.float64) / 4
         spread = entry_error * math.sqrt(terms @ terms) + epsilon(dtype) * terms.sum()
-        return _DEVIATIONS * spread * self._norms
+        return DEVIATIONS * spread * self._norms

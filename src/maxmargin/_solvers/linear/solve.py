@@ -13,7 +13,6 @@ from maxmargin._solvers.linear.handover import NEWTON_FIRST_UP_TO, Handover, new
 from maxmargin._solvers.linear.head_start import cold_newton
 from maxmargin._solvers.linear.interior_point import InteriorPoint, suits_interior_point
 from maxmargin._solvers.linear.newton import Newton
-from maxmargin._solvers.linear.pairwise import Pairwise, suits_pairwise
 from maxmargin._solvers.linear.problem import Examples, Objective
 from maxmargin._solvers.linear.row_space import RowSpace, rotation_work
 from maxmargin._solvers.linear.totals import TotalsWorkspace
@@ -67,19 +66,7 @@ def solve(
 
 
 def _choose_solver(space: Workspace, start: Start | None, method: Method) -> Solver:
-    coef, settings = space.begin_at(start), method.settings
-    is_plain = method.solver == "auto" and start is None and settings.max_iter is None
-    if not is_plain or not suits_pairwise(space):
-        return _choose_by_cost(space, coef, start is None, method)
-
-    def afresh() -> Solver:
-        space.alphas[...] = 0.0
-        return _choose_by_cost(space, coef, True, method)
-
-    return Pairwise(space, settings.tol, afresh)
-
-
-def _choose_by_cost(space: Workspace, coef: Floats, is_cold: bool, method: Method) -> Solver:
+    coef, is_cold = space.begin_at(start), start is None
     checker, objective, tol = space.checker, space.objective, method.settings.tol
     rotation = rotation_work(space)
 

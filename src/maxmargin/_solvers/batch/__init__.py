@@ -1,0 +1,1 @@
+"""The solver for batches of small duals."""

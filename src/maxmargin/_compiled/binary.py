@@ -11,7 +11,7 @@ import numpy as np
 from maxmargin._compiled.dual import Box, clip, gap_of, margin_of
 from maxmargin._compiled.jit import helper, loop
 from maxmargin._compiled.order import look_ahead, prefetch_row
-from maxmargin._compiled.rows import Rows, add_row, score
+from maxmargin._compiled.rows import Rows, add_row, entry, score, span
 from maxmargin._types import Array, Floats, Indices
 
 
@@ -177,6 +177,18 @@ def settle(state: State, working: Working, limit: float) -> None:
 
 
 @loop()
+def damped_norms(X: Rows, rows: Indices, rates: Floats, out: Floats) -> None:
+    """Write each row's squared norm, in which each column counts by its rate."""
+    for k, row in enumerate(rows):
+        total = 0.0
+        start, stop = span(X, row)
+        for position in range(start, stop):
+            column, value = entry(X, row, position)
+            total += rates[column] * value * value
+        out[k] = total
+
+
+@loop()
 def sweep(
     X: Rows,
     state: State,
@@ -184,12 +196,14 @@ def sweep(
     norms: Floats,
     order: Indices,
     coef: Floats,
+    rates: Floats,
     intercept_rate: float,
     threshold: float,
     gains: Floats,
 ) -> tuple[float, float, float]:
     """Maximise the dual along each listed row in turn, keeping `coef` equal to w(alpha).
 
+    If `rates` is not empty, each weight follows w(alpha) only at its rate.
     `gains` gets about what each row gained, or -1 if a bound holds it by more than `threshold`.
     Returns the change in `sum(multiplier * sign)`, the rows' part of the gap as it was met, and the
     largest violation.
@@ -211,7 +225,13 @@ def sweep(
         updated = clip(alpha + (ascent / curvature if curvature > 0 else 1.0 + alpha), box.limit)
         state.alphas[member], gains[k] = updated, cost * ascent * (updated - alpha)
         scale = sign * cost * (updated - alpha)
-        add_row(X, row, scale, coef)
+        if len(rates):
+            start, stop = span(X, row)
+            for position in range(start, stop):
+                column, value = entry(X, row, position)
+                coef[column] += scale * value * rates[column]
+        else:
+            add_row(X, row, scale, coef)
         coef[-1] += intercept_rate * scale
         imbalance += scale
     return imbalance, gap, worst

@@ -57,6 +57,7 @@ class BinaryShard(Shard):
         )
         self._working = self._buffers
         self._best = np.empty(0, np.intp), np.empty(0)
+        self._rates = np.empty(0)
 
     @staticmethod
     def alphas_of(examples: Examples, dual_coef: Floats) -> Floats:
@@ -127,6 +128,12 @@ class BinaryShard(Shard):
         is_settled |= (alphas == limit) & (ascent > threshold)
         return np.flatnonzero(~is_settled).astype(np.uint32)
 
+    def damp(self, rates: Floats) -> Floats:
+        """Have sweeps move each weight at its rate, and return the norms that they then need."""
+        self._rates, norms = rates, np.empty(len(self.examples))
+        binary.damped_norms(self._X, self._state.rows, rates, norms)
+        return norms
+
     def sweep(
         self,
         order: Indices,
@@ -137,7 +144,7 @@ class BinaryShard(Shard):
         gains: Floats,
     ) -> Sweep:
         met = binary.sweep(
-            self._X, self._state, self._box, norms, order, coef, rate, threshold, gains
+            self._X, self._state, self._box, norms, order, coef, self._rates, rate, threshold, gains
         )
         return Sweep(*met, len(order))
 

@@ -11,7 +11,9 @@ import numpy as np
 
 from maxmargin._compiled.order import shuffle
 from maxmargin._solvers.driver import Bounds
+from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.checks import Checker
+from maxmargin._solvers.linear.damping import Damping
 from maxmargin._solvers.linear.shards import Shard
 from maxmargin._types import Floats, Indices
 
@@ -28,8 +30,9 @@ class CoordinateDescent:
     patience = 30
 
     def __init__(
-        self, checker: Checker, rows: Shard, warm: Floats | None, tol: float, seed: int
-    ) -> None:
+        self, checker: Checker, rows: Shard, warm: Floats | None, tol: float, seed: int,
+        damping: Damping | None = None,
+    ) -> None:  # fmt: skip
         """`rows` holds every row, and the same alphas as the checker's shards.
 
         `warm` are the weights that go with those alphas, or None if the alphas are all zero.
@@ -37,14 +40,20 @@ class CoordinateDescent:
         self._checker, self._rows, self._tol = checker, rows, tol
         self._objective = objective = checker.objective
         self._rng = np.random.default_rng(seed)
-        self._norms = rows.examples.matrix.squared_norms(rows.examples.dual.points)
+        self._coef = objective.first_coef() if warm is None else warm
+        self._damping = damping
+        if damping:
+            assert isinstance(rows, BinaryShard)
+            self._norms = rows.damp(damping.rates)
+            damping.anchor_at(self._coef)
+        else:
+            self._norms = rows.examples.matrix.squared_norms(rows.examples.dual.points)
         if objective.has_free_intercept:
             self._intercept_rate = _INTERCEPT_RATE * float(
                 max(self._norms.mean(), objective.score_unit / rows.examples.dual.costs.mean())
             )
         else:
             self._intercept_rate = 1 / objective.intercept_penalty
-        self._coef = objective.first_coef() if warm is None else warm
         self._imbalance = np.zeros(objective.shape[1:])
         self._threshold = math.inf
         self._allowed_gap = 0.0
@@ -57,6 +66,8 @@ class CoordinateDescent:
     def advance(self) -> bool:
         gains, gap, worst = self._sweep(self._active)
         is_adrift = False
+        if self._damping:
+            self._damping.move_anchor(self._coef)
         if self._objective.has_free_intercept:
             self._coef[-1] += self._intercept_rate * self._imbalance
             drag = self._objective.score_unit * float(np.abs(self._imbalance).sum())
@@ -104,6 +115,8 @@ class CoordinateDescent:
         self._allowed_gap = self._tol * self._checker.bounds.dual
         # Starting again from the exact w(alpha) sheds the rounding errors of the updates.
         self._coef[:-1], self._imbalance[...] = dual_w[:-1], dual_w[-1]
+        if self._damping:
+            self._damping.apply(self._coef)
         if not self._objective.has_free_intercept:
             self._coef[-1] = self._intercept_rate * self._imbalance
         self._active = self._rows.unsettled(self._threshold)

@@ -9,6 +9,7 @@ from maxmargin._problems.dual import Dual
 from maxmargin._solvers.driver import Bounds, Settings, Solver, Stop, Watcher, run
 from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.coordinate import CoordinateDescent
+from maxmargin._solvers.linear.damping import damping_for
 from maxmargin._solvers.linear.handover import NEWTON_FIRST_UP_TO, Handover, newton_passes
 from maxmargin._solvers.linear.head_start import cold_newton
 from maxmargin._solvers.linear.interior_point import InteriorPoint, suits_interior_point
@@ -85,10 +86,11 @@ def _choose_solver(space: Workspace, start: Start | None, method: Method) -> Sol
             return cold_newton(checker, method.settings, space.threads)
         return newton(coef)
     warm = coef if space.alphas.any() else None
-    descent = CoordinateDescent(checker, space.shard(slice(None)), warm, tol, method.seed)
+    descend = partial(CoordinateDescent, checker, space.shard(slice(None)), warm, tol, method.seed)
     if method.solver == "coordinate":
-        return descent
-    return Handover(descent, lambda: newton(checker.coef.copy()), newton_cost, tol)
+        return descend()
+    damping = None if objective.joint_loss else damping_for(space.examples, objective.score_unit)
+    return Handover(descend(damping), lambda: newton(checker.coef.copy()), newton_cost, tol)
 
 
 def _rescue(space: Workspace, tol: float) -> Solver | None:

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import scipy.sparse
 from sklearn.datasets import load_svmlight_files
 from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -75,6 +76,15 @@ def embeddings(n_rows: int, n_features: int, n_classes: int) -> tuple[np.ndarray
     X = rng.normal(size=(n_rows, n_features)) + 0.25 * rng.normal(size=(n_classes, n_features))[y]
     X = X / np.sqrt(np.arange(1, n_features + 1)) + 0.15 * rng.normal(size=n_features)
     return X / np.linalg.norm(X, axis=1, keepdims=True), y
+
+
+def with_category(n_levels: int) -> tuple:
+    """Return 5,000 rows of four unscaled numbers, beside a random category as one-hot columns."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 4))
+    y = X[:, 0] + 0.5 * rng.normal(size=5000) > 0
+    category = scipy.sparse.eye_array(n_levels, format="csr")[rng.integers(n_levels, size=5000)]
+    return scipy.sparse.hstack([X * [1, 10, 100, 1000], category], format="csr"), y
 
 
 def noise(n_rows: int, n_features: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from maxmargin import LinearSVC, NotSeparableError, losses
 from maxmargin._solvers.feasibility import balancing_scales
-from maxmargin._solvers.linear import newton, newton_step
+from maxmargin._solvers.linear import newton_step
 from tests import oracles
 from tests.samples import noisy, seeds, weighted_problem
 from tests.solvers.test_linear_certificate import INTERCEPTS
@@ -75,8 +75,7 @@ def test_conjugate_gradients_reach_the_same_optimum(loss, fit_intercept, monkeyp
     X, y = load_iris(return_X_y=True)
     model = LinearSVC(multi_class=loss, solver="newton", fit_intercept=fit_intercept)
     direct = model.fit(X, y).objective_
-    for module in (newton, newton_step):
-        monkeypatch.setattr(module, "MAX_DIRECT_SIZE", 0)
+    monkeypatch.setattr(newton_step, "MAX_DIRECT_SIZE", 0)
     assert model.fit(X, y).objective_ == pytest.approx(direct, rel=1e-4)
 
 

@@ -6,10 +6,15 @@ from collections.abc import Callable
 from maxmargin._solvers.driver import Bounds, Solver
 from maxmargin._solvers.linear.coordinate import CoordinateDescent
 from maxmargin._solvers.linear.newton import Newton
-from maxmargin._solvers.linear.newton_step import MAX_DIRECT_SIZE
+from maxmargin._solvers.linear.newton_step import (
+    DEAR_FACTORISATION,
+    MAX_DIRECT_SIZE,
+    factorisation_passes,
+)
 
 # Coordinate descent seldom needs fewer passes than this, so up to here Newton goes first.
 NEWTON_FIRST_UP_TO = 150
+_BY_CONJUGATE_GRADIENTS = 500
 
 
 def newton_passes(n_weights: int, n_classes: int, pass_size: float, rotation: float) -> float:
@@ -17,11 +22,10 @@ def newton_passes(n_weights: int, n_classes: int, pass_size: float, rotation: fl
 
     `rotation` is the work of finding the rows' space, if it is to run there.
     """
-    if n_weights > MAX_DIRECT_SIZE:
-        return 500
-    # A factorisation's operations run about 50 times as fast as those of a pass.
-    factorisation = (n_weights * max(1, n_classes - 1) / n_classes) ** 3 / 3 / 50
-    return 40 + (40 * factorisation + rotation / 4) / max(pass_size, 20_000)
+    factorisation = factorisation_passes(n_weights, n_classes, pass_size)
+    if n_weights > MAX_DIRECT_SIZE or (factorisation > DEAR_FACTORISATION and not rotation):
+        return _BY_CONJUGATE_GRADIENTS
+    return 40 + 40 * factorisation + rotation / 4 / max(pass_size, 20_000)
 
 
 class Handover:

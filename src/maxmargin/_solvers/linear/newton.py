@@ -20,7 +20,7 @@ import numpy as np
 
 from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.linear.checks import Checker
-from maxmargin._solvers.linear.newton_step import MAX_DIRECT_SIZE, NewtonStep
+from maxmargin._solvers.linear.newton_step import NewtonStep
 from maxmargin._solvers.linear.shards import Move, Proximal, Shard
 from maxmargin._threads import Threads
 from maxmargin._types import Floats
@@ -68,7 +68,7 @@ class Newton:
         self._checker, self.coef, self._tol = checker, coef, tol
         self._scale = scale = checker.scale
         self._objective, self._shards = checker.objective, checker.shards
-        self._step = NewtonStep(self._objective, self._shards, scale.cost, threads)
+        self._step = NewtonStep(self._objective, self._shards, scale, threads)
         self._penalties = self._objective.penalties()
         stiffest = _FIRST_CONDITION / (scale.cost * scale.squared_norm or 1.0)
         self._sigma = sigma or min(0.5 / self._objective.score_unit, stiffest)
@@ -102,7 +102,7 @@ class Newton:
             self._threshold = math.inf  # Shrunk rows may have reached the band.
             return True
         if not self._is_solved(current, length, decrease=-slope * length / 2):
-            return current.n_steps >= _LONGEST_ROUND
+            return current.n_steps >= _LONGEST_ROUND or self._step.is_overspending
         self._sigma *= _GROWTH_AFTER_ONE_STEP if current.n_steps == 1 else _GROWTH
         self._threshold = _THRESHOLD * current.drift + 1 / self._sigma
         return True
@@ -110,8 +110,9 @@ class Newton:
     def _begin_round(self) -> _Round:
         memory = 1 / (1 + self._sigma * self._objective.box.smoothing)
         proximal = Proximal(memory, self._sigma * memory)
-        whole_gram = self.coef.size <= MAX_DIRECT_SIZE
-        sums = self._shards.sum(Shard.begin, proximal, self._threshold, whole_gram)
+        if self._step.is_overspending or self._idle_checks >= 2:
+            self._step.factorise_from_now_on()
+        sums = self._shards.sum(Shard.begin, proximal, self._threshold, self._step.is_direct)
         return _Round(proximal, self._absorb(sums))
 
     def _absorb(self, sums: Move) -> Move:
@@ -132,7 +133,7 @@ class Newton:
         if gap + residual <= 0.9 * self._allowed_gap or residual <= _ROUND_ACCURACY * gap:
             return True
         # A step within one quadratic piece is exact. One more removes its rounding errors.
-        stayed = current.sums.n_crossed == 0 and length > 0.5 and self.coef.size <= MAX_DIRECT_SIZE
+        stayed = current.sums.n_crossed == 0 and length > 0.5 and self._step.is_direct
         current.n_exact_steps += stayed or decrease <= 1e-11 * self._allowed_gap
         if current.n_exact_steps >= 2 + self._idle_checks:
             return True

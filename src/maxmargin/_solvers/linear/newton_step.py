@@ -6,13 +6,15 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack
 
-from maxmargin._solvers.linear.problem import Objective
+from maxmargin._solvers.linear.problem import Objective, Scale
 from maxmargin._solvers.linear.shards import Move, Shard, Shards
 from maxmargin._threads import Threads
 from maxmargin._types import Floats
 
 # Beyond this many weights, conjugate gradients replace the Gram matrix and its factorisation.
 MAX_DIRECT_SIZE = 2500
+# Up to there they are still tried first, if a factorisation costs more than this many passes.
+DEAR_FACTORISATION = 50
 
 _CG_ACCURACY = 0.1
 _MAX_CG_STEPS = 500
@@ -22,23 +24,45 @@ _LINE_ACCURACY = 0.05
 _MAX_TRIALS = 100
 
 
+def factorisation_passes(n_weights: int, n_classes: int, pass_size: float) -> float:
+    """Its operations run about 50 times as fast as a pass's, and a pass has a fixed cost."""
+    return (n_weights * max(1, n_classes - 1) / n_classes) ** 3 / 3 / 50 / max(pass_size, 20_000)
+
+
 class NewtonStep:
-    def __init__(self, objective: Objective, shards: Shards, cost: float, threads: Threads) -> None:
-        self._objective, self._shards, self._cost, self._threads = objective, shards, cost, threads
-        self._penalties = objective.penalties()
-        self._is_direct = self._penalties.size <= MAX_DIRECT_SIZE
+    def __init__(
+        self, objective: Objective, shards: Shards, scale: Scale, threads: Threads
+    ) -> None:
+        self._objective, self._shards, self._threads = objective, shards, threads
+        self._cost, self._penalties = scale.cost, objective.penalties()
+        size = self._penalties.size
+        self._may_factorise = size <= MAX_DIRECT_SIZE
+        self._direct_cost = factorisation_passes(size, objective.n_classes, scale.pass_size)
+        self.is_direct = self._may_factorise and self._direct_cost <= DEAR_FACTORISATION
+        self._n_products = 0  # for the last direction
+
+    @property
+    def is_overspending(self) -> bool:
+        """Say whether conjugate gradients have turned out dearer than a factorisation."""
+        has_choice = self._may_factorise and not self.is_direct
+        return has_choice and self._n_products >= min(self._direct_cost, _MAX_CG_STEPS)
+
+    def factorise_from_now_on(self) -> None:
+        """Do so if there are few enough weights. It may be called only between rounds."""
+        self.is_direct = self._may_factorise
 
     def direction(self, gradient: Floats, sums: Move, stiffness: float) -> Floats:
         """Solve `(penalties + stiffness * Gram) direction = -gradient`."""
         curvature, shape = sums.curvature, gradient.shape
-        band_diagonal = (curvature.diagonal() if self._is_direct else curvature).reshape(shape)
+        band_diagonal = (curvature.diagonal() if self.is_direct else curvature).reshape(shape)
         # An empty band gives a free intercept no curvature, so it is lent that of one row.
         intercepts = slice(self._objective.n_features, None)
         own, diagonal = band_diagonal[intercepts], self._penalties.copy()
         diagonal[intercepts] += stiffness * np.where(
             own > 1e-9 * self._cost, 1e-10 * own, self._cost
         )
-        if not self._is_direct:
+        if not self.is_direct:
+            self._n_products = 0
             preconditioner = diagonal + _DIAGONAL_SHARE * stiffness * band_diagonal
             return _solve_by_cg(
                 lambda vector: self._multiply(vector, stiffness, diagonal),
@@ -80,6 +104,7 @@ class NewtonStep:
 
     def _multiply(self, vector: Floats, stiffness: float, diagonal: Floats) -> Floats:
         self._threads.checkpoint()
+        self._n_products += 1
         product = self._shards.sum(Shard.gram_product, vector)
         product *= stiffness
         product += diagonal * vector

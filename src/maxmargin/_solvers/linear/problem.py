@@ -152,6 +152,7 @@ class Scale:
     cost: float
     squared_norm: float
     is_dense: bool
+    pass_size: float = math.inf  # the work of a pass, which over a network is not worth counting
 
 
 def _half_square(values: Floats) -> float:

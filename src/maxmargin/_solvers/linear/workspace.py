@@ -29,7 +29,8 @@ class Workspace:
         self.pass_size = examples.size * objective.n_classes
         self._shards = self._cut()
         cost = float(examples.dual.costs.sum()) / len(examples)
-        scale = Scale(len(examples), cost, examples.squared_norm, examples.matrix.is_dense)
+        sizes = examples.squared_norm, examples.matrix.is_dense, self.pass_size
+        scale = Scale(len(examples), cost, *sizes)
         self.checker = Checker(objective, LocalShards(self._shards, threads), scale, tol)
 
     def shard(self, part: slice) -> Shard:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.preprocessing import scale
 
 from benchmarks import datasets
@@ -181,4 +181,11 @@ EVERYDAY_KERNEL = [
     _embeddings(400, 384, 20),
     _embeddings(2000, 20, 100),
     Case("20newsgroups, a quarter, odd against even", _odd_newsgroups),
+]
+# Each pair differs in a way that should not change the time by much.
+NEIGHBOURS = [
+    Case("a category of 2,000 levels", partial(datasets.with_category, 2000)),
+    Case("a category of 3,000 levels", partial(datasets.with_category, 3000)),
+    Case("imdb, raw counts", lambda: datasets.vectorised("imdb", CountVectorizer())),
+    Case("imdb, tf-idf", _words("imdb")),
 ]

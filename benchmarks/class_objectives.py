@@ -10,6 +10,11 @@ import scipy.sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 
 
+def excess_over(lower_bounds: np.ndarray, objectives: np.ndarray) -> float:
+    """Return how far the subproblems' objectives are above the optimum, as a share of it."""
+    return max(float(np.sum(objectives) / np.sum(lower_bounds)) - 1, 0.0)
+
+
 def scale_gamma(X) -> float:
     variance = X.multiply(X).mean() - X.mean() ** 2 if scipy.sparse.issparse(X) else X.var()
     return 1 / (X.shape[1] * variance)
@@ -47,8 +52,7 @@ def rest_objectives(model, X, y) -> np.ndarray:
 
 def rest_lower_bounds(model, X, y) -> np.ndarray:
     """Return the dual objective of each class. Only our `LinearSVC` has `dual_coef_`."""
-    coefs = np.zeros((len(y), len(model.coef_)))
-    coefs[model.support_] = model.dual_coef_.T
+    coefs = _coefs_by_row(model, len(y))
     alphas, squares = _signs(y) * coefs, ((X.T @ coefs) ** 2).sum(axis=0)
     assert alphas.min() >= 0
     if model.intercept_scaling is None:
@@ -60,6 +64,26 @@ def rest_lower_bounds(model, X, y) -> np.ndarray:
     else:
         assert alphas.max() <= model.C * (1 + 1e-9)
     return alphas.sum(axis=0) - squares / 2
+
+
+def joint_objective(coef: np.ndarray, X, y, C: float) -> float:
+    """Return Crammer and Singer's objective, with no intercept."""
+    scores, is_own = X @ coef.T, _signs(y) > 0
+    shortfalls = ~is_own + scores - scores[is_own][:, None]
+    return (coef**2).sum() / 2 + C * shortfalls.max(axis=1).sum()
+
+
+def joint_lower_bound(model, X, y) -> float:
+    coefs, is_own = _coefs_by_row(model, len(y)), _signs(y) > 0
+    assert (coefs <= is_own * model.C * (1 + 1e-9)).all()
+    assert np.abs(coefs.sum(axis=1)).max() <= 1e-9 * model.C
+    return coefs[is_own].sum() - ((X.T @ coefs) ** 2).sum() / 2
+
+
+def _coefs_by_row(model, n_rows: int) -> np.ndarray:
+    coefs = np.zeros((n_rows, len(model.coef_)))
+    coefs[model.support_] = model.dual_coef_.T
+    return coefs
 
 
 def _signs(y) -> np.ndarray:

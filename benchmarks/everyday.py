@@ -3,22 +3,17 @@
 import timeit
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 
-import numpy as np
 from sklearn import svm
 
 import maxmargin
 from benchmarks import cases, tables
-from benchmarks.class_objectives import pair_bounds, rest_lower_bounds, rest_objectives
+from benchmarks.class_objectives import excess_over, pair_bounds, rest_lower_bounds, rest_objectives
+from benchmarks.race import TIGHT
 from benchmarks.timing import Timed, alternating, timed
 
-# The optimum is bounded from below by the recomputed dual objective of a fit to this `tol`.
-TIGHT = 1e-9
 SCIKIT_LEARNS_PROBLEM = {"loss": "squared_hinge", "intercept_scaling": 1}
-
-
-def _excess(objectives: np.ndarray, lower_bounds: np.ndarray) -> float:
-    return max(objectives.sum() / lower_bounds.sum() - 1, 0.0)
 
 
 def _side(model, X, y, summarise: Callable) -> Callable[[], Timed]:
@@ -32,7 +27,7 @@ def _linear_case(case: cases.Case) -> list[Timed]:
 
     def excess_in(**problem) -> Callable:
         lowest = rest_lower_bounds(maxmargin.LinearSVC(**problem, tol=TIGHT).fit(X, y), X, y)
-        return lambda model: _excess(rest_objectives(model, X, y), lowest)
+        return lambda model: excess_over(lowest, rest_objectives(model, X, y))
 
     excess = excess_in(**SCIKIT_LEARNS_PROBLEM)
     return alternating(
@@ -50,14 +45,10 @@ def _kernel_case(case: cases.Case) -> tuple[list[Timed], list[Timed]]:
 
     def summarise(model) -> tuple[float, Timed]:
         seconds = min(timeit.repeat(partial(model.predict, X[:1]), number=1, repeat=200))
-        return _excess(pair_bounds(model, X, y)[0], lowest), Timed(seconds, True)
+        return excess_over(lowest, pair_bounds(model, X, y)[0]), Timed(seconds, True)
 
     runs = alternating(*(_side(model, X, y, summarise) for model in models))
     return [Timed(run.seconds, run.result[0]) for run in runs], [run.result[1] for run in runs]
-
-
-def _cell(run: Timed) -> str:
-    return f"{run}, {tables.percent(run.result)}"
 
 
 def _run_linear(chosen: Callable) -> None:
@@ -69,10 +60,8 @@ def _run_linear(chosen: Callable) -> None:
     for case in chosen(cases.EVERYDAY_LINEAR):
         theirs, same, default = _linear_case(case)
         results.append(((same, theirs), (default, theirs)))
-        tables.row(
-            case.name, _cell(theirs), _cell(same), tables.speedup(same, theirs), _cell(default),
-            tables.speedup(default, theirs),
-        )  # fmt: skip
+        cells = ((tables.cell(ours), tables.speedup(ours, theirs)) for ours in (same, default))
+        tables.row(case.name, tables.cell(theirs), *chain(*cells))
     same, default = (tables.mean_speedup([pairs[k] for pairs in results]) for k in range(2))
     print(f"\nGeometric means: {same} on the same problem, {default} at each side's defaults.")
 
@@ -88,13 +77,22 @@ def _run_kernel(chosen: Callable) -> None:
         fits.append(fit[::-1])
         predictions.append(prediction[::-1])
         tables.row(
-            case.name, *map(_cell, fit), tables.speedup(*fits[-1]), *prediction,
+            case.name, *map(tables.cell, fit), tables.speedup(*fits[-1]), *prediction,
             tables.speedup(*predictions[-1]),
         )  # fmt: skip
     means = map(tables.mean_speedup, (fits, predictions))
     print("\nGeometric means: {} to fit, {} to predict one row.".format(*means))
 
 
+def _run_neighbours(chosen: Callable) -> None:
+    tables.header("LinearSVC on", "time and gap")
+    found = list(chosen(cases.NEIGHBOURS))
+    sides = (_side(maxmargin.LinearSVC(), *c.load(), lambda m: m.duality_gap_) for c in found)
+    for case, timing in zip(found, alternating(*sides) if found else (), strict=True):
+        tables.row(case.name, tables.cell(timing))
+
+
 def run(chosen: Callable, cap: float) -> None:
     _run_linear(chosen)
     _run_kernel(chosen)
+    _run_neighbours(chosen)

@@ -9,10 +9,10 @@ from sklearn import svm
 import maxmargin
 from benchmarks import cases, tables
 from benchmarks.objectives import bounds, relative_gap, tube_loss
+from benchmarks.race import as_accurate
 from benchmarks.timing import Timed, alternating, timed
 
 PEER_CAP = 300
-DEFAULT_TOL = 1e-4
 
 
 def _linear_case(case: cases.FamilyCase) -> tuple[Timed, Timed]:
@@ -48,8 +48,9 @@ def _kernel_case(case: cases.FamilyCase) -> dict[str, Timed]:
     runs = {"default": side("maxmargin")()}
     for name, peer in peers.items():
         first = peer()
-        ours = side("maxmargin", tol=min(DEFAULT_TOL, first.result or DEFAULT_TOL))
-        runs[name], runs[f"ours against {name}"] = alternating(peer, ours, first=first)
+        runs[f"ours against {name}"], runs[name] = as_accurate(
+            peer, first, first.result, lambda tol: side("maxmargin", tol=tol)()
+        )
     return runs
 
 

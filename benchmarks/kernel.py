@@ -1,89 +1,93 @@
-"""RBF SVMs on dense float64 input."""
+"""RBF SVMs. We get dense float64 rows, and each peer the format in which it is quickest."""
 
 import time
 from collections.abc import Callable
 from functools import partial
-from itertools import combinations
+from importlib import import_module
 
 import numpy as np
-from sklearn import svm
-from sklearn.metrics.pairwise import rbf_kernel
+import scipy.sparse
 
 import maxmargin
 from benchmarks import cases, datasets, tables
+from benchmarks.class_objectives import pair_bounds
+from benchmarks.race import as_accurate
 from benchmarks.timing import Timed, extra_memory, timed
 
 PEER_CAP = 300
 TEST_ROWS = 10_000
+# A peer's formats are tried on one row in this many.
+_THINNING = 6
+_FORMATS = {
+    "dense": np.asarray,
+    "CSR": scipy.sparse.csr_matrix,
+    "float32": np.float32,
+    "float32 CSR": partial(scipy.sparse.csr_matrix, dtype=np.float32),
+}
+# scikit-learn turns float32 into float64.
+_PEERS = {"scikit-learn": ("sklearn", ["dense", "CSR"]), "intelex": ("sklearnex", list(_FORMATS))}
 
 
-def recomputed_gap(model, X, y, C: float, gamma: float) -> float:
-    """Return the largest relative gap over class pairs, in float64, from the public attributes."""
-    classes, support = np.unique(y), np.asarray(model.support_)
-    dual_coef, gaps = np.asarray(model.dual_coef_, dtype=np.float64), []
-    for (i, j), intercept in zip(
-        combinations(range(len(classes)), 2), model.intercept_, strict=True
-    ):
-        coefs = dual_coef[j - 1] * (y[support] == classes[i]) + dual_coef[i] * (
-            y[support] == classes[j]
-        )
-        vectors, coefs = support[coefs != 0], coefs[coefs != 0]
-        rows = np.flatnonzero(np.isin(y, classes[[i, j]]))
-        scores = np.zeros(len(y))
-        for part in np.array_split(rows, len(rows) // 1000 + 1):
-            scores[part] = rbf_kernel(X[part], X[vectors], gamma=gamma) @ coefs
-        signs = np.where(y[rows] == classes[j if len(classes) == 2 else i], 1, -1)
-        square = coefs @ scores[vectors]
-        primal = square / 2 + C * np.maximum(0, 1 - signs * (scores[rows] + intercept)).sum()
-        gaps.append(1 - (np.abs(coefs).sum() - square / 2) / primal)
-    return max(gaps)
+class _Side:
+    def __init__(self, case: cases.Case, module: str, layout: str, **options) -> None:
+        self._X, self._y, X_test, _ = case.load()
+        self._rows, self._new = map(_FORMATS[layout], (self._X, X_test[:TEST_ROWS]))
+        self._module, self._options = module, {"C": case.C, "gamma": case.gamma, **options}
+
+    def __call__(self) -> Timed:
+        """The result is the largest gap over class pairs, and the time to predict."""
+        return timed(self._fit, self._summarise, PEER_CAP, warm_up=partial(self._fit, _THINNING))
+
+    def trial(self) -> float:
+        job = partial(self._fit, _THINNING)
+        return timed(job, bool, PEER_CAP, warm_up=partial(self._fit, 10 * _THINNING)).seconds
+
+    def _fit(self, step: int = 1):
+        model = import_module(self._module).SVC(**self._options)
+        return model.fit(self._rows[::step] if step > 1 else self._rows, self._y[::step])
+
+    def _summarise(self, model) -> tuple[float, Timed]:
+        times = []
+        while len(times) < 5 and sum(times) < 2:
+            started = time.perf_counter()
+            model.predict(self._new)
+            times.append(time.perf_counter() - started)
+        primals, duals = pair_bounds(model, self._X, self._y)
+        return float((1 - duals / primals).max()), Timed(min(times), True)
 
 
-def _intelex(**options):
-    from sklearnex.svm import SVC
-
-    return SVC(**options)
-
-
-def _run_case(case: cases.Case) -> dict[str, Timed]:
-    X, y, X_test, _ = case.load()
-    gamma = 1 / (X.shape[1] * X.var()) if case.gamma == "scale" else case.gamma
-
-    def side(make: Callable, dtype: type = np.float64) -> Timed:
-        rows, new = X.astype(dtype), X_test[:TEST_ROWS].astype(dtype)
-
-        def fit(step: int = 1):
-            return make(C=case.C, gamma=case.gamma).fit(rows[::step], y[::step])
-
-        def summarise(model) -> tuple[float, Timed]:
-            times = []
-            while len(times) < 5 and sum(times) < 2:
-                started = time.perf_counter()
-                model.predict(new)
-                times.append(time.perf_counter() - started)
-            return recomputed_gap(model, X, y, case.C, gamma), Timed(min(times), True)
-
-        return timed(fit, summarise, PEER_CAP, warm_up=partial(fit, 8))
-
-    results = {"ours": side(maxmargin.SVC), "sklearn": side(partial(svm.SVC, cache_size=2000))}
-    if tables.is_installed("sklearnex"):
-        intelex = partial(_intelex, cache_size=2000)
-        results |= {"intelex": side(intelex), "intelex32": side(intelex, np.float32)}
-    return results
-
-
-def _compare(results: dict[str, dict[str, Timed]], name: str) -> list[str]:
-    sides = results[name]
-    peers = ("sklearn", "intelex")
-    return [tables.speedup(sides["ours"], sides[peer]) if peer in sides else "" for peer in peers]
-
-
-def _means(results: dict[str, dict[str, Timed]]) -> str:
-    sklearn, intelex = (
-        tables.mean_speedup([(s["ours"], s[peer]) for s in results.values() if peer in s])
-        for peer in ("sklearn", "intelex")
+def _against(case: cases.Case, package: str, layouts: list[str]) -> tuple[str, Timed, Timed]:
+    """Return the peer's best format, our run and its."""
+    side = partial(_Side, case, f"{package}.svm", cache_size=2000)
+    layout = min(layouts, key=lambda layout: side(layout).trial())
+    first = (peer := side(layout))()
+    gap = None if first.was_capped else first.result[0]
+    return layout, *as_accurate(
+        peer, first, gap, lambda tol: _Side(case, "maxmargin", "dense", tol=tol)()
     )
-    return f"\nGeometric means: {sklearn} scikit-learn, {intelex} intelex."
+
+
+def _fit_cell(run: Timed) -> str:
+    return str(run) if run.was_capped else f"{run}, {run.result[0]:.0e}"
+
+
+def _race(peer: str, chosen: Callable) -> None:
+    tables.header(
+        f"against {peer}", "its format", "its fit", "maxmargin, as accurate", "ratio, fit",
+        "its prediction", "ours", "ratio, prediction",
+    )  # fmt: skip
+    fits, predictions = [], []
+    for case in chosen(cases.KERNEL):
+        layout, ours, theirs = _against(case, *_PEERS[peer])
+        fits.append((ours, theirs))
+        cells = ["", "", ""]
+        if not theirs.was_capped:
+            predictions.append((ours.result[1], theirs.result[1]))
+            cells = [*reversed(predictions[-1]), tables.speedup(*predictions[-1])]
+        fit_cells = _fit_cell(theirs), _fit_cell(ours), tables.speedup(ours, theirs)
+        tables.row(case.name, layout, *fit_cells, *cells)
+    means = map(tables.mean_speedup, (fits, predictions))
+    print("\nGeometric means: {} to fit, {} to predict.".format(*means))
 
 
 def _large_fits() -> None:
@@ -111,27 +115,7 @@ def _large_fits() -> None:
 
 
 def run(chosen: Callable, cap: float) -> None:
-    sides = ("ours", "sklearn", "intelex", "intelex32")
-    ratios = ("against scikit-learn", "against intelex")
-    tables.header(
-        "training", "maxmargin", "scikit-learn", "intelex", "intelex given float32", *ratios
-    )
-    fits: dict[str, dict[str, Timed]] = {}
-    for case in chosen(cases.KERNEL):
-        runs = fits[case.name] = _run_case(case)
-        cells = {k: r if r.was_capped else f"{r}, {r.result[0]:.0e}" for k, r in runs.items()}
-        tables.row(
-            case.name, *(cells.get(side, "not run") for side in sides), *_compare(fits, case.name)
-        )
-    print(_means(fits))
-    tables.header("prediction", "maxmargin", "scikit-learn", "intelex", *ratios)
-    predictions = {
-        name: {side: run.result[1] for side, run in runs.items() if not run.was_capped}
-        for name, runs in fits.items()
-    }
-    for name, runs in predictions.items():
-        tables.row(
-            name, *(runs.get(side, "not run") for side in sides[:3]), *_compare(predictions, name)
-        )
-    print(_means(predictions))
+    for peer, (package, _) in _PEERS.items():
+        if tables.is_installed(package):
+            _race(peer, chosen)
     _large_fits()

@@ -5,8 +5,6 @@ from functools import partial
 
 import numpy as np
 import scipy.sparse
-from sklearn import svm
-from sklearn.datasets import load_iris
 
 import maxmargin
 from benchmarks import cases, tables
@@ -62,13 +60,3 @@ def run(chosen: Callable, cap: float) -> None:
         one, two, gain = _by_threads(maxmargin.SVC(C=case.C, gamma=case.gamma), X, y, _kernel_rows)
         once = two.result * len(y) * 2 * X.shape[1] / gemm
         tables.row(case.name, one, two, gain, f"{two.seconds / once:.1f}x")
-    tables.header("iris, in milliseconds", "maxmargin", "scikit-learn", "our time over theirs")
-    pairs = {
-        "linear, hinge": (maxmargin.LinearSVC(), svm.LinearSVC(loss="hinge")),
-        "linear, each side's default loss": (maxmargin.LinearSVC(), svm.LinearSVC()),
-        "RBF": (maxmargin.SVC(), svm.SVC()),
-    }
-    for name, models in pairs.items():
-        fits = (partial(model.fit, *load_iris(return_X_y=True)) for model in models)
-        ours, theirs = (timed(fit, bool, warm_up=fit).seconds for fit in fits)
-        tables.row(name, f"{1e3 * ours:.2f}", f"{1e3 * theirs:.2f}", f"{ours / theirs:.1f}x")

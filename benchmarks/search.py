@@ -10,7 +10,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 import maxmargin
 from benchmarks import cases, datasets, tables
-from benchmarks.timing import timed
+from benchmarks.timing import alternating, timed
 
 CS, GAMMAS = 4.0 ** np.arange(-1, 6), 4.0 ** np.arange(-3, 2)
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
@@ -40,15 +40,14 @@ def run(chosen: Callable, cap: float) -> None:
     for case in chosen(CASES):
         X, y = case.load()
         # Warming up starts the grids' worker processes too, so that is not timed.
-        ours, own_grid, theirs = (
-            timed(
-                partial(search.fit, X, y),
-                lambda s: s.best_score_,
-                PEER_CAP,
+        sides = (
+            partial(
+                timed, partial(search.fit, X, y), lambda s: s.best_score_, PEER_CAP,
                 partial(search.fit, X[::10], y[::10]),
             )
             for search in (path, grid(maxmargin.SVC()), grid(svm.SVC()))
-        )
+        )  # fmt: skip
+        ours, own_grid, theirs = alternating(*sides)
         cells = (
             side if side.was_capped else f"{side}, {side.result:.2%}"
             for side in (ours, own_grid, theirs)

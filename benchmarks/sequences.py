@@ -8,10 +8,18 @@ import numpy as np
 
 import maxmargin
 from benchmarks import cases, datasets, tables
-from benchmarks.timing import timed
+from benchmarks.timing import Timed, alternating, timed
 from maxmargin._data.conll import Windows
 
 PEER_CAP = 400
+# Each algorithm, with the numbers of epochs that are tried. None is its own stopping rule.
+ALGORITHMS = {
+    "ap": (3, 10, 30),
+    "pa": (3, 10, 30),
+    "arow": (3, 10),
+    "l2sgd": (3, 10, 30),
+    "lbfgs": (None,),
+}
 
 
 def _ocr() -> list:
@@ -36,48 +44,54 @@ def _conll() -> list:
 CASES = [cases.Case("OCR letters", _ocr, 0.1), cases.Case("CoNLL-2000", _conll, 0.1)]
 
 
-def _crfsuite(X: list, y: list, path: str):
+def _crfsuite(X: list, y: list, algorithm: str, n_epochs: int | None):
     import pycrfsuite
 
-    trainer, tagger = pycrfsuite.Trainer(verbose=False), pycrfsuite.Tagger()
+    trainer, tagger = pycrfsuite.Trainer(algorithm, verbose=False), pycrfsuite.Tagger()
+    trainer.set_params({"max_iterations": n_epochs} if n_epochs else {})
     for features, labels in zip(X, y, strict=True):
         trainer.append(features, labels)
-    trainer.train(path)
-    tagger.open(path)
+    with tempfile.NamedTemporaryFile() as file:
+        trainer.train(file.name)
+        tagger.open(file.name)
     return tagger
+
+
+def _cell(run: Timed) -> str:
+    return str(run) if run.was_capped else f"{run}, {run.result:.2%}"
 
 
 def _run_case(case: cases.Case) -> None:
     X, y, X_test, y_test = case.load()
 
-    def accuracy(answers: list) -> str:
-        return f"{np.mean(np.concatenate(answers) == np.concatenate(y_test)):.2%}"
+    def accuracy(answers: list) -> float:
+        return float(np.mean(np.concatenate(answers) == np.concatenate(y_test)))
 
-    fit = maxmargin.StructuredSVM(C=case.C).fit
-    ours = timed(
-        partial(fit, X, y),
-        lambda m: accuracy(m.predict(X_test)),
-        warm_up=partial(fit, X[::99], y[::99]),
-    )
-    if not tables.is_installed("pycrfsuite"):
-        tables.row(case.name, case.C, f"{ours}, {ours.result}", "not run", "")
-        return
-    with tempfile.NamedTemporaryFile() as file:
-        theirs = timed(
-            partial(_crfsuite, X, y, file.name),
-            lambda tagger: accuracy(list(map(tagger.tag, X_test))),
-            PEER_CAP,
-        )
-    tables.row(
-        case.name,
-        case.C,
-        f"{ours}, {ours.result}",
-        theirs if theirs.was_capped else f"{theirs}, {theirs.result}",
-        tables.speedup(ours, theirs),
+    def theirs(*setting) -> Timed:
+        job = partial(_crfsuite, X, y, *setting)
+        return timed(job, lambda tagger: accuracy(list(map(tagger.tag, X_test))), PEER_CAP)
+
+    def ours() -> Timed:
+        fit = maxmargin.StructuredSVM(C=case.C).fit
+        warm_up = partial(fit, X[::99], y[::99])
+        return timed(partial(fit, X, y), lambda m: accuracy(m.predict(X_test)), warm_up=warm_up)
+
+    tables.header(case.name, "epochs", "time and accuracy")
+    runs = {}
+    for algorithm, ladder in ALGORITHMS.items():
+        runs |= {(algorithm, n_epochs): theirs(algorithm, n_epochs) for n_epochs in ladder}
+        epochs = " / ".join(str(n_epochs or "default") for n_epochs in ladder)
+        cells = " / ".join(_cell(runs[algorithm, n_epochs]) for n_epochs in ladder)
+        tables.row(f"CRFsuite, `{algorithm}`", epochs, cells)
+    best = max(runs, key=lambda setting: runs[setting].result or 0)
+    rival, own = alternating(partial(theirs, *best), ours, first=runs[best])
+    tables.row(f"`StructuredSVM(C={case.C})`", "default", _cell(own))
+    print(
+        f"\nCRFsuite's most accurate run, `{best[0]}`, takes {tables.speedup(own, rival)} our "
+        f"time, and we are {100 * (own.result - rival.result):+.2f} points from it."
     )
 
 
 def run(chosen: Callable, cap: float) -> None:
-    tables.header("case", "C", "StructuredSVM", "python-crfsuite", "ratio")
-    for case in chosen(CASES):
+    for case in chosen(CASES) if tables.is_installed("pycrfsuite") else ():
         _run_case(case)

@@ -39,5 +39,10 @@ def percent(share: float) -> str:
     )
 
 
+def cell(run: Timed) -> str:
+    """Show a run's time, and then its distance from the optimum."""
+    return str(run) if run.was_capped else f"{run}, {percent(run.result)}"
+
+
 def is_installed(module: str) -> bool:
     return find_spec(module) is not None

@@ -197,3 +197,9 @@ def test_a_bad_parameter_is_named(parameters):
     message = f"^{name} (of LinearSVC must be|names|gives)|has no {name}"
     with pytest.raises(ValueError, match=message):
         LinearSVC(**parameters).fit(*noisy(20, 2))
+
+
+def test_a_short_sparse_row_scores_as_it_does_when_dense():
+    X = scipy.sparse.random_array((60, 500), density=0.05, format="csr", rng=0)
+    model = LinearSVC().fit(X, np.arange(60) % 3)
+    assert model.decision_function(X[:2]) == pytest.approx(model.decision_function(X[:2].toarray()))

@@ -10,7 +10,7 @@ import scipy.sparse
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.direct import direct_block
 from maxmargin._kernels.matrix import TILE_COLUMNS, TILE_ROWS, KernelMatrix
-from maxmargin._matrix import require_finite
+from maxmargin._matrix import is_mostly_empty, require_finite, without_empty_columns
 from maxmargin._model.support import Support, SupportCounts
 from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats, Indices
@@ -33,6 +33,9 @@ class LinearScorer:
         with np.errstate(all="ignore"):
             if scipy.sparse.issparse(coef):
                 scores = (scipy.sparse.csr_array(X) @ coef.T).toarray()
+            elif is_mostly_empty(X) and len(coef) > 1:  # SciPy would copy all of `coef.T`.
+                kept, columns = without_empty_columns(X)
+                scores = kept @ coef[:, columns].T
             elif scipy.sparse.issparse(X) or X.dtype == np.float64:
                 scores = X @ coef.T
             else:

@@ -10,12 +10,12 @@ from sklearn.base import clone
 from sklearn.datasets import load_iris, load_wine
 
 from maxmargin import SVC, SVR, LinearSVC, LinearSVR, PathSearchCV
-from maxmargin._fitting import kernel, linear
+from maxmargin._fitting import batches, kernel, linear
 from maxmargin._kernels.builtin import Builtin
 from tests.campaign.problems import problem
 from tests.campaign.trial import judge
 from tests.oracles import assert_gap_bounds_the_distance, binary_optimum, regression_optimum
-from tests.samples import measured, seeds, weighted_problem
+from tests.samples import measured, noisy, seeds, weighted_problem
 
 
 class HandedOn(Exception):
@@ -113,6 +113,25 @@ def test_no_proof_of_an_awkward_problem_is_false(only_batches, kind):
         assert model.duality_gap_ <= model.tol
         assert not judge(model, drawn.X, drawn.y, drawn.weights)[0], f"{index}: {drawn}"
     assert 10 <= n_proven < 120
+
+
+def test_rows_so_far_out_that_the_intercept_rounds_get_no_proof(only_batches):
+    X, y = noisy(100, 2)
+    LinearSVC().fit(X + 100, y)
+    with pytest.raises(HandedOn):
+        LinearSVC().fit(X + 1e13, y)
+
+
+def test_multipliers_that_have_drifted_get_no_proof(only_batches, monkeypatch):
+    def drifting(space, tiles, offered, picks, coefs, settings):
+        coefs[np.argmax(picks.labels)] = 1e-7
+        return solve_batch(space, tiles, offered, picks, coefs, settings)
+
+    solve_batch = batches.solve_batch
+    SVC().fit(*noisy(100, 2))
+    monkeypatch.setattr(batches, "solve_batch", drifting)
+    with pytest.raises(HandedOn):
+        SVC().fit(*noisy(100, 2))
 
 
 @pytest.mark.parametrize("model", [LinearSVC(), SVC(kernel="linear"), SVC(C=1e7), SVR(C=1e5)])

@@ -30,6 +30,7 @@ class Batches:
         self._space, self._targets, self._cache_bytes = space, targets, cache_bytes
         self._is_laid_out = False
         self._coefs: dict[int, Floats] = {}  # by subproblem, where a path stands
+        self._costs: Floats | float = 0.0  # those that it was solved for
         self._given_up: dict[int, Solution] = {}
 
     def start(self, k: int) -> Start | None:
@@ -46,6 +47,9 @@ class Batches:
         whole = self._whole_dual(plan)
         if not self._is_laid_out:
             self._lay_out(plan, whole, threads, is_on_path)
+        if (whole.costs < self._costs).any():  # The coefficients may now be beyond their bounds.
+            self._coefs.clear()
+        self._costs = whole.costs
         settings = run.settings.for_size(self._space.n_values(len(whole) >> whole.has_twins))
 
         def solve_one(batch: Batch) -> None:

@@ -49,7 +49,7 @@ def main() -> None:
     parser.add_argument("suites", nargs="+", choices=[*SUITES, "all"])
     parser.add_argument("--case", action="append", help="run only the cases that start with this")
     parser.add_argument(
-        "--cap", type=float, default=20, help="seconds before a linear peer is stopped"
+        "--cap", type=float, default=10, help="seconds before a linear peer is stopped"
     )
     arguments = parser.parse_args()
 

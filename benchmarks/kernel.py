@@ -17,7 +17,7 @@ from benchmarks.timing import Timed, extra_memory, timed
 PEER_CAP = 300
 TEST_ROWS = 10_000
 # A peer's formats are tried on one row in this many.
-_THINNING = 6
+_THINNING, _TRIAL_CAP = 6, 15
 _FORMATS = {
     "dense": np.asarray,
     "CSR": scipy.sparse.csr_matrix,
@@ -39,8 +39,7 @@ class _Side:
         return timed(self._fit, self._summarise, PEER_CAP, warm_up=partial(self._fit, _THINNING))
 
     def trial(self) -> float:
-        job = partial(self._fit, _THINNING)
-        return timed(job, bool, PEER_CAP, warm_up=partial(self._fit, 10 * _THINNING)).seconds
+        return timed(partial(self._fit, _THINNING), bool, _TRIAL_CAP).seconds
 
     def _fit(self, step: int = 1):
         model = import_module(self._module).SVC(**self._options)

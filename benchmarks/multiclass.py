@@ -1,5 +1,6 @@
 """Crammer-Singer with no intercept."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -16,7 +17,9 @@ from benchmarks.race import TIGHT, Attempt, Race, race, report
 def _run_case(case: cases.Case, cap: float) -> Race:
     X, y, *_ = case.load()
     problem = {"C": case.C, "multi_class": "crammer_singer", "fit_intercept": False}
-    lowest = joint_lower_bound(maxmargin.LinearSVC(**problem, tol=TIGHT).fit(X, y), X, y)
+    with warnings.catch_warnings(action="ignore"):  # A fit that is cut short still gives a bound.
+        tight = maxmargin.LinearSVC(**problem, tol=TIGHT, max_time=2 * cap).fit(X, y)
+    lowest = joint_lower_bound(tight, X, y)
 
     def excess(coef: np.ndarray) -> float:
         return excess_over(lowest, joint_objective(coef, X, y, case.C))

@@ -53,8 +53,8 @@ def timed(
         send(Timed(min(times), summarise(product)))
 
     with _Child(work) as child:
-        child.receive()
-        if child.receive(cap) is None:
+        # A peer may hang even in its warm-up.
+        if child.receive(max(cap, _LONG_SECONDS)) is None or child.receive(cap) is None:
             return Timed(cap, None)
         return child.receive()
 

@@ -58,6 +58,10 @@ class Dual:
     def without_intercept(self) -> "Dual":
         return replace(self, totals=(), score_centre=0.0)
 
+    def overshoot(self, tol: float) -> float:
+        """Aiming just past the margin makes a small error cost a row its alpha, not its whole C."""
+        return self.score_unit * tol / 4 if self.box == HINGE and self.has_one_margin else 0.0
+
     @property
     def is_hard(self) -> bool:
         return self.box == HARD_MARGIN

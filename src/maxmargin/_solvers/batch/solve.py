@@ -14,7 +14,7 @@ import numpy as np
 
 from maxmargin._compiled import batch as compiled
 from maxmargin._compiled.batch import Duals, Goal, Pool, Tiles
-from maxmargin._problems.dual import HINGE, Dual
+from maxmargin._problems.dual import Dual
 from maxmargin._solvers.batch.spaces import Models, Space
 from maxmargin._solvers.certificate import ROUNDING
 from maxmargin._solvers.driver import Bounds, Outcome, Settings, Stop
@@ -67,11 +67,10 @@ def _pool(space: Space, offered: Dual, labels: Array) -> Pool:
 
 
 def _goal(space: Space, offered: Dual, size: int, tol: float) -> Goal:
-    is_plain = offered.box == HINGE and offered.has_one_margin
     return Goal(
         tol=tol,
         violation=tol * offered.score_unit,
-        overshoot=is_plain * offered.score_unit * tol / 4,
+        overshoot=offered.overshoot(tol),
         most_steps=space.most_steps(size),
         rounding=DEVIATIONS * space.kernel.entry_error(np.float64) + sum_error(size),
         tie=ROUNDING,

@@ -71,9 +71,8 @@ class LinearSpace(Space):
 
     def suits(self, size: int, n_entries: float) -> bool:
         matrix = self._matrix
-        is_wide = (
-            matrix.is_dense and size <= matrix.n_features
-        )  # The products are the less to read.
+        # Where rows are wide, their products are less to read than they are.
+        is_wide = matrix.is_dense and size <= matrix.n_features
         is_cheap = n_entries <= min(self._MOST_ENTRIES, self._PRODUCT_WORK / matrix.row_size)
         is_cheap &= matrix.n_features <= self._MOST_FEATURES
         return size <= self._MOST_ROWS and (is_wide or is_cheap)

@@ -11,7 +11,6 @@ import math
 
 import numpy as np
 
-from maxmargin._problems.dual import HINGE
 from maxmargin._solvers.driver import Bounds, Settings
 from maxmargin._solvers.feasibility import feasible
 from maxmargin._solvers.kernel import block
@@ -47,7 +46,8 @@ class Smo:
         start = start and start.fitted_to(dual)
         self._problem, self._tol, self._seed, self._threads = problem, tol, seed, threads
         self.max_iter = 10_000 + len(dual)
-        self._iterate = Iterate(dual, first_coefs(dual, start, seed), _overshoot(problem, tol))
+        overshoot = dual.overshoot(tol) if problem.is_definite else 0.0
+        self._iterate = Iterate(dual, first_coefs(dual, start, seed), overshoot)
         self._working = WorkingSet(problem, seed, threads)
         self._active = ActiveSet(self._iterate)
         self._precision = Precision(problem)
@@ -240,10 +240,3 @@ class Smo:
             guess = self._iterate.levels + dual.score_centre
             return self.checker.scores.screened(coefs, guess, self._score_unit, self._tol)
         return self.checker.scores.exact(dual.by_row(coefs))
-
-
-def _overshoot(problem: Problem, tol: float) -> float:
-    """Aiming just past the margin makes a small error cost a row its alpha, not its whole C."""
-    dual = problem.dual
-    is_plain = dual.box == HINGE and dual.has_one_margin
-    return dual.score_unit * tol / 4 if is_plain and problem.is_definite else 0.0

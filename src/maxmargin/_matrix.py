@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
+from maxmargin._arrays import LARGEST_VALUE, as_csr, require_finite
 from maxmargin._compiled import rows as compiled
 from maxmargin._compiled.rows import Dense, Rows, Sparse
 from maxmargin._threads import Threads
@@ -17,74 +18,6 @@ _DENSE_FROM = 0.5
 # From this many multiply-adds, a Gram matrix of dense rows is worth a copy for BLAS.
 _BLAS_FROM = 20_000
 _ROWS_PER_BLOCK = 1024
-# Squares of larger values, summed over rows, would overflow.
-LARGEST_VALUE = 1e140
-
-
-def canonical_csr(X: Any) -> Any:
-    """Return X as valid floating-point CSR with sorted, distinct columns. X is never changed."""
-    if X.ndim != 2:
-        raise ValueError(f"X must have two dimensions, but has shape {X.shape}.")
-    X = X.tocsr()
-    starts, columns = X.indptr, X.indices
-    if (
-        len(starts) != X.shape[0] + 1
-        or starts[0] != 0
-        or starts[-1] > min(len(columns), len(X.data))
-        or (starts[1:] < starts[:-1]).any()
-        or (starts[-1] and not 0 <= columns.min() <= columns.max() < X.shape[1])
-    ):
-        raise ValueError(
-            f"X is not a valid CSR matrix: its indices don't fit its shape {X.shape}. "
-            "Build it again, and test it with X.check_format()."
-        )
-    if X.dtype.kind in "biu":
-        # Not `astype`, which would first merge repeated entries in the caller's matrix.
-        X = type(X)((X.data.astype(np.float64), columns, starts), shape=X.shape)
-    if compiled.count_disorder(_read_only(columns), _read_only(starts)):
-        X = X.copy()
-        X.has_sorted_indices = X.has_canonical_format = False
-        X.sum_duplicates()
-    return X
-
-
-def require_finite(X: Any, first_row: int = 0) -> None:
-    """Raise an error that names the first value that is NaN, infinite or too large to square."""
-    for start in range(0, X.shape[0], _ROWS_PER_BLOCK):
-        block = X[start : start + _ROWS_PER_BLOCK]
-        values = block.data if scipy.sparse.issparse(block) else block
-        if (np.abs(values, dtype=np.float64) <= LARGEST_VALUE).all():
-            continue
-        cells = scipy.sparse.coo_array(block, dtype=np.float64)
-        bad = np.argmin(np.abs(cells.data) <= LARGEST_VALUE)
-        value, place = cells.data[bad], first_row + start + cells.row[bad]
-        where = f"row {place}, column {cells.col[bad]} (counted from 0)"
-        if np.isnan(value):
-            raise ValueError(f"X holds NaN at {where}. Impute missing values, or drop the row.")
-        if np.isinf(value):
-            raise ValueError(f"X holds infinity at {where}. Correct the value, or drop the row.")
-        raise ValueError(f"X holds {value:g} at {where}, which overflows. Scale the features.")
-
-
-def as_csr(X: Any) -> Any:
-    """SciPy's own conversion looks for non-zeros among floats, which is several times as slow."""
-    if scipy.sparse.issparse(X):
-        return scipy.sparse.csr_array(X)
-    rows, columns = np.divmod(np.flatnonzero(X != 0), X.shape[1])
-    starts = np.searchsorted(rows, np.arange(len(X) + 1))
-    return scipy.sparse.csr_array((X[rows, columns], columns, starts), X.shape)
-
-
-def without_empty_columns(X: Any) -> tuple[Any, Array]:
-    """Return a CSR matrix with only the columns that hold an entry, and which those are."""
-    columns, renumbered = np.unique(X.indices[: X.nnz], return_inverse=True)
-    parts = X.data[: X.nnz], renumbered, X.indptr
-    return scipy.sparse.csr_array(parts, shape=(X.shape[0], len(columns))), columns
-
-
-def is_mostly_empty(X: Any) -> bool:
-    """Say whether empty columns, as among hashed features, would cost more than all the entries."""
-    return scipy.sparse.issparse(X) and 0 < X.nnz < X.shape[1]
 
 
 class Columns(NamedTuple):

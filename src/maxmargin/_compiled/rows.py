@@ -227,14 +227,3 @@ def combine_rows(X: Rows, rows: Indices, scales: Floats, starts: Array, out: Flo
     for k in range(len(out)):
         for t in range(starts[k], starts[k + 1]):
             add_row(X, rows[t], scales[t], out[k])
-
-
-@loop()
-def count_disorder(columns: Array, starts: Array) -> int:
-    """Count the entries of a CSR matrix whose column doesn't exceed the one before it."""
-    disorder = 0
-    for row in range(len(starts) - 1):
-        own = columns[starts[row] : starts[row + 1]]
-        for k in range(len(own) - 1):
-            disorder += own[k + 1] <= own[k]
-    return disorder

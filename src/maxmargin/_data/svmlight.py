@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from maxmargin._compiled import rows as compiled_rows
 from maxmargin._compiled import svmlight as compiled
 from maxmargin._compiled.svmlight import Fault
 from maxmargin._data.unpacking import as_utf8, read_chunks
@@ -213,7 +212,8 @@ def parse_block(
 
 
 def _sort_indices(rows: SvmlightRows) -> None:
-    if not compiled_rows.count_disorder(rows.indices, rows.starts):
+    falls = np.flatnonzero(rows.indices[1:] <= rows.indices[:-1]) + 1
+    if np.isin(falls, rows.starts).all():
         return
     owners = np.repeat(np.arange(len(rows.labels)), np.diff(rows.starts))
     order = np.argsort(owners << 32 | rows.indices)

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.base import BaseEstimator
 
+from maxmargin._arrays import require_finite
 from maxmargin._caller import warn
 from maxmargin._dask import is_dask
 from maxmargin._estimators.attributes import Fitted
@@ -18,7 +19,6 @@ from maxmargin._fitting.inputs import check_features, check_points
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.run import Run, proof_of
 from maxmargin._fitting.training import Training
-from maxmargin._matrix import require_finite
 from maxmargin._model import Model
 from maxmargin._model.heads import Votes
 from maxmargin._model.scorers import LinearScorer

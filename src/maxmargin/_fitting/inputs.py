@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
+from maxmargin._arrays import canonical_csr, require_finite
 from maxmargin._dask import is_dask
-from maxmargin._matrix import canonical_csr, require_finite
 from maxmargin._types import Array, Data, Floats
 
 _FLOATS: list[type] = [np.float64, np.float32]

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from maxmargin import _limits as limits
-from maxmargin._matrix import Matrix, checked_moments, is_mostly_empty, without_empty_columns
+from maxmargin._arrays import is_mostly_empty, without_empty_columns
+from maxmargin._matrix import Matrix, checked_moments
 from maxmargin._problems.dual import Dual, JointDual
 from maxmargin._solvers.linear.problem import Examples
 from maxmargin._solvers.solution import Solution, Start

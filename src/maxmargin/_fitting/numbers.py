@@ -6,9 +6,9 @@ from numbers import Real
 
 import numpy as np
 
+from maxmargin._arrays import LARGEST_VALUE
 from maxmargin._fitting.inputs import check_column, check_sample_weight
 from maxmargin._fitting.moments import Moments
-from maxmargin._matrix import LARGEST_VALUE
 from maxmargin._types import Array, Data, Floats
 
 

@@ -13,9 +13,9 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils.validation import check_is_fitted
 
+from maxmargin._arrays import canonical_csr
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._formats.kinds import ATTRIBUTES, KINDS, OPTIONAL_STATE, VALUES
-from maxmargin._matrix import canonical_csr
 from maxmargin._types import Array
 
 _NAMES = {kind.type: name for name, kind in KINDS.items()}

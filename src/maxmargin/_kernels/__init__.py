@@ -7,16 +7,11 @@ from functools import partial
 import numpy as np
 import scipy.sparse
 
+from maxmargin._arrays import is_mostly_empty, without_empty_columns
 from maxmargin._kernels.builtin import Builtin, Formula, lay_out
 from maxmargin._kernels.given import Called, Precomputed
 from maxmargin._kernels.matrix import KernelMatrix
-from maxmargin._matrix import (
-    Columns,
-    Matrix,
-    checked_moments,
-    is_mostly_empty,
-    without_empty_columns,
-)
+from maxmargin._matrix import Columns, Matrix, checked_moments
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 

@@ -9,11 +9,12 @@ import numpy as np
 import scipy.sparse
 from scipy.spatial.distance import cdist
 
+from maxmargin._arrays import as_csr
 from maxmargin._compiled import kernel as compiled
 from maxmargin._compiled import lanes
 from maxmargin._compiled.rows import Rows, gather, sparse_products
 from maxmargin._kernels.matrix import TILE_ROWS, KernelMatrix
-from maxmargin._matrix import Columns, Matrix, as_csr
+from maxmargin._matrix import Columns, Matrix
 from maxmargin._types import Array, Floats, Indices
 
 KERNEL_PARAMETERS = {

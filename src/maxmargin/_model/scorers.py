@@ -7,10 +7,10 @@ from typing import TypeAlias
 import numpy as np
 import scipy.sparse
 
+from maxmargin._arrays import is_mostly_empty, require_finite, without_empty_columns
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.direct import direct_block
 from maxmargin._kernels.matrix import TILE_COLUMNS, TILE_ROWS, KernelMatrix
-from maxmargin._matrix import is_mostly_empty, require_finite, without_empty_columns
 from maxmargin._model.support import Support, SupportCounts
 from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats, Indices

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse
 
-from maxmargin._matrix import without_empty_columns
+from maxmargin._arrays import without_empty_columns
 from maxmargin._solvers.driver import Bounds, Settings
 from maxmargin._solvers.nonnegative import nonnegative_least_squares
 from maxmargin._threads import Threads

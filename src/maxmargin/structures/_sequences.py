@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from maxmargin._matrix import canonical_csr, require_finite
+from maxmargin._arrays import canonical_csr, require_finite
 from maxmargin._types import Array, Data
 
 

@@ -15,7 +15,8 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from maxmargin._matrix import Matrix, without_empty_columns
+from maxmargin._arrays import without_empty_columns
+from maxmargin._matrix import Matrix
 from maxmargin._solvers.driver import Bounds, Solver
 from maxmargin._solvers.linear.newton_step import MAX_DIRECT_SIZE
 from maxmargin._solvers.linear.problem import Examples

@@ -7,7 +7,8 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from maxmargin import SVC
-from maxmargin._kernels.builtin import Builtin, Formula
+from maxmargin._kernels.builtin import Builtin
+from maxmargin._kernels.formula import Formula
 from maxmargin._matrix import Matrix
 from maxmargin._threads import Threads
 from tests.samples import seeds

@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from maxmargin import SVC, SVR, LinearSVC, LinearSVR, NotSeparableError, NuSVC, NuSVR, OneClassSVM
 from maxmargin._fitting.linear_data import LinearData
-from maxmargin._kernels.builtin import Formula
+from maxmargin._kernels.formula import Formula
 from maxmargin._kernels.polynomial import monomials, n_monomials
 from maxmargin._problems.dual import HINGE
 from maxmargin._problems.formulations import classification

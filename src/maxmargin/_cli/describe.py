@@ -10,7 +10,7 @@ from maxmargin._cli.output import Line, counted, listing, under
 from maxmargin._cli.table_input import encoder_of
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.pipelines import final_step, preparation_of
-from maxmargin._kernels.builtin import KERNEL_PARAMETERS
+from maxmargin._kernels.formula import KERNEL_PARAMETERS
 from maxmargin._model.heads import Classes, Outlier, Regression
 
 _NOT_IN_FOREIGN_FILES = ("C", "nu", "epsilon", "quantile", "tol", "class_weight")

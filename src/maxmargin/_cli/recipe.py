@@ -17,7 +17,7 @@ from maxmargin._cli.table_input import not_features, resolve
 from maxmargin._data.encoder import TableEncoder
 from maxmargin._estimators.classification import SVC, LinearSVC
 from maxmargin._estimators.sgd import SGDSVC
-from maxmargin._kernels.builtin import KERNEL_PARAMETERS
+from maxmargin._kernels.formula import KERNEL_PARAMETERS
 from maxmargin._model.source import set_source
 
 _FLAGS = {"C": "-C", "n_jobs": "--jobs", "max_iter": "--epochs", "random_state": "--seed"}

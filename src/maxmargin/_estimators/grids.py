@@ -11,7 +11,7 @@ from maxmargin._estimators.outlier import OneClassSVM
 from maxmargin._fitting.inputs import check_features
 from maxmargin._fitting.nu_plan import NuPlan
 from maxmargin._fitting.numbers import NumberTally
-from maxmargin._kernels import resolve_gamma
+from maxmargin._kernels.posing import resolve_gamma
 from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats
 

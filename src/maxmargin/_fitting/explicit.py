@@ -16,7 +16,7 @@ from scipy.linalg import lapack
 from maxmargin._fitting.linear_data import LinearData
 from maxmargin._fitting.run import Run
 from maxmargin._kernels import Kernel
-from maxmargin._kernels.builtin import Formula
+from maxmargin._kernels.formula import Formula
 from maxmargin._kernels.polynomial import monomials, n_monomials
 from maxmargin._problems.dual import Dual
 from maxmargin._solvers.kernel.problem import Problem

@@ -14,6 +14,7 @@ from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.run import Run
 from maxmargin._fitting.training import Training, unstarted
 from maxmargin._kernels import Kernel
+from maxmargin._kernels.posing import training_matrix
 from maxmargin._kernels.training import kernel_among
 from maxmargin._limits import memory_bytes
 from maxmargin._model.scorers import KernelScorer
@@ -55,7 +56,9 @@ class KernelTraining(Training):
         self._X, self._targets, self._options = X, targets, options
         weights = sample_weight * (targets.weights > 0)
         self._rows = np.flatnonzero(weights).astype(np.uint32)
-        self._kernel, self._matrix = options.kernel.among(X, options.gamma, weights, threads)
+        self._kernel, self._matrix = training_matrix(
+            options.kernel, X, options.gamma, weights, threads
+        )
         self._is_definite = self._matrix.is_definite
         self._path: dict[int, tuple[Problem, Solution]] = {}
         space = KernelSpace(self._matrix, options.fit_intercept)

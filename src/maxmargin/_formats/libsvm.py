@@ -12,7 +12,7 @@ from maxmargin._estimators.outlier import OneClassSVM
 from maxmargin._estimators.regression import SVR, NuSVR
 from maxmargin._formats.foreign import Text, classes_head, imported
 from maxmargin._kernels import Kernel
-from maxmargin._kernels.builtin import KERNEL_PARAMETERS
+from maxmargin._kernels.formula import KERNEL_PARAMETERS
 from maxmargin._model.heads import Head, Outlier, Regression, TopScore, Votes
 from maxmargin._model.scorers import KernelScorer, LinearScorer, Scorer
 from maxmargin._model.support import Support

@@ -9,7 +9,7 @@ import scipy.sparse
 from maxmargin._caller import warn
 from maxmargin._formats.foreign import line
 from maxmargin._formats.parts import Parts
-from maxmargin._kernels.builtin import KERNEL_PARAMETERS
+from maxmargin._kernels.formula import KERNEL_PARAMETERS
 from maxmargin._model.heads import Classes, Outlier, Votes
 from maxmargin._model.scorers import KernelScorer
 from maxmargin._model.votes import class_pairs

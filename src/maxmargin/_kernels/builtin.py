@@ -2,7 +2,6 @@
 
 import math
 import threading
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,11 @@ from maxmargin._arrays import as_csr
 from maxmargin._compiled import kernel as compiled
 from maxmargin._compiled import lanes
 from maxmargin._compiled.rows import Rows, gather, sparse_products
+from maxmargin._kernels.formula import Formula
 from maxmargin._kernels.matrix import TILE_ROWS, KernelMatrix
 from maxmargin._matrix import Columns, Matrix
 from maxmargin._types import Array, Floats, Indices
 
-KERNEL_PARAMETERS = {
-    "linear": (),
-    "poly": ("degree", "gamma", "coef0"),
-    "rbf": ("gamma",),
-    "sigmoid": ("gamma", "coef0"),
-}
 _KINDS = {"rbf": compiled.RBF, "poly": compiled.POLY, "sigmoid": compiled.SIGMOID}
 # Below this share of non-zeros, skipping the zeros beats BLAS.
 _SPARSE_UP_TO = 0.25
@@ -35,31 +29,6 @@ _WIDEST_PANEL = 4096
 _FLOAT32_UP_TO, _FLOAT64_UP_TO = 100.0, 1e4
 # If no more than this share of the points is too far out for float32, only those need float64.
 _MOST_FAR = 0.05
-
-
-@dataclass(frozen=True)
-class Formula:
-    name: str
-    gamma: float
-    degree: int
-    coef0: float
-
-    def terms(self, left_norms: Floats, right_norms: Floats) -> tuple[float, Floats, Floats]:
-        """Return the factor on `x . z`, and each side's offsets, as `compiled.Panel` takes them."""
-        if self.name == "rbf":
-            rate = self.gamma * math.log2(math.e)
-            return 2 * rate, -rate * left_norms, -rate * right_norms
-        unit = 2 * math.log2(math.e) if self.name == "sigmoid" else 1.0
-        offsets = np.zeros(len(left_norms)), np.full(len(right_norms), unit * self.coef0)
-        return unit * self.gamma, *offsets
-
-    def require_finite(self, radius: float) -> None:
-        """`radius` is the largest `gamma * |x|^2`."""
-        if self.name == "poly" and self.degree * np.log10(1 + radius + abs(self.coef0)) > 100:
-            raise ValueError(
-                "The polynomial kernel overflows on this data. "
-                "Scale the features, or lower gamma or degree."
-            )
 
 
 class Builtin(KernelMatrix):

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 from scipy.spatial.distance import cdist
 
-from maxmargin._kernels.builtin import Formula
+from maxmargin._kernels.formula import Formula
 from maxmargin._types import Data, Floats
 
 # A layout costs about as much as this many rows, or as this many multiply-adds.

@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from maxmargin._kernels.builtin import Formula
+from maxmargin._kernels.formula import Formula
 from maxmargin._types import Floats
 
 

@@ -1,6 +1,5 @@
 """Scorers turn rows that have been checked into a column for each output, in float64."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -10,12 +9,8 @@ import scipy.sparse
 from maxmargin._arrays import is_mostly_empty, require_finite, without_empty_columns
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.direct import direct_block
-from maxmargin._kernels.matrix import TILE_COLUMNS, TILE_ROWS, KernelMatrix
 from maxmargin._model.support import Support, SupportCounts
-from maxmargin._threads import Threads
-from maxmargin._types import Data, Floats, Indices
-
-_ROWS_AT_A_TIME = 4096
+from maxmargin._types import Data, Floats
 
 
 @dataclass(frozen=True)
@@ -70,44 +65,10 @@ class KernelScorer:
         block = None if kernel.is_given else direct_block(kernel.formula, X, support.vectors)
         if block is not None:
             return scores + support.outputs(block)
-        with Threads(kernel.usable_jobs(n_jobs)) as threads:
-            against = kernel.against(support.vectors, support.rows, X.shape[1:], threads)
-            self._add_products(X, against, threads, scores)
+        from maxmargin._model.tiles import add_outputs  # Only this way needs compiled code.
+
+        add_outputs(kernel, support, X, n_jobs, scores)
         return scores
-
-    def _add_products(
-        self, X: Data, against: Callable[[Data], KernelMatrix], threads: Threads, scores: Floats
-    ) -> None:
-        dual_coef, runs, alone = self.support.dual_coef, list(self.support.runs()), threads.alone()
-        vectors = np.arange(dual_coef.shape[1], dtype=np.uint32)
-
-        def fill(part: slice) -> None:
-            kernel, out = against(X[part]), scores[part]
-            rows = np.arange(len(out), dtype=np.uint32)
-            if len(dual_coef) == 1:
-                out[:, 0] += kernel.product(rows, vectors, dual_coef[0], np.float64, alone)
-                return
-            for run, outputs in runs:
-                out[:, outputs] += _product(kernel, rows, vectors[run], dual_coef[:, run], alone)
-
-        n_threads = threads.worth(X.shape[0] * len(vectors))
-        n_parts = -(-X.shape[0] // (_ROWS_AT_A_TIME * n_threads)) * n_threads
-        step = -(-X.shape[0] // n_parts)
-        threads.map(fill, [slice(start, start + step) for start in range(0, X.shape[0], step)])
 
 
 Scorer: TypeAlias = LinearScorer | KernelScorer
-
-
-def _product(
-    kernel: KernelMatrix, rows: Indices, columns: Indices, coefs: Floats, threads: Threads
-) -> Floats:
-    out = np.zeros((len(rows), len(coefs)))
-    height = 4 * TILE_ROWS if kernel.cost > 1 else TILE_ROWS
-    for left in range(0, len(columns), TILE_COLUMNS):
-        panel = slice(left, left + TILE_COLUMNS)
-        for top in range(0, len(rows), height):
-            threads.checkpoint()
-            part = slice(top, top + height)
-            out[part] += kernel.block(rows[part], columns[panel], np.float64) @ coefs[:, panel].T
-    return out

@@ -12,8 +12,8 @@ from maxmargin._cli import inputs
 from maxmargin._cli.dataset import Dataset
 from maxmargin._cli.options import Columns, Format, Reading
 from maxmargin._cli.output import refuse_flags
+from maxmargin._data.columns import find_column
 from maxmargin._data.conll import Windows, read_conll
-from maxmargin._data.encoder import find_column
 from maxmargin._data.roles import as_text
 from maxmargin._model.source import source_of
 from maxmargin._types import Array, Data

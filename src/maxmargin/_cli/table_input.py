@@ -15,7 +15,8 @@ from maxmargin._cli.labels import Labels, tally_labels
 from maxmargin._cli.options import Columns, Reading
 from maxmargin._cli.output import counted, listing, refuse_flags
 from maxmargin._data.codings import Column
-from maxmargin._data.encoder import TableEncoder, columns_of, find_column
+from maxmargin._data.columns import find_column
+from maxmargin._data.encoder import TableEncoder, columns_of
 from maxmargin._data.layout import Table, positional_names
 from maxmargin._data.roles import as_numbers, as_text
 from maxmargin._data.table import Dialect, open_table

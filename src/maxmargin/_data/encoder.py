@@ -5,27 +5,25 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-import scipy.sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin._dask import is_dask
 from maxmargin._data.codings import CODINGS, Column
-from maxmargin._data.layout import name_key, positional_names
+from maxmargin._data.columns import (
+    encode,
+    feature_names,
+    find_column,
+    no_features,
+    summary,
+    used,
+    values_of,
+)
 from maxmargin._data.roles import Guess, as_frame, day_order, guess_role
 from maxmargin._data.sample import Sample
 from maxmargin._types import Array, Data
 
-_DENSE_UP_TO = 64
 _PARAMETERS = {"number": "numeric", "category": "categorical", "text": "text", "dropped": "drop"}
-
-
-def find_column(wanted: str, names: Sequence[str]) -> str | None:
-    """Find a column by its name, or else by the one name that differs only in case and spaces."""
-    if wanted in names:
-        return wanted
-    alike = [name for name in names if name_key(name) == name_key(wanted)]
-    return alike[0] if len(alike) == 1 else None
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -77,52 +75,22 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if is_dask(X):
             from maxmargin._dask.collections import map_rows
 
-            widths = (
-                len(CODINGS[column["role"]].features(column)) for column in used_columns(self)
-            )
-            return map_rows(self.transform, X, self._joined([np.empty((0, n)) for n in widths]))
-        frame = as_frame(X)
-        if frame.columns == positional_names(self.n_features_in_) and not hasattr(X, "items"):
-            frame = frame.rename(dict(zip(frame.columns, self.feature_names_in_, strict=True)))
-        if frame.is_empty():
-            raise ValueError("The table has no rows.")
-        return self._joined(
-            [
-                CODINGS[column["role"]].encode(column, _values(frame, column))
-                for column in used_columns(self)
-            ]
-        )
+            return map_rows(self.transform, X, no_features(self.__columns__))
+        return encode(self.__columns__, X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return a name for each feature, such as `island = Dream`."""
         check_is_fitted(self)
-        names = [
-            name
-            for column in used_columns(self)
-            for name in CODINGS[column["role"]].features(column)
-        ]
-        return np.array(names, dtype=object)
+        return np.array(feature_names(self.__columns__), dtype=object)
 
     @property
     def summary_(self) -> dict[str, str]:
-        return {
-            column["name"]: CODINGS[column["role"]].describe(column)
-            if column["role"] in CODINGS
-            else f"left out: {column['why']}"
-            for column in self.__columns__
-        }
+        return summary(self.__columns__)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
-
-    def _joined(self, blocks: Sequence[Data]) -> Data:
-        width = sum(block.shape[1] for block in blocks)
-        has_text = any(column["role"] == "text" for column in used_columns(self))
-        if width <= _DENSE_UP_TO or (width <= 2 * len(blocks) and not has_text):
-            return np.hstack([b.toarray() if scipy.sparse.issparse(b) else b for b in blocks])
-        return scipy.sparse.hstack(list(map(scipy.sparse.csr_array, blocks)), format="csr")
 
     def _fit_dask(self, X: Data) -> Self:
         from maxmargin._dask.collections import gather, sources
@@ -142,7 +110,7 @@ def columns_of(encoder: object) -> list[Column]:
 
 
 def used_columns(encoder: object) -> list[Column]:
-    return [column for column in columns_of(encoder) if column["role"] in CODINGS]
+    return used(columns_of(encoder))
 
 
 def fixed_roles(encoder: TableEncoder) -> dict[str, list[str]]:
@@ -205,10 +173,9 @@ def learn(encoder: TableEncoder, plan: list[Column], tallies: dict[str, Any]) ->
 
 def tally(plan: list[Column], frame: pl.DataFrame) -> dict[str, Any]:
     """Sum up one part of a table, for `learn`."""
-    used = (column for column in plan if column["role"] in CODINGS)
     return {
-        column["name"]: CODINGS[column["role"]].tally(column, _values(frame, column))
-        for column in used
+        column["name"]: CODINGS[column["role"]].tally(column, values_of(frame, column))
+        for column in used(plan)
     }
 
 
@@ -216,13 +183,3 @@ def merge(plan: list[Column], parts: Sequence[dict[str, Any]]) -> dict[str, Any]
     """Join what `tally` gave for several parts."""
     roles = {column["name"]: column["role"] for column in plan}
     return {name: CODINGS[roles[name]].merge([part[name] for part in parts]) for name in parts[0]}
-
-
-def _values(frame: pl.DataFrame, column: Column) -> pl.Series:
-    name = find_column(column["name"], frame.columns)
-    if name is None:
-        raise ValueError(
-            f'The column "{column["name"]}" is missing, and the model needs it. Add it, '
-            "with empty cells if need be."
-        )
-    return frame[name]

@@ -4,6 +4,7 @@ A table can come in parts: `tally` sums up one, and `merge` joins tallies. From 
 `learn` makes a dict of plain data, which a model file can hold.
 """
 
+from array import array
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -11,8 +12,6 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import numpy as np
 import polars as pl
 import scipy.sparse
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.preprocessing import normalize
 
 from maxmargin._data.cells import category_keys
 from maxmargin._data.roles import as_days, as_numbers, as_text
@@ -204,14 +203,16 @@ class Text:
         return column | {"vocabulary": np.array(vocabulary, dtype=object), "idf": idf}
 
     def encode(self, column: Column, values: pl.Series) -> Data:
-        if not len(column["vocabulary"]):
-            return scipy.sparse.csr_array((len(values), 0))
-        counter = CountVectorizer(
-            analyzer=terms, vocabulary=column["vocabulary"].tolist(), dtype=np.float64
-        )
-        counts = counter.transform(as_text(values).fill_null("").to_list())
-        counts.data = (1 + np.log(counts.data)) * column["idf"][counts.indices]
-        return normalize(counts, copy=False)
+        places = {term: k for k, term in enumerate(column["vocabulary"].tolist())}
+        found, starts = array("i"), [0]
+        for text in as_text(values).fill_null(""):
+            found.extend([places[term] for term in terms(text) if term in places])
+            starts.append(len(found))
+        X = scipy.sparse.csr_array((np.ones(len(found)), found, starts), (len(values), len(places)))
+        X.sum_duplicates()
+        X.data = (1 + np.log(X.data)) * column["idf"][X.indices]
+        X.data /= np.sqrt(X.power(2).sum(axis=1)).repeat(np.diff(X.indptr))
+        return X
 
     def features(self, column: Column) -> list[str]:
         return [f"{column['name']}: {term}" for term in column["vocabulary"]]

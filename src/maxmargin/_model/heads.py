@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy.special import log_softmax
 
 from maxmargin._model.votes import class_pairs, count_votes, sum_in_favour
 from maxmargin._types import Array, Floats
@@ -137,6 +136,8 @@ def top_codes(scores: Floats) -> Array:
 
 def tempered(scores: Floats, sharpness: float) -> Floats:
     """Return log probabilities. One temperature on all the scores can't change the top class."""
+    from scipy.special import log_softmax  # It takes a tenth of a second to import.
+
     logits = np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
     return log_softmax(sharpness * logits, axis=1)
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from maxmargin._cli import cluster_input, inputs
 from maxmargin._cli.dataset import Dataset, name_of
 from maxmargin._cli.options import Columns, Format, Reading, Recipe, TrainingJob
 from maxmargin._cli.output import refuse_flags
+from maxmargin._cli.predictor import Predictor
 from maxmargin._cli.recipe import assemble, build_estimator
 from maxmargin._cli.scoring import Scored, prepare
 from maxmargin._cli.trained import Trained
@@ -32,8 +32,9 @@ def train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) 
         started = time.perf_counter()
         prepared = cluster_input.prepare(job.data, reading, columns, recipe)
         model = assemble(prepared.preparation, svm, prepared.n_features, prepared.source)
-        for data in _test_blocks(model, job, reading):  # Faults should show before the wait.
-            prepare(model, data)
+        unfitted = Predictor.of_estimator(model)
+        for data in _test_blocks(unfitted, job, reading):  # Faults should show before the wait.
+            prepare(unfitted, data)
         with training_rows(prepared.sources, Labels.of, svm.n_jobs) as cluster:
             cluster.load()
             read = time.perf_counter()
@@ -43,18 +44,19 @@ def train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) 
             count = partial(cluster.sum, Part.count_answers, model_of(svm))
             counts, n_right = cluster.complete(count)
 
-    trained = Trained(model, name_of(job.data), counts, read - started, seconds)
+    fitted = Predictor.of_estimator(model)
+    trained = Trained(fitted, name_of(job.data), counts, read - started, seconds)
     trained.add_accuracy("train", n_right.sum() / counts.sum(), "on the training rows")
     if job.test:
         scores = [
-            (Scored.of(model, d).accuracy, len(d.y)) for d in _test_blocks(model, job, reading)
+            (Scored.of(fitted, d).accuracy, len(d.y)) for d in _test_blocks(fitted, job, reading)
         ]
         accuracies, sizes = zip(*scores, strict=True)
         trained.add_accuracy("test", float(np.average(accuracies, weights=sizes)), f"on {job.test}")
     return trained
 
 
-def _test_blocks(model: Any, job: TrainingJob, reading: Reading) -> Iterable[Dataset]:
+def _test_blocks(model: Predictor, job: TrainingJob, reading: Reading) -> Iterable[Dataset]:
     return inputs.stream_for_model(model, job.test, reading, None, True) if job.test else ()
 
 

@@ -6,9 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from maxmargin._model.source import source_of
 from maxmargin._types import Array, Data, Floats
 from maxmargin.errors import NotSeparableError, _CellError, _TooCloseError
 
@@ -61,13 +58,6 @@ class Dataset:
 
 def name_of(paths: Sequence[Path]) -> str:
     return f"{paths[0]}" + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
-
-
-def spelled_classes(model: Any) -> Array:
-    """Return the classes as the training file wrote them."""
-    spellings = source_of(model).get("spellings", {})
-    texts = [spellings.get(label) or spell(label) for label in model.classes_.tolist()]
-    return np.array(texts, dtype=object)
 
 
 def spell(label: object) -> str:

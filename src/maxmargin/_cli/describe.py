@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._cli.dataset import spelled_classes
 from maxmargin._cli.output import Line, counted, listing, under
-from maxmargin._cli.table_input import encoder_of
-from maxmargin._estimators.machine import SupportVectorMachine, model_of
-from maxmargin._estimators.pipelines import final_step, preparation_of
+from maxmargin._cli.predictor import Predictor
+from maxmargin._data.columns import summary
 from maxmargin._kernels.formula import KERNEL_PARAMETERS
+from maxmargin._model import Model, Proof
 from maxmargin._model.heads import Classes, Outlier, Regression
+from maxmargin._model.scorers import KernelScorer
 
 _NOT_IN_FOREIGN_FILES = ("C", "nu", "epsilon", "quantile", "tol", "class_weight")
 _STRATEGIES = {
@@ -22,54 +22,50 @@ _STRATEGIES = {
 }
 
 
-def model_facts(model: Any) -> dict[str, Any]:
-    svm, encoder = final_step(model), encoder_of(model)
-    is_imported = isinstance(svm, SupportVectorMachine) and model_of(svm).origin is not None
+def model_facts(model: Predictor) -> dict[str, Any]:
+    proof, is_imported = model.model.proof, getattr(model.model, "origin", None) is not None
     return {
-        **({} if encoder is None else {"columns": encoder.summary_}),
-        "model": type(svm).__name__,
+        **({} if model.columns is None else {"columns": summary(model.columns)}),
+        "model": model.svm.kind,
         "parameters": {
             name: None if is_imported and name in _NOT_IN_FOREIGN_FILES else value
-            for name, value in svm.get_params(deep=False).items()
+            for name, value in model.svm.parameters.items()
         },
-        "n_features": svm.n_features_in_,
-        "classes": getattr(svm, "classes_", None),
-        "objective": svm.objective_,
-        "duality_gap": svm.duality_gap_,
-        "converged": svm.converged_,
-        "n_iter": None if is_imported else int(np.max(svm.n_iter_)),
-        "n_support": int(svm.n_support_.sum()) if hasattr(svm, "n_support_") else None,
-        "margin_width": getattr(svm, "margin_width_", None),
+        "n_features": model.n_features,
+        "classes": model.classes,
+        "objective": proof.objective,
+        "duality_gap": proof.gap,
+        "converged": proof.converged,
+        "n_iter": None if is_imported else int(np.max(proof.n_iter)),
+        "n_support": _n_support(model),
+        "margin_width": _margin_width(model),
     }
 
 
-def model_lines(model: Any) -> list[Line]:
-    svm = final_step(model)
-    if hasattr(svm, "structure_"):
-        summary = f"structured SVM, {type(svm.structure_).__name__.lower()}, C={svm.C:g}"
-        return [("Model", summary), ("Objective", _objective(svm))]
-    n_support = f"{svm.n_support_.sum():,}" if hasattr(svm, "n_support_") else "unknown"
-    is_scaled = preparation_of(model) is not None and encoder_of(model) is None
-    lines = [
-        ("Model", _summary(svm) + ", on scaled features" * is_scaled),
-        ("Objective", _objective(svm)),
-        ("Support vectors", n_support),
+def model_lines(model: Predictor) -> list[Line]:
+    parameters, objective = model.svm.parameters, ("Objective", _objective(model.model.proof))
+    if model.structure is not None:
+        kind = f"structured SVM, {model.structure.kind.lower()}"
+        return [("Model", ", ".join([kind, *_problem(parameters)])), objective]
+    n_support, widths = _n_support(model), _margin_width(model)
+    is_scaled = bool(model.preparation) and model.columns is None
+    return [
+        ("Model", _summary(model.model, parameters) + ", on scaled features" * is_scaled),
+        objective,
+        ("Support vectors", "unknown" if n_support is None else f"{n_support:,}"),
+        *([] if widths is None else [("Margin width", _widths(widths))]),
     ]
-    if hasattr(svm, "margin_width_"):
-        lines.append(("Margin width", _widths(svm.margin_width_)))
-    return lines
 
 
-def data_lines(model: Any, name: str, counts: Any) -> list[Line]:
-    classes = (f"{label} ({n:,})" for label, n in zip(spelled_classes(model), counts, strict=True))
-    size = f"{counted(sum(counts), 'row')}, {counted(final_step(model).n_features_in_, 'feature')}"
+def data_lines(model: Predictor, name: str, counts: Any) -> list[Line]:
+    classes = (f"{label} ({n:,})" for label, n in zip(model.spelled_classes, counts, strict=True))
+    size = f"{counted(sum(counts), 'row')}, {counted(model.n_features, 'feature')}"
     return [("Data", f"{name}: {size}"), *column_lines(model), ("Classes", listing(classes))]
 
 
-def column_lines(model: Any, most: int = 45) -> list[Line]:
+def column_lines(model: Predictor, most: int = 45) -> list[Line]:
     """Say what is done with each column of a table. In a wide one, plain numbers are summed up."""
-    encoder = encoder_of(model)
-    roles = {} if encoder is None else encoder.summary_
+    roles = summary(model.columns or [])
     plain = {name for name, role in roles.items() if role in ("number", "number, scaled")}
     if len(roles) <= most:
         plain = set()
@@ -99,43 +95,52 @@ def extra_lines(metrics: dict[str, Any]) -> list[Line]:
     ]
 
 
-def _summary(svm: Any) -> str:
-    model, kernel = model_of(svm), getattr(svm, "kernel", "linear")
+def _n_support(model: Predictor) -> int | None:
+    support = None if model.structure else model.model.scorer.support
+    return None if support is None else int(support.counts.sum())
+
+
+def _margin_width(model: Predictor) -> Any:
+    return None if model.structure else getattr(model.model.head, "margin_width", None)
+
+
+def _summary(model: Model, parameters: dict[str, Any]) -> str:
     name = {Regression: "SVM for regression", Outlier: "one-class SVM"}.get(type(model.head), "SVM")
-    parts = [f"linear {name}" + " by gradient descent" * hasattr(svm, "learning_rate")]
-    if kernel != "linear":
-        values = {"gamma": svm.gamma_, "degree": svm.degree, "coef0": svm.coef0}
-        used = KERNEL_PARAMETERS.get(kernel, ())
+    parts = [f"linear {name}" + " by gradient descent" * (model.descent is not None)]
+    if isinstance(model.scorer, KernelScorer):
+        kernel = model.scorer.kernel
+        used = KERNEL_PARAMETERS.get(str(kernel.function), ())
         parts = [
-            f"{name} with {kernel} kernel",
-            *(f"{k}={v:g}" for k, v in values.items() if k in used),
+            f"{name} with {kernel.function} kernel",
+            *(f"{k}={getattr(kernel, k):g}" for k in ("gamma", "degree", "coef0") if k in used),
         ]
-    parts += [f"from {model.origin}"] if model.origin else _problem(svm)
+    parts += [f"from {model.origin}"] if model.origin else _problem(parameters)
     if isinstance(head := model.head, Classes):
-        if len(head.classes) > 2 or svm.multi_class not in ("ovr", "ovo"):
-            parts.append(_STRATEGIES[svm.multi_class])
+        strategy = parameters.get("multi_class", "ovr")
+        if len(head.classes) > 2 or strategy not in ("ovr", "ovo"):
+            parts.append(_STRATEGIES.get(strategy, strategy))
         parts += ["with probabilities"] * (head.sharpness is not None)
     return ", ".join(parts)
 
 
-def _problem(svm: Any) -> list[str]:
-    if getattr(svm, "C", None) == math.inf:
+def _problem(parameters: dict[str, Any]) -> list[str]:
+    if parameters.get("C") == math.inf:
         return ["hard margin"]
-    loss = [f"{svm.loss.replace('_', ' ')} loss"] if hasattr(svm, "loss") else []
-    names = (name for name in ("nu", "C", "epsilon", "quantile") if hasattr(svm, name))
-    return [*loss, *(f"{name}={getattr(svm, name):g}" for name in names)]
+    loss = [f"{parameters['loss'].replace('_', ' ')} loss"] if "loss" in parameters else []
+    names = (name for name in ("nu", "C", "epsilon", "quantile") if name in parameters)
+    return [*loss, *(f"{name}={parameters[name]:g}" for name in names)]
 
 
-def _objective(svm: Any) -> str:
-    gap = svm.duality_gap_
-    if math.isnan(svm.objective_):
+def _objective(proof: Proof) -> str:
+    objective, gap = f"{proof.objective:.7g}", proof.gap
+    if math.isnan(proof.objective):
         return "unknown, and so is the duality gap"
     if math.isnan(gap):
-        verdict = "meets" if svm.converged_ else "does NOT meet"
-        return f"{svm.objective_:.7g}, {verdict} the optimality conditions (this kernel has no gap)"
-    if svm.converged_:
-        return f"{svm.objective_:.7g}, proven optimal to a duality gap of {gap:.1e}"
-    return f"{svm.objective_:.7g}, NOT converged: the duality gap is {gap:.2g}"
+        verdict = "meets" if proof.converged else "does NOT meet"
+        return f"{objective}, {verdict} the optimality conditions (this kernel has no gap)"
+    if proof.converged:
+        return f"{objective}, proven optimal to a duality gap of {gap:.1e}"
+    return f"{objective}, NOT converged: the duality gap is {gap:.2g}"
 
 
 def _widths(widths: Any) -> str:

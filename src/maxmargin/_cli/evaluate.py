@@ -14,8 +14,8 @@ from maxmargin._cli.output import (
     print_table,
     refuse_flags,
 )
+from maxmargin._cli.predictor import Predictor
 from maxmargin._cli.scoring import Scored
-from maxmargin._estimators.pipelines import final_step
 from maxmargin._formats import load
 from maxmargin._terminal import share
 
@@ -31,13 +31,13 @@ def run(
     as_json: bool,
 ) -> None:
     check_destination(report, "--report", [model_path, data_path])
-    model = load(model_path)
-    if not hasattr(final_step(model), "classes_"):
+    model = Predictor.of_estimator(load(model_path))
+    if model.classes is None:
         raise ValueError(
-            f"{model_path}: evaluate scores classes, but a {type(final_step(model)).__name__} has "
+            f"{model_path}: evaluate scores classes, but a {model.svm.kind} has "
             "none. Write its answers with `maxmargin predict`, or score it in Python."
         )
-    if hasattr(model, "structure_"):
+    if model.structure is not None:
         refuse_flags({"--report": report}, "does not apply to sequences")
         metrics = tagging.measure(
             model, sequence_input.for_model(model, data_path, reading, target, labelled=True)

@@ -6,14 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
-from maxmargin._cli import svmlight_input, table_input
+from maxmargin._cli import table_input
 from maxmargin._cli.dataset import Dataset
 from maxmargin._cli.options import Columns, Format, Reading
 from maxmargin._cli.output import Notes, refuse_flags
+from maxmargin._cli.predictor import Predictor
 from maxmargin._data.unpacking import COMPRESSED_SUFFIXES, read_chunks
-from maxmargin._model.source import source_of
 
 _SUFFIXES = {
     Format.svmlight: (".svm", ".svmlight", ".libsvm"),
@@ -65,11 +64,13 @@ def for_training(paths: Sequence[Path], reading: Reading, columns: Columns) -> D
         Notes(data.notes)
         return data
     refuse_table_flags(reading, columns)
+    from maxmargin._cli import svmlight_input
+
     return svmlight_input.for_training(paths, reading)
 
 
 def for_model(
-    model: Any, path: Path, reading: Reading, target: str | None, labelled: bool
+    model: Predictor, path: Path, reading: Reading, target: str | None, labelled: bool
 ) -> Dataset:
     """Read rows for a model, or for its preparing steps while the rest is still to be trained."""
     (data,) = stream_for_model(model, path, reading, target, labelled, whole=True)
@@ -77,7 +78,7 @@ def for_model(
 
 
 def stream_for_model(
-    model: Any,
+    model: Predictor,
     path: Path,
     reading: Reading,
     target: str | None,
@@ -85,18 +86,20 @@ def stream_for_model(
     whole: bool = False,
 ) -> Iterator[Dataset]:
     """As `for_model`, but a block at a time."""
-    source, notes = source_of(model), Notes()
+    source, notes = model.source, Notes()
     if format_of(path, reading, source.get("format")) is Format.table:
         for data in table_input.for_model(model, path, reading, target, labelled, whole):
             notes.add(data.notes)
             yield data
         return
-    if table_input.encoder_of(model) is not None:
+    if model.columns is not None:
         raise ValueError(
             f"{path} is svmlight data, but the model was trained on a table. Give it a table."
         )
     refuse_table_flags(reading, Columns(target=target))
-    yield from svmlight_input.for_model(path, reading, source, model.n_features_in_, whole)
+    from maxmargin._cli import svmlight_input  # Its parser needs Numba, which a table is spared.
+
+    yield from svmlight_input.for_model(path, reading, source, model.n_inputs, whole)
 
 
 def refuse_table_flags(reading: Reading, columns: Columns) -> None:

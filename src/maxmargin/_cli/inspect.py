@@ -2,23 +2,21 @@
 
 from pathlib import Path
 
-from maxmargin._cli.dataset import spelled_classes
 from maxmargin._cli.describe import column_lines, model_facts, model_lines
 from maxmargin._cli.output import listing, print_json, print_lines
-from maxmargin._estimators.pipelines import final_step
-from maxmargin._formats import load
-from maxmargin._model.source import source_of
+from maxmargin._cli.predictor import Predictor
+from maxmargin._formats import read
 
 
 def run(path: Path, as_json: bool) -> None:
-    model = load(path)
+    model = read(path, Predictor.of)
     if as_json:
         print_json(model_facts(model))
         return
-    base = ", indexed from 0" if source_of(model).get("zero_based") else ""
+    base = ", indexed from 0" if model.source.get("zero_based") else ""
     print_lines([
-        ("Features", f"{final_step(model).n_features_in_:,}{base}"),
+        ("Features", f"{model.n_features:,}{base}"),
         *column_lines(model),
-        *([("Classes", listing(spelled_classes(model)))] if hasattr(model, "classes_") else []),
+        *([("Classes", listing(model.spelled_classes))] if model.classes is not None else []),
         *model_lines(model),
     ])  # fmt: skip

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from maxmargin._cli.dataset import Dataset, spell, spelled_classes
+from maxmargin._cli.dataset import Dataset, spell
 from maxmargin._cli.output import counted, listing, note
+from maxmargin._cli.predictor import Predictor
 from maxmargin._data.cells import category_keys
 from maxmargin._data.roles import as_text
 from maxmargin._types import Array
@@ -82,20 +83,20 @@ def _require_classes(name: str, counts: Array, numbers: Array) -> None:
         )
 
 
-def true_codes(model: Any, dataset: Dataset) -> Array:
-    """Return each row's position in `classes_`, or -1, with a warning, for an unknown label."""
+def true_codes(model: Predictor, dataset: Dataset) -> Array:
+    """Return each row's position among the classes, or -1, with a warning, for an unknown label."""
     labels, firsts, inverse = np.unique(dataset.y, return_index=True, return_inverse=True)
-    texts, classes = [spell(label) for label in labels.tolist()], spelled_classes(model).tolist()
-    codes = np.full(len(texts), -1)
+    texts, classes = [spell(label) for label in labels.tolist()], model.spelled_classes.tolist()
+    codes, own = np.full(len(texts), -1), np.asarray(model.classes)
     for loosen in (list, _keys, lambda texts: _keys([text.removesuffix(".") for text in texts])):
-        for known in (classes, [spell(label) for label in model.classes_.tolist()]):
+        for known in (classes, [spell(label) for label in own.tolist()]):
             positions = {key: code for code, key in enumerate(loosen(known))}
             codes = np.where(codes < 0, [positions.get(key, -1) for key in loosen(texts)], codes)
     pairs = [(text, classes[code]) for text, code in zip(texts, codes, strict=True) if code >= 0]
     if loose := [
         f"{text!r} as {match!r}"
         for text, match in pairs
-        if text != match and model.classes_.dtype.kind in "OU"
+        if text != match and own.dtype.kind in "OU"
     ]:
         note(f"{dataset.name}: reading the label {listing(loose)}.")
     if (codes < 0).any():

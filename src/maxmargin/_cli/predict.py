@@ -9,16 +9,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from maxmargin._cli import inputs, sequence_input, tagging
-from maxmargin._cli.dataset import Dataset, spelled_classes
+from maxmargin._cli import inputs
+from maxmargin._cli.dataset import Dataset
 from maxmargin._cli.options import Reading
 from maxmargin._cli.output import check_destination, refuse_flags, require_suffix_fits
+from maxmargin._cli.predictor import Predictor
 from maxmargin._cli.scoring import Scored
 from maxmargin._cli.table_input import resolve
-from maxmargin._estimators.machine import model_of
-from maxmargin._estimators.pipelines import final_step
 from maxmargin._files import replacing
-from maxmargin._formats import load
+from maxmargin._formats import read
 from maxmargin._model.heads import Classes, Outlier
 from maxmargin._terminal import printable
 
@@ -32,7 +31,7 @@ def run(
 ) -> None:
     check_destination(out, "--out", [model_path, data_path])
     require_suffix_fits(out, "--out", "CSV", ".csv")
-    model = load(model_path)
+    model = read(model_path, Predictor.of)
     separator = "\t" if out and out.suffix.lower() == ".tsv" else ","
     with _destination(out) as file:
         writer = csv.writer(file, delimiter=separator, lineterminator="\n")
@@ -59,10 +58,14 @@ def _destination(out: Path | None) -> Iterator[IO[str]]:
             text.detach()
 
 
-def _parts(model: Any, path: Path, reading: Reading) -> Iterator[tuple[Dataset, list[Column]]]:
-    if hasattr(model, "structure_"):
+def _parts(
+    model: Predictor, path: Path, reading: Reading
+) -> Iterator[tuple[Dataset, list[Column]]]:
+    if model.structure is not None:
+        from maxmargin._cli import sequence_input, tagging  # Only these need an estimator.
+
         tagged = sequence_input.for_model(model, path, reading, None, labelled=False)
-        cells = [as_text_cell(label) for label in spelled_classes(model)]
+        cells = [as_text_cell(label) for label in model.spelled_classes]
         codes = tagging.predicted_codes(model, tagged)
         yield tagged.data, [("prediction", [cells[code] for code in codes])]
         return
@@ -70,12 +73,12 @@ def _parts(model: Any, path: Path, reading: Reading) -> Iterator[tuple[Dataset, 
         yield data, _answers(model, data)
 
 
-def _answers(model: Any, data: Dataset) -> list[Column]:
-    scored, head = Scored.of(model, data), model_of(final_step(model)).head
+def _answers(model: Predictor, data: Dataset) -> list[Column]:
+    scored, head = Scored.of(model, data), model.model.head
     if not isinstance(head, Classes):
         scores = [("score", scored.outputs[:, 0].tolist())] * isinstance(head, Outlier)
         return [("prediction", head.answers(scored.outputs).tolist()), *scores]
-    classes = spelled_classes(model)
+    classes = model.spelled_classes
     cells = [as_text_cell(label) for label in classes]
     if head.sharpness is not None:
         names = [f"probability_{label}" for label in classes]

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 
 from maxmargin import _report
-from maxmargin._cli.dataset import spelled_classes
 from maxmargin._cli.describe import accuracy_line, column_lines, extra_lines, model_lines
 from maxmargin._cli.output import counted, under
 from maxmargin._cli.scoring import Scored
 from maxmargin._files import replacing
-from maxmargin._model.source import source_of
 from maxmargin.plot._view import View
 
 _N_SUSPECTS, _CELLS_SHOWN, _CELL_LENGTH = 20, 8, 80
@@ -27,14 +25,14 @@ def write_report(
 ) -> None:
     """Report the scores on `scored`. Pictures and suspects are of `trained`, if it is given."""
     model, metrics, shown = scored.model, scored.metrics(), trained or scored
-    target, is_known = source_of(model).get("target"), shown.truth >= 0
+    target, is_known = model.source.get("target"), shown.truth >= 0
     size = f"{shown.data.name}: {counted(len(shown.truth), 'row')}"
     view = View(
-        model,
+        model.estimator,
         shown.features,
         shown.outputs,
         shown.truth,
-        spelled_classes(model),
+        model.spelled_classes,
         is_training=trained is not None,
     )
     page = _report.Page(
@@ -55,7 +53,7 @@ def write_report(
 
 def _suspects(scored: Scored) -> list[dict[str, str]]:
     """List the rows that violate the margin most."""
-    data, classes, suspects = scored.data, spelled_classes(scored.model), []
+    data, classes, suspects = scored.data, scored.model.spelled_classes, []
     names = [] if data.written is None else getattr(data.X, "columns", data.written.columns)
     for row in np.argsort(scored.margins)[:_N_SUSPECTS].tolist():
         if not scored.margins[row] < scored.head.margin * (1 - 1e-3):

@@ -6,49 +6,44 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from sklearn.metrics import roc_auc_score
 
-from maxmargin._cli.dataset import Dataset, spelled_classes
+from maxmargin._cli.dataset import Dataset
 from maxmargin._cli.labels import true_codes
-from maxmargin._estimators.classifier import classes_of
-from maxmargin._estimators.machine import model_of, outputs_of
-from maxmargin._estimators.pipelines import final_step, preparation_of
+from maxmargin._cli.predictor import Predictor
 from maxmargin._model.heads import Classes, top_codes
 from maxmargin._types import Array, Data, Floats
 
 
-def prepare(model: Any, data: Dataset) -> Data:
+def prepare(model: Predictor, data: Dataset) -> Data:
     """Return the features that the SVM takes. svmlight columns new since training come last."""
-    X, steps, width = data.X, preparation_of(model), model.n_features_in_
-    if steps is None:
-        return X
+    X, width = data.X, model.n_inputs
     with data.naming_places():
-        if scipy.sparse.issparse(X) and X.shape[1] > width:
-            return scipy.sparse.hstack([steps.transform(X[:, :width]), X[:, width:]], format="csr")
-        return steps.transform(X)
+        if model.preparation and scipy.sparse.issparse(X) and X.shape[1] > width:
+            return scipy.sparse.hstack([model.prepare(X[:, :width]), X[:, width:]], format="csr")
+        return model.prepare(X)
 
 
 @dataclass(frozen=True)
 class Scored:
     """A model's answers on a dataset, and, if that has labels, how good they are."""
 
-    model: Any
+    model: Predictor
     data: Dataset
     features: Data
     outputs: Floats
 
     @classmethod
-    def of(cls, model: Any, data: Dataset, features: Data = None) -> "Scored":
-        svm, features = final_step(model), prepare(model, data) if features is None else features
-        width = svm.n_features_in_
+    def of(cls, model: Predictor, data: Dataset, features: Data = None) -> "Scored":
+        features = prepare(model, data) if features is None else features
+        width, scorer = model.n_features, model.model.scorer
         known = features[:, :width] if features.shape[1] > width else features
-        rows = features if model_of(svm).scorer.counts_unseen_features else known
+        rows = features if scorer.counts_unseen_features else known
         with data.naming_places():
-            return cls(model, data, known, outputs_of(svm, rows))
+            return cls(model, data, known, scorer.outputs(rows, model.svm.parameters.get("n_jobs")))
 
     @property
     def head(self) -> Classes:
-        return classes_of(final_step(self.model))
+        return self.model.model.head
 
     @cached_property
     def scores(self) -> Floats:
@@ -74,11 +69,13 @@ class Scored:
 
     def metrics(self) -> dict[str, Any]:
         finite = self.margins[np.isfinite(self.margins)]
-        facts = class_metrics(spelled_classes(self.model), self.truth, self.predicted)
+        facts = class_metrics(self.model.spelled_classes, self.truth, self.predicted)
         facts["mean_hinge_loss"] = (
             np.maximum(0, self.head.margin - finite).mean() if len(finite) else np.nan
         )
         if self.scores.ndim == 1:
+            from sklearn.metrics import roc_auc_score  # `predict` is spared this import.
+
             is_known = self.truth >= 0
             has_both = len(np.unique(self.truth[is_known])) == 2
             facts["roc_auc"] = (

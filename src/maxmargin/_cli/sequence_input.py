@@ -12,10 +12,10 @@ from maxmargin._cli import inputs
 from maxmargin._cli.dataset import Dataset
 from maxmargin._cli.options import Columns, Format, Reading
 from maxmargin._cli.output import refuse_flags
+from maxmargin._cli.predictor import Predictor
 from maxmargin._data.columns import find_column
 from maxmargin._data.conll import Windows, read_conll
 from maxmargin._data.roles import as_text
-from maxmargin._model.source import source_of
 from maxmargin._types import Array, Data
 
 
@@ -56,9 +56,9 @@ def for_training(paths: Sequence[Path], reading: Reading, columns: Columns) -> T
 
 
 def for_model(
-    model: Any, path: Path, reading: Reading, target: str | None, labelled: bool
+    model: Predictor, path: Path, reading: Reading, target: str | None, labelled: bool
 ) -> Tagged:
-    source = source_of(model)
+    source = model.source
     if not source:
         raise ValueError(
             "This structured model was trained in Python, on features that a command can't make. "

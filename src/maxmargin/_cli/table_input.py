@@ -14,23 +14,15 @@ from maxmargin._cli.dataset import Dataset, name_of
 from maxmargin._cli.labels import Labels, tally_labels
 from maxmargin._cli.options import Columns, Reading
 from maxmargin._cli.output import counted, listing, refuse_flags
+from maxmargin._cli.predictor import Predictor
 from maxmargin._data.codings import Column
 from maxmargin._data.columns import find_column
-from maxmargin._data.encoder import TableEncoder, columns_of
 from maxmargin._data.layout import Table, positional_names
 from maxmargin._data.roles import as_numbers, as_text
 from maxmargin._data.table import Dialect, open_table
 from maxmargin._data.table_stream import stream_table
-from maxmargin._estimators.pipelines import preparation_of
-from maxmargin._model.source import source_of
 from maxmargin._types import Floats
 from maxmargin.errors import _NoRowsError
-
-
-def encoder_of(model: Any) -> TableEncoder | None:
-    steps = preparation_of(model)
-    first = source_of(model).get("encoder") if steps is None else steps[0]
-    return first if isinstance(first, TableEncoder) else None
 
 
 def resolve(wanted: str, names: Sequence[str], flag: str) -> str:
@@ -150,15 +142,15 @@ def not_features(source: dict[str, Any]) -> list[str]:
 
 
 def for_model(
-    model: Any, path: Path, reading: Reading, target: str | None, labelled: bool, whole: bool
+    model: Predictor, path: Path, reading: Reading, target: str | None, labelled: bool, whole: bool
 ) -> Iterator[Dataset]:
     """Yield the rows for a model: all at once if `whole`, or else a block at a time."""
-    source = source_of(model)
+    source = model.source
     if source.get("format", "table") != "table":
         raise ValueError(
             f"{path} is a table, but the model was trained on {source['format']} data."
         )
-    known = source.get("columns", list(getattr(model, "feature_names_in_", [])))
+    known = source.get("columns", model.input_names)
     dialect = dialect_of(reading, None if source.get("header", True) else False)
     tables = [open_table(path, dialect, known)] if whole else stream_table(path, dialect, known)
     is_empty = True
@@ -172,9 +164,9 @@ def for_model(
 
 
 def _for_model(
-    model: Any, table: Table, known: list[str], target: str | None, labelled: bool
+    model: Predictor, table: Table, known: list[str], target: str | None, labelled: bool
 ) -> Dataset:
-    source, features = source_of(model), list(getattr(model, "feature_names_in_", []))
+    source, features = model.source, model.input_names
     if known and (not table.has_header or not source.get("header", True)):
         table = _named_by_position(table, known, source.get("target"), features)
     data, names = _as_dataset([table], table.frame.columns), table.frame.columns
@@ -188,10 +180,10 @@ def _for_model(
             )
         data = _with_target(data, target)
         data = replace(data, X=data.X.drop(target), y=as_text(data.X[target]).to_numpy())
-    if (encoder := encoder_of(model)) is not None:
-        return with_written_text(data, columns_of(encoder))
+    if model.columns is not None:
+        return with_written_text(data, model.columns)
     with data.naming_places():
-        return replace(data, X=_as_matrix(data.X, features, model.n_features_in_))
+        return replace(data, X=_as_matrix(data.X, features, model.n_inputs))
 
 
 def with_written_text(data: Dataset, plan: Sequence[Column]) -> Dataset:

@@ -11,10 +11,10 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 from maxmargin._cli import sequence_input
-from maxmargin._cli.dataset import spelled_classes
 from maxmargin._cli.labels import true_codes
 from maxmargin._cli.options import Columns, Reading, Recipe, TrainingJob
 from maxmargin._cli.output import note, refuse_flags
+from maxmargin._cli.predictor import Predictor
 from maxmargin._cli.recipe import build_preparation, checked, given_only
 from maxmargin._cli.scoring import class_metrics
 from maxmargin._cli.sequence_input import Tagged
@@ -54,15 +54,17 @@ def train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) 
     else:
         refuse_flags({"--scale": recipe.scale}, "applies only to numbers")
     set_source(template, tagged.data.source)
-    test = job.test and sequence_input.for_model(template, job.test, reading, None, labelled=True)
+    test = job.test and sequence_input.for_model(
+        Predictor.of_estimator(template), job.test, reading, None, labelled=True
+    )
 
     read, n_folds = time.perf_counter(), job.cv or _TUNING_FOLDS * recipe.tune
     validate = _tune if recipe.tune else _cross_validate
     budget = TimeBudget(recipe.max_time)
     for_folds = TimeBudget(budget.share(FOR_VALIDATION))
     cv_accuracy = validate(template, tagged, n_folds, for_folds) if n_folds else np.nan
-    model = _fit(template, tagged, budget.share())
-    model.set_params(verbose=False, max_time=recipe.max_time)
+    fitted = _fit(template, tagged, budget.share())
+    model = Predictor.of_estimator(fitted.set_params(verbose=False, max_time=recipe.max_time))
     seconds, on_training = time.perf_counter() - read, measure(model, tagged)
 
     name = f"{tagged.data.name}, {len(tagged.groups):,} sequences"
@@ -80,17 +82,18 @@ def train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) 
     return trained
 
 
-def predicted_codes(model: Any, tagged: Tagged) -> Array:
+def predicted_codes(model: Predictor, tagged: Tagged) -> Array:
     """Return, for each row of the dataset, its predicted position in `classes_`."""
-    positions = {label: code for code, label in enumerate(model.structure_.labels_)}
+    svm = model.estimator
+    positions = {label: code for code, label in enumerate(svm.structure_.labels_)}
     codes = np.zeros(len(tagged.data.lines), dtype=np.intp)
-    answers = model.predict(tagged.features(source_of(model)))
+    answers = svm.predict(tagged.features(source_of(svm)))
     codes[tagged.rows] = [positions[label] for labels in answers for label in labels]
     return codes
 
 
-def measure(model: Any, tagged: Tagged) -> dict[str, Any]:
-    classes = spelled_classes(model)
+def measure(model: Predictor, tagged: Tagged) -> dict[str, Any]:
+    classes = model.spelled_classes
     truth = true_codes(model, tagged.data)
     predicted = predicted_codes(model, tagged)
     metrics = class_metrics(classes, truth, predicted)

@@ -22,6 +22,7 @@ from maxmargin._cli.output import (
     print_json,
     print_lines,
 )
+from maxmargin._cli.predictor import Predictor
 from maxmargin._cli.recipe import assemble, build_estimator, build_preparation
 from maxmargin._cli.scoring import Scored, prepare
 from maxmargin._cli.trained import Trained
@@ -66,8 +67,9 @@ def _train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe)
         features = data.X if preparation is None else preparation.fit_transform(data.X)
     model = assemble(preparation, svm, features.shape[1], data.source)
     # Faults in the test file or the folds should show before the wait, not after.
-    test = job.test and inputs.for_model(model, job.test, reading, None, labelled=True)
-    test_features = test and prepare(model, test)
+    unfitted = Predictor.of_estimator(model)
+    test = job.test and inputs.for_model(unfitted, job.test, reading, None, labelled=True)
+    test_features = test and prepare(unfitted, test)
     n_folds = job.cv or (_TUNING_FOLDS if recipe.tune else 0)
     folds = _folds(data, n_folds, recipe.seed) if n_folds else []
     read = time.perf_counter()
@@ -81,14 +83,15 @@ def _train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe)
         set_source(model, data.source)
         cv_accuracy = search.best_score_ if search else _cross_validate(model, data, folds, budget)
 
-    scored = on_training = Scored.of(model, data, features)
+    fitted = Predictor.of_estimator(model)
+    scored = on_training = Scored.of(fitted, data, features)
     counts = np.bincount(on_training.truth, minlength=len(model.classes_))
-    trained = Trained(model, data.name, counts, read - started, seconds)
+    trained = Trained(fitted, data.name, counts, read - started, seconds)
     trained.add_accuracy("train", on_training.accuracy, "on the training rows")
     if folds:
         trained.add_cv_accuracy(cv_accuracy, n_folds, recipe.tune)
     if test:
-        scored = Scored.of(model, test, test_features)
+        scored = Scored.of(fitted, test, test_features)
         trained.add_accuracy("test", scored.accuracy, f"on {test.name}")
     if job.report:
         from maxmargin._cli.reporting import write_report
@@ -100,7 +103,7 @@ def _train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe)
 def _finish(job: TrainingJob, trained: Trained) -> None:
     """Save the model, and tell what came of the job."""
     if job.out:
-        save(trained.model, job.out)
+        save(trained.model.estimator, job.out)
     if job.as_json:
         print_json(facts := trained.facts())
         for name, role in facts.get("columns", {}).items():

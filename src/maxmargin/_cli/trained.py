@@ -5,12 +5,13 @@ from typing import Any
 
 from maxmargin._cli.describe import data_lines, model_facts, model_lines
 from maxmargin._cli.output import Line, under
+from maxmargin._cli.predictor import Predictor
 from maxmargin._types import Array
 
 
 @dataclass
 class Trained:
-    model: Any
+    model: Predictor
     data_name: str
     class_counts: Array
     read_seconds: float

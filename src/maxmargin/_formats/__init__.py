@@ -1,11 +1,15 @@
-"""Model files: our own, and those of LIBSVM, LIBLINEAR and ONNX."""
+"""Model files: our own, and those of LIBSVM, LIBLINEAR and ONNX.
 
+Whatever needs scikit-learn is imported on demand, so that a command can `read` a model without it.
+"""
+
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from maxmargin._files import replacing
-from maxmargin._formats import foreign, liblinear, libsvm, libsvm_export, native
-from maxmargin._formats.parts import Parts
+from maxmargin._formats import native
+from maxmargin._formats.stored import Stored
 from maxmargin._types import PathLike
 
 
@@ -14,20 +18,34 @@ def save(model: Any, path: PathLike) -> None:
 
     An earlier file at `path` stays whole until the new one is complete.
     """
-    content = native.to_bytes(model)
+    from sklearn.utils.validation import check_is_fitted
+
+    from maxmargin._formats.estimators import from_stored, to_stored
+
+    if isinstance(stored := to_stored(model), Stored):
+        check_is_fitted(model)
+    content = native.to_bytes(stored, from_stored)
     with replacing(path) as file:
         file.write(content)
 
 
 def load(path: PathLike) -> Any:
     """Read a model that `save`, LIBSVM or LIBLINEAR wrote. No code in the file is ever run."""
+    from maxmargin._formats.estimators import from_stored
+
+    return read(path, from_stored)
+
+
+def read(path: PathLike, build: Callable[[Stored], native.Built]) -> native.Built:
+    """Return what `build` makes of the model in a file of any format."""
     with Path(path).open("rb") as file:
         head = file.peek(64)[:64].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")
-        if head.startswith(b"svm_type"):
-            return libsvm.read(foreign.Text(path, file.read()))
-        if head.startswith(b"solver_type"):
-            return liblinear.read(foreign.Text(path, file.read()))
-        return native.from_file(file, path)
+        if not head.startswith((b"svm_type", b"solver_type")):
+            return native.from_file(file, path, build)
+        from maxmargin._formats import estimators, foreign, liblinear, libsvm
+
+        program = libsvm if head.startswith(b"svm_type") else liblinear
+        return build(estimators.to_stored(program.read(foreign.Text(path, file.read()))))
 
 
 def export(model: Any, path: PathLike, to: str) -> None:
@@ -37,6 +55,9 @@ def export(model: Any, path: PathLike, to: str) -> None:
     """
     if to not in ("libsvm", "liblinear", "onnx"):
         raise ValueError(f"to must be 'libsvm', 'liblinear' or 'onnx', not {to!r}.")
+    from maxmargin._formats import liblinear, libsvm_export
+    from maxmargin._formats.parts import Parts
+
     parts = Parts.of(model, to)
     if to == "onnx":
         from maxmargin._formats import onnx

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from maxmargin._formats.stored import Stored
 from maxmargin._kernels import Kernel
 from maxmargin._model import HISTORY, DescentState, Model, Proof, StructuredModel
 from maxmargin._model.heads import Classes, Outlier, Regression, Votes
 from maxmargin._model.scorers import KernelScorer, LinearScorer
 from maxmargin._model.support import Support, SupportCounts
-from maxmargin.structures import Chain, Multiclass
 
 
 def expect(owner: Any, name: str, kinds: str, *shape: int | None) -> Any:
@@ -32,23 +32,23 @@ def expect(owner: Any, name: str, kinds: str, *shape: int | None) -> Any:
 
 
 def check_model(model: Any, head_type: type, n_features: int) -> None:
-    _require(model, "the model", Model)
-    _require(model.head, "the head", head_type)
-    _require(model.scorer, "the scorer", LinearScorer | KernelScorer)
-    _require(model.origin, "the origin", str | None)
+    require(model, "the model", Model)
+    require(model.head, "the head", head_type)
+    require(model.scorer, "the scorer", LinearScorer | KernelScorer)
+    require(model.origin, "the origin", str | None)
     _check_proof(model.proof)
     head, scorer = model.head, model.scorer
     n_strata, n_outputs = _check_classes(head) if isinstance(head, Classes) else (1, 1)
     if isinstance(head, Regression):
-        _require(head.epsilon, "epsilon", float | None)
+        require(head.epsilon, "epsilon", float | None)
     if isinstance(head, Outlier):
-        _require(head.includes_boundary, "includes_boundary", bool)
+        require(head.includes_boundary, "includes_boundary", bool)
     expect(scorer, "intercept", "f", n_outputs)
     if isinstance(scorer, LinearScorer):
         expect(scorer, "coef", "f", n_outputs, n_features)
-        _require(scorer.support, "the support", Support | SupportCounts | None)
+        require(scorer.support, "the support", Support | SupportCounts | None)
     else:
-        _require(scorer.support, "the support", Support)
+        require(scorer.support, "the support", Support)
     if scorer.support is not None:
         _check_support(scorer.support, n_strata, n_outputs, isinstance(head, Votes))
     if isinstance(scorer, KernelScorer):
@@ -58,25 +58,26 @@ def check_model(model: Any, head_type: type, n_features: int) -> None:
 
 
 def check_structured_model(model: Any) -> None:
-    _require(model, "the model", StructuredModel)
-    _require(model.structure, "the structure", Chain | Multiclass)
+    require(model, "the model", StructuredModel)
+    require(model.structure, "the structure", Stored)
     _check_proof(model.proof)
-    n_labels, n_features = len(model.structure.labels_), operator.index(model.structure.n_features_)
-    n_rows = n_features + (1 + n_labels) * isinstance(model.structure, Chain)
+    state = model.structure.state
+    n_labels, n_features = len(state["labels_"]), operator.index(state["n_features_"])
+    n_rows = n_features + (1 + n_labels) * (model.structure.kind == "Chain")
     if n_features < 1 or expect(model, "coef", "f", n_rows * n_labels).dtype != np.float64:
         raise ValueError("coef must be float64, for at least one feature")
 
 
-def _require(value: Any, name: str, kind: Any) -> None:
+def require(value: Any, name: str, kind: Any) -> None:
     if not isinstance(value, kind):
         raise TypeError(f"{name} can't be a {type(value).__name__}")
 
 
 def _check_proof(proof: Any) -> None:
-    _require(proof, "the proof", Proof)
-    _require(proof.objective, "the objective", float)
-    _require(proof.gap, "the gap", float)
-    _require(proof.converged, "converged", bool | None)
+    require(proof, "the proof", Proof)
+    require(proof.objective, "the objective", float)
+    require(proof.gap, "the gap", float)
+    require(proof.converged, "converged", bool | None)
     if expect(proof, "history", "V", None).dtype != HISTORY:
         raise ValueError("history has other fields than it should")
     if np.asarray(proof.n_iter).dtype.kind != "i":
@@ -116,7 +117,7 @@ def _check_support(
 
 
 def _check_kernel(kernel: Any, support: Support, n_features: int) -> None:
-    _require(kernel, "the kernel", Kernel)
+    require(kernel, "the kernel", Kernel)
     if kernel.function not in ("rbf", "poly", "sigmoid", "precomputed"):
         raise ValueError(f"the kernel {kernel.function!r} is unknown")
     if not (0 <= kernel.gamma < np.inf and 0 <= operator.index(kernel.degree) < 2**31):
@@ -131,7 +132,7 @@ def _check_kernel(kernel: Any, support: Support, n_features: int) -> None:
 
 
 def _check_descent(descent: Any, n_classes: int) -> None:
-    _require(descent, "the state of descent", DescentState)
+    require(descent, "the state of descent", DescentState)
     live = expect(descent, "live", "i", None)
     if len(live) < 2 or not np.array_equal(live, np.intersect1d(live, range(n_classes))):
         raise ValueError("live must list at least two of the classes")

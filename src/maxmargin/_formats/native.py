@@ -3,15 +3,19 @@
 import hashlib
 import json
 import re
-from typing import IO, Any
+from collections.abc import Callable
+from typing import IO, Any, TypeVar
 
 import safetensors.numpy
 
 import maxmargin
 from maxmargin._formats import version_1
+from maxmargin._formats.stored import Stored
 from maxmargin._formats.values import Decoder, Encoder
 from maxmargin._types import PathLike
 from maxmargin.errors import _DataError
+
+Built = TypeVar("Built")
 
 FORMAT_VERSION = 2
 _MIGRATIONS = {1: version_1.migrate, FORMAT_VERSION: None}  # for each version that can be read
@@ -22,13 +26,16 @@ _CHECKSUM = re.compile(rb"sha256:([0-9a-f]{64})")
 _HEAD_BYTES = 256
 
 
-def to_bytes(model: Any) -> bytes:
+def to_bytes(model: Stored, build: Callable[[Stored], object]) -> bytes:
     encoder = Encoder()
+    encoded = encoder.object(model)
+    # What can't be read back must fail now, while the model is still in memory.
+    build(Decoder(encoder.arrays).model(encoded))
     document = {
         "checksum": f"sha256:{_BLANK.decode()}",
         "format_version": FORMAT_VERSION,
         "written_by": maxmargin.__version__,
-        "model": encoder.model(model),
+        "model": encoded,
     }
     return seal(document, encoder.arrays)
 
@@ -40,7 +47,8 @@ def seal(document: dict[str, Any], arrays: dict[str, Any]) -> bytes:
     return b"".join([content[:start], _digest(content), memoryview(content)[end:]])
 
 
-def from_file(file: IO[bytes], path: PathLike) -> Any:
+def from_file(file: IO[bytes], path: PathLike, build: Callable[[Stored], Built]) -> Built:
+    """Return what `build` makes of the model. What that refuses is the file's fault too."""
     head = file.read(_HEAD_BYTES)
     if not _CHECKSUM.search(head):
         raise _DataError(path, None, _describe_stranger(head))
@@ -53,9 +61,8 @@ def from_file(file: IO[bytes], path: PathLike) -> Any:
         document = json.loads(header["__metadata__"][_KEY])
         version = document["format_version"]
         if version in _MIGRATIONS:
-            return Decoder(safetensors.numpy.load(content), _MIGRATIONS[version]).model(
-                document["model"]
-            )
+            decoder = Decoder(safetensors.numpy.load(content), _MIGRATIONS[version])
+            return build(decoder.model(document["model"]))
     except (
         ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError,
         safetensors.SafetensorError,

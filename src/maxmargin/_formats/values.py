@@ -1,4 +1,4 @@
-"""Turns a model into JSON and named arrays, and back. Only listed kinds of object are built.
+"""Turns a `Stored` model into JSON and named arrays, and back. Only listed kinds are read.
 
 Whatever JSON lacks becomes an object with one key, its tag, as in `{"float": "inf"}`.
 """
@@ -11,14 +11,11 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from sklearn.utils.validation import check_is_fitted
 
 from maxmargin._arrays import canonical_csr
-from maxmargin._estimators.machine import SupportVectorMachine, model_of
-from maxmargin._formats.kinds import ATTRIBUTES, KINDS, OPTIONAL_STATE, VALUES
+from maxmargin._formats.kinds import KINDS, VALUES, check_object, check_whole
+from maxmargin._formats.stored import Stored
 from maxmargin._types import Array
-
-_NAMES = {kind.type: name for name, kind in KINDS.items()}
 
 # Of an object's kind, parameters and stored state. It returns the state as it is stored today.
 Migration = Callable[[str, dict[str, Any], dict[str, Any]], dict[str, Any]]
@@ -28,30 +25,17 @@ class Encoder:
     def __init__(self) -> None:
         self.arrays: dict[str, Array] = {}
 
-    def model(self, model: Any) -> Any:
-        if type(model) in _NAMES:
-            check_is_fitted(model)
-        encoded = self._object(model, "")
-        # What can't be read back must fail now, while the model is still in memory.
-        Decoder(self.arrays).model(encoded)
-        return encoded
-
-    def _object(self, model: Any, name: str) -> Any:
-        if type(model) not in _NAMES:
+    def object(self, model: Any, name: str = "") -> Any:
+        if not isinstance(model, Stored):
             raise TypeError(
                 f"A model file holds data only, so it can't hold {model!r}. "
                 f"It can hold {', '.join(KINDS)}. Use pickle for other objects."
             )
-        kind = KINDS[_NAMES[type(model)]]
-        held = {key: ATTRIBUTES.get(key, key) for key in (*kind.state, *OPTIONAL_STATE)}
-        state = {key: vars(model)[place] for key, place in held.items() if place in vars(model)}
-        if "model" in state and isinstance(model, SupportVectorMachine):
-            state["model"] = model_of(model)
         return {
             "object": {
-                "kind": _NAMES[type(model)],
-                "parameters": self._fields(model.get_params(deep=False), name),
-                "state": self._fields(state, name),
+                "kind": model.kind,
+                "parameters": self._fields(model.parameters, name),
+                "state": self._fields(model.state, name),
             }
         }
 
@@ -84,7 +68,7 @@ class Encoder:
         if VALUES.get(type(value).__name__) is type(value):
             parts = {field.name: getattr(value, field.name) for field in fields(value)}
             return {"value": {"kind": type(value).__name__, "fields": self._fields(parts, name)}}
-        return self._object(value, name)
+        return self.object(value, name)
 
     def _array(self, array: Array, name: str) -> Any:
         if array.dtype.names:
@@ -107,25 +91,19 @@ class Decoder:
     def __init__(self, arrays: Mapping[str, Array], migrate: Migration | None = None) -> None:
         self._arrays, self._migrate = dict(arrays), migrate
 
-    def model(self, encoded: Any) -> Any:
+    def model(self, encoded: Any) -> Stored:
         model = self._object(encoded["object"])
-        if not hasattr(model, "predict"):
-            raise TypeError(f"a {type(model).__name__} alone can't predict; put it in a Pipeline")
-        check_is_fitted(model)
+        check_whole(model)
         return model
 
-    def _object(self, encoded: dict[str, Any]) -> Any:
-        kind = _known(KINDS, encoded["kind"])
+    def _object(self, encoded: dict[str, Any]) -> Stored:
+        _known(KINDS, kind := encoded["kind"])
         parameters, state = self._fields(encoded["parameters"]), self._fields(encoded["state"])
-        model = kind.type(**parameters)
         if self._migrate is not None:
-            state = self._migrate(encoded["kind"], parameters, state)
-        for key, value in state.items():
-            if key not in (*kind.state, *OPTIONAL_STATE):
-                raise ValueError(f"a {encoded['kind']} has no {key!r}")
-            setattr(model, ATTRIBUTES.get(key, key), value)
-        kind.check(model)
-        return model
+            state = self._migrate(kind, parameters, state)
+        stored = Stored(kind, parameters, state)
+        check_object(stored)
+        return stored
 
     def _fields(self, encoded: dict[str, Any]) -> dict[str, Any]:
         return {key: self._value(value) for key, value in encoded.items()}

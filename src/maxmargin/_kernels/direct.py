@@ -6,7 +6,6 @@ calls, since it would miss a change that the user makes to `support_vectors_` in
 
 import numpy as np
 import scipy.sparse
-from scipy.spatial.distance import cdist
 
 from maxmargin._kernels.formula import Formula
 from maxmargin._types import Data, Floats
@@ -33,6 +32,8 @@ def direct_block(formula: Formula, X: Data, vectors: Data) -> Floats | None:
         is_finite = np.abs(bases).max() < _LARGEST_VALUE ** (1 / max(1, formula.degree))
         return bases**formula.degree if is_finite else None
     if not scipy.sparse.issparse(vectors):
+        from scipy.spatial.distance import cdist  # A linear model is spared this import.
+
         return np.exp(-formula.gamma * cdist(rows, vectors, "sqeuclidean"))
     squares = np.add.outer((rows * rows).sum(axis=1), vectors.power(2) @ np.ones(width))
     if not formula.gamma * squares.max() <= _MOST_RADIUS:

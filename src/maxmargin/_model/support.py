@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from maxmargin._compiled.pairs import add_pair_outputs
 from maxmargin._model.votes import class_pairs
 from maxmargin._types import Array, Data, Floats
 
@@ -42,6 +41,8 @@ class Support:
         """Return the outputs without their intercepts, given each row's kernel with the vectors."""
         if not self.is_packed:
             return block @ self.dual_coef.T
+        from maxmargin._compiled.pairs import add_pair_outputs  # Most models need no Numba.
+
         ends, n_classes = np.cumsum(self.counts, dtype=np.uint64), len(self.counts)
         if self.dual_coef.shape != (n_classes - 1, block.shape[1]) or ends.max() != block.shape[1]:
             raise ValueError("dual_coef_, n_support_ and support_vectors_ don't fit together.")

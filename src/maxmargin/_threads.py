@@ -84,7 +84,8 @@ class _SingleThreadedBlas:
     def hold_new_thread(self) -> None:
         """Some BLAS builds keep a limit for each thread."""
         with self._lock:
-            self._set([1] * len(self._libraries))
+            if self._users:
+                self._set([1] * len(self._libraries))
 
     def _set(self, limits: list[int]) -> None:
         for library, limit in zip(self._libraries, limits, strict=True):
@@ -112,8 +113,8 @@ if hasattr(os, "register_at_fork"):
 class Threads:
     """Runs jobs side by side. Leaving the `with` block, for any reason, ends every thread."""
 
-    def __init__(self, n_jobs: int | None = 1) -> None:
-        self.count = thread_count(n_jobs)
+    def __init__(self, n_jobs: int | None = 1, *, uses_blas: bool = True) -> None:
+        self.count, self._uses_blas = thread_count(n_jobs), uses_blas
         self._pool: ThreadPoolExecutor | None = None
         self._cancelled = threading.Event()
         self._deadline = math.inf
@@ -121,7 +122,8 @@ class Threads:
         self._outer: Threads | None = getattr(_current, "threads", None)
 
     def __enter__(self) -> Self:
-        _blas.acquire()
+        if self._uses_blas:
+            _blas.acquire()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -130,7 +132,8 @@ class Threads:
                 self._cancelled.set()
                 self._pool.shutdown()
         finally:
-            _blas.release()
+            if self._uses_blas:
+                _blas.release()
 
     def alone(self) -> "Threads":
         """Return one thread's share, for a job that is itself run by `map`."""

@@ -114,7 +114,10 @@ def stream_rows(
         except _DataError as error:  # Raised in file order below, whichever thread came first.
             return error
 
-    with closing(read_chunks(path, _BLOCK_BYTES)) as chunks, Threads(None) as threads:
+    with (
+        closing(read_chunks(path, _BLOCK_BYTES)) as chunks,
+        Threads(None, uses_blas=False) as threads,
+    ):
         blocks = _blocks(path, chunks)
         while batch := list(islice(blocks, 4 * threads.count)):
             for parsed in threads.map(parse, batch):

@@ -1,5 +1,7 @@
 """The command line. `app` declares the commands, and each one's module does its work."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -20,6 +22,9 @@ _ADVICE = {
 def main() -> None:
     """Run a command. Failures become one message and an exit status, never a traceback."""
     warnings.showwarning = _warn
+    # Imports make many objects and little garbage. Looking for it took a fifth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="maxmargin")
     except KeyboardInterrupt:

@@ -39,7 +39,8 @@ class Scored:
         known = features[:, :width] if features.shape[1] > width else features
         rows = features if scorer.counts_unseen_features else known
         with data.naming_places():
-            return cls(model, data, known, scorer.outputs(rows, model.svm.parameters.get("n_jobs")))
+            outputs = scorer.outputs(rows, model.svm.parameters.get("n_jobs"), is_cold=True)
+        return cls(model, data, known, outputs)
 
     @property
     def head(self) -> Classes:

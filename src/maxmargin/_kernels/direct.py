@@ -12,16 +12,20 @@ from maxmargin._types import Data, Floats
 
 # A layout costs about as much as this many rows, or as this many multiply-adds.
 _MOST_ROWS, _MOST_WORK = 4, 200_000
-# Sparse distances come from norms, which cancel. Up to this `gamma * |x|^2`, 13 digits are left.
+# Loading the loops costs more than this many kernel values, or multiply-adds.
+_MOST_COLD_VALUES, _MOST_COLD_WORK = 2**22, 2**28
+# Distances that come from norms cancel. Up to this `gamma * |x|^2`, 13 digits are left.
 _MOST_RADIUS = 100.0
 # Past this, the layout's check for overflow has the last word.
 _LARGEST_VALUE = 1e90
 
 
-def direct_block(formula: Formula, X: Data, vectors: Data) -> Floats | None:
+def direct_block(formula: Formula, X: Data, vectors: Data, is_cold: bool) -> Floats | None:
     """Return the kernel with a row for each of X's, or None if a layout is the better way."""
     n_rows, width = X.shape
     is_few = n_rows <= _MOST_ROWS or n_rows * vectors.size <= _MOST_WORK
+    if is_cold and n_rows * (width + vectors.shape[0]) <= _MOST_COLD_VALUES:
+        is_few |= n_rows * vectors.size <= _MOST_COLD_WORK
     if not is_few or width != vectors.shape[1] or width > vectors.size:
         return None
     rows = (X.toarray() if scipy.sparse.issparse(X) else X).astype(np.float64, copy=False)
@@ -31,11 +35,13 @@ def direct_block(formula: Formula, X: Data, vectors: Data) -> Floats | None:
             return np.tanh(bases)
         is_finite = np.abs(bases).max() < _LARGEST_VALUE ** (1 / max(1, formula.degree))
         return bases**formula.degree if is_finite else None
-    if not scipy.sparse.issparse(vectors):
-        from scipy.spatial.distance import cdist  # A linear model is spared this import.
+    is_dense = not scipy.sparse.issparse(vectors)
+    if is_dense and not is_cold:
+        from scipy.spatial.distance import cdist  # A cold start is spared this import too.
 
         return np.exp(-formula.gamma * cdist(rows, vectors, "sqeuclidean"))
-    squares = np.add.outer((rows * rows).sum(axis=1), vectors.power(2) @ np.ones(width))
+    squares = (vectors * vectors if is_dense else vectors.power(2)) @ np.ones(width)
+    squares = np.add.outer((rows * rows).sum(axis=1), squares)
     if not formula.gamma * squares.max() <= _MOST_RADIUS:
         return None
     return np.exp(formula.gamma * (2 * (vectors @ rows.T).T - squares))

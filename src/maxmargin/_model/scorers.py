@@ -22,7 +22,7 @@ class LinearScorer:
     # Features that training never saw weigh nothing in a product.
     counts_unseen_features = False
 
-    def outputs(self, X: Data, n_jobs: int | None = None) -> Floats:
+    def outputs(self, X: Data, n_jobs: int | None = None, is_cold: bool = False) -> Floats:
         """Return `X @ coef.T + intercept`, without a float64 copy of X. BLAS picks the threads."""
         coef = self.coef
         with np.errstate(all="ignore"):
@@ -54,17 +54,21 @@ class KernelScorer:
         """They count in a distance."""
         return self.kernel.function == "rbf"
 
-    def outputs(self, X: Data, n_jobs: int | None = None) -> Floats:
-        """Each kernel value is computed once, in bounded memory."""
+    def outputs(self, X: Data, n_jobs: int | None = None, is_cold: bool = False) -> Floats:
+        """Each kernel value is computed once, in bounded memory.
+
+        `is_cold` says that the process is too short-lived to load compiled code for a little work.
+        """
         if X.ndim == 2:
             require_finite(X)
         support, kernel = self.support, self.kernel
         scores = np.full((X.shape[0], len(self.intercept)), self.intercept, np.float64)
         if not support.dual_coef.shape[1]:
             return scores
-        block = None if kernel.is_given else direct_block(kernel.formula, X, support.vectors)
-        if block is not None:
-            return scores + support.outputs(block)
+        if not kernel.is_given:
+            block = direct_block(kernel.formula, X, support.vectors, is_cold)
+            if block is not None:
+                return scores + support.outputs(block, is_cold)
         from maxmargin._model.tiles import add_outputs  # Only this way needs compiled code.
 
         add_outputs(kernel, support, X, n_jobs, scores)

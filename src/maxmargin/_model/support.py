@@ -37,16 +37,20 @@ class Support:
         for code, end in enumerate(np.cumsum(self.counts)):
             yield slice(end - self.counts[code], end), outputs[code]
 
-    def outputs(self, block: Floats) -> Floats:
+    def outputs(self, block: Floats, is_cold: bool) -> Floats:
         """Return the outputs without their intercepts, given each row's kernel with the vectors."""
         if not self.is_packed:
             return block @ self.dual_coef.T
-        from maxmargin._compiled.pairs import add_pair_outputs  # Most models need no Numba.
-
         ends, n_classes = np.cumsum(self.counts, dtype=np.uint64), len(self.counts)
         if self.dual_coef.shape != (n_classes - 1, block.shape[1]) or ends.max() != block.shape[1]:
             raise ValueError("dual_coef_, n_support_ and support_vectors_ don't fit together.")
         outputs = np.zeros((len(block), n_classes * (n_classes - 1) // 2))
+        if is_cold:
+            for run, own in self.runs():
+                outputs[:, own] += block[:, run] @ self.dual_coef[:, run].T
+            return outputs
+        from maxmargin._compiled.pairs import add_pair_outputs
+
         dual_coef = np.ascontiguousarray(self.dual_coef, np.float64)
         add_pair_outputs(np.ascontiguousarray(block), dual_coef, ends, outputs)
         return outputs

@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 # Numba's cache is keyed on these same features, so cached code always agrees with this width.
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
@@ -114,27 +114,23 @@ def times_two_to_the(_: Any, lanes: Any, powers: Any) -> Any:
 def _lane_by_lane(python: Callable[..., Any], emit: Callable[..., Any]) -> None:
     """Make a Python function of two arguments work where either is lanes."""
 
-    @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        kind = left if isinstance(left, _LanesType) else right
+    def result_type(left: Any, right: Any) -> _LanesType | None:
+        return next((kind for kind in (left, right) if isinstance(kind, _LanesType)), None)
 
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            operands = (
-                value
-                if own == kind
-                else _spread(builder, context.cast(builder, value, own, kind.dtype), kind.count)
-                for value, own in zip(values, signature.args, strict=True)
-            )
-            return emit(builder, *operands)
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = signature.return_type
+        operands = (
+            value
+            if own == kind
+            else _spread(builder, context.cast(builder, value, own, kind.dtype), kind.count)
+            for value, own in zip(values, signature.args, strict=True)
+        )
+        return emit(builder, *operands)
 
-        return kind(left, right), generate
-
-    def choose(left: Any, right: Any) -> Any:
-        if isinstance(left, _LanesType) or isinstance(right, _LanesType):
-            return lambda left, right: apply(left, right)
-        return None
-
-    overload(python, jit_options={"forceinline": True, "_nrt": False}, strict=False)(choose)
+    # An `overload` would compile a function of its own for each pair of types.
+    type_callable(python)(lambda context: result_type)
+    for pair in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
+        lower_builtin(python, *pair)(generate)
 
 
 def at_least(lanes: Lanes, low: float) -> Lanes:

@@ -16,7 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Bounds may be infinite, so full fastmath is never allowed. Sums may be reordered to vectorise.
 _REORDER_SUMS = {"reassoc", "contract", "nsz"}
 # Nothing allocates, so reference counts, which would be atomic operations in hot loops, are off.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def _fingerprint() -> str:
@@ -73,7 +73,6 @@ def helper(*, reorder_sums: bool = False, fuse: bool = False) -> Callable[[Funct
         fastmath=_REORDER_SUMS if reorder_sums else fuse and {"contract"},
         forceinline=True,
         no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
     )
 
 

@@ -11,6 +11,9 @@ from maxmargin._compiled.jit import case, helper, loop
 from maxmargin._compiled.rows import Dense, Rows, Sparse
 from maxmargin._types import Indices
 
+# The processor is slow to follow a row by itself, but more of it than this would crowd the cache.
+_MOST_AHEAD = 256
+
 
 @loop()
 def shuffle(order: Indices, seed: int) -> None:
@@ -40,23 +43,23 @@ def prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
 
 
 def prefetch_row(X: Rows, row: int) -> None:
-    """Start loading the beginning of a row. The processor follows the rest by itself."""
+    """Start loading a row, or the beginning of a long one."""
     raise NotImplementedError
 
 
 @case(prefetch_row, Dense)
 def _prefetch_dense(X: Dense, row: int) -> None:
-    for offset in range(0, min(X.values.shape[1], 128), 64 // X.values.itemsize):
+    for offset in range(0, min(X.values.shape[1], _MOST_AHEAD), 64 // X.values.itemsize):
         prefetch(X.values, np.int64(row) * X.values.shape[1] + offset)
 
 
 @case(prefetch_row, Sparse)
 def _prefetch_sparse(X: Sparse, row: int) -> None:
     start = np.int64(X.starts[row])
-    for offset in (0, 8, 16):
-        prefetch(X.values, start + offset)
-    for offset in (0, 16):
-        prefetch(X.columns, start + offset)
+    for offset in range(start, min(np.int64(X.starts[row + 1]), start + _MOST_AHEAD) + 8, 16):
+        prefetch(X.values, offset)
+        prefetch(X.values, offset + 8)
+        prefetch(X.columns, offset)
 
 
 @helper()

@@ -73,14 +73,28 @@ def score(X: Rows, row: int, coef: Floats) -> float:
 
 
 @case(score, Dense, reorder_sums=True)
-@case(score, Sparse)  # Vector gathers are slower than plain loads on rows this short.
-def _score(X: Rows, row: int, coef: Floats) -> float:
+def _dense_score(X: Dense, row: int, coef: Floats) -> float:
     total = coef[-1]
     start, stop = span(X, row)
     for position in range(start, stop):
         column, value = entry(X, row, position)
         total += value * coef[column]
     return total
+
+
+@case(score, Sparse)
+def _sparse_score(X: Sparse, row: int, coef: Floats) -> float:
+    """Vector gathers are slower than plain loads, so four sums are kept apart by hand."""
+    (at, stop), values, columns = span(X, row), X.values, X.columns
+    first, second, third, fourth, one = coef[-1], 0.0, 0.0, 0.0, np.uint64(1)
+    while at + np.uint64(4) <= stop:
+        first, at = first + values[at] * coef[columns[at]], at + one
+        second, at = second + values[at] * coef[columns[at]], at + one
+        third, at = third + values[at] * coef[columns[at]], at + one
+        fourth, at = fourth + values[at] * coef[columns[at]], at + one
+    for position in range(at, stop):
+        first += values[position] * coef[columns[position]]
+    return (first + second) + (third + fourth)
 
 
 @helper(reorder_sums=True)

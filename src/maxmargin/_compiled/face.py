@@ -5,16 +5,9 @@ import math
 import numpy as np
 
 from maxmargin._compiled.jit import helper, loop
+from maxmargin._compiled.rows import dot
 from maxmargin._compiled.smo import Multipliers
 from maxmargin._types import Array, Floats
-
-
-@helper(reorder_sums=True)
-def _dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for t in range(len(first)):
-        total += first[t] * second[t]
-    return total
 
 
 @helper(reorder_sums=True)
@@ -26,7 +19,7 @@ def _solve(factor: Floats, vector: Floats) -> None:
         for k in range(len(rest)):
             rest[k] -= value * row[k]
     for t in range(len(vector) - 1, -1, -1):
-        vector[t] = (vector[t] - _dot(factor[t, t + 1 :], vector[t + 1 :])) / factor[t, t]
+        vector[t] = (vector[t] - dot(factor[t, t + 1 :], vector[t + 1 :])) / factor[t, t]
 
 
 @helper(fuse=True)
@@ -73,7 +66,7 @@ def _direction(
 @helper()
 def _centre(values: Floats, is_free: Floats, start: int, stop: int) -> None:
     own = is_free[start:stop]
-    mean = _dot(own, values[start:stop]) / max(_dot(own, own), 1.0)
+    mean = dot(own, values[start:stop]) / max(dot(own, own), 1.0)
     for t in range(start, stop):
         values[t] -= mean * is_free[t]
 
@@ -81,8 +74,8 @@ def _centre(values: Floats, is_free: Floats, start: int, stop: int) -> None:
 @helper()
 def _cancel_sum(vector: Floats, balance: Floats, is_free: Floats, group: slice) -> None:
     """Subtract the multiple of `balance` that brings the group's sum to 0."""
-    size = _dot(is_free[group], balance[group])
-    multiple = _dot(is_free[group], vector[group]) / size if size else 0.0
+    size = dot(is_free[group], balance[group])
+    multiple = dot(is_free[group], vector[group]) / size if size else 0.0
     for t in range(len(vector)):
         vector[t] -= multiple * balance[t]
 
@@ -105,14 +98,14 @@ def step_until_inside(
         _direction(factor, gradient, is_free, edges, has_intercept, direction, workspace[3:])
         rise, longest, blocker = 0.0, np.inf, -1
         for t in range(len(coefs)):
-            bend[t] = _dot(curvature[t], direction) if is_free[t] else 0.0
+            bend[t] = dot(curvature[t], direction) if is_free[t] else 0.0
             rise += gradient[t] * direction[t]
             bound = upper[t] if direction[t] > 0 else lower[t]
             if direction[t] != 0 and (bound - coefs[t]) / direction[t] < longest:
                 longest, blocker = (bound - coefs[t]) / direction[t], t
         if not rise > 0:
             return n_steps, True
-        total_bend = _dot(bend, direction)
+        total_bend = dot(bend, direction)
         length = min(longest, rise / total_bend if total_bend > 0 else 1.0)
         for t in range(len(coefs)):
             coefs[t] = min(max(coefs[t] + length * direction[t], lower[t]), upper[t])

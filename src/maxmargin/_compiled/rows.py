@@ -67,6 +67,15 @@ def copy(source: Array, target: Array) -> None:
         target[k] = source[k]
 
 
+@helper(reorder_sums=True)
+def dot(first: Floats, second: Floats) -> float:
+    """Multiply over the length of the first."""
+    total = 0.0
+    for t in range(len(first)):
+        total += first[t] * second[t]
+    return total
+
+
 def score(X: Rows, row: int, coef: Floats) -> float:
     """Return `w.x + b`."""
     raise NotImplementedError

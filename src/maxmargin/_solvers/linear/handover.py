@@ -11,10 +11,20 @@ from maxmargin._solvers.linear.newton_step import (
     MAX_DIRECT_SIZE,
     factorisation_passes,
 )
+from maxmargin._solvers.linear.problem import Objective, Scale
 
-# Coordinate descent seldom needs fewer passes than this, so up to here Newton goes first.
-NEWTON_FIRST_UP_TO = 150
+# On long rows, coordinate descent seldom needs fewer passes than this.
+_NEWTON_FIRST_UP_TO = 150
 _BY_CONJUGATE_GRADIENTS = 500
+# Over a whole run, the Gram matrices of dense rows cost this many passes for each feature.
+_GRAM_PASSES = 0.15
+
+
+def newton_goes_first(newton_cost: float, scale: Scale, objective: Objective) -> bool:
+    """Descent is quickest on short rows, where a bound or the smoothing soon stops each step."""
+    on_short_rows = 50 + 25 * scale.cost * scale.squared_norm / objective.score_unit
+    grams = _GRAM_PASSES * scale.is_dense * objective.n_features
+    return newton_cost <= min(_NEWTON_FIRST_UP_TO, on_short_rows - grams)
 
 
 def newton_passes(n_weights: int, n_classes: int, pass_size: float, rotation: float) -> float:

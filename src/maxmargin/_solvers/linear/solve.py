@@ -10,7 +10,7 @@ from maxmargin._solvers.driver import Bounds, Settings, Solver, Stop, Watcher, r
 from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.coordinate import CoordinateDescent
 from maxmargin._solvers.linear.damping import damping_for
-from maxmargin._solvers.linear.handover import NEWTON_FIRST_UP_TO, Handover, newton_passes
+from maxmargin._solvers.linear.handover import Handover, newton_goes_first, newton_passes
 from maxmargin._solvers.linear.head_start import cold_newton
 from maxmargin._solvers.linear.interior_point import InteriorPoint, suits_interior_point
 from maxmargin._solvers.linear.newton import Newton
@@ -81,7 +81,8 @@ def _choose_solver(space: Workspace, start: Start | None, method: Method) -> Sol
         return newton(coef)
     n_weights = (space.examples.n_points + 1) * objective.n_classes if rotation else coef.size
     newton_cost = newton_passes(n_weights, objective.n_classes, space.pass_size, rotation or 0)
-    if method.solver == "newton" or (method.solver == "auto" and newton_cost <= NEWTON_FIRST_UP_TO):
+    is_sooner = newton_goes_first(newton_cost, checker.scale, objective)
+    if method.solver == "newton" or (method.solver == "auto" and is_sooner):
         if is_cold and not rotation:
             return cold_newton(checker, method.settings, space.threads)
         return newton(coef)

@@ -74,7 +74,8 @@ class LinearSpace(Space):
         # Where rows are wide, their products are less to read than they are.
         is_wide = matrix.is_dense and size <= matrix.n_features
         is_cheap = n_entries <= min(self._MOST_ENTRIES, self._PRODUCT_WORK / matrix.row_size)
-        is_cheap &= matrix.n_features <= self._MOST_FEATURES
+        # With many rows for each feature, Newton's method needs far fewer steps.
+        is_cheap &= (size - 128) / 3 <= matrix.n_features <= self._MOST_FEATURES
         return size <= self._MOST_ROWS and (is_wide or is_cheap)
 
     def most_steps(self, size: int) -> int:

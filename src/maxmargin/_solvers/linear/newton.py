@@ -21,22 +21,28 @@ import numpy as np
 from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.linear.checks import Checker
 from maxmargin._solvers.linear.newton_step import NewtonStep
+from maxmargin._solvers.linear.problem import Objective, Scale
 from maxmargin._solvers.linear.shards import Move, Proximal, Shard
 from maxmargin._threads import Threads
 from maxmargin._types import Floats
 
-_GROWTH = 3.0
-_GROWTH_AFTER_ONE_STEP = 10.0
+GROWTH = 3.0
+GROWTH_AFTER_ONE_STEP = 10.0
 # The first Hessian's condition number is at most about this, times the number of rows.
 _FIRST_CONDITION = 1e6
 # A round ends once its own error is this small beside the gap that only later rounds can close.
-_ROUND_ACCURACY = 0.1
+ROUND_ACCURACY = 0.1
 # Rows are shrunk for a round if they are this many times the last round's drift away from the band.
 _THRESHOLD = 2.0
 # Without those rows, nothing may be left to stop the intercept.
 _LONGEST_PARTIAL_STEP = 30.0
 # Rounding can keep a round from ever ending, and only checks can show that as a stall.
 _LONGEST_ROUND = 100
+
+
+def first_sigma(objective: Objective, scale: Scale) -> float:
+    stiffest = _FIRST_CONDITION / (scale.cost * scale.squared_norm or 1.0)
+    return min(0.5 / objective.score_unit, stiffest)
 
 
 @dataclass
@@ -70,8 +76,7 @@ class Newton:
         self._objective, self._shards = checker.objective, checker.shards
         self._step = NewtonStep(self._objective, self._shards, scale, threads)
         self._penalties = self._objective.penalties()
-        stiffest = _FIRST_CONDITION / (scale.cost * scale.squared_norm or 1.0)
-        self._sigma = sigma or min(0.5 / self._objective.score_unit, stiffest)
+        self._sigma = sigma or first_sigma(self._objective, scale)
         self._threshold = threshold
         self._idle_checks = 0
         self._round: _Round | None = None
@@ -103,7 +108,7 @@ class Newton:
             return True
         if not self._is_solved(current, length, decrease=-slope * length / 2):
             return current.n_steps >= _LONGEST_ROUND or self._step.is_overspending
-        self._sigma *= _GROWTH_AFTER_ONE_STEP if current.n_steps == 1 else _GROWTH
+        self._sigma *= GROWTH_AFTER_ONE_STEP if current.n_steps == 1 else GROWTH
         self._threshold = _THRESHOLD * current.drift + 1 / self._sigma
         return True
 
@@ -130,7 +135,7 @@ class Newton:
         if self._objective.has_free_intercept:
             imbalance = np.abs(self._gradient[self._objective.n_features :]).sum()
             residual += self._objective.score_unit * float(imbalance)
-        if gap + residual <= 0.9 * self._allowed_gap or residual <= _ROUND_ACCURACY * gap:
+        if gap + residual <= 0.9 * self._allowed_gap or residual <= ROUND_ACCURACY * gap:
             return True
         # A step within one quadratic piece is exact. One more removes its rounding errors.
         stayed = current.sums.n_crossed == 0 and length > 0.5 and self._step.is_direct
@@ -140,4 +145,4 @@ class Newton:
         # Badly scaled features inflate the residual, but not the decrease. Trusting the decrease
         # saves steps, until a proof is within threshold or the checks stop improving.
         is_early = gap > self._allowed_gap and self._idle_checks < 2
-        return is_early and length > 0.5 and decrease <= _ROUND_ACCURACY * gap
+        return is_early and length > 0.5 and decrease <= ROUND_ACCURACY * gap

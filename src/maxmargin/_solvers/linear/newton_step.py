@@ -20,7 +20,7 @@ _CG_ACCURACY = 0.1
 _MAX_CG_STEPS = 500
 # A narrow band leaves most eigenvalues at exactly 1, and the full diagonal would scatter them.
 _DIAGONAL_SHARE = 0.01
-_LINE_ACCURACY = 0.05
+LINE_ACCURACY = 0.05
 _MAX_TRIALS = 100
 
 
@@ -84,7 +84,7 @@ class NewtonStep:
         change, curvature = self._shards.sum(Shard.set_direction, direction).tolist()
         for n_trials in range(1, _MAX_TRIALS):
             slope = first_slope + length * bend + change
-            if abs(slope) <= -_LINE_ACCURACY * first_slope:
+            if abs(slope) <= -LINE_ACCURACY * first_slope:
                 return length
             if slope < 0 and length >= longest:
                 return longest

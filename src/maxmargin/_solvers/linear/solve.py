@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 
 from maxmargin._problems.dual import Dual
-from maxmargin._solvers.driver import Bounds, Settings, Solver, Stop, Watcher, run
+from maxmargin._solvers.driver import Bounds, Outcome, Settings, Solver, Stop, Watcher, run
 from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.coordinate import CoordinateDescent
 from maxmargin._solvers.linear.damping import damping_for
 from maxmargin._solvers.linear.handover import Handover, newton_goes_first, newton_passes
 from maxmargin._solvers.linear.head_start import cold_newton
 from maxmargin._solvers.linear.interior_point import InteriorPoint, suits_interior_point
+from maxmargin._solvers.linear.narrow import NarrowNewton, is_narrow
 from maxmargin._solvers.linear.newton import Newton
 from maxmargin._solvers.linear.problem import Examples, Objective
 from maxmargin._solvers.linear.row_space import RowSpace, rotation_work
@@ -54,8 +55,13 @@ def solve(
         watch(n_iter, bounds)
         conflicts.check(bounds)
 
-    solver = _choose_solver(space, start, replace(method, settings=settings))
-    outcome = run(solver, settings, threads, watch_all)
+    coef = space.begin_at(start)
+    is_unlimited = settings.max_iter is None and settings.seconds_left > 0
+    if method.solver == "auto" and is_unlimited and is_narrow(space):
+        outcome = _run_narrow(space, coef, settings, watch_all)
+    else:
+        solver = _choose_solver(space, coef, start is None, replace(method, settings=settings))
+        outcome = run(solver, settings, threads, watch_all)
     has_failed = outcome.has_failed(method.settings) and outcome.stop is not Stop.ROUNDING
     if has_failed and method.solver != "coordinate" and (second := _rescue(space, settings.tol)):
         outcome = outcome.followed_by(run(second, settings.after(outcome), threads, watch_all))
@@ -66,8 +72,18 @@ def solve(
     return solution_of(objective, space.checker.coef, outcome, dual_point)
 
 
-def _choose_solver(space: Workspace, start: Start | None, method: Method) -> Solver:
-    coef, is_cold = space.begin_at(start), start is None
+def _run_narrow(space: Workspace, coef: Floats, settings: Settings, watch: Watcher) -> Outcome:
+    narrow = NarrowNewton(space, coef, settings.tol)
+    outcome = run(narrow, settings, space.threads, watch)._replace(n_iter=narrow.n_steps)
+    if outcome.stop is Stop.CONVERGED:
+        return outcome
+    if settings.seconds_left <= 0:
+        return outcome._replace(stop=Stop.MAX_TIME)
+    solver = _choose_solver(space, space.checker.coef.copy(), False, Method("newton", settings, 0))
+    return outcome.followed_by(run(solver, settings, space.threads, watch))
+
+
+def _choose_solver(space: Workspace, coef: Floats, is_cold: bool, method: Method) -> Solver:
     checker, objective, tol = space.checker, space.objective, method.settings.tol
     rotation = rotation_work(space)
 

@@ -1,11 +1,7 @@
-"""Memory, growth with the rows, reading, and starting up."""
+"""Memory, growth with the rows, and reading."""
 
 import lzma
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,12 +12,6 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 import maxmargin
 from benchmarks import datasets, tables
 from benchmarks.timing import extra_memory, timed
-
-FIRST_FIT = """
-import numpy, maxmargin
-X = numpy.random.default_rng(0).normal(size=(2000, 20))
-maxmargin.LinearSVC().fit(X, X[:, 0] > X[:, 1] ** 2)
-"""
 
 
 def _memory_and_growth() -> None:
@@ -49,23 +39,7 @@ def _reading(folder: Path) -> None:
         tables.row(path.name, size, ours, theirs, tables.speedup(ours, theirs))
 
 
-def _starting(cache: str) -> None:
-    tables.header("whole process", "seconds")
-    commands = {
-        "first fit ever, compiling": ["-c", FIRST_FIT],
-        "a later fit": ["-c", FIRST_FIT],
-        "`maxmargin --help`": ["-m", "maxmargin", "--help"],
-    }
-    for name, arguments in commands.items():
-        started = time.perf_counter()
-        subprocess.check_output(
-            [sys.executable, *arguments], env={**os.environ, "NUMBA_CACHE_DIR": cache}
-        )
-        tables.row(name, f"{time.perf_counter() - started:.1f}")
-
-
 def run(chosen: Callable, cap: float) -> None:
     _memory_and_growth()
-    with tempfile.TemporaryDirectory() as files, tempfile.TemporaryDirectory() as cache:
+    with tempfile.TemporaryDirectory() as files:
         _reading(Path(files))
-        _starting(cache)

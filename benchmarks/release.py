@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
+from pathlib import Path
 
 _FEWEST_RUNS, _FEWEST_SECONDS = 3, 6.0
 
@@ -80,6 +81,21 @@ def _prepared(suite: str, index: int) -> Callable:
     return make_job(found[index], *found[index].load())
 
 
+def _first_runs(other: str) -> None:
+    from benchmarks.start_up import FIRST_RUNS, first_and_later
+
+    for name, arguments in FIRST_RUNS.items():
+        sites = None, str(Path(other).resolve())
+        runs = [[first_and_later(arguments, site)[0] for site in sites] for _ in range(2)]
+        _print_row("compiling", name, runs)
+
+
+def _print_row(suite: str, name: str, runs: list[list[float]]) -> float:
+    ours, theirs = map(min, zip(*runs, strict=True))  # Noise only ever adds.
+    print(f"| {suite} | {name} | {ours:.3g} | {theirs:.3g} | {ours / theirs:.2f} |", flush=True)
+    return ours / theirs
+
+
 def main(other: str, *suites: str) -> None:
     context = multiprocessing.get_context("spawn")
     sides = [ProcessPoolExecutor(1, context, _use, (folder,)) for folder in (None, other)]
@@ -93,12 +109,10 @@ def main(other: str, *suites: str) -> None:
             runs: list[list[float]] = []
             while len(runs) <= _FEWEST_RUNS or sum(map(sum, runs[1:])) < _FEWEST_SECONDS:
                 runs.append([side.submit(_seconds, suite, index).result() for side in sides])
-            ours, theirs = map(min, zip(*runs, strict=True))  # Noise and compiling only ever add.
-            ratios.append(ours / theirs)
-            print(
-                f"| {suite} | {name} | {ours:.3g} | {theirs:.3g} | {ratios[-1]:.2f} |", flush=True
-            )
+            ratios.append(_print_row(suite, name, runs))
         print(f"| {suite} | geometric mean | | | {statistics.geometric_mean(ratios):.2f} |")
+    if not suites or "compiling" in suites:
+        _first_runs(other)
 
 
 if __name__ == "__main__":

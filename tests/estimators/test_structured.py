@@ -11,6 +11,7 @@ from sklearn.model_selection import GridSearchCV
 
 from benchmarks import datasets
 from maxmargin import LinearSVC, StructuredSVM, save
+from maxmargin._compiled.chain import STRIP
 from maxmargin.structures import Chain, Multiclass
 from tests import oracles
 from tests.samples import seeds
@@ -80,6 +81,18 @@ def test_both_decoders_equal_brute_force(seed):
         )
         found, best = (side.loss_augmented_decode(x, truth, weights) for side in (chain, listed))
         assert value(found, 1) == pytest.approx(value(best, 1))
+
+
+@pytest.mark.parametrize("n_labels", [2, STRIP - 1, STRIP, STRIP + 1, 2 * STRIP + 5])
+def test_decoding_equals_brute_force_for_any_number_of_labels(n_labels):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(n_labels, 2, 4)), np.arange(2 * n_labels).reshape(-1, 2) % n_labels
+    chain = StructuredSVM(tol=0.9).fit(list(X), y.tolist()).structure_
+    weights = rng.normal(size=(5 + n_labels, n_labels))
+    for x, truth in zip(X, y, strict=True):
+        first, second = x @ weights[:4] + weights[4] + (np.arange(n_labels) != truth[:, None])
+        best = divmod((first[:, None] + weights[5:] + second).argmax(), n_labels)
+        assert tuple(chain.loss_augmented_decode(x, truth.tolist(), weights.ravel())) == best
 
 
 @given(seed=seeds)

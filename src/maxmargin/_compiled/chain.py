@@ -9,8 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from maxmargin._compiled.jit import helper, loop
+from maxmargin._compiled.lanes import (
+    SHORT_BYTES,
+    Lanes,
+    at_least,
+    load_short,
+    short_lanes_of,
+    store,
+    use_widest_registers,
+)
+from maxmargin._compiled.order import prefetch, prefetch_row
 from maxmargin._compiled.rows import Rows, copy, entry, span
 from maxmargin._types import Array, Floats, Indices
+
+STRIP = SHORT_BYTES // 8
 
 
 class Chains(NamedTuple):
@@ -21,11 +33,21 @@ class Chains(NamedTuple):
 
 
 class Lattice(NamedTuple):
-    """Room for the longest sequence, with a column for each label."""
+    """Room for the longest sequence, with a column for each label, in whole strips."""
 
     scores: Floats
     best: Floats
     path: Array
+    edge: Floats  # for one strip
+
+
+class Difference(NamedTuple):
+    """What it takes to measure the difference of two labelings. The sums are kept at 0."""
+
+    norms: Floats  # each item's, squared
+    counts: Array  # of the items that only one labeling gives each label
+    column: Floats  # one label's features
+    pairs: Floats  # the transitions
 
 
 class Atoms(NamedTuple):
@@ -39,37 +61,44 @@ class Atoms(NamedTuple):
     counts: Array
 
 
-@helper(reorder_sums=True)
+@helper()
+def _strip(table: Floats, row: int, first: int, edge: Floats) -> Lanes:
+    """Read a row from column `first` on. The lanes past its end hold any values."""
+    offset = np.int64(row) * table.shape[1] + first
+    if offset + STRIP <= table.size:
+        return load_short(table, offset)
+    copy(table[row, first:], edge)
+    return load_short(edge, 0)
+
+
+@helper()
 def _score_items(
-    X: Rows, chains: Chains, i: int, weights: Floats, augmented: bool, scores: Floats
+    X: Rows, chains: Chains, i: int, weights: Floats, augmented: bool, lattice: Lattice
 ) -> None:
-    for item in range(chains.starts[i], chains.starts[i + 1]):
-        line = scores[item - chains.starts[i]]
-        for t in range(len(line)):
-            line[t] = chains.costs[chains.labels[item], t] if augmented else 0.0
+    scores, _, _, edge = lattice
+    for k, item in enumerate(range(chains.starts[i], chains.starts[i + 1])):
         start, stop = span(X, item)
-        for position in range(start, stop):
-            column, value = entry(X, item, position)
-            for t in range(len(line)):
-                line[t] += value * weights[column, t]
+        for first in range(0, scores.shape[1], STRIP):
+            line = short_lanes_of(0.0)
+            if augmented:
+                line = _strip(chains.costs, chains.labels[item], first, edge)
+            for position in range(start, stop):
+                column, value = entry(X, item, position)
+                line = line + value * _strip(weights, column, first, edge)
+            store(scores, k * scores.shape[1] + first, line)
 
 
 @helper()
 def _viterbi(lattice: Lattice, length: int, transitions: Floats) -> None:
     """Find the best path. Only scores go forward, which vectorises; choices are found again."""
-    scores, best, path = lattice
-    n_labels = scores.shape[1]
+    scores, best, path, edge = lattice
+    n_labels, width = transitions.shape[1], scores.shape[1]
     for k in range(length):
-        line = best[k]
-        for t in range(n_labels):
-            line[t] = -np.inf if k else 0.0
-        for s in range(n_labels if k else 0):
-            so_far = best[k - 1, s]
-            for t in range(n_labels):
-                candidate = so_far + transitions[s, t]
-                line[t] = candidate if candidate > line[t] else line[t]
-        for t in range(n_labels):
-            line[t] += scores[k, t]
+        for first in range(0, width, STRIP):
+            line = short_lanes_of(-np.inf if k else 0.0)
+            for s in range(n_labels if k else 0):
+                line = at_least(best[k - 1, s] + _strip(transitions, s, first, edge), line)
+            store(best, k * width + first, line + load_short(scores, k * width + first))
     for k in range(length - 1, -1, -1):
         top, path[k] = -np.inf, 0
         for s in range(n_labels):
@@ -80,9 +109,11 @@ def _viterbi(lattice: Lattice, length: int, transitions: Floats) -> None:
 
 @helper()
 def _value(labeling: Array, scores: Floats, transitions: Floats) -> float:
-    total = 0.0
-    for k, label in enumerate(labeling):
-        total += scores[k, label] + (transitions[labeling[k - 1], label] if k else 0.0)
+    total, before = 0.0, np.uint32(0)
+    for k in range(len(labeling)):
+        label = np.uint32(labeling[k])  # Signed indices cost a check for wrapping.
+        total += scores[k, label] + (transitions[before, label] if k else 0.0)
+        before = label
     return total
 
 
@@ -92,10 +123,11 @@ def decode(
     paths: Array, hinges: Floats,
 ) -> None:  # fmt: skip
     """Write each best labeling. If `augmented`, add the task loss, and write the hinge loss."""
+    use_widest_registers()
     transitions = weights[chains.n_features :]
     for i in sequences:
         start, stop = chains.starts[i], chains.starts[i + 1]
-        _score_items(X, chains, i, weights, augmented, lattice.scores)
+        _score_items(X, chains, i, weights, augmented, lattice)
         _viterbi(lattice, stop - start, transitions)
         for k in range(stop - start):
             paths[start + k] = lattice.path[k]
@@ -122,36 +154,47 @@ def _add_difference(
 
 
 @helper()
-def _squared_distance(
-    X: Rows,
-    chains: Chains,
-    first: int,
-    plus: Array,
-    minus: Array,
-    column_room: Floats,
-    is_due: Array,
+def _squared_column(
+    X: Rows, first: int, plus: Array, minus: Array, label: int, column: Floats
 ) -> float:
-    """Return the squared length of that difference, built one label's column at a time."""
-    for k in range(len(plus)):
-        if plus[k] != minus[k] or (k and plus[k - 1] != minus[k - 1]):
-            is_due[plus[k]] = is_due[minus[k]] = True
+    """Return the squared length of one label's features in that difference."""
     total = 0.0
-    for label in range(len(is_due)):
-        # The first sweep adds the entries up. The second squares each one, and clears it.
-        for is_second in range(2 * is_due[label]):
-            for k in range(len(plus)):
-                sign = 1.0 * (plus[k] == label) - 1.0 * (minus[k] == label)
-                start, stop = span(X, first + k)
-                for position in range(start, stop if sign else start):
-                    column, value = entry(X, first + k, position)
-                    total += is_second * column_room[column] ** 2
-                    column_room[column] = 0.0 if is_second else column_room[column] + sign * value
-                for side, labeling in ((1.0, plus), (-1.0, minus)):
-                    if k and labeling[k] == label:
-                        row = chains.n_features + labeling[k - 1]
-                        total += is_second * column_room[row] ** 2
-                        column_room[row] = 0.0 if is_second else column_room[row] + side
-        is_due[label] = False
+    for k in range(len(plus)):
+        sign = 1.0 * (plus[k] == label) - 1.0 * (minus[k] == label)
+        start, stop = span(X, first + k)
+        for position in range(start, stop if sign else start):
+            feature, value = entry(X, first + k, position)
+            column[feature] += sign * value
+    for k in range(len(plus)):
+        start, stop = span(X, first + k)
+        for position in range(start, stop if (plus[k] == label) != (minus[k] == label) else start):
+            feature, _ = entry(X, first + k, position)
+            total, column[feature] = total + column[feature] ** 2, 0.0
+    return total
+
+
+@helper()
+def _squared_distance(X: Rows, first: int, plus: Array, minus: Array, room: Difference) -> float:
+    """Return the squared length of the whole difference. Most labels have one item in it."""
+    norms, counts, column, pairs = room
+    for k in range(len(plus)):
+        counts[plus[k]] += plus[k] != minus[k]
+        counts[minus[k]] += plus[k] != minus[k]
+        if k:
+            pairs[plus[k - 1], plus[k]] += 1.0
+            pairs[minus[k - 1], minus[k]] -= 1.0
+    total = 0.0
+    for k in range(len(plus)):
+        for labeling in (plus, minus):
+            label = labeling[k]
+            if k:
+                total, pairs[labeling[k - 1], label] = total + pairs[labeling[k - 1], label] ** 2, 0
+            if plus[k] != minus[k] and counts[label]:
+                if counts[label] == 1:
+                    total += norms[first + k]
+                else:
+                    total += _squared_column(X, first, plus, minus, label, column)
+                counts[label] = 0
     return total
 
 
@@ -170,15 +213,26 @@ def _equal(first: Array, second: Array) -> bool:
     return n_different == 0
 
 
+@helper()
+def _look_ahead(X: Rows, chains: Chains, atoms: Atoms, i: int) -> None:
+    """Start loading the first items of a sequence, and its first labelings."""
+    for item in range(chains.starts[i], min(chains.starts[i + 1], chains.starts[i] + 16)):
+        prefetch_row(X, item)
+    prefetch(atoms.masses, atoms.mass_starts[i])
+    for offset in range(0, 64, 16):
+        prefetch(atoms.labelings, atoms.labeling_starts[i] + offset)
+
+
 @loop()
 def visit(
     X: Rows, chains: Chains, order: Indices, atoms: Atoms, C: float, weights: Floats,
-    lattice: Lattice, column_room: Floats, is_due: Array, gaps: Floats,
+    lattice: Lattice, difference: Difference, gaps: Floats,
 ) -> int:  # fmt: skip
     """For each sequence, move mass from its worst labeling to the best one, and note its gap.
 
     Stops early at a sequence that has no room for another labeling. Returns how many were visited.
     """
+    use_widest_registers()
     transitions = weights[chains.n_features :]
     for n_visited, i in enumerate(order):
         count = atoms.counts[i]
@@ -186,8 +240,9 @@ def visit(
         masses = atoms.masses[atoms.mass_starts[i] :]
         if count == atoms.capacities[i]:
             return n_visited
+        _look_ahead(X, chains, atoms, order[min(n_visited + 1, len(order) - 1)])
         length = chains.starts[i + 1] - first
-        _score_items(X, chains, i, weights, True, lattice.scores)
+        _score_items(X, chains, i, weights, True, lattice)
         _viterbi(lattice, length, transitions)
         path = lattice.path[:length]
         top = _value(path, lattice.scores, transitions)
@@ -204,7 +259,7 @@ def visit(
         if lowest == top:
             continue
         worst = atoms.labelings[_place(chains, atoms, i, source)]
-        bend = C * _squared_distance(X, chains, first, worst, path, column_room, is_due)
+        bend = C * _squared_distance(X, first, worst, path, difference)
         moved = (top - lowest) / bend if bend * masses[source] > top - lowest else masses[source]
         _add_difference(X, chains, first, worst, path, C * moved, weights)
         if target == count:

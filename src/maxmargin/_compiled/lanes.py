@@ -17,14 +17,16 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 # Numba's cache is keyed on these same features, so cached code always agrees with this width.
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 BYTES = 512 if "+avx512f" in _FEATURES else 256
+# For rows that are seldom longer.
+SHORT_BYTES = 256
 
 Lanes: TypeAlias = Any
 
 
 class _LanesType(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        super().__init__(f"Lanes({dtype})")
-        self.dtype, self.count = dtype, 8 * BYTES // dtype.bitwidth
+    def __init__(self, dtype: Any, n_bytes: int) -> None:
+        super().__init__(f"Lanes({dtype}, {n_bytes})")
+        self.dtype, self.count = dtype, 8 * n_bytes // dtype.bitwidth
         self.vector = ir.VectorType(
             ir.FloatType() if dtype.bitwidth == 32 else ir.DoubleType(), self.count
         )
@@ -49,10 +51,12 @@ def _spread(builder: Any, value: Any, count: int) -> Any:
     return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), count)(None))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+def _address(
+    context: Any, builder: Any, array_type: Any, array: Any, offset: Any, kind: _LanesType
+) -> Any:
     assert array_type.layout == "C"
+    assert array_type.dtype == kind.dtype
     memory = context.make_array(array_type)(context, builder, array)
-    kind = _LanesType(array_type.dtype)
     if config.BOUNDSCHECK:
         last = builder.add(offset, offset.type(kind.count - 1))
         cgutils.do_boundscheck(context, builder, last, memory.nitems)
@@ -70,23 +74,39 @@ def use_widest_registers(_: Any) -> Any:
     return types.none(), generate
 
 
+def _loader(n_bytes: int) -> Any:
+    @intrinsic
+    def load(_: Any, array: Any, offset: Any) -> Any:
+        """Read lanes from a C-ordered array, as if it were flat."""
+        kind = _LanesType(array.dtype, n_bytes)
+
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            return builder.load(
+                _address(context, builder, array, values[0], values[1], kind), align=1
+            )
+
+        return kind(array, types.intp), generate
+
+    return load
+
+
+load, load_short = _loader(BYTES), _loader(SHORT_BYTES)
+
+
 @intrinsic
-def load(_: Any, array: Any, offset: Any) -> Any:
-    """Read lanes from a C-ordered array, as if it were flat."""
-
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values), align=1)
-
-    return _LanesType(array.dtype)(array, types.intp), generate
+def short_lanes_of(_: Any, value: Any) -> Any:
+    kind = _LanesType(value, SHORT_BYTES)
+    return kind(value), lambda _, builder, __, values: _spread(builder, values[0], kind.count)
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, array, *values[:2]), align=1)
+        address = _address(context, builder, array, values[0], values[1], lanes)
+        builder.store(values[2], address, align=1)
         return context.get_dummy_value()
 
-    return types.none(array, types.intp, _LanesType(array.dtype)), generate
+    return types.none(array, types.intp, lanes), generate
 
 
 @intrinsic
@@ -133,7 +153,7 @@ def _lane_by_lane(python: Callable[..., Any], emit: Callable[..., Any]) -> None:
         lower_builtin(python, *pair)(generate)
 
 
-def at_least(lanes: Lanes, low: float) -> Lanes:
+def at_least(lanes: Lanes, low: Lanes | float) -> Lanes:
     raise NotImplementedError
 
 

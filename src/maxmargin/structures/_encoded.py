@@ -21,8 +21,9 @@ class Encoded:
         self.example_work = mean_length * n_labels * (self.matrix.row_size + n_labels)
 
     def lattice(self) -> compiled.Lattice:
-        shape = int(np.diff(self.chains.starts).max(initial=0)), self.shape[1]
-        return compiled.Lattice(np.empty(shape), np.empty(shape), np.empty(shape[0], np.int32))
+        length, strip = int(np.diff(self.chains.starts).max(initial=0)), compiled.STRIP
+        scores, best = np.empty((2, length, -(-self.shape[1] // strip) * strip))
+        return compiled.Lattice(scores, best, np.empty(length, np.int32), np.zeros(strip))
 
     def decode(self, weights: Floats, augmented: bool, threads: Threads) -> tuple[Array, Floats]:
         """Return every item's best label, and if `augmented` each example's hinge loss."""

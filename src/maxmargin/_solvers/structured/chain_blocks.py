@@ -15,11 +15,14 @@ class ChainBlocks:
         self._encoded, self._C, self._threads = encoded, C, threads
         self._X, self._chains, n = encoded.matrix.rows, encoded.chains, encoded.n_examples
         self.weights, self.gaps = np.zeros(encoded.shape), np.zeros(n)
-        self._room = (
-            encoded.lattice(),
-            np.zeros(encoded.shape[0]),
-            np.zeros(encoded.shape[1], np.bool_),
+        n_features, (n_rows, n_labels) = encoded.matrix.n_features, encoded.shape
+        difference = compiled.Difference(
+            norms=encoded.matrix.squared_norms(),
+            counts=np.zeros(n_labels, np.int64),
+            column=np.zeros(n_features),
+            pairs=np.zeros((n_rows - n_features, n_labels)),
         )
+        self._room = encoded.lattice(), difference
         starts, room = self._chains.starts, _FIRST_CAPACITY
         self._atoms = compiled.Atoms(
             labelings=np.zeros(room * starts[-1], np.int32),

@@ -12,14 +12,10 @@ from benchmarks.timing import Timed, alternating, timed
 from maxmargin._data.conll import Windows
 
 PEER_CAP = 400
-# Each algorithm, with the numbers of epochs that are tried. None is its own stopping rule.
-ALGORITHMS = {
-    "ap": (3, 10, 30),
-    "pa": (3, 10, 30),
-    "arow": (3, 10),
-    "l2sgd": (3, 10, 30),
-    "lbfgs": (None,),
-}
+# The numbers of epochs that each side tries. None is an algorithm's own stopping rule.
+EPOCHS = (3, 10, 30, 60)
+ALGORITHMS = {"ap": EPOCHS, "pa": EPOCHS, "arow": EPOCHS[:2], "l2sgd": EPOCHS, "lbfgs": (None,)}
+CS = (0.1, 0.3, 1.0)
 
 
 def _ocr() -> list:
@@ -71,25 +67,36 @@ def _run_case(case: cases.Case) -> None:
         job = partial(_crfsuite, X, y, *setting)
         return timed(job, lambda tagger: accuracy(list(map(tagger.tag, X_test))), PEER_CAP)
 
-    def ours() -> Timed:
-        fit = maxmargin.StructuredSVM(C=case.C).fit
+    def ours(C: float, n_epochs: int) -> Timed:
+        fit = maxmargin.StructuredSVM(C=C, max_iter=n_epochs).fit
         warm_up = partial(fit, X[::99], y[::99])
         return timed(partial(fit, X, y), lambda m: accuracy(m.predict(X_test)), warm_up=warm_up)
 
     tables.header(case.name, "epochs", "time and accuracy")
-    runs = {}
-    for algorithm, ladder in ALGORITHMS.items():
-        runs |= {(algorithm, n_epochs): theirs(algorithm, n_epochs) for n_epochs in ladder}
-        epochs = " / ".join(str(n_epochs or "default") for n_epochs in ladder)
-        cells = " / ".join(_cell(runs[algorithm, n_epochs]) for n_epochs in ladder)
-        tables.row(f"CRFsuite, `{algorithm}`", epochs, cells)
-    best = max(runs, key=lambda setting: runs[setting].result or 0)
-    rival, own = alternating(partial(theirs, *best), ours, first=runs[best])
-    tables.row(f"`StructuredSVM(C={case.C})`", "default", _cell(own))
+    peers = _climb("CRFsuite, `{}`", ALGORITHMS, theirs)
+    own = _climb("`StructuredSVM(C={:g})`", dict.fromkeys(CS, EPOCHS), ours)
+    best = max(peers, key=lambda setting: (peers[setting].result or 0, -peers[setting].seconds))
+    as_good = [setting for setting, run in own.items() if run.result >= peers[best].result]
+    if not as_good:
+        print(f"\nNone of our runs is as accurate as CRFsuite's best, `{best[0]}`.")
+        return
+    quickest = min(as_good, key=lambda setting: own[setting].seconds)
+    rival, us = alternating(partial(theirs, *best), partial(ours, *quickest), first=peers[best])
     print(
-        f"\nCRFsuite's most accurate run, `{best[0]}`, takes {tables.speedup(own, rival)} our "
-        f"time, and we are {100 * (own.result - rival.result):+.2f} points from it."
+        f"\nCRFsuite's most accurate run, `{best[0]}`, takes {rival} s. We first match it at "
+        f"C={quickest[0]:g} and {quickest[1]} epochs, in {us} s: {tables.speedup(us, rival)}."
     )
+
+
+def _climb(title: str, ladders: dict, job: Callable[..., Timed]) -> dict[tuple, Timed]:
+    """Run each setting for each of its numbers of epochs, and print a row for it."""
+    runs = {}
+    for setting, ladder in ladders.items():
+        runs |= {(setting, n_epochs): job(setting, n_epochs) for n_epochs in ladder}
+        epochs = " / ".join(str(n_epochs or "default") for n_epochs in ladder)
+        cells = " / ".join(_cell(runs[setting, n_epochs]) for n_epochs in ladder)
+        tables.row(title.format(setting), epochs, cells)
+    return runs
 
 
 def run(chosen: Callable, cap: float) -> None:

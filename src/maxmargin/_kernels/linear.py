@@ -46,15 +46,15 @@ class InnerProducts(KernelMatrix):
     def _dense_block(self, rows: Indices, columns: Indices, dtype: Any, threads: Threads) -> Array:
         X, centre = self._matrix.stored, self._matrix.centre
         products = np.full((len(rows), len(columns)), self._constant, dtype)
-        step = max(len(rows), _VALUES_AT_A_TIME // len(rows))
+        step = min(max(len(rows), _VALUES_AT_A_TIME // len(rows)), len(centre))
+        sides = (rows,) if rows is columns else (rows, columns)
+        buffers = [np.empty((len(side), step), dtype) for side in sides]
         for start in range(0, len(centre), step):
             threads.checkpoint()
             part = slice(start, start + step)
-            left = np.subtract(X[rows, part], centre[part], dtype=dtype)
-            right = (
-                left
-                if rows is columns
-                else np.subtract(X[columns, part], centre[part], dtype=dtype)
-            )
-            products += left @ right.T
+            centred = [
+                np.subtract(X[side, part], centre[part], out=buffer[:, : len(centre) - start])
+                for side, buffer in zip(sides, buffers, strict=True)
+            ]
+            products += centred[0] @ centred[-1].T
         return products

@@ -143,6 +143,10 @@ class Examples:
         """The number of values that one pass reads."""
         return len(self.dual) * self.matrix.row_size
 
+    def row_work(self, n_classes: int) -> float:
+        """Return the time to score a row, in multiply-adds. A sparse value is dear to look up."""
+        return self.matrix.row_size * (n_classes + (0 if self.matrix.is_dense else 3))
+
 
 @dataclass(frozen=True)
 class Scale:

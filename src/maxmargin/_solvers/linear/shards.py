@@ -91,7 +91,7 @@ class Shard(ABC):
         self.examples = examples
         self.threads = threads
         self.n_working = len(examples)
-        self.row_work = examples.matrix.row_size * objective.n_classes
+        self.row_work = examples.row_work(objective.n_classes)
         self._has_moved = False
         self._gram, self._rows_in_gram = np.empty((0, 0)), math.inf
 

@@ -55,7 +55,8 @@ class Workspace:
         return np.concatenate(support), np.concatenate(dual_coef)
 
     def _cut(self) -> list[Shard]:
-        return [self.shard(part) for part in self.threads.split(len(self.examples), self.pass_size)]
+        n_rows, row_work = len(self.examples), self.examples.row_work(self.objective.n_classes)
+        return [self.shard(part) for part in self.threads.split(n_rows, n_rows * row_work)]
 
 
 def start_coef(objective: Objective, start: Start) -> Floats:

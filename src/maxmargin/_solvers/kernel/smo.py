@@ -28,8 +28,9 @@ from maxmargin._threads import Threads
 from maxmargin._types import Floats, Indices
 
 # A working set is left once its violation has fallen by this factor. A neighbourhood's flat
-# directions are what it is there for, and they come last.
-_INNER_FACTOR, _LOCAL_FACTOR = 0.1, 0.03
+# directions are what it is there for, and they come last. After a warm start, few
+# multipliers outside the set will move, so it too is worth solving further.
+_INNER_FACTOR, _THOROUGH_FACTOR = 0.1, 0.03
 _ROUNDS_PER_SHRINK = 4
 
 
@@ -57,7 +58,7 @@ class Smo:
         self.checker = Checker(problem, settings, threads)
         self._score_unit = dual.score_unit
         self._largest_floor = math.inf  # of the violation down to which a working set is solved
-        self._n_rounds = 0
+        self._n_rounds, self._is_warm = 0, start is not None
         self._is_slow = False  # whether pairwise steps alone have failed to finish a working set
         self._begin(start)
 
@@ -87,7 +88,7 @@ class Smo:
         )
         members = self._working.members
         own = iterate.whole.among(members)
-        factor = _LOCAL_FACTOR if self._working.is_local else _INNER_FACTOR
+        factor = _THOROUGH_FACTOR if self._working.is_local or self._is_warm else _INNER_FACTOR
         step_work = self._optimise(own, 0.0 if members is active else factor)
         if self._precision.widen_if_ruined(own.state.coefs, self._score_unit):
             self._is_slow = False

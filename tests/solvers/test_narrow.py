@@ -56,6 +56,23 @@ def test_any_shape_takes_few_steps(alone, n_rows, n_features):
     assert model.n_iter_ < 15
 
 
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_a_sample_saves_steps_and_keeps_the_optimum(alone, monkeypatch, loss):
+    X, y = noisy(20_000, 2)
+    model = LinearSVC(loss=loss).fit(X, y)
+    monkeypatch.setattr(narrow, "_FEWEST_ROWS", np.inf)
+    cold = LinearSVC(loss=loss).fit(X, y)
+    assert model.n_iter_ < cold.n_iter_
+    assert model.objective_ == pytest.approx(cold.objective_, rel=2e-4)
+
+
+def test_a_sample_that_misses_a_class_does_no_harm(alone):
+    X, _ = noisy(13 * 400, 2)
+    y = (np.arange(len(X)) % 13 == 1) & (X[:, 0] > 0)
+    assert not judge(model := LinearSVC().fit(X, y), X, y)[0]
+    assert model.converged_
+
+
 def test_raw_columns_need_no_other_solver(alone):
     X, y = load_breast_cancer(return_X_y=True)
     assert not judge(LinearSVC().fit(X, y), X, y)[0]

@@ -15,29 +15,29 @@ from maxmargin._solvers.linear.shards import Inner, Shard
 from maxmargin._threads import Threads
 
 _FEWEST_ROWS = 8000
-_FEWEST_ROWS_PER_WEIGHT = 50
-_SAMPLE_TOL = 0.03
+FEWEST_ROWS_PER_WEIGHT = 50
+SAMPLE_TOL = 0.03
 # The first band's width and the first round's threshold, in units of the scores' expected error.
-_BAND, _THRESHOLD = 2.5, 8.0
+BAND, _THRESHOLD = 2.5, 8.0
 
 
 def cold_newton(checker: Checker, settings: Settings, threads: Threads) -> Newton:
     """Return a Newton solver for shards whose alphas are all zero."""
     objective, shards, scale = checker.objective, checker.shards, checker.scale
     coef = objective.first_coef()
-    is_tall = scale.n_rows >= max(_FEWEST_ROWS, _FEWEST_ROWS_PER_WEIGHT * coef.size)
+    is_tall = scale.n_rows >= max(_FEWEST_ROWS, FEWEST_ROWS_PER_WEIGHT * coef.size)
     # A sample misses the rare features of sparse data, and the guess is made for alphas up to 1.
     if not is_tall or not scale.is_dense or objective.box.limit != 1 or objective.joint_loss:
         return Newton(checker, coef, settings.tol, threads)
 
     n_rows = shards.sum(BinaryShard.draw_sample)
     sample_scale = replace(scale, n_rows=n_rows, cost=scale.cost * scale.n_rows / n_rows)
-    sample = Checker(objective, Inner(shards, Shard.ask_sample), sample_scale, _SAMPLE_TOL)
-    rough = replace(settings, tol=_SAMPLE_TOL, max_iter=100)
+    sample = Checker(objective, Inner(shards, Shard.ask_sample), sample_scale, SAMPLE_TOL)
+    rough = replace(settings, tol=SAMPLE_TOL, max_iter=100)
     run(cold_newton(sample, rough, threads), rough, threads, lambda *_: None)
     # An estimate from m rows of as many as d numbers errs by about sqrt(d / m).
     n_support = sample.shards.sum(BinaryShard.count_support)
     error = objective.score_unit * math.sqrt(coef.size / max(n_support, 1))
-    sigma = 1 / (_BAND * error)
+    sigma = 1 / (BAND * error)
     shards.sum(Shard.guess_alphas, sample.coef, sigma)
     return Newton(checker, sample.coef, settings.tol, threads, sigma, _THRESHOLD * error)

@@ -4,13 +4,15 @@ It solves the problem of `newton.py` by the same rounds, on a copy of the rows t
 vector registers. It has no remedy for rounding, so what it can't prove goes on to that solver.
 """
 
+import math
+
 import numpy as np
 
 from maxmargin._compiled import narrow, tiles
 from maxmargin._compiled.binary import Working
 from maxmargin._problems.dual import Dual
 from maxmargin._solvers.driver import Bounds
-from maxmargin._solvers.linear import newton
+from maxmargin._solvers.linear import head_start, newton
 from maxmargin._solvers.linear.newton_step import LINE_ACCURACY
 from maxmargin._solvers.linear.workspace import Workspace
 from maxmargin._threads import WORK_PER_CALL
@@ -21,6 +23,8 @@ _MOST_WEIGHTS, _MOST_VALUES = 160, 2**21
 _STEPS_PER_CALL = 100
 # After a check that fails, the gap must seem to fall by this factor.
 _TIGHTER = 0.2
+# One row in this many is sampled. A prime takes both twins, and seldom meets a period in the data.
+_STRIDE, _FEWEST_ROWS = 13, 4000
 _RULES = narrow.Rules(
     newton.GROWTH, newton.GROWTH_AFTER_ONE_STEP, newton.ROUND_ACCURACY, LINE_ACCURACY
 )
@@ -41,11 +45,24 @@ class NarrowNewton:
 
     max_iter = patience = 3
 
-    def __init__(self, space: Workspace, coef: Floats, tol: float) -> None:
+    def __init__(self, space: Workspace, coef: Floats, is_cold: bool, tol: float) -> None:
         self._space, self._aim = space, 0.9 * tol
         self._sigma = newton.first_sigma(space.objective, space.checker.scale)
+        if is_cold and len(space.examples) >= max(
+            _FEWEST_ROWS, head_start.FEWEST_ROWS_PER_WEIGHT * len(coef)
+        ):
+            self._start_from_a_sample(coef)
         self._problem, self._at, self._room = _lay_out(space, coef)
         self.n_steps = 0
+
+    def _start_from_a_sample(self, coef: Floats) -> None:
+        """Do as `head_start.py` does, with no proof for the sample."""
+        problem, at, room = _lay_out(self._space, coef, _STRIDE)
+        narrow.run_rounds(
+            problem, at, room, _RULES, self._sigma, head_start.SAMPLE_TOL, _STEPS_PER_CALL
+        )
+        error = problem.score_unit * math.sqrt(len(coef) / max(np.count_nonzero(at.alphas), 1))
+        self._sigma = max(self._sigma, 1 / (head_start.BAND * error))
 
     def advance(self) -> bool:
         most_steps = min(_STEPS_PER_CALL, WORK_PER_CALL // self._problem.tiles.size)
@@ -62,21 +79,24 @@ class NarrowNewton:
         return self._space.checker.bounds
 
 
-def _lay_out(space: Workspace, coef: Floats) -> tuple[narrow.Problem, narrow.Iterate, narrow.Room]:
+def _lay_out(
+    space: Workspace, coef: Floats, stride: int = 1
+) -> tuple[narrow.Problem, narrow.Iterate, narrow.Room]:
     """Rows of no cost fill up the last tile."""
     objective, dual, size = space.objective, space.examples.dual, len(coef)
     assert isinstance(dual, Dual)
-    n, constant = len(dual), float(objective.has_intercept)
+    points, signs = (np.ascontiguousarray(own[::stride]) for own in (dual.points, dual.signs))
+    n, constant = len(points), float(objective.has_intercept)
     rows = np.zeros((-(-n // tiles.HEIGHT), size, tiles.HEIGHT))
-    tiles.fill(space.examples.matrix.rows, dual.points, dual.signs, constant, rows)
-    padded = len(rows) * tiles.HEIGHT
+    tiles.fill(space.examples.matrix.rows, points, signs, constant, rows)
+    padded, spare = len(rows) * tiles.HEIGHT, np.zeros((size + 1, tiles.HEIGHT))
     margins, costs, alphas, shortfalls, targets, rates, weights = np.zeros((7, padded))
-    margins[:n], costs[:n], alphas[:n] = dual.margins, dual.costs, space.alphas
+    margins[:n], alphas[:n] = dual.margins[::stride], space.alphas[::stride]
+    np.multiply(dual.costs[::stride], stride, out=costs[:n])
     band, crossings = np.zeros((2, padded), np.int8)
     gram, factor = np.zeros((2, size, size + tiles.HEIGHT))
     sizes = space.checker.scale.cost, float(objective.score_unit)
     working = Working(np.empty(padded, np.uint32), costs, targets, rates, crossings)
-    spare = np.zeros((size + 1, tiles.HEIGHT))
     return (
         narrow.Problem(rows, margins, objective.penalties(), objective.box, *sizes),
         narrow.Iterate(coef, alphas, shortfalls, band, gram),

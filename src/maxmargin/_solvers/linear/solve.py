@@ -58,7 +58,7 @@ def solve(
     coef = space.begin_at(start)
     is_unlimited = settings.max_iter is None and settings.seconds_left > 0
     if method.solver == "auto" and is_unlimited and is_narrow(space):
-        outcome = _run_narrow(space, coef, settings, watch_all)
+        outcome = _run_narrow(space, coef, start is None, settings, watch_all)
     else:
         solver = _choose_solver(space, coef, start is None, replace(method, settings=settings))
         outcome = run(solver, settings, threads, watch_all)
@@ -72,8 +72,10 @@ def solve(
     return solution_of(objective, space.checker.coef, outcome, dual_point)
 
 
-def _run_narrow(space: Workspace, coef: Floats, settings: Settings, watch: Watcher) -> Outcome:
-    narrow = NarrowNewton(space, coef, settings.tol)
+def _run_narrow(
+    space: Workspace, coef: Floats, is_cold: bool, settings: Settings, watch: Watcher
+) -> Outcome:
+    narrow = NarrowNewton(space, coef, is_cold, settings.tol)
     outcome = run(narrow, settings, space.threads, watch)._replace(n_iter=narrow.n_steps)
     if outcome.stop is Stop.CONVERGED:
         return outcome

@@ -11,6 +11,7 @@ from maxmargin._solvers.driver import Settings, run
 from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.checks import Checker
 from maxmargin._solvers.linear.newton import Newton
+from maxmargin._solvers.linear.problem import Objective
 from maxmargin._solvers.linear.shards import Inner, Shard
 from maxmargin._threads import Threads
 
@@ -19,6 +20,11 @@ FEWEST_ROWS_PER_WEIGHT = 50
 SAMPLE_TOL = 0.03
 # The first band's width and the first round's threshold, in units of the scores' expected error.
 BAND, _THRESHOLD = 2.5, 8.0
+
+
+def score_error(objective: Objective, n_support: int) -> float:
+    """An estimate from m rows of as many as d numbers errs by about sqrt(d / m)."""
+    return objective.score_unit * math.sqrt(objective.shape[0] / max(n_support, 1))
 
 
 def cold_newton(checker: Checker, settings: Settings, threads: Threads) -> Newton:
@@ -35,9 +41,7 @@ def cold_newton(checker: Checker, settings: Settings, threads: Threads) -> Newto
     sample = Checker(objective, Inner(shards, Shard.ask_sample), sample_scale, SAMPLE_TOL)
     rough = replace(settings, tol=SAMPLE_TOL, max_iter=100)
     run(cold_newton(sample, rough, threads), rough, threads, lambda *_: None)
-    # An estimate from m rows of as many as d numbers errs by about sqrt(d / m).
-    n_support = sample.shards.sum(BinaryShard.count_support)
-    error = objective.score_unit * math.sqrt(coef.size / max(n_support, 1))
+    error = score_error(objective, sample.shards.sum(BinaryShard.count_support))
     sigma = 1 / (BAND * error)
     shards.sum(Shard.guess_alphas, sample.coef, sigma)
     return Newton(checker, sample.coef, settings.tol, threads, sigma, _THRESHOLD * error)

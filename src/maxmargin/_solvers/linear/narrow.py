@@ -4,8 +4,6 @@ It solves the problem of `newton.py` by the same rounds, on a copy of the rows t
 vector registers. It has no remedy for rounding, so what it can't prove goes on to that solver.
 """
 
-import math
-
 import numpy as np
 
 from maxmargin._compiled import narrow, tiles
@@ -48,9 +46,8 @@ class NarrowNewton:
     def __init__(self, space: Workspace, coef: Floats, is_cold: bool, tol: float) -> None:
         self._space, self._aim = space, 0.9 * tol
         self._sigma = newton.first_sigma(space.objective, space.checker.scale)
-        if is_cold and len(space.examples) >= max(
-            _FEWEST_ROWS, head_start.FEWEST_ROWS_PER_WEIGHT * len(coef)
-        ):
+        fewest_rows = max(_FEWEST_ROWS, head_start.FEWEST_ROWS_PER_WEIGHT * len(coef))
+        if is_cold and len(space.examples) >= fewest_rows:
             self._start_from_a_sample(coef)
         self._problem, self._at, self._room = _lay_out(space, coef)
         self.n_steps = 0
@@ -61,7 +58,7 @@ class NarrowNewton:
         narrow.run_rounds(
             problem, at, room, _RULES, self._sigma, head_start.SAMPLE_TOL, _STEPS_PER_CALL
         )
-        error = problem.score_unit * math.sqrt(len(coef) / max(np.count_nonzero(at.alphas), 1))
+        error = head_start.score_error(self._space.objective, int(np.count_nonzero(at.alphas)))
         self._sigma = max(self._sigma, 1 / (head_start.BAND * error))
 
     def advance(self) -> bool:

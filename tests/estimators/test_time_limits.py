@@ -72,7 +72,7 @@ def test_a_search_with_time_to_spare_is_the_same_search():
     assert found[0].best_score_ == found[1].best_score_
 
 
-@pytest.mark.parametrize("job", ["--tune", "--cv 5", "--tune --sequence group"])
+@pytest.mark.parametrize("job", ["--tune", "--cv 5 --solver newton", "--tune --sequence group"])
 def test_a_command_shares_its_time_among_all_its_fits(job, cli, clock):
     rows = (f"{a},{b},{k // 5},{y}" for k, ((a, b, *_), y) in enumerate(zip(X, Y, strict=True)))
     Path("rows.csv").write_text("\n".join(["a,b,group,y", *rows]))

@@ -60,6 +60,15 @@ def test_overlapping_classes_are_disproved_by_a_few_rows():
     assert len(caught.value.rows) <= 12
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("layout", [scipy.sparse.csr_matrix, scipy.sparse.csc_array])
+def test_one_sparse_row_scores_as_it_does_among_others(layout, n_classes):
+    X = np.random.default_rng(0).poisson(0.2, (30, 12)) * np.arange(30.0)[:, None]
+    model = LinearSVC().fit(X, np.arange(30) % n_classes)
+    singly = [model.decision_function(layout(row[None]))[0] for row in X]
+    assert np.array(singly) == pytest.approx(model.decision_function(X))
+
+
 def test_a_very_narrow_hard_margin_is_found():
     X, y = load_breast_cancer(return_X_y=True)
     model = LinearSVC(C=math.inf).fit(X, y)

@@ -28,6 +28,8 @@ class LinearScorer:
         with np.errstate(all="ignore"):
             if scipy.sparse.issparse(coef):
                 scores = (scipy.sparse.csr_array(X) @ coef.T).toarray()
+            elif scipy.sparse.issparse(X) and X.shape[0] == 1:  # It needs no sparse product.
+                scores = (coef[:, X.indices[: X.nnz]] @ X.data[: X.nnz])[None]
             elif is_mostly_empty(X) and len(coef) > 1:  # SciPy would copy all of `coef.T`.
                 kept, columns = without_empty_columns(X)
                 scores = kept @ coef[:, columns].T

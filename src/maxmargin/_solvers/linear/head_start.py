@@ -22,7 +22,7 @@ SAMPLE_TOL = 0.03
 BAND, _THRESHOLD = 2.5, 8.0
 
 
-def score_error(objective: Objective, n_support: int) -> float:
+def sample_error(objective: Objective, n_support: int) -> float:
     """An estimate from m rows of as many as d numbers errs by about sqrt(d / m)."""
     return objective.score_unit * math.sqrt(objective.shape[0] / max(n_support, 1))
 
@@ -41,7 +41,7 @@ def cold_newton(checker: Checker, settings: Settings, threads: Threads) -> Newto
     sample = Checker(objective, Inner(shards, Shard.ask_sample), sample_scale, SAMPLE_TOL)
     rough = replace(settings, tol=SAMPLE_TOL, max_iter=100)
     run(cold_newton(sample, rough, threads), rough, threads, lambda *_: None)
-    error = score_error(objective, sample.shards.sum(BinaryShard.count_support))
+    error = sample_error(objective, sample.shards.sum(BinaryShard.count_support))
     sigma = 1 / (BAND * error)
     shards.sum(Shard.guess_alphas, sample.coef, sigma)
     return Newton(checker, sample.coef, settings.tol, threads, sigma, _THRESHOLD * error)

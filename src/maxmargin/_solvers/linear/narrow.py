@@ -58,7 +58,7 @@ class NarrowNewton:
         narrow.run_rounds(
             problem, at, room, _RULES, self._sigma, head_start.SAMPLE_TOL, _STEPS_PER_CALL
         )
-        error = head_start.score_error(self._space.objective, int(np.count_nonzero(at.alphas)))
+        error = head_start.sample_error(self._space.objective, int(np.count_nonzero(at.alphas)))
         self._sigma = max(self._sigma, 1 / (head_start.BAND * error))
 
     def advance(self) -> bool:

@@ -67,8 +67,8 @@ def test_a_sample_saves_steps_and_keeps_the_optimum(alone, monkeypatch, loss):
 
 
 def test_a_sample_that_misses_a_class_does_no_harm(alone):
-    X, _ = noisy(13 * 400, 2)
-    y = (np.arange(len(X)) % 13 == 1) & (X[:, 0] > 0)
+    X, _ = noisy(narrow._STRIDE * 400, 2)
+    y = (np.arange(len(X)) % narrow._STRIDE == 1) & (X[:, 0] > 0)
     assert not judge(model := LinearSVC().fit(X, y), X, y)[0]
     assert model.converged_
 

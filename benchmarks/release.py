@@ -82,11 +82,11 @@ def _prepared(suite: str, index: int) -> Callable:
 
 
 def _first_runs(other: str) -> None:
-    from benchmarks.start_up import FIRST_RUNS, first_and_later
+    from benchmarks.start_up import FIRST_RUNS, fresh_runs
 
     for name, arguments in FIRST_RUNS.items():
         sites = None, str(Path(other).resolve())
-        runs = [[first_and_later(arguments, site)[0] for site in sites] for _ in range(2)]
+        runs = [[fresh_runs(arguments, 1, site)[0] for site in sites] for _ in range(2)]
         _print_row("compiling", name, runs)
 
 

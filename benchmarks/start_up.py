@@ -55,9 +55,10 @@ def seconds_of(arguments: list[str], folder: str, site: str | None = None) -> fl
     return time.perf_counter() - started
 
 
-def first_and_later(arguments: list[str], site: str | None = None) -> tuple[float, float]:
+def fresh_runs(arguments: list[str], count: int, site: str | None = None) -> list[float]:
+    """Time some runs in a new folder, so that the first must compile."""
     with tempfile.TemporaryDirectory() as folder:
-        return seconds_of(arguments, folder, site), seconds_of(arguments, folder, site)
+        return [seconds_of(arguments, folder, site) for _ in range(count)]
 
 
 def run(chosen: Callable, cap: float) -> None:
@@ -73,5 +74,5 @@ def run(chosen: Callable, cap: float) -> None:
 
     tables.header("whole process", "the first time, compiling", "later")
     for name, arguments in FIRST_RUNS.items():
-        times = zip(first_and_later(arguments), first_and_later(arguments), strict=True)
+        times = zip(fresh_runs(arguments, 2), fresh_runs(arguments, 2), strict=True)
         tables.row(name, *(f"{min(pair):.1f}" for pair in times))

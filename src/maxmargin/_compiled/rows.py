@@ -1,6 +1,6 @@
 """Rows of a dense or sparse matrix.
 
-Only `span` and `entry` know the layout, so each loop is written once for both. `coef` has
+`span`, `entry` and `score` know the layout, so each loop is written once for both. `coef` has
 one entry for each column, then the intercept.
 """
 

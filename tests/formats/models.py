@@ -83,6 +83,11 @@ MODELS = {
     "regression_linear_kernel": (SVR(kernel="linear"), X[:, :3], X[:, 3]),
     "nu_regression": (NuSVR(kernel="poly"), X[:, :3], X[:, 3]),
     "nu_classes": (NuSVC(nu=0.3, probability=True), X, NAMES),
+    "observed_prior": (
+        SVC(probability=True, class_prior="observed", class_weight={0: 3}),
+        X,
+        CODES,
+    ),
     "one_class": (OneClassSVM(nu=0.2), X, None),
     "search_regression": (PathSearchCV(NuSVR(kernel="linear"), Cs=[1.0], nus=[0.5]), X, X[:, 3]),
 }

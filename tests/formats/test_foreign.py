@@ -154,6 +154,23 @@ def run_onnx(model, feeds):
     return onnxruntime.InferenceSession("m.onnx").run(None, feeds)
 
 
+@pytest.mark.parametrize("kind", [LinearSVC, SVC])
+def test_a_threshold_travels(kind):
+    X, y, new = write_problem([7, 3], n_unseen=0)
+    model = kind().fit(X, y)
+    before, model.threshold_ = model.predict(new), 0.6
+    assert (model.predict(new) != before).any()
+    export(model, "m", to="liblinear" if kind is LinearSVC else "libsvm")
+    assert load("m").predict(new).tolist() == model.predict(new).tolist()
+    model.set_params(probability=True, class_prior="observed").fit(X, y).threshold_ = 0.6
+    label, scores, probabilities = run_onnx(model, {"X": new})
+    assert label.tolist() == model.predict(new).tolist()
+    assert scores == pytest.approx(model.decision_function(new), abs=1e-9)
+    assert probabilities == pytest.approx(model.predict_proba(new), abs=1e-9)
+    with pytest.raises(ValueError, match="beside a threshold"):
+        export(model, "m", to="libsvm")
+
+
 @pytest.mark.parametrize("labels", ["7, 3", "five"])
 @pytest.mark.parametrize(
     "estimator", [*LINEAR, *KERNELS, SVC(), LinearSVC(multi_class="ovo")], ids=repr
@@ -166,8 +183,10 @@ def test_onnx_gives_our_labels_and_scores(estimator, labels):
     assert scores == pytest.approx(model.decision_function(new), abs=1e-9)
 
 
-@pytest.mark.parametrize("svm", [LinearSVC(probability=True), SVC(probability=True)], ids=repr)
-def test_onnx_carries_a_table_string_labels_and_probabilities(svm):
+@pytest.mark.parametrize("prior", ["weighted", "observed"])
+@pytest.mark.parametrize("kind", [LinearSVC, SVC])
+def test_onnx_carries_a_table_string_labels_and_probabilities(kind, prior):
+    svm = kind(probability=True, class_prior=prior, class_weight={"setosa": 3})
     model = make_pipeline(TableEncoder(drop=["day", "note"]), svm).fit(TABLE, NAMES)
     new = TABLE.with_columns(width=pl.Series(["WIDE", "narrow", "unseen", "", "Wide"] * 10))
     label, _, probabilities = run_onnx(

@@ -1,5 +1,6 @@
-"""Probabilities, by one temperature on the scores, which can never change the top class."""
+"""Probabilities, by one temperature on a classifier's held-out outputs."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -7,22 +8,85 @@ from scipy.optimize import minimize_scalar
 
 from maxmargin._estimators.budget import FOR_VALIDATION, TimeBudget
 from maxmargin._estimators.machine import checked_rows, model_of, outputs_of
+from maxmargin._fitting.class_plans import ClassPlan
+from maxmargin._fitting.labels import Labels
 from maxmargin._fitting.nu_plan import NuPlan
-from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
-from maxmargin._model.heads import Classes, tempered
+from maxmargin._model.heads import Classes, Prior, log_softmax
 from maxmargin._types import Array, Data, Floats
 
 _N_FOLDS = 5
-_OUTPUTS_AT_A_TIME = 2**22
+_SCALING_ROUNDS = 50
+_NEVER = -1e4  # the bias of a class that has no weight
+# This many outputs settle so few numbers. With many class pairs, that is a sample.
+_MOST_OUTPUTS = 2**21
 
 
-def best_sharpness(helper: Any, plan: Plan, X: Data, targets: Targets) -> float:
-    """Fit the temperature on a classifier's out-of-fold scores. Rows are left out by weight 0."""
+def calibrated(helper: Any, plan: ClassPlan, X: Data, labels: Labels, prior: str) -> ClassPlan:
+    """Return the plan with its map to probabilities. `helper` is an estimator to fit on folds.
+
+    Platt, Probabilistic outputs for support vector machines, 1999. Under the observed prior, each
+    class gets a bias too, and the class weights come out by Bayes' rule.
+    """
+    targets = plan.targets(labels)
+    head, rows, outputs = _held_out(helper, plan, X, targets)
+    weights = (labels if prior == "observed" else targets).weights[rows]
+    fit = _Fit(head, outputs, _softened(targets.values[rows], plan) * weights[:, None], plan)
+    size = np.abs(outputs[np.isfinite(outputs)]).mean() or 1.0
+
+    def candidate(exponent: float) -> Classes:
+        sharpness = float(np.exp(exponent) / size)
+        own = fit.prior(sharpness) if prior == "observed" else None
+        return replace(head, sharpness=sharpness, prior=own)
+
+    found = minimize_scalar(
+        lambda exponent: fit.log_loss(candidate(exponent)),
+        bounds=(-7, 7), method="bounded", options={"xatol": 1e-3},
+    )  # fmt: skip
+    best = candidate(found.x)
+    return replace(plan, sharpness=best.sharpness, prior=best.prior)
+
+
+@dataclass(frozen=True)
+class _Fit:
+    head: Classes
+    outputs: Floats
+    wanted: Floats  # each row's weight, shared among the classes that have any weight
+    plan: ClassPlan
+
+    def log_loss(self, head: Classes) -> float:
+        return -float(np.vdot(self.wanted, head.log_probabilities(self.outputs)[:, self.plan.live]))
+
+    def prior(self, sharpness: float) -> Prior:
+        """Find the biases that give each class its frequency, by iterative scaling."""
+        live, totals = self.plan.live, self.wanted.sum(axis=0)
+        odds = np.exp(log_softmax(self.head.logits(self.outputs, sharpness)[:, live])) + 1e-100
+        factors, weights = np.ones(len(live)), self.wanted.sum(axis=1)
+        for _ in range(_SCALING_ROUNDS):
+            factors = totals / (weights / (odds @ factors) @ odds)
+        n_classes = len(self.plan.classes)
+        biases, log_weights = np.full(n_classes, _NEVER), np.zeros(n_classes)
+        log_weights[live] = np.log(self.plan.factors[live])
+        biases[live] = np.log(factors) + log_weights[live]
+        return Prior(biases, log_weights)
+
+
+def _softened(codes: Array, plan: ClassPlan) -> Floats:
+    """Return labels as probabilities. As in Platt's method, imagined rows leave a little doubt."""
+    doubt = 1 / (np.bincount(codes)[codes, None] + 2)
+    return (1 - doubt) * (codes[:, None] == plan.live) + doubt / len(plan.live)
+
+
+def _held_out(
+    helper: Any, plan: ClassPlan, X: Data, targets: Targets
+) -> tuple[Classes, Array, Floats]:
+    """Return a head, rows and their out-of-fold outputs. Rows are left out by weight 0."""
     # The seed must not come from a generator, or the model itself would get another.
-    folds = _folds(targets, helper.random_state if isinstance(helper.random_state, int) else 0)
+    seed = helper.random_state if isinstance(helper.random_state, int) else 0
+    folds, rng = _folds(targets, seed), np.random.default_rng(seed)
     budget = TimeBudget(helper.max_time and FOR_VALIDATION * helper.max_time)
-    scores, rows = list[Floats](), list[Array]()
+    outputs, rows = list[Floats](), list[Array]()
+    most_rows = max(1, _MOST_OUTPUTS // (_N_FOLDS * plan.reduction.n_outputs))
     for fold in range(folds.max() + 1):
         if rows and budget.is_spent:
             break
@@ -32,19 +96,10 @@ def best_sharpness(helper: Any, plan: Plan, X: Data, targets: Targets) -> float:
             totals: Array = np.bincount(targets.values, weights)
             helper.nu = min(plan.nu, plan.largest_nu(totals))
         head = model_of(helper.fit(X, targets.values, weights)).head
-        assert isinstance(head, Classes)
-        own = np.flatnonzero(folds == fold)
-        # With many class pairs, scoring may take longer than fitting. Any share of rows will do.
-        n_shares = -(-len(own) * plan.reduction.n_outputs // _OUTPUTS_AT_A_TIME)
-        for share in (own[k::n_shares] for k in range(min(n_shares, len(own)))):
-            rows.append(share)
-            scores.append(head.deciding_scores(outputs_of(helper, checked_rows(helper, X[share]))))
-            if budget.is_spent:
-                break
-    held_out = np.concatenate(rows)
-    return _minimise_log_loss(
-        np.concatenate(scores), targets.values[held_out], targets.weights[held_out]
-    )
+        rows.append(np.sort(rng.permutation(np.flatnonzero(folds == fold))[:most_rows]))
+        outputs.append(outputs_of(helper, checked_rows(helper, X[rows[-1]])))
+    assert isinstance(head, Classes)
+    return head, np.concatenate(rows), np.concatenate(outputs)
 
 
 def _folds(targets: Targets, seed: int) -> Array:
@@ -64,16 +119,3 @@ def _folds(targets: Targets, seed: int) -> Array:
             "rows each. Add rows, or leave probabilities out."
         )
     return folds
-
-
-def _minimise_log_loss(scores: Floats, codes: Array, weights: Floats) -> float:
-    """Return the best sharpness. As in Platt's method, labels are softened by one imagined row."""
-    doubt, rows = 1 / (len(codes) + 1), np.arange(len(codes))
-    size = np.abs(scores[np.isfinite(scores)]).mean() or 1.0
-
-    def log_loss(exponent: float) -> float:
-        logs = tempered(scores, np.exp(exponent) / size)
-        uniform = logs.mean(axis=1, where=np.isfinite(logs))
-        return -float(weights @ ((1 - doubt) * logs[rows, codes] + doubt * uniform))
-
-    return float(np.exp(minimize_scalar(log_loss, bounds=(-7, 7), method="bounded").x) / size)

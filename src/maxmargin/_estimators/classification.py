@@ -5,7 +5,7 @@ from typing import Any
 
 from maxmargin._dask import is_dask
 from maxmargin._estimators.attributes import Fitted
-from maxmargin._estimators.classifier import Calibrated
+from maxmargin._estimators.classifier import Calibrated, classes_of
 from maxmargin._estimators.hinge import check_hinge, hinge_plan
 from maxmargin._estimators.kernel import KernelMachine
 from maxmargin._estimators.linear import LinearMachine
@@ -41,6 +41,8 @@ class LinearSVC(Calibrated, LinearMachine):
     tol : The relative duality gap at which to stop.
     warm_start : Start from the last fit.
     probability : Add `predict_proba`, calibrated by five more fits.
+    class_prior : "weighted" keeps the class weights in the probabilities, so that the top one is
+        the prediction's. "observed" takes them out, to tell how often each class really occurs.
     penalty, dual : For calls written for scikit-learn. `dual` is a hint with no effect.
     max_iter : The most Newton steps or epochs for each subproblem. None is the solver's own limit.
     max_time : The most seconds for the whole fit.
@@ -73,6 +75,7 @@ class LinearSVC(Calibrated, LinearMachine):
         tol: float = 1e-4,
         warm_start: bool = False,
         probability: bool = False,
+        class_prior: str = "weighted",
         penalty: str = "l2",
         dual: bool | str = "auto",
         max_iter: int | None = None,
@@ -93,6 +96,7 @@ class LinearSVC(Calibrated, LinearMachine):
         self.tol = tol
         self.warm_start = warm_start
         self.probability = probability
+        self.class_prior = class_prior
         self.penalty = penalty
         self.dual = dual
         self.max_iter = max_iter
@@ -120,7 +124,7 @@ class KernelClassifier(Calibrated, KernelMachine):
         if self.decision_function_shape == "ovr" or is_dask(X):
             return super().decision_function(X)
         outputs = self._outputs(X)
-        return outputs[:, 0] if len(self.classes_) == 2 else outputs
+        return classes_of(self).scores(outputs) if len(self.classes_) == 2 else outputs
 
     def __validate__(self) -> None:
         self._check_kernel(_KERNEL_RULES)
@@ -172,6 +176,7 @@ class SVC(KernelClassifier):
         tol: float = 1e-4,
         warm_start: bool = False,
         probability: bool = False,
+        class_prior: str = "weighted",
         shrinking: bool = True,
         max_iter: int | None = None,
         max_time: float | None = None,
@@ -196,6 +201,7 @@ class SVC(KernelClassifier):
         self.tol = tol
         self.warm_start = warm_start
         self.probability = probability
+        self.class_prior = class_prior
         self.shrinking = shrinking
         self.max_iter = max_iter
         self.max_time = max_time
@@ -229,6 +235,7 @@ class NuSVC(KernelClassifier):
         nu: float = 0.5,
         class_weight: Mapping[Any, float] | str | None = None,
         probability: bool = False,
+        class_prior: str = "weighted",
         multi_class: str = "ovo",
         decision_function_shape: str = "ovr",
         break_ties: bool = True,
@@ -249,6 +256,7 @@ class NuSVC(KernelClassifier):
         self.nu = nu
         self.class_weight = class_weight
         self.probability = probability
+        self.class_prior = class_prior
         self.multi_class = multi_class
         self.decision_function_shape = decision_function_shape
         self.break_ties = break_ties

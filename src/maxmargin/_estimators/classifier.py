@@ -9,9 +9,10 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
+from maxmargin._caller import warn
 from maxmargin._dask import is_dask
 from maxmargin._estimators.attributes import Fitted
-from maxmargin._estimators.calibration import best_sharpness
+from maxmargin._estimators.calibration import calibrated
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.parameters import is_calibrated
 from maxmargin._fitting.class_plans import ClassPlan
@@ -31,6 +32,20 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
 
     classes_ = Fitted("head.classes")
     margin_width_ = Fitted("head.margin_width")
+
+    @property
+    def threshold_(self) -> float:
+        """For two classes, what is taken off each score. Assign to it to move the boundary."""
+        if len(self.classes_) != 2:
+            raise AttributeError("Only a model of two classes has a threshold_.")
+        return classes_of(self).threshold or 0.0
+
+    @threshold_.setter
+    def threshold_(self, threshold: float) -> None:
+        if len(self.classes_) != 2 or not np.isfinite(threshold):
+            raise ValueError("threshold_ must be a finite number, in a model of two classes.")
+        head = replace(classes_of(self), threshold=float(threshold) or None)
+        self.__model__ = replace(self.__model__, head=head)
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit the model. Rows of weight 0 are left out."""
@@ -63,11 +78,13 @@ def _offers_probabilities(estimator: Any) -> bool:
 
 
 class Calibrated(Classifier):
-    """A classifier with the parameter `probability`."""
+    """A classifier with the parameters `probability` and `class_prior`."""
+
+    class_prior: str
 
     @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Data) -> Floats:
-        """Return each class's probability. The largest is always that of the prediction."""
+        """Return each class's probability. By default the largest is that of the prediction."""
         head = self._calibrated_head()
         if is_dask(X):
             return self._lazily("predict_proba", X)
@@ -98,10 +115,14 @@ class Calibrated(Classifier):
 
     def _calibrated(self, plan: Plan, X: Data, column: Any) -> Plan:
         if not is_calibrated(self):
+            if self.class_prior == "observed":
+                warn("class_prior has no effect without probability=True.")
             return plan
         assert isinstance(plan, ClassPlan)
-        helper = clone(self).set_params(probability=False, warm_start=False, class_weight=None)
-        return replace(plan, sharpness=best_sharpness(helper, plan, X, plan.targets(column)))
+        helper = clone(self).set_params(
+            probability=False, class_prior="weighted", warm_start=False, class_weight=None
+        )
+        return calibrated(helper, plan, X, column, self.class_prior)
 
 
 def classes_of(classifier: SupportVectorMachine) -> Classes:

@@ -56,6 +56,7 @@ _RULES = {
     "warm_start": FLAG,
     # scikit-learn 1.9's default, which `get_params` hands on, means False.
     "probability": Rule(FLAG.wanted, (FLAG | one_of("deprecated")).accepts),
+    "class_prior": one_of("weighted", "observed"),
     "max_iter": one_of(None, -1) | COUNT,
     "max_time": NONE | Rule("a positive number of seconds", lambda v: _is_number(v) and v > 0),
     "n_jobs": NONE | Rule("an integer other than 0", lambda v: _is_integer(v) and v != 0),

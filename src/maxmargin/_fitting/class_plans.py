@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from maxmargin._compiled.dual import Box
 from maxmargin._fitting.labels import ClassTally, Labels, class_factors, live_classes
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import AllClasses, Subproblem, Targets, TwoSides, reduce_classes
-from maxmargin._model.heads import Classes, TopScore, Votes
+from maxmargin._model.heads import Classes, Prior, TopScore, Votes
 from maxmargin._model.votes import class_pairs
 from maxmargin._problems import formulations
 from maxmargin._problems.dual import HARD_MARGIN, Dual, JointDual
@@ -30,6 +31,7 @@ class ClassPlan(Plan):
     multi_class: str
     margin: float = 1.0
     sharpness: float | None = None
+    prior: Prior | None = None
 
     @classmethod
     def of(cls, tally: ClassTally, class_weight: Any, multi_class: str, **own: Any) -> Self:
@@ -63,12 +65,14 @@ class ClassPlan(Plan):
         widths = np.divide(
             2 * self.margin, norms, out=np.full(len(norms), np.inf), where=norms != 0
         )
-        return (Votes if self.reduction.is_pairwise else TopScore)(
+        kind: Any = partial(Votes, couples=True) if self.reduction.is_pairwise else TopScore
+        return kind(
             classes=self.classes,
             margin=self.margin,
             margin_width=float(widths[0]) if len(widths) == 1 else widths,
             class_weight=self.factors,
             sharpness=self.sharpness,
+            prior=self.prior,
         )
 
 

@@ -16,7 +16,7 @@ from maxmargin._formats.model_checks import check_model, check_structured_model,
 from maxmargin._formats.stored import Stored
 from maxmargin._kernels import Kernel
 from maxmargin._model import DescentState, Model, Proof, StructuredModel
-from maxmargin._model.heads import Classes, Outlier, Regression, TopScore, Votes
+from maxmargin._model.heads import Classes, Outlier, Prior, Regression, TopScore, Votes
 from maxmargin._model.scorers import KernelScorer, LinearScorer
 from maxmargin._model.support import Support, SupportCounts
 
@@ -25,7 +25,7 @@ VALUES = {
     kind.__name__: kind
     for kind in (
         Model, StructuredModel, Proof, DescentState, LinearScorer, KernelScorer, Kernel, Support,
-        SupportCounts, TopScore, Votes, Regression, Outlier,
+        SupportCounts, TopScore, Votes, Prior, Regression, Outlier,
     )
 }  # fmt: skip
 _SEARCH = (

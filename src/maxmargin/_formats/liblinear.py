@@ -85,10 +85,10 @@ def lines(parts: Parts) -> Iterator[str]:
             "a feature with index 0",
             "Number the features from 1 and train again, or export to libsvm",
         )
-    if parts.sharpness:
+    if isinstance(head, Classes) and head.sharpness:
         parts.refuse("an SVM's probabilities", "Turn probability off, or export to onnx")
     coef, intercept = parts.folded_weights()
-    weights, labels = np.column_stack([coef, intercept]), np.empty(0)
+    weights, labels = np.column_stack([coef, parts.moved(intercept)]), np.empty(0)
     if isinstance(head, Classes):
         labels, weights = _live_classes(np.array(parts.integer_labels(head)), weights)
     yield line("solver_type", _solver_type(parts, len(labels)))

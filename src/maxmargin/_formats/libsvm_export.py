@@ -66,9 +66,14 @@ def _by_class(
 ) -> tuple[str, Array, Floats]:
     """Return a classifier's header, its vectors in the file's order, and their coefficients."""
     labels, scorer = np.array(parts.integer_labels(head)), parts.model.scorer
-    if parts.sharpness and len(labels) > 2:
+    if head.sharpness and len(labels) > 2:
         parts.refuse(
             "our probabilities for more than two classes", "Turn probability off, or export to onnx"
+        )
+    if head.sharpness and (head.prior or head.threshold):  # It predicts the top probability.
+        parts.refuse(
+            "probabilities at the observed prior, or beside a threshold",
+            "Turn probability off, or export to onnx",
         )
     if isinstance(head, Votes) and head.break_ties:
         warn("Where votes tie, LIBSVM picks the lowest label, but this model picks the top score.")
@@ -85,8 +90,8 @@ def _by_class(
             intercept = intercept[first] - intercept[second]
         members, columns, counts = _with_first_class(scipy.sparse.csr_array(coefs), len(labels))
     header = _sizes(len(labels), members, parts.rho(intercept)) + line("label", *labels.tolist())
-    if parts.sharpness:
-        header += line("probA", -parts.sharpness) + line("probB", 0)
+    if head.sharpness:
+        header += line("probA", -head.sharpness) + line("probB", 0)
     return header + line("nr_sv", *counts.tolist()), members, columns
 
 

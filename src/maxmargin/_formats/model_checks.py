@@ -9,7 +9,7 @@ import scipy.sparse
 from maxmargin._formats.stored import Stored
 from maxmargin._kernels import Kernel
 from maxmargin._model import HISTORY, DescentState, Model, Proof, StructuredModel
-from maxmargin._model.heads import Classes, Outlier, Regression, Votes
+from maxmargin._model.heads import Classes, Outlier, Prior, Regression, Votes
 from maxmargin._model.scorers import KernelScorer, LinearScorer
 from maxmargin._model.support import Support, SupportCounts
 
@@ -93,6 +93,12 @@ def _check_classes(head: Classes) -> tuple[int, int]:
     n_outputs = n_pairs if isinstance(head, Votes) or n_classes == 2 else n_classes
     if not 0 < head.margin < np.inf or not (head.sharpness is None or 0 < head.sharpness < np.inf):
         raise ValueError("the margin and the calibration must be positive numbers")
+    require(head.prior, "the prior", Prior | None)
+    for name in ("biases", "log_weights") if head.prior else ():
+        if np.isinf(expect(head.prior, name, "f", n_classes)).any():
+            raise ValueError(f"the prior's {name} are not finite")
+    if head.threshold is not None and not (n_classes == 2 and np.isfinite(float(head.threshold))):
+        raise ValueError("a threshold must be a finite number, between two classes")
     if head.ranks is not None:
         expect(head, "ranks", "i", n_classes)
     if np.size(head.margin_width) not in (n_outputs, n_pairs):

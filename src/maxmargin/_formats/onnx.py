@@ -18,9 +18,9 @@ from maxmargin._data.codings import Column
 from maxmargin._data.encoder import TableEncoder, used_columns
 from maxmargin._formats.parts import Parts
 from maxmargin._kernels import Kernel
-from maxmargin._model.heads import Classes, Outlier, Regression, Votes
+from maxmargin._model.heads import WINNERS_EDGE, Classes, Outlier, Regression, Votes
 from maxmargin._model.scorers import LinearScorer
-from maxmargin._model.votes import class_pairs
+from maxmargin._model.votes import SUREST_LOG_ODDS, class_pairs
 from maxmargin._types import Array
 
 _OPSETS, _IR_VERSION = {"": 17, "ai.onnx.ml": 3}, 8
@@ -82,19 +82,45 @@ def _answer_classes(graph: _Graph, parts: Parts, head: Classes, outputs: str) ->
         parts.refuse("dates as labels", "Train on labels that are text")
     labels = labels.astype(object) if labels.dtype.kind in "OSU" else labels
     if k == 2:
-        logits = graph("MatMul", outputs, np.array([[0.0, 1.0]]))
-        scores = graph("Squeeze", outputs, [1])
+        deciding = graph("MatMul", outputs, np.array([[0.0, 1.0]]))
+        scores = graph("Sub", graph("Squeeze", outputs, [1]), float(head.threshold or 0))
     elif isinstance(head, Votes):
         votes, scores = _tally(graph, outputs, k)
-        logits = scores if head.break_ties else votes
+        deciding = scores if head.break_ties else votes
     else:
-        logits = scores = outputs
-    label = graph("Gather", labels, graph("ArgMax", logits, axis=1, keepdims=0))
+        deciding = scores = outputs
+    codes = winners = graph("ArgMax", deciding, axis=1, keepdims=0)
+    if head.threshold:
+        codes = graph("Cast", graph("Greater", scores, 0.0), to=TensorProto.INT64)
+    label = graph("Gather", labels, codes)
     graph.output("label", label, helper.np_dtype_to_tensor_dtype(labels.dtype))
     graph.output("scores", scores, TensorProto.DOUBLE, *[k] * (k > 2))
-    if parts.sharpness:
-        probabilities = graph("Softmax", graph("Mul", logits, parts.sharpness), axis=1)
-        graph.output("probabilities", probabilities, TensorProto.DOUBLE, k)
+    if head.sharpness:
+        couples = isinstance(head, Votes) and head.couples
+        logits = graph("Mul", outputs if couples else deciding, head.sharpness)
+        logits = _adjusted(graph, head, _coupled(graph, logits, k) if couples else logits, winners)
+        graph.output("probabilities", graph("Softmax", logits, axis=1), TensorProto.DOUBLE, k)
+
+
+def _coupled(graph: _Graph, log_odds: str, k: int) -> str:
+    """Return `votes.coupled`."""
+    first, second = (np.eye(k)[side] for side in class_pairs(k))
+    odds = graph("Exp", graph("Clip", log_odds, -SUREST_LOG_ODDS, SUREST_LOG_ODDS))
+    against = graph(
+        "Add", graph("MatMul", graph("Div", 1.0, odds), first), graph("MatMul", odds, second)
+    )
+    return graph("Neg", graph("Log", graph("Add", against, 1.0)))
+
+
+def _adjusted(graph: _Graph, head: Classes, logits: str, winners: str) -> str:
+    """Follow `Classes.log_probabilities`."""
+    if head.prior:
+        logits = graph("Add", logits, head.prior.biases)
+    if head.raises_winner:
+        raised = graph("Add", graph("ReduceMax", logits, axes=[1]), WINNERS_EDGE)
+        is_winner = graph("Equal", graph("Unsqueeze", winners, [1]), np.arange(len(head.classes)))
+        logits = graph("Where", is_winner, raised, logits)
+    return graph("Sub", logits, head.prior.log_weights) if head.prior else logits
 
 
 def _answer_outliers(graph: _Graph, head: Outlier, scores: str) -> None:

@@ -1,6 +1,6 @@
 """A model taken apart for export."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -27,7 +27,6 @@ class Parts:
     n_features: int
     preparation: TableEncoder | MaxAbsScaler | None
     zero_based: bool
-    sharpness: float | None  # the factor from scores to logits, if the model gives probabilities
 
     @classmethod
     def of(cls, whole: Any, to: str) -> "Parts":
@@ -47,17 +46,10 @@ class Parts:
             )
         if isinstance(model.scorer, KernelScorer) and model.scorer.kernel.is_given:
             _refuse(to, "a precomputed or callable kernel", "Use maxmargin.save or pickle")
-        head, zero_based = model.head, source_of(whole).get("zero_based", False)
-        sharpness = head.sharpness if isinstance(head, Classes) and is_calibrated(svm) else None
-        return cls(
-            to,
-            model,
-            svm.get_params(),
-            svm.n_features_in_,
-            steps and steps[0],
-            zero_based,
-            sharpness,
-        )
+        if isinstance(model.head, Classes) and not is_calibrated(svm):
+            model = replace(model, head=replace(model.head, sharpness=None))
+        zero_based = source_of(whole).get("zero_based", False)
+        return cls(to, model, svm.get_params(), svm.n_features_in_, steps and steps[0], zero_based)
 
     @property
     def kernel(self) -> str:
@@ -79,12 +71,16 @@ class Parts:
             )
         return [int(label) for label in classes.tolist()]
 
+    def moved(self, intercept: Floats) -> Floats:
+        """Return the intercepts with any threshold folded in."""
+        return intercept - (getattr(self.model.head, "threshold", None) or 0.0)
+
     def rho(self, intercept: Floats) -> list[float]:
         """Return what the other programs subtract. To them, a score of 0 is an outlier's."""
         head = self.model.head
         if isinstance(head, Outlier) and head.includes_boundary:
             intercept = np.where(intercept == 0, 1e-300, intercept)
-        return (-intercept).tolist()
+        return (-self.moved(intercept)).tolist()
 
     def folded_weights(self) -> tuple[Floats, Floats]:
         """Return a linear model's weights and intercepts on features that are not scaled."""

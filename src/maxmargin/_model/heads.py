@@ -1,13 +1,23 @@
 """Heads turn a scorer's outputs into answers."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
-from maxmargin._model.votes import class_pairs, count_votes, sum_in_favour
+from maxmargin._model.votes import class_pairs, count_votes, coupled, sum_in_favour
 from maxmargin._types import Array, Floats
+
+WINNERS_EDGE = 1e-9
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Moves probabilities to the frequencies with which the classes really occur."""
+
+    biases: Floats  # on the logits, with the class weights in
+    log_weights: Floats  # then these come out, by Bayes' rule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +29,8 @@ class Classes(ABC):
     margin_width: float | Floats
     class_weight: Floats | None = None
     sharpness: float | None = None  # the factor from scores to logits, if calibrated
+    prior: Prior | None = None  # only if the probabilities are at the observed frequencies
+    threshold: float | None = None  # for two classes, the output that parts them, if not 0
     # Only if imported: each class's place in the file. As in LIBSVM and LIBLINEAR, the earliest
     # wins a tie for the top, and the later of two wins an output of exactly 0.
     ranks: Array | None = None
@@ -41,17 +53,32 @@ class Classes(ABC):
     def answers(self, outputs: Floats) -> Array:
         return self.classes[self.codes(outputs)]
 
+    @abstractmethod
+    def logits(self, outputs: Floats, sharpness: float) -> Floats:
+        """Return a logit for each class."""
+
     def log_probabilities(self, outputs: Floats) -> Floats:
         assert self.sharpness is not None
-        return tempered(self.deciding_scores(outputs), self.sharpness)
+        logits = self.logits(outputs, self.sharpness)
+        if self.prior is not None:
+            logits += self.prior.biases
+        if self.raises_winner:
+            winners = replace(self, threshold=None).codes(outputs)
+            logits[np.arange(len(logits)), winners] = logits.max(axis=1) + WINNERS_EDGE
+        return log_softmax(logits if self.prior is None else logits - self.prior.log_weights)
+
+    @property
+    def raises_winner(self) -> bool:
+        """Say whether a rival's logit can be the largest, so that the winner's must be raised."""
+        return self.prior is not None
 
     def probabilities(self, outputs: Floats) -> Floats:
-        assert self.sharpness is not None
-        scores = self.deciding_scores(outputs)
-        probabilities, top = np.exp(tempered(scores, self.sharpness)), top_codes(scores)
-        # Rounding can tie two classes whose scores differ, and a tie would go to the first.
-        tied = np.flatnonzero(probabilities.argmax(axis=1) != top)
-        probabilities[tied, top[tied]] = np.nextafter(probabilities[tied].max(axis=1), 1)
+        probabilities = np.exp(self.log_probabilities(outputs))
+        if self.prior is None and self.threshold is None:
+            # Rounding can tie two classes whose scores differ, and a tie would go to the first.
+            top = self.codes(outputs)
+            tied = np.flatnonzero(probabilities.argmax(axis=1) != top)
+            probabilities[tied, top[tied]] = np.nextafter(probabilities[tied].max(axis=1), 1)
         return probabilities
 
 
@@ -61,9 +88,8 @@ class TopScore(Classes):
 
     def scores(self, outputs: Floats) -> Floats:
         if len(self.classes) == 2:
-            return (
-                outputs[:, 0] if self.ranks is None else _off_zero(outputs[:, 0], *self.ranks[::-1])
-            )
+            own = outputs[:, 0] if self.threshold is None else outputs[:, 0] - self.threshold
+            return own if self.ranks is None else _off_zero(own, *self.ranks[::-1])
         if self.ranks is None:
             return outputs
         order, scores = np.argsort(self.ranks), outputs.copy()
@@ -71,6 +97,10 @@ class TopScore(Classes):
         tied = np.flatnonzero(winners != outputs.argmax(axis=1))
         scores[tied, winners[tied]] = np.nextafter(outputs[tied, winners[tied]], np.inf)
         return scores
+
+    def logits(self, outputs: Floats, sharpness: float) -> Floats:
+        """One temperature on all the scores can't change the top class."""
+        return sharpness * (np.pad(outputs, ((0, 0), (1, 0))) if outputs.shape[1] == 1 else outputs)
 
     def leads(self, outputs: Floats, codes: Array) -> Floats:
         if len(self.classes) == 2:
@@ -85,6 +115,7 @@ class Votes(Classes):
     """There is an output for each pair of more than two classes."""
 
     break_ties: bool = True
+    couples: bool = False  # False takes probabilities from the votes, as format version 1 did
 
     def scores(self, outputs: Floats) -> Floats:
         """Return the votes, plus a tie-break that is too small to outweigh one vote."""
@@ -98,6 +129,15 @@ class Votes(Classes):
 
     def deciding_scores(self, outputs: Floats) -> Floats:
         return self.scores(outputs) if self.break_ties else count_votes(outputs, len(self.classes))
+
+    def logits(self, outputs: Floats, sharpness: float) -> Floats:
+        if self.couples:
+            return coupled(sharpness * outputs, len(self.classes))
+        return sharpness * self.deciding_scores(outputs)
+
+    @property
+    def raises_winner(self) -> bool:
+        return self.couples or self.prior is not None  # A vote can be won by narrow margins.
 
     def leads(self, outputs: Floats, codes: Array) -> Floats:
         (first, second), leads = class_pairs(len(self.classes)), np.empty(len(codes))
@@ -134,12 +174,10 @@ def top_codes(scores: Floats) -> Array:
     return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
 
 
-def tempered(scores: Floats, sharpness: float) -> Floats:
-    """Return log probabilities. One temperature on all the scores can't change the top class."""
-    from scipy.special import log_softmax  # It takes a tenth of a second to import.
-
-    logits = np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
-    return log_softmax(sharpness * logits, axis=1)
+def log_softmax(logits: Floats) -> Floats:
+    """SciPy's takes a tenth of a second to import."""
+    logits = logits - logits.max(axis=1, keepdims=True)
+    return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
 
 
 def _off_zero(outputs: Floats, positive_rank: Array, negative_rank: Array) -> Floats:

@@ -6,6 +6,8 @@ import numpy as np
 
 from maxmargin._types import Array, Floats
 
+SUREST_LOG_ODDS = 600.0  # Sums of odds must stay finite.
+
 
 @cache
 def class_pairs(n_classes: int) -> tuple[Array, Array]:
@@ -26,6 +28,21 @@ def sum_in_favour(outputs: Floats, n_classes: int) -> Floats:
         for side in class_pairs(n_classes)
     )
     return first - second
+
+
+def coupled(log_odds: Floats, n_classes: int) -> Floats:
+    """Return a logit for each class, given each pair's log odds for its first class.
+
+        p_i  is in proportion to  1 / (1 + sum over j of the odds of j against i)
+
+    That is exact where the odds agree with each other, and heeds only a class's own contests.
+    Price, Knerr, Personnaz and Dreyfus, Pairwise neural network classifiers with probabilistic
+    outputs, 1994.
+    """
+    odds = np.exp(log_odds.clip(-SUREST_LOG_ODDS, SUREST_LOG_ODDS))
+    first, second = (np.broadcast_to(side, odds.shape) for side in class_pairs(n_classes))
+    against = _sum_by_class(first, 1 / odds.ravel(), n_classes)
+    return -np.log1p(against + _sum_by_class(second, odds.ravel(), n_classes))
 
 
 def _sum_by_class(codes: Array, values: Floats | None, n_classes: int) -> Array:

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from itertools import count, pairwise
 from typing import Any, Self, TypeVar
@@ -200,7 +201,8 @@ class Threads:
             finally:
                 _current.threads = before
 
-        helpers = [self._pool.submit(work) for _ in range(min(self.count, len(items)) - 1)]
+        n_helpers = min(self.count, len(items)) - 1
+        helpers = [self._pool.submit(copy_context().run, work) for _ in range(n_helpers)]
         work()
         for helper in helpers:
             helper.result()

@@ -26,6 +26,8 @@ def C_values(svm: Any, given: Any, tally: Any) -> list[float]:
     """Under a loss that is not squared, C is in the target's units."""
     if not hasattr(svm, "C"):
         return _absent("Cs", given, f"{type(svm).__name__} has no C")
+    if isinstance(given, int | np.integer) and not isinstance(given, bool) and given > 0:
+        return np.logspace(-4, 4, given).tolist()  # As in scikit-learn's LogisticRegressionCV.
     if given is not None:
         return _checked("Cs", given)
     is_in_units = isinstance(tally, NumberTally) and "squared" not in getattr(svm, "loss", "")
@@ -33,15 +35,14 @@ def C_values(svm: Any, given: Any, tally: Any) -> list[float]:
     return (unit * (_LINEAR_CS if _kernel_of(svm) == "linear" else _KERNEL_CS)).tolist()
 
 
-def gamma_values(
-    svm: Any, given: Any, features: Callable[[], Data], weights: Floats
-) -> list[float]:
+def gamma_values(svm: Any, given: Any, rows: Callable[[], tuple[Data, Floats]]) -> list[float]:
+    """`rows` gives the features and their weights."""
     if _kernel_of(svm) not in ("rbf", "poly", "sigmoid"):
         return _absent("gammas", given, f"the {_kernel_of(svm)} kernel has no gamma")
     if given is not None:
         return _checked("gammas", given)
-    X = check_features(clone(svm), features(), reset=True)
-    gamma = resolve_gamma(svm.gamma, X, weights, Threads())
+    X, weights = rows()
+    gamma = resolve_gamma(svm.gamma, check_features(clone(svm), X, reset=True), weights, Threads())
     return (gamma * _GAMMA_FACTORS).tolist()
 
 

@@ -1,5 +1,6 @@
 """Looks inside pipelines and searches, and cuts their input into folds."""
 
+import copy
 from typing import Any
 
 import scipy.sparse
@@ -9,15 +10,33 @@ from maxmargin._types import Array, Data
 
 
 def final_step(model: Any) -> Any:
-    """Return the SVM itself, from inside any search and pipeline."""
+    """Return the SVM itself, from inside any search and pipelines."""
     model = getattr(model, "best_estimator_", model)
-    return model[-1] if isinstance(model, Pipeline) else model
+    return final_step(model[-1]) if isinstance(model, Pipeline) else model
+
+
+def with_final_step(model: Any, step: Any) -> Any:
+    """Return the model with another last step. The steps before it are shared."""
+    if not isinstance(model, Pipeline):
+        return step
+    (name, last), changed = model.steps[-1], copy.copy(model)
+    changed.steps = [*model.steps[:-1], (name, with_final_step(last, step))]
+    return changed
+
+
+def final_prefix(model: Any) -> str:
+    """Return what goes before the name of a parameter of the last step."""
+    return f"{model.steps[-1][0]}__{final_prefix(model[-1])}" if isinstance(model, Pipeline) else ""
 
 
 def preparation_of(model: Any) -> Pipeline | None:
-    """Return the steps that come before the SVM, if there are any."""
-    model = getattr(model, "best_estimator_", model)
-    return model[:-1] if isinstance(model, Pipeline) and len(model) > 1 else None
+    """Return the steps that new rows pass through before the SVM, if there are any."""
+    model, steps = getattr(model, "best_estimator_", model), []
+    while isinstance(model, Pipeline):
+        # imbalanced-learn's samplers act only in training.
+        steps += [step for _, step in model.steps[:-1] if not hasattr(step, "fit_resample")]
+        model = getattr(model[-1], "best_estimator_", model[-1])
+    return Pipeline([(str(k), step) for k, step in enumerate(steps)]) if steps else None
 
 
 def take_rows(data: Data, rows: Array) -> Data:

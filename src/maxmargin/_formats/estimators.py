@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
@@ -13,9 +12,9 @@ from maxmargin._estimators.base import CertifiedEstimator
 from maxmargin._estimators.classification import SVC, LinearSVC, NuSVC
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.outlier import OneClassSVM
-from maxmargin._estimators.pipelines import final_step
 from maxmargin._estimators.regression import SVR, LinearSVR, NuSVR
 from maxmargin._estimators.search import PathSearchCV
+from maxmargin._estimators.search_scoring import Scoring
 from maxmargin._estimators.sgd import SGDSVC
 from maxmargin._estimators.structured import StructuredSVM
 from maxmargin._formats.kinds import KINDS
@@ -55,7 +54,7 @@ def from_stored(value: Any) -> Any:
     if isinstance(estimator, CertifiedEstimator):
         estimator.__validate__()
     if isinstance(estimator, PathSearchCV):
-        estimator.scorer_ = check_scoring(final_step(estimator.estimator), estimator.scoring)
+        estimator.scorer_ = Scoring(estimator.estimator, estimator.scoring).public
     return estimator
 
 

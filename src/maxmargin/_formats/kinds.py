@@ -130,7 +130,8 @@ def _check_encoder(_: Stored, state: Any) -> None:
 
 
 def _check_search(_: Stored, state: Any) -> None:
-    if state.cv_results_["params"][state.best_index_] != state.best_params_:
+    points = state.cv_results_["params"]
+    if hasattr(state, "best_index_") and points[state.best_index_] != state.best_params_:
         raise ValueError("the search's results and its best parameters disagree")
 
 

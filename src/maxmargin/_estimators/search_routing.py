@@ -1,0 +1,50 @@
+"""Where a search sends its weights, groups and other metadata."""
+
+from typing import Any, NamedTuple
+
+from sklearn import get_config
+from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from maxmargin._estimators.pipelines import final_prefix
+from maxmargin._estimators.search_scoring import Scoring
+from maxmargin._types import Data, Floats
+
+
+class Routes(NamedTuple):
+    fit: dict[str, Any]
+    score: dict[str, dict[str, Any]]  # by metric
+    split: dict[str, Any]
+
+
+def router_of(search: Any) -> Any:
+    router = MetadataRouter(owner=type(search).__name__)
+    router.add(estimator=search.estimator, method_mapping=_from_fit("fit"))
+    router.add(splitter=search.cv, method_mapping=_from_fit("split"))
+    for name, scorer in Scoring(search.estimator, search.scoring).scorers.items():
+        mapping = _from_fit("score").add(caller="score", callee="score")
+        router.add(**{f"scorer {name}": scorer}, method_mapping=mapping)
+    return router
+
+
+def route(
+    search: Any, scoring: Scoring, weights: Floats | None, groups: Data, params: dict[str, Any]
+) -> Routes:
+    prefix = final_prefix(search.estimator)
+    if get_config()["enable_metadata_routing"]:
+        named = {"sample_weight": weights, "groups": groups}
+        given = params | {name: value for name, value in named.items() if value is not None}
+        try:
+            routed = process_routing(search, "fit", **given)
+        except UnsetMetadataPassedError:
+            if params or prefix:  # A bare SVM needs no telling.
+                raise
+        else:
+            score = {name: dict(routed[f"scorer {name}"]["score"]) for name in scoring.scorers}
+            return Routes(dict(routed["estimator"]["fit"]), score, routed["splitter"]["split"])
+    own = {} if weights is None else {f"{prefix}sample_weight": weights}
+    return Routes(params | own, scoring.weighted(weights), {"groups": groups})
+
+
+def _from_fit(callee: str) -> Any:
+    return MethodMapping().add(caller="fit", callee=callee)

@@ -10,7 +10,8 @@ import typer
 from sklearn.pipeline import Pipeline
 
 import maxmargin
-from maxmargin._cli import app, options
+from maxmargin._cli import app
+from maxmargin._jobs import options
 from tests.formats import commands, models
 
 # Between them, these jobs print every key. Each trains on a file, and tests on the same one.

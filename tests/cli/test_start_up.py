@@ -12,9 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
 from maxmargin import SVC, SVR, LinearSVC
-from maxmargin._cli.predictor import Predictor
 from maxmargin._formats.estimators import CLASSES
 from maxmargin._formats.kinds import KINDS
+from maxmargin._jobs.predictor import Predictor
 
 X, Y = load_iris(return_X_y=True)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 import maxmargin
-from maxmargin._cli import options
+from maxmargin._jobs import options
 
 Options = TypeVar("Options")
 
@@ -136,7 +136,7 @@ def train(
 ) -> None:
     """Train a model, and tell how good it is."""
     arguments = locals().copy()
-    from maxmargin._cli.train import run
+    from maxmargin._jobs.train import run
 
     job, reading = _gather(options.TrainingJob, arguments), _gather(options.Reading, arguments)
     run(job, reading, _gather(options.Columns, arguments), _gather(options.Recipe, arguments))
@@ -161,7 +161,7 @@ def predict(
 ) -> None:
     """Write a prediction for each row, as CSV."""
     reading = _gather(options.Reading, locals())
-    from maxmargin._cli.predict import run
+    from maxmargin._jobs.predict import run
 
     run(model, data, reading, out, keep or [])
 
@@ -183,7 +183,7 @@ def evaluate(
 ) -> None:
     """Score a model on labelled rows."""
     reading = _gather(options.Reading, locals())
-    from maxmargin._cli.evaluate import run
+    from maxmargin._jobs.evaluate import run
 
     run(model, data, reading, target, report, as_json)
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from maxmargin._cli.output import check_destination, print_lines
 from maxmargin._formats import export, load
+from maxmargin._jobs.wording import check_destination, print_lines
 
 
 def run(model_path: Path, to: str, out: Path) -> None:

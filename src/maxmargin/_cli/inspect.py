@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from maxmargin._cli.describe import column_lines, model_facts, model_lines
-from maxmargin._cli.output import listing, print_json, print_lines
-from maxmargin._cli.predictor import Predictor
 from maxmargin._formats import read
+from maxmargin._jobs.describe import column_lines, model_facts, model_lines
+from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.wording import listing, print_json, print_lines
 
 
 def run(path: Path, as_json: bool) -> None:

@@ -6,19 +6,20 @@ from functools import partial
 
 import numpy as np
 
-from maxmargin._cli import cluster_input, inputs
-from maxmargin._cli.dataset import Dataset, name_of
-from maxmargin._cli.options import Columns, Format, Reading, Recipe, TrainingJob
-from maxmargin._cli.output import refuse_flags
-from maxmargin._cli.predictor import Predictor
-from maxmargin._cli.recipe import assemble, build_estimator
-from maxmargin._cli.scoring import Scored, prepare
-from maxmargin._cli.trained import Trained
 from maxmargin._dask.connection import connected
 from maxmargin._estimators.machine import model_of
 from maxmargin._fitting.cluster import training_rows
 from maxmargin._fitting.labels import Labels
 from maxmargin._fitting.part import Part
+from maxmargin._jobs.inputs import cluster as cluster_input
+from maxmargin._jobs.inputs import files as inputs
+from maxmargin._jobs.inputs.dataset import Dataset, name_of
+from maxmargin._jobs.options import Columns, Format, Reading, Recipe, TrainingJob
+from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.recipe import assemble, build_estimator
+from maxmargin._jobs.scoring import Scored, prepare
+from maxmargin._jobs.trained import Trained
+from maxmargin._jobs.wording import refuse_flags
 from maxmargin._model.source import set_source
 from maxmargin._threads import thread_count
 

@@ -8,12 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._cli import inputs, svmlight_input, table_input
-from maxmargin._cli.dataset import Dataset, name_of
-from maxmargin._cli.labels import Labels
-from maxmargin._cli.options import Columns, Format, Reading, Recipe
-from maxmargin._cli.output import Notes
-from maxmargin._cli.recipe import build_preparation
 from maxmargin._dask.collections import gather, lazily
 from maxmargin._data import svmlight
 from maxmargin._data.codings import Column
@@ -22,6 +16,14 @@ from maxmargin._data.layout import Table
 from maxmargin._data.sample import Sample
 from maxmargin._data.table import Dialect
 from maxmargin._data.table_stream import stream_table
+from maxmargin._jobs.inputs import files as inputs
+from maxmargin._jobs.inputs import svmlight as svmlight_input
+from maxmargin._jobs.inputs import tables as table_input
+from maxmargin._jobs.inputs.dataset import Dataset, name_of
+from maxmargin._jobs.inputs.labels import Labels
+from maxmargin._jobs.options import Columns, Format, Reading, Recipe
+from maxmargin._jobs.recipe import build_preparation
+from maxmargin._jobs.wording import Notes
 
 
 @dataclass(frozen=True)

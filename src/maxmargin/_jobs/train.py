@@ -13,24 +13,25 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import Pipeline
 
-from maxmargin._cli import inputs, tagging
-from maxmargin._cli.dataset import Dataset
-from maxmargin._cli.options import Columns, Format, Reading, Recipe, TrainingJob
-from maxmargin._cli.output import (
-    check_destination,
-    note,
-    print_json,
-    print_lines,
-)
-from maxmargin._cli.predictor import Predictor
-from maxmargin._cli.recipe import assemble, build_estimator, build_preparation
-from maxmargin._cli.scoring import Scored, prepare
-from maxmargin._cli.trained import Trained
 from maxmargin._data.encoder import TableEncoder, fixed_roles
 from maxmargin._estimators.budget import FOR_VALIDATION, TimeBudget
 from maxmargin._estimators.pipelines import final_step, take_rows
 from maxmargin._estimators.search import PathSearchCV
 from maxmargin._formats import save
+from maxmargin._jobs.inputs import files as inputs
+from maxmargin._jobs.inputs.dataset import Dataset
+from maxmargin._jobs.options import Columns, Format, Reading, Recipe, TrainingJob
+from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.recipe import assemble, build_estimator, build_preparation
+from maxmargin._jobs.scoring import Scored, prepare
+from maxmargin._jobs.tasks import tagging
+from maxmargin._jobs.trained import Trained
+from maxmargin._jobs.wording import (
+    check_destination,
+    note,
+    print_json,
+    print_lines,
+)
 from maxmargin._model.source import set_source
 
 _TUNING_FOLDS = 5
@@ -53,7 +54,7 @@ def run(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) ->
 def _cluster_training() -> Any:
     if not find_spec("distributed"):
         raise ImportError('--scheduler needs Dask. Install maxmargin with its extra "[dask]".')
-    from maxmargin._cli.cluster import train
+    from maxmargin._jobs.cluster import train
 
     return train
 
@@ -94,7 +95,7 @@ def _train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe)
         scored = Scored.of(fitted, test, test_features)
         trained.add_accuracy("test", scored.accuracy, f"on {test.name}")
     if job.report:
-        from maxmargin._cli.reporting import write_report
+        from maxmargin._jobs.report.gather import write_report
 
         write_report(job.report, scored, on_training, trained.accuracies, search)
     return trained

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._cli.output import Line, counted, listing, under
-from maxmargin._cli.predictor import Predictor
 from maxmargin._data.columns import summary
+from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.wording import Line, counted, listing, under
 from maxmargin._kernels.formula import KERNEL_PARAMETERS
 from maxmargin._model import Model, Proof
 from maxmargin._model.heads import Classes, Outlier, Regression

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from maxmargin._cli.dataset import Dataset
-from maxmargin._cli.labels import true_codes
-from maxmargin._cli.predictor import Predictor
+from maxmargin._jobs.inputs.dataset import Dataset
+from maxmargin._jobs.inputs.labels import true_codes
+from maxmargin._jobs.predictor import Predictor
 from maxmargin._model.heads import Classes, top_codes
 from maxmargin._types import Array, Data, Floats
 

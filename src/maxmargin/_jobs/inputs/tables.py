@@ -10,17 +10,17 @@ import numpy as np
 import polars as pl
 import typer
 
-from maxmargin._cli.dataset import Dataset, name_of
-from maxmargin._cli.labels import Labels, tally_labels
-from maxmargin._cli.options import Columns, Reading
-from maxmargin._cli.output import counted, listing, refuse_flags
-from maxmargin._cli.predictor import Predictor
 from maxmargin._data.codings import Column
 from maxmargin._data.columns import find_column
 from maxmargin._data.layout import Table, positional_names
 from maxmargin._data.roles import as_numbers, as_text
 from maxmargin._data.table import Dialect, open_table
 from maxmargin._data.table_stream import stream_table
+from maxmargin._jobs.inputs.dataset import Dataset, name_of
+from maxmargin._jobs.inputs.labels import Labels, tally_labels
+from maxmargin._jobs.options import Columns, Reading
+from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.wording import counted, listing, refuse_flags
 from maxmargin._types import Floats
 from maxmargin.errors import _NoRowsError
 

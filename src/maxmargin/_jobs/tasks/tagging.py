@@ -10,18 +10,18 @@ import typer
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
-from maxmargin._cli import sequence_input
-from maxmargin._cli.labels import true_codes
-from maxmargin._cli.options import Columns, Reading, Recipe, TrainingJob
-from maxmargin._cli.output import note, refuse_flags
-from maxmargin._cli.predictor import Predictor
-from maxmargin._cli.recipe import build_preparation, checked, given_only
-from maxmargin._cli.scoring import class_metrics
-from maxmargin._cli.sequence_input import Tagged
-from maxmargin._cli.trained import Trained
 from maxmargin._data.conll import chunks
 from maxmargin._estimators.budget import FOR_VALIDATION, TimeBudget
 from maxmargin._estimators.structured import StructuredSVM
+from maxmargin._jobs.inputs import sequences as sequence_input
+from maxmargin._jobs.inputs.labels import true_codes
+from maxmargin._jobs.inputs.sequences import Tagged
+from maxmargin._jobs.options import Columns, Reading, Recipe, TrainingJob
+from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.recipe import build_preparation, checked, given_only
+from maxmargin._jobs.scoring import class_metrics
+from maxmargin._jobs.trained import Trained
+from maxmargin._jobs.wording import note, refuse_flags
 from maxmargin._model.source import set_source, source_of
 from maxmargin._types import Array
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from maxmargin._cli.dataset import Dataset, spell
-from maxmargin._cli.output import counted, listing, note
-from maxmargin._cli.predictor import Predictor
 from maxmargin._data.cells import category_keys
 from maxmargin._data.roles import as_text
+from maxmargin._jobs.inputs.dataset import Dataset, spell
+from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.wording import counted, listing, note
 from maxmargin._types import Array
 
 # More distinct numbers than this are suspected of being a measurement.

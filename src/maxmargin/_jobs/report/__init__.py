@@ -41,7 +41,7 @@ class Page:
 
 def render(page: Page) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("maxmargin._report", "."), autoescape=True,
+        loader=jinja2.PackageLoader("maxmargin._jobs.report", "."), autoescape=True,
         undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True,
     )  # fmt: skip
     environment.filters["share"] = share

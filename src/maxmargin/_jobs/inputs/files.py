@@ -7,12 +7,12 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
-from maxmargin._cli import table_input
-from maxmargin._cli.dataset import Dataset
-from maxmargin._cli.options import Columns, Format, Reading
-from maxmargin._cli.output import Notes, refuse_flags
-from maxmargin._cli.predictor import Predictor
 from maxmargin._data.unpacking import COMPRESSED_SUFFIXES, read_chunks
+from maxmargin._jobs.inputs import tables as table_input
+from maxmargin._jobs.inputs.dataset import Dataset
+from maxmargin._jobs.options import Columns, Format, Reading
+from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.wording import Notes, refuse_flags
 
 _SUFFIXES = {
     Format.svmlight: (".svm", ".svmlight", ".libsvm"),
@@ -64,7 +64,7 @@ def for_training(paths: Sequence[Path], reading: Reading, columns: Columns) -> D
         Notes(data.notes)
         return data
     refuse_table_flags(reading, columns)
-    from maxmargin._cli import svmlight_input
+    from maxmargin._jobs.inputs import svmlight as svmlight_input
 
     return svmlight_input.for_training(paths, reading)
 
@@ -97,7 +97,9 @@ def stream_for_model(
             f"{path} is svmlight data, but the model was trained on a table. Give it a table."
         )
     refuse_table_flags(reading, Columns(target=target))
-    from maxmargin._cli import svmlight_input  # Its parser needs Numba, which a table is spared.
+    from maxmargin._jobs.inputs import (
+        svmlight as svmlight_input,  # Its parser needs Numba, which a table is spared.
+    )
 
     yield from svmlight_input.for_model(path, reading, source, model.n_inputs, whole)
 

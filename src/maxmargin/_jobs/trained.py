@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from maxmargin._cli.describe import data_lines, model_facts, model_lines
-from maxmargin._cli.output import Line, under
-from maxmargin._cli.predictor import Predictor
+from maxmargin._jobs.describe import data_lines, model_facts, model_lines
+from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.wording import Line, under
 from maxmargin._types import Array
 
 

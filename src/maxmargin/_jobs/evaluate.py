@@ -3,10 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from maxmargin._cli import inputs, sequence_input, tagging
-from maxmargin._cli.describe import accuracy_line, extra_lines
-from maxmargin._cli.options import Reading
-from maxmargin._cli.output import (
+from maxmargin._formats import load
+from maxmargin._jobs.describe import accuracy_line, extra_lines
+from maxmargin._jobs.inputs import files as inputs
+from maxmargin._jobs.inputs import sequences as sequence_input
+from maxmargin._jobs.options import Reading
+from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.scoring import Scored
+from maxmargin._jobs.tasks import tagging
+from maxmargin._jobs.wording import (
     check_destination,
     counted,
     print_json,
@@ -14,9 +19,6 @@ from maxmargin._cli.output import (
     print_table,
     refuse_flags,
 )
-from maxmargin._cli.predictor import Predictor
-from maxmargin._cli.scoring import Scored
-from maxmargin._formats import load
 from maxmargin._terminal import share
 
 _WIDEST_CONFUSION = 12
@@ -46,7 +48,7 @@ def run(
     scored = Scored.of(model, inputs.for_model(model, data_path, reading, target, labelled=True))
     metrics = scored.metrics()
     if report:
-        from maxmargin._cli.reporting import write_report
+        from maxmargin._jobs.report.gather import write_report
 
         write_report(report, scored)
     return print_json(metrics) if as_json else print_metrics(str(data_path), metrics)

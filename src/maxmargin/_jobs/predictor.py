@@ -8,10 +8,10 @@ import numpy as np
 import scipy.sparse
 
 from maxmargin._arrays import require_finite
-from maxmargin._cli.dataset import spell
 from maxmargin._data.codings import Column
 from maxmargin._data.columns import encode
 from maxmargin._formats.stored import Stored
+from maxmargin._jobs.inputs.dataset import spell
 from maxmargin._model import StructuredModel
 from maxmargin._model.heads import Classes
 from maxmargin._types import Array, Data

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._cli import inputs
-from maxmargin._cli.dataset import Dataset
-from maxmargin._cli.options import Columns, Format, Reading
-from maxmargin._cli.output import refuse_flags
-from maxmargin._cli.predictor import Predictor
 from maxmargin._data.columns import find_column
 from maxmargin._data.conll import Windows, read_conll
 from maxmargin._data.roles import as_text
+from maxmargin._jobs.inputs import files as inputs
+from maxmargin._jobs.inputs.dataset import Dataset
+from maxmargin._jobs.options import Columns, Format, Reading
+from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.wording import refuse_flags
 from maxmargin._types import Array, Data
 
 

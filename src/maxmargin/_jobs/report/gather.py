@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin import _report
-from maxmargin._cli.describe import accuracy_line, column_lines, extra_lines, model_lines
-from maxmargin._cli.output import counted, under
-from maxmargin._cli.scoring import Scored
 from maxmargin._files import replacing
+from maxmargin._jobs import report as _report
+from maxmargin._jobs.describe import accuracy_line, column_lines, extra_lines, model_lines
+from maxmargin._jobs.scoring import Scored
+from maxmargin._jobs.wording import counted, under
 from maxmargin.plot._view import View
 
 _N_SUSPECTS, _CELLS_SHOWN, _CELL_LENGTH = 20, 8, 80

@@ -11,12 +11,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
 from maxmargin._caller import warn
-from maxmargin._cli.options import Columns, Recipe
-from maxmargin._cli.output import refuse_flags
-from maxmargin._cli.table_input import not_features, resolve
 from maxmargin._data.encoder import TableEncoder
 from maxmargin._estimators.classification import SVC, LinearSVC
 from maxmargin._estimators.sgd import SGDSVC
+from maxmargin._jobs.inputs.tables import not_features, resolve
+from maxmargin._jobs.options import Columns, Recipe
+from maxmargin._jobs.wording import refuse_flags
 from maxmargin._kernels.formula import KERNEL_PARAMETERS
 from maxmargin._model.source import set_source
 

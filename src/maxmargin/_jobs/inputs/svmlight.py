@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._cli.dataset import Dataset
-from maxmargin._cli.options import Reading
 from maxmargin._data import svmlight
+from maxmargin._jobs.inputs.dataset import Dataset
+from maxmargin._jobs.options import Reading
 from maxmargin.errors import _DataError
 
 

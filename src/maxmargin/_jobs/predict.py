@@ -9,15 +9,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from maxmargin._cli import inputs
-from maxmargin._cli.dataset import Dataset
-from maxmargin._cli.options import Reading
-from maxmargin._cli.output import check_destination, refuse_flags, require_suffix_fits
-from maxmargin._cli.predictor import Predictor
-from maxmargin._cli.scoring import Scored
-from maxmargin._cli.table_input import resolve
 from maxmargin._files import replacing
 from maxmargin._formats import read
+from maxmargin._jobs.inputs import files as inputs
+from maxmargin._jobs.inputs.dataset import Dataset
+from maxmargin._jobs.inputs.tables import resolve
+from maxmargin._jobs.options import Reading
+from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.scoring import Scored
+from maxmargin._jobs.wording import check_destination, refuse_flags, require_suffix_fits
 from maxmargin._model.heads import Classes, Outlier
 from maxmargin._terminal import printable
 
@@ -62,7 +62,8 @@ def _parts(
     model: Predictor, path: Path, reading: Reading
 ) -> Iterator[tuple[Dataset, list[Column]]]:
     if model.structure is not None:
-        from maxmargin._cli import sequence_input, tagging  # Only these need an estimator.
+        from maxmargin._jobs.inputs import sequences as sequence_input
+        from maxmargin._jobs.tasks import tagging  # Only these need an estimator.
 
         tagged = sequence_input.for_model(model, path, reading, None, labelled=False)
         cells = [as_text_cell(label) for label in model.spelled_classes]

@@ -1,0 +1,1 @@
+"""Whole jobs, from files or frames to answers. Python and the command line both call these."""

@@ -1,0 +1,1 @@
+"""Files and frames as the rows of a job."""

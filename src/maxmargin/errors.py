@@ -34,6 +34,14 @@ class _TooCloseError(NotSeparableError):
     )
 
 
+class _NeglectWarning(UserWarning):
+    """A classifier is constant, or misses most of a class."""
+
+
+class _UsageError(ValueError):
+    """Options that are wrong, or don't go together, whatever the rows hold."""
+
+
 class _DataError(ValueError):
     """A fault in a user's file, at a line if one can be named."""
 

@@ -37,8 +37,9 @@ def test_the_limit_is_the_tightest_subproblems_and_can_be_reached(multi_class, l
 def test_class_weights_that_scikit_learn_would_ignore_lower_nu_with_a_warning():
     shares = []
     for weight in (3, 100):
-        with pytest.warns(UserWarning, match="Under this class_weight, nu can be at most"):
+        with pytest.warns(UserWarning, match="class_weight|The model") as seen:
             model = NuSVC(nu=0.75, class_weight={False: 1 / weight}).fit(X, Y)
+        assert str(seen[0].message).startswith("Under this class_weight, nu can be at most")
         shares.append(model.predict(X).mean())
     assert Y.mean() < shares[0] < shares[1] == 1
 

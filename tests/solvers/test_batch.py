@@ -91,6 +91,7 @@ def test_each_kernel_value_is_computed_once_unless_the_cache_is_too_small(
 
     block, computed, (X, y) = Builtin.block, np.zeros((900, 900)), classes(900, 25)
     monkeypatch.setattr(Builtin, "block", counting)
+    monkeypatch.setattr(SVC, "_check_answers", lambda *_: None)  # It predicts a few rows.
     roomy = SVC(n_jobs=1).fit(X, y)
     assert computed.max() == 1
     assert computed.mean() < 0.7

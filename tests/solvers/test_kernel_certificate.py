@@ -148,6 +148,7 @@ def test_hard_margins():
 def test_an_indefinite_kernel_meets_the_optimality_conditions(seed):
     X, y, _ = weighted_problem(seed)
     with warnings.catch_warnings(action="error"):
+        warnings.filterwarnings("ignore", "The model (answers|finds)")
         model = SVC(kernel="sigmoid", gamma=1, coef0=-0.5).fit(X, y)
     assert math.isnan(model.duality_gap_)
     signs, coefs = 2 * y - 1, np.bincount(model.support_, model.dual_coef_[0], len(y))

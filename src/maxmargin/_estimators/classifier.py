@@ -9,11 +9,12 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from maxmargin._caller import warn
+from maxmargin._caller import silenced, warn
 from maxmargin._dask import is_dask
 from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.calibration import calibrated
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
+from maxmargin._estimators.neglect import check_fit
 from maxmargin._estimators.parameters import is_calibrated
 from maxmargin._fitting.class_plans import ClassPlan
 from maxmargin._fitting.inputs import check_sample_weight
@@ -21,6 +22,7 @@ from maxmargin._fitting.labels import Labels
 from maxmargin._fitting.plans import Plan
 from maxmargin._model.heads import Classes
 from maxmargin._types import Data, Floats
+from maxmargin.errors import _NeglectWarning
 
 
 class Classifier(ClassifierMixin, SupportVectorMachine):
@@ -66,6 +68,9 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         right, total = np.sum(gather(self._count_right, sources(X, y, sample_weight)), axis=0)
         return float(right / total)
 
+    def _check_answers(self, plan: Plan, X: Data, column: Any) -> None:
+        check_fit(model_of(self), X, plan.targets(column), self.n_jobs)
+
     def _count_right(self, block: Any) -> tuple[float, float]:
         weights = check_sample_weight(block.weights, block.X.shape[0])
         return weights @ (self.predict(block.X) == np.asarray(block.y)), weights.sum()
@@ -105,7 +110,8 @@ class Calibrated(Classifier):
             yield from super().__fit_path__(X, y, sample_weight, name, values)
             return
         for value in values:  # Each needs its own calibration.
-            self.set_params(warm_start=True, **{name: value}).fit(X, y, sample_weight)
+            with silenced(_NeglectWarning):
+                self.set_params(warm_start=True, **{name: value}).fit(X, y, sample_weight)
             yield
 
     def _calibrated_head(self) -> Classes:
@@ -122,7 +128,8 @@ class Calibrated(Classifier):
         helper = clone(self).set_params(
             probability=False, class_prior="weighted", warm_start=False, class_weight=None
         )
-        return calibrated(helper, plan, X, column, self.class_prior)
+        with silenced(_NeglectWarning):
+            return calibrated(helper, plan, X, column, self.class_prior)
 
 
 def classes_of(classifier: SupportVectorMachine) -> Classes:

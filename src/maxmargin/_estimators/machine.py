@@ -94,7 +94,12 @@ class SupportVectorMachine(CertifiedEstimator):
             plan = self._calibrated(self._plan(column.tally()), X, column)
             training = self._training(X, column, plan, threads)
             solutions = self._solve(training, plan, run, threads)
-        return self._warn(training, plan, solutions)
+        self._warn(training, plan, solutions)
+        self._check_answers(plan, X, column)
+        return self
+
+    def _check_answers(self, plan: Plan, X: Data, column: Any) -> None:
+        """Warn if the answers on the training rows are of no use."""
 
     def _solve(self, training: Training, plan: Plan, run: Run, threads: Threads) -> list[Solution]:
         return self._conclude(training, plan, training.solve(plan, self._earlier(), run, threads))

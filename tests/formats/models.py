@@ -8,7 +8,7 @@ import scipy.sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.datasets import load_iris
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MaxAbsScaler
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from maxmargin import (
     SGDSVC,
@@ -73,6 +73,7 @@ MODELS = {
         CODES,
     ),
     "linear_scaled": (make_pipeline(MaxAbsScaler(), LinearSVC()), X, NAMES),
+    "standardised": (make_pipeline(StandardScaler(), SVC()), X, NAMES),
     "named_columns": (LinearSVC(probability=True), pl.DataFrame(X), CODES == 1),
     "first_of_tied": (SVC(break_ties=False, decision_function_shape="ovo"), X, CODES),
     "linear_kernel_ovr": (SVC(kernel="linear", multi_class="ovr", class_weight={1: 2}), X, CODES),

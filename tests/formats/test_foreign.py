@@ -12,7 +12,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import dump_svmlight_file
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from maxmargin import (
     SGDSVC,
@@ -108,6 +108,8 @@ LINEAR = [
     LinearSVC(multi_class="crammer_singer", class_weight={4: 0, 7: 1, 3: 1}),
     SGDSVC(loss="smooth_hinge", tol=0.5),
     make_pipeline(MaxAbsScaler(), LinearSVC()),
+    make_pipeline(StandardScaler(), LinearSVC()),
+    make_pipeline(StandardScaler(with_std=False), LinearSVC()),
 ]
 KERNELS = [
     SVC(break_ties=False),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MaxAbsScaler
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from maxmargin._data.encoder import TableEncoder
 from maxmargin._estimators.base import CertifiedEstimator
@@ -26,7 +26,7 @@ CLASSES = {
     kind.__name__: kind
     for kind in (
         LinearSVC, SGDSVC, SVC, NuSVC, LinearSVR, SVR, NuSVR, OneClassSVM, StructuredSVM, Chain,
-        Multiclass, MaxAbsScaler, TableEncoder, PathSearchCV, Pipeline,
+        Multiclass, MaxAbsScaler, StandardScaler, TableEncoder, PathSearchCV, Pipeline,
     )
 }  # fmt: skip
 # Other state is the attribute of the same name.

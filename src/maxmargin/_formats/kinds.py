@@ -32,7 +32,7 @@ _SEARCH = (
     "cv_results_", "best_estimator_", "best_index_", "best_params_", "best_score_", "at_edge_",
     "n_splits_", "refit_time_", "multimetric_",
 )  # fmt: skip
-_TRANSFORMERS = ("MaxAbsScaler", "TableEncoder")
+_TRANSFORMERS = ("MaxAbsScaler", "StandardScaler", "TableEncoder")
 # The commands read these without building the estimator, which would check them all.
 _NUMBER = int | float
 _PARAMETERS = {
@@ -110,6 +110,15 @@ def _check_scaler(_: Stored, state: Any) -> None:
         raise ValueError("scale_ must be positive")
 
 
+def _check_standardiser(scaler: Stored, state: Any) -> None:
+    if not hasattr(state, "scale_"):
+        return
+    if scaler.parameters["with_std"]:
+        _check_scaler(scaler, state)
+    if scaler.parameters["with_mean"]:
+        expect(state, "mean_", "f", state.n_features_in_)
+
+
 def _check_encoder(_: Stored, state: Any) -> None:
     if not hasattr(state, "columns"):
         return
@@ -118,9 +127,14 @@ def _check_encoder(_: Stored, state: Any) -> None:
         if column.role in ("number", "date"):
             if not np.isfinite([column.fill, column.shift, 1 / column.divisor]).all():
                 raise ValueError(f"column {column.name!r} has a scaling that is not finite")
+            low, high = getattr(column, "range", (0, 0))
+            if not np.isfinite([low, high, getattr(column, "mean", 0)]).all():
+                raise ValueError(f"column {column.name!r} has a range that is not finite")
         elif column.role == "category":
             expect(column, "levels", "O", len(set(expect(column, "keys", "O", None))))
             expect(column, "keys", "O", len(column.levels))
+            if hasattr(column, "shares"):
+                expect(column, "shares", "f", len(column.levels))
         elif column.role == "text":
             expect(column, "idf", "f", len(expect(column, "vocabulary", "O", None)))
         elif column.role != "dropped":
@@ -142,7 +156,8 @@ def _check_pipeline(pipeline: Stored, _: Any) -> None:
         raise ValueError("a Pipeline must be transformers and then a predictor")
     if len(steps) > 1 and (wanted := steps[-1].state.get("n_features_in_")) is not None:
         state = steps[-2].state
-        made = len(feature_names(state["columns"]) if "columns" in state else state["scale_"])
+        columns = state.get("columns")
+        made = state["n_features_in_"] if columns is None else len(feature_names(columns))
         if made != wanted:
             raise ValueError(f"{made} features are made for a model of {wanted}")
     if pipeline.parameters.get("memory") is not None:
@@ -162,6 +177,7 @@ KINDS = {
     "Chain": Kind(("labels_", "n_features_", "feature_names_"), _check_structure),
     "Multiclass": Kind(("labels_", "n_features_"), _check_structure),
     "MaxAbsScaler": Kind(("scale_", "max_abs_", "n_samples_seen_"), _check_scaler),
+    "StandardScaler": Kind(("scale_", "mean_", "var_", "n_samples_seen_"), _check_standardiser),
     "TableEncoder": Kind(("columns",), _check_encoder),
     "PathSearchCV": Kind(_SEARCH, _check_search),
     "Pipeline": Kind((), _check_pipeline),

@@ -135,9 +135,10 @@ def _features(graph: _Graph, parts: Parts) -> str:
             "Concat", *(_column(graph, parts, c) for c in used_columns(parts.preparation)), axis=1
         )
     X = graph.input("X", TensorProto.DOUBLE, parts.n_features)
-    return (
-        X if parts.preparation is None else graph("Div", X, parts.preparation.scale_.astype(float))
-    )
+    if parts.preparation is None:
+        return X
+    shift, divisor = parts.scaling()
+    return graph("Div", graph("Sub", X, shift) if shift.any() else X, divisor)
 
 
 def _column(graph: _Graph, parts: Parts, column: Column) -> str:

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 import scipy.sparse
-from sklearn.preprocessing import MaxAbsScaler
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from maxmargin._data.encoder import TableEncoder, columns_of
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
@@ -18,6 +18,8 @@ from maxmargin._model.scorers import KernelScorer, LinearScorer
 from maxmargin._model.source import source_of
 from maxmargin._types import Floats
 
+_PREPARATIONS = (TableEncoder, MaxAbsScaler, StandardScaler)
+
 
 @dataclass(frozen=True)
 class Parts:
@@ -25,7 +27,7 @@ class Parts:
     model: Model
     parameters: dict[str, Any]  # the estimator's
     n_features: int
-    preparation: TableEncoder | MaxAbsScaler | None
+    preparation: Any  # one of _PREPARATIONS, or None
     zero_based: bool
 
     @classmethod
@@ -38,7 +40,7 @@ class Parts:
                 "Only maxmargin's linear and kernel SVMs can be exported",
             )
         model = model_of(svm)
-        if steps and (len(steps) > 1 or not isinstance(steps[0], TableEncoder | MaxAbsScaler)):
+        if steps and (len(steps) > 1 or not isinstance(steps[0], _PREPARATIONS)):
             _refuse(
                 to,
                 "these pipeline steps",
@@ -87,10 +89,17 @@ class Parts:
         assert isinstance(self.model.scorer, LinearScorer)
         coef, intercept = self.model.scorer.coef, self.model.scorer.intercept
         coef = coef.toarray() if scipy.sparse.issparse(coef) else coef
-        if isinstance(self.preparation, MaxAbsScaler):
-            return coef / self.preparation.scale_, intercept
         if self.preparation is None:
             return coef, intercept
+        shift, divisor = self.scaling()
+        return coef / divisor, intercept - (coef / divisor) @ shift
+
+    def scaling(self) -> tuple[Floats, Floats]:
+        """Return what is taken off each input, and what the rest is divided by."""
+        if not isinstance(scaler := self.preparation, TableEncoder):
+            shift = scaler.mean_ if getattr(scaler, "with_mean", False) else 0.0
+            divisor = 1.0 if scaler.scale_ is None else scaler.scale_
+            return shift + np.zeros(self.n_features), divisor * np.ones(self.n_features)
         for column in columns_of(self.preparation):
             if column["role"] != "number" or column["n_missing"]:
                 self.refuse(
@@ -100,7 +109,7 @@ class Parts:
         shift, divisor = np.array(
             [(c["shift"], c["divisor"]) for c in columns_of(self.preparation)]
         ).T
-        return coef / divisor, intercept - (coef / divisor) @ shift
+        return shift, divisor
 
 
 def _refuse(to: str, what: str, mend: str) -> NoReturn:

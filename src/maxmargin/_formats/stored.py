@@ -21,5 +21,8 @@ class Stored:
         if "best_estimator_" in self.state:
             return self.state["best_estimator_"].steps()
         if self.kind == "Pipeline":
-            return [inner for _, step in self.parameters["steps"] for inner in step.steps()]
+            parts = (step for _, step in self.parameters["steps"])
+            return [
+                s for part in parts for s in (part.steps() if isinstance(part, Stored) else [part])
+            ]
         return [self]

@@ -16,11 +16,12 @@ NOTES = logging.getLogger("maxmargin")
 _silenced: ContextVar[tuple[type[Warning], ...]] = ContextVar("silenced", default=())
 _record: ContextVar[list[str] | None] = ContextVar("record", default=None)
 
+_NOT_THE_USER = ("maxmargin.", "sklearn.")
 _OPTION = re.compile(r"""`(\w+)(?:=('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.+-]+))?`""")
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn at the user's line, however deep in this package the cause is."""
+    """Warn at the user's line, however deep in this package, or in a pipeline, the cause is."""
     if issubclass(category, _silenced.get()):
         return
     if (record := _record.get()) is not None:
@@ -28,7 +29,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
             return
         record.append(message)
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("maxmargin."):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_NOT_THE_USER):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 
@@ -78,6 +79,5 @@ def as_flags(message: str, names: Collection[str]) -> str:
 
 def flag(name: str, value: object = ...) -> str:
     spelt = "-C" if name == "C" else "--" + "no-" * (value is False) + name.replace("_", "-")
-    return (
-        spelt if value is ... or isinstance(value, bool) else f"{spelt} {shlex.quote(str(value))}"
-    )
+    is_switch = value is ... or isinstance(value, bool)
+    return spelt if is_switch else f"{spelt} {shlex.quote(str(value))}"

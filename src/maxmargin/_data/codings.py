@@ -34,6 +34,9 @@ class Coding(Protocol):
 
     def features(self, column: Column) -> list[str]: ...
 
+    def typical(self, column: Column) -> Floats:
+        """Return the features of the row that explanations start from."""
+
     def describe(self, column: Column) -> str: ...
 
 
@@ -103,7 +106,9 @@ class Numbers:
         spread = variance**0.5
         is_constant = spread <= 1e-14 * abs(mean)
         shift, divisor = (mean, 1.0 if is_constant else spread) if column["scale"] else (0.0, 1.0)
-        return column | {"fill": median, "shift": shift, "divisor": divisor, "n_missing": n_missing}
+        column = column | {"fill": median, "shift": shift, "divisor": divisor, "mean": mean}
+        ends = tally.points[[0, -1]].tolist() if tally.n_values else [median, median]
+        return column | {"n_missing": n_missing, "range": ends}
 
     def encode(self, column: Column, values: pl.Series) -> Floats:
         numbers = self._read(column, values).fill_null(column["fill"]).to_numpy()
@@ -111,6 +116,10 @@ class Numbers:
 
     def features(self, column: Column) -> list[str]:
         return [column["name"]]
+
+    def typical(self, column: Column) -> Floats:
+        mean = column.get("mean", column["shift"] if column["scale"] else column["fill"])
+        return np.array([(mean - column["shift"]) / column["divisor"]])
 
     def describe(self, column: Column) -> str:
         parts = ["date, as a number of days" if column["role"] == "date" else "number"]
@@ -138,13 +147,14 @@ class Categories:
             ["key", "count", "spelling"], descending=[False, True, False]
         )
         levels = counts.group_by("key", maintain_order=True).agg(
-            pl.col("spelling").fill_null(MISSING_LEVEL)
+            pl.col("spelling").fill_null(MISSING_LEVEL), pl.col("count").sum()
         )
         merged = levels.filter(pl.col("spelling").list.len() > 1)["spelling"].to_list()
         return column | {
             "keys": np.array(levels["key"].to_list(), dtype=object),
             "levels": np.array(levels["spelling"].list.first().to_list(), dtype=object),
             "merged": merged,
+            "shares": (levels["count"] / levels["count"].sum()).to_numpy(),
         }
 
     def encode(self, column: Column, values: pl.Series) -> Data:
@@ -161,6 +171,9 @@ class Categories:
 
     def features(self, column: Column) -> list[str]:
         return [f"{column['name']} = {level}" for level in column["levels"]]
+
+    def typical(self, column: Column) -> Floats:
+        return column.get("shares", np.zeros(len(column["keys"])))  # Format version 1 has none.
 
     def describe(self, column: Column) -> str:
         levels = column["levels"]
@@ -216,6 +229,9 @@ class Text:
 
     def features(self, column: Column) -> list[str]:
         return [f"{column['name']}: {term}" for term in column["vocabulary"]]
+
+    def typical(self, column: Column) -> Floats:
+        return np.zeros(len(column["vocabulary"]))
 
     def describe(self, column: Column) -> str:
         return f"text, as tf-idf of {len(column['vocabulary']):,} terms"

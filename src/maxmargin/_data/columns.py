@@ -9,6 +9,7 @@ import scipy.sparse
 from maxmargin._data.codings import CODINGS, Column
 from maxmargin._data.layout import name_key, positional_names
 from maxmargin._data.roles import as_frame
+from maxmargin._data.surprises import Surprise, find_surprise
 from maxmargin._types import Data
 
 _DENSE_UP_TO = 64
@@ -26,14 +27,19 @@ def used(columns: Sequence[Column]) -> list[Column]:
     return [column for column in columns if column["role"] in CODINGS]
 
 
-def encode(columns: Sequence[Column], X: Data) -> Data:
+def encode(columns: Sequence[Column], X: Data) -> tuple[Data, list[Surprise]]:
+    """Return the features, and what is unlike training in each column."""
     frame = as_frame(X)
     if frame.columns == positional_names(len(columns)) and not hasattr(X, "items"):
         frame = frame.rename(dict(zip(frame.columns, (c["name"] for c in columns), strict=True)))
     if frame.is_empty():
         raise ValueError("The table has no rows.")
-    blocks = [CODINGS[c["role"]].encode(c, values_of(frame, c)) for c in used(columns)]
-    return _joined(columns, blocks)
+    blocks, surprises = [], []
+    for column in used(columns):
+        values = values_of(frame, column)
+        blocks.append(CODINGS[column["role"]].encode(column, values))
+        surprises.append(find_surprise(column, values, blocks[-1]))
+    return _joined(columns, blocks), [surprise for surprise in surprises if surprise]
 
 
 def no_features(columns: Sequence[Column]) -> Data:

@@ -8,6 +8,7 @@ import polars as pl
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from maxmargin._caller import warn
 from maxmargin._dask import is_dask
 from maxmargin._data.codings import CODINGS, Column
 from maxmargin._data.columns import (
@@ -31,7 +32,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     Numbers and dates are imputed and scaled, categories become one-hot, and free text becomes
     tf-idf. Names and ids are left out. The result is sparse if it is wide and mostly zeros.
-    `transform` finds columns by name, and ignores any others.
+    `transform` finds columns by name, and ignores any others. It warns of categories that `fit`
+    never saw, and of numbers far outside the range that it saw.
 
     Parameters
     ----------
@@ -76,7 +78,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             from maxmargin._dask.collections import map_rows
 
             return map_rows(self.transform, X, no_features(self.__columns__))
-        return encode(self.__columns__, X)
+        features, surprises = encode(self.__columns__, X)
+        for surprise in surprises:
+            warn(surprise.message(f"row {surprise.row} (counted from 0)"))
+        return features
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return a name for each feature, such as `island = Dream`."""

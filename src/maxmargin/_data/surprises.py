@@ -1,0 +1,67 @@
+"""Cells in new rows that are unlike anything that their column held in training."""
+
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+
+from maxmargin._data.codings import Column
+from maxmargin._data.roles import as_text
+from maxmargin._types import Data
+
+# A number is far off if it lies beyond training's range by more than this many times that range.
+_FAR = 1.0
+
+
+@dataclass(frozen=True)
+class Surprise:
+    column: Column
+    count: int
+    row: int  # the first
+    cell: str
+
+    def __add__(self, later: "Surprise") -> "Surprise":
+        return replace(self, count=self.count + later.count)
+
+    def message(self, place: str) -> str:
+        column, count = self.column, f"{self.count:,} row" + "s" * (self.count > 1)
+        start = f'Column "{column["name"]}" has'
+        example = f'in {count}, such as "{self.cell[:60]}" at {place}'
+        if column["role"] == "category":
+            known = ", ".join(f'"{level[:30]}"' for level in column["levels"][:4])
+            more = ", ..." * (len(column["keys"]) > 4)
+            return (
+                f"{start} a value that training never saw {example}. Such a cell tells the model "
+                f"nothing. Spell it as in training ({known}{more}), or train again with such rows."
+            )
+        low, high = (spelt(column, end) for end in column["range"])
+        return (
+            f"{start} a value far outside training's range of {low} to {high} {example}. Answers "
+            "there can't be trusted. Check the column's unit, or train again with such rows."
+        )
+
+
+def find_surprise(column: Column, values: pl.Series, features: Data) -> Surprise | None:
+    """It goes by the column's features, since that takes no second reading of the cells."""
+    if column["role"] == "category":
+        is_odd = np.diff(features.indptr) == 0
+        if is_odd.any():
+            is_odd &= as_text(values).is_not_null().to_numpy()
+    elif "range" in column:  # Format version 1 didn't keep it.
+        low, high = ((end - column["shift"]) / column["divisor"] for end in column["range"])
+        reach = _FAR * (high - low) or np.inf
+        is_odd = (features[:, 0] < low - reach) | (features[:, 0] > high + reach)
+    else:
+        return None
+    if not is_odd.any():
+        return None
+    row = int(is_odd.argmax())
+    return Surprise(column, int(is_odd.sum()), row, str(values[row]))
+
+
+def spelt(column: Column, value: float) -> str:
+    """Return one of a column's numbers or dates, for a person."""
+    if column["role"] == "date" and -7e5 < value < 2.9e6:  # The years that Python knows.
+        return str(date(1970, 1, 1) + timedelta(days=value))
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"

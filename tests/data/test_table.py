@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from maxmargin import read_table
-from maxmargin._data.conll import read_conll
+from maxmargin._data.conll import read_sentences
 
 CLEAN = "town,area,people,port\nOslo,454.5,709037,yes\nBern,51.6,134506,no\nNice,1071.25,3486,yes\n"
 EXPECTED = {
@@ -123,7 +123,7 @@ def test_formatted_numbers_keep_their_value(read, cells, numbers):
     ],
 )
 def test_an_unclear_decimal_mark_is_asked_for(read, content, by_point, by_comma):
-    with pytest.raises(ValueError, match=r'line 2: .* column "x" .*--decimal'):
+    with pytest.raises(ValueError, match=r'line 2: .* column "x" .*`decimal'):
         read(content)
     assert read(content, decimal=".")["x"] == by_point
     assert read(content, decimal=",")["x"] == by_comma
@@ -152,8 +152,8 @@ def test_quotes_in_tab_separated_prose_are_text(read):
         ("x,y\n7,5,a\n2,25,b\n7,75,a\n", "line 1: this row has 2 cells, but most have 3"),
         (CLEAN.replace("Bern", '"Bern, BE'), "line 3: a quote opens"),
         (CLEAN.replace("people", "area"), 'line 1: two columns are named "area"'),
-        ("x;y\n1,5;a\n2.5;b\n3,5;a\n", 'line 3: column "x" holds "2.5".*--decimal'),
-        ("x,7,3\n1,2,3\n4,5,6\n", "line 1: .*--header or --no-header"),
+        ("x;y\n1,5;a\n2.5;b\n3,5;a\n", 'line 3: column "x" holds "2.5".*`decimal'),
+        ("x,7,3\n1,2,3\n4,5,6\n", "line 1: .*`header=True` or `header=False`"),
         (CLEAN.replace("Bern", "Be\0rn"), "line 3: .*not a text file"),
         (gzip.compress(CLEAN.encode())[:-12], "cut off or damaged"),
         (b"PAR1\0\0\0", "Parquet file is damaged"),
@@ -188,7 +188,7 @@ def test_words_come_back_as_written_in_any_encoding(read, text, encoding):
 
 def test_a_named_encoding_is_obeyed(read):
     assert read("x,y\n1,Łódź\n".encode("cp1250"), encoding="cp1250")["y"] == ["Łódź"]
-    with pytest.raises(ValueError, match=r"line 1: .*not valid utf-8.*--encoding"):
+    with pytest.raises(ValueError, match=r"line 1: .*not valid utf-8.*`encoding"):
         read(WESTERN.encode("cp1252"), encoding="utf-8")
 
 
@@ -201,7 +201,7 @@ def test_parquet_keeps_its_types_and_takes_no_text_options(read):
     columns, file = EXPECTED | {"code": ["01", "02", "03"]}, io.BytesIO()
     pl.DataFrame(columns).write_parquet(file)
     assert read(file.getvalue(), "table.parquet") == columns
-    with pytest.raises(ValueError, match="--sep does not apply"):
+    with pytest.raises(ValueError, match="`sep` does not apply"):
         read(file.getvalue(), "table.parquet", sep=";")
 
 
@@ -224,7 +224,7 @@ def test_decimal_commas_typed_in_a_workbook_leave_its_real_numbers_alone(read):
 
 def test_a_choice_of_sheets_is_asked_for(read):
     content = workbook(old=ROWS[:2], new=ROWS)
-    with pytest.raises(ValueError, match=r"old, new.*--sheet"):
+    with pytest.raises(ValueError, match=r"old, new.*`sheet"):
         read(content)
     with pytest.raises(ValueError, match="no sheet 'newer', only old, new"):
         read(content, sheet="newer")
@@ -258,5 +258,5 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, sep, qu
 )
 def test_conll_tokens_are_told_from_comments_and_gaps(tmp_path, text, tokens):
     (tmp_path / "tagged.conll").write_bytes(text.encode())
-    sentences = read_conll(tmp_path / "tagged.conll").tokens
+    sentences = read_sentences(tmp_path / "tagged.conll").tokens
     assert [[word for word, _ in sentence] for sentence in sentences] == tokens

@@ -58,5 +58,5 @@ def test_a_stray_quote_does_not_move_the_cuts_into_cells(tmp_path):
 
 def test_a_decimal_mark_that_was_assumed_cannot_change_in_a_later_block(tmp_path):
     (path := tmp_path / "table").write_text("a\tb\n" + "1.234\tx\n" * 500 + "12,5\ty\n")
-    with pytest.raises(ValueError, match=r"line 502.*--decimal"):
+    with pytest.raises(ValueError, match=r"line 502.*`decimal"):
         list(stream_table(path, Dialect()))

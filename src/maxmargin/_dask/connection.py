@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 
 from distributed import Client, LocalCluster
 
+from maxmargin._caller import option
+
 _SECONDS_TO_CONNECT = 5
 _LEAVE_CTRL_C_TO_THE_CLIENT = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
@@ -37,5 +39,5 @@ def _joined(address: str) -> Client:
     except (OSError, ValueError):
         raise ConnectionError(
             f"no Dask scheduler answers at {address}. Give the address that `dask scheduler` "
-            "prints, such as tcp://10.0.0.5:8786, or use --scheduler local."
+            f"prints, such as tcp://10.0.0.5:8786, or use {option('scheduler', 'local')}."
         ) from None

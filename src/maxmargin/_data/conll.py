@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from maxmargin._caller import option
 from maxmargin._data import decoding
 from maxmargin._data.unpacking import read_bytes
 from maxmargin._types import PathLike
@@ -29,7 +30,22 @@ class Sentences:
     n_columns: int
 
 
-def read_conll(path: PathLike, encoding: str | None = None) -> Sentences:
+def read_conll(
+    path: PathLike, *, encoding: str | None = None, tagged: bool = True
+) -> tuple[list[list[tuple[str, ...]]], list[list[str]] | None]:
+    """Return X and y for StructuredSVM, with the features that the command line makes.
+
+    The last column holds the tags. If the file has none, pass `tagged=False`, and y is None.
+    """
+    file = read_sentences(path, encoding)
+    if tagged and file.n_columns < 2:
+        problem = f"this line has no tag. Add the tags, or pass {option('tagged', False)}."
+        raise _DataError(path, file.lines[0], problem)
+    tags = [[token[-1] for token in sentence] for sentence in file.tokens] if tagged else None
+    return list(Windows(file.tokens, file.n_columns - tagged)), tags
+
+
+def read_sentences(path: PathLike, encoding: str | None = None) -> Sentences:
     text = decoding.decode(path, read_bytes(path), encoding)[0]
     sentences = list(_sentences(text))
     rows = [row for sentence in sentences for row in sentence]

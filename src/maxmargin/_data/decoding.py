@@ -5,6 +5,7 @@ import re
 
 from charset_normalizer import from_bytes
 
+from maxmargin._caller import option
 from maxmargin._types import PathLike
 from maxmargin.errors import _DataError
 
@@ -33,7 +34,7 @@ def decode(path: PathLike, content: bytes, encoding: str | None) -> tuple[str, s
         ) from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        problem = f"this line is not valid {encoding}. Name the file's encoding with --encoding."
+        problem = f"this line is not valid {encoding}. Name its encoding with {option('encoding')}."
         raise _DataError(path, line, problem) from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
@@ -69,7 +70,8 @@ def _detect(path: PathLike, content: bytes) -> str:
         return "gb18030"
     best = from_bytes(sample).best()
     if best is None:
-        raise _DataError(path, None, "the text's encoding can't be told. Name it with --encoding.")
+        problem = f"the text's encoding can't be told. Name it with {option('encoding')}."
+        raise _DataError(path, None, problem)
     return best.encoding
 
 

@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from maxmargin._caller import option
 from maxmargin._data.cells import Numerals, category_keys, is_date, without_missing
 from maxmargin._data.delimited import Grid
 from maxmargin._types import Array, PathLike
 from maxmargin.errors import _DataError, _NoRowsError
 
+_HEADER, _NO_HEADER = option("header", True), option("header", False)
 _MOST_TITLE_ROWS = 30
 _SAMPLE_ROWS = 2000
 _YEAR = re.compile(r"(19|20)\d\d")
@@ -54,7 +56,7 @@ def find_table(path: PathLike, grid: Grid, header: bool | None, expected: Collec
     first = cells.row(0)
     is_data = _count(cells, *(pl.nth(k) != name for k, name in enumerate(first))) > 0
     if not is_data.any():
-        problem = "the file has a header but no rows. If this is a row, pass --no-header."
+        problem = f"the file has a header but no rows. If this is a row, pass {_NO_HEADER}."
         raise _NoRowsError(path, lines[0], problem)
     notes += _skipped(path, lines[~is_data][1:], "repeats the header")
     frame = _named(cells.filter(is_data), _names(path, first, lines[0]))
@@ -176,7 +178,7 @@ def _require_rectangle(
             mend = "Write a separator for each empty cell, put quotes around a cell that holds one"
         problem = (
             f"this row has {n_cells[row]} cells, but most have {width}. {mend}, "
-            f"or name another separator than {separator!r} with --sep."
+            f"or name another separator than {separator!r} with {option('sep')}."
         )
         raise _DataError(path, lines[row], problem)
 
@@ -232,7 +234,7 @@ def _has_header(path: PathLike, cells: pl.DataFrame, line: int, expected: Collec
         return True
     if not row.words_on_values and (row.repeats or not row.novelties or 0 in steps or expected):
         return False
-    problem = "this row may be a header or data. Say which, with --header or --no-header."
+    problem = f"this row may be a header or data. Say which, with {_HEADER} or {_NO_HEADER}."
     raise _DataError(path, line, problem)
 
 
@@ -244,7 +246,7 @@ def _names(path: PathLike, first: tuple[str, ...], line: int) -> list[str]:
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         problem = (
-            f'two columns are named "{twice}". Rename one, or pass --no-header if this is data.'
+            f'two columns are named "{twice}". Rename one, or pass {_NO_HEADER} if this is data.'
         )
         raise _DataError(path, line, problem)
     return names

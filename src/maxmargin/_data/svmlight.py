@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from maxmargin._caller import option
 from maxmargin._compiled import svmlight as compiled
 from maxmargin._compiled.svmlight import Fault
 from maxmargin._data.unpacking import as_utf8, read_chunks
@@ -235,7 +236,7 @@ def _explain(fault: Fault, token: str, max_features: int) -> str:
     if fault is Fault.INDEX_TOO_LARGE:
         return (
             f"the index in {shown} is beyond the limit of {max_features:,} features. Renumber the "
-            "features, or raise the limit with max_features (--max-features in a command)."
+            f"features, or raise the limit with {option('max_features')}."
         )
     if fault is Fault.VALUE:
         return f"{shown} does not hold a finite number. Write values like 0.5, -3 or 1e-4."

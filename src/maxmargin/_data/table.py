@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from maxmargin._caller import option
 from maxmargin._data import decoding, delimited
 from maxmargin._data.cells import Numerals, without_missing
 from maxmargin._data.layout import Table, find_table
@@ -79,7 +80,8 @@ def parse_table(
         _refuse(path, "text file", dialect, "sheet")
         text, encoding = decoding.decode(path, content, dialect.encoding)
         if not dialect.encoding and not encoding.startswith("utf"):
-            notes.append(f"{path} is read as {encoding}. If its text looks wrong, pass --encoding.")
+            mend = f"If its text looks wrong, pass {option('encoding')}."
+            notes.append(f"{path} is read as {encoding}. {mend}")
         grid = replace(delimited.split(path, text, dialect.sep), is_part=is_part)
     table = find_table(path, grid, dialect.header, expected)
     written = pl.DataFrame([without_missing(column) for column in table.frame])
@@ -89,10 +91,11 @@ def parse_table(
     return _with_numbers(table, dialect.decimal)
 
 
-def _refuse(path: PathLike, kind: str, dialect: Dialect, *options: str) -> None:
-    for option in options:
-        if getattr(dialect, option) is not None:
-            raise _DataError(path, None, f"this is a {kind}, to which --{option} does not apply.")
+def _refuse(path: PathLike, kind: str, dialect: Dialect, *names: str) -> None:
+    for name in names:
+        if getattr(dialect, name) is not None:
+            problem = f"this is a {kind}, to which {option(name)} does not apply."
+            raise _DataError(path, None, problem)
 
 
 @contextmanager
@@ -129,7 +132,8 @@ def _sheet(path: PathLike, content: bytes, sheet: str | int | None) -> delimited
         raise _DataError(path, None, problem) from None
     filled = [name for name, cells in sheets.items() if min(cells.shape) > 1] or names[:1]
     if len(filled) > 1:
-        problem = f"several sheets hold data: {', '.join(filled)}. Choose one with --sheet."
+        listed = ", ".join(filled)
+        problem = f"several sheets hold data: {listed}. Choose one with {option('sheet')}."
         raise _DataError(path, None, problem)
     cells = sheets[filled[0]]
     return delimited.Grid(cells, np.arange(1, len(cells) + 1))
@@ -176,7 +180,7 @@ def _with_numbers(table: Table, decimal: str | None) -> Table:
             row = is_wrong.arg_true()[0]
             problem = (
                 f'column "{name}" holds "{read.cells[row]}", but its decimal mark is "{mark}". '
-                "Correct the cell, or name the mark with --decimal."
+                f"Correct the cell, or name the mark with {option('decimal')}."
             )
             raise _DataError(table.path, table.lines[row], problem)
         columns.append(_narrowed(read.cells, values).alias(name))
@@ -197,7 +201,7 @@ def _likely_mark(table: Table, read: Numerals) -> str:
         return "."
     problem = (
         f'"{read.cells[row]}" in column "{read.cells.name}" may have decimals or thousands. '
-        "Name the decimal mark with --decimal . or --decimal ,"
+        f"Name the decimal mark with {option('decimal', '.')} or {option('decimal', ',')}"
     )
     raise _DataError(table.path, table.lines[row], problem)
 

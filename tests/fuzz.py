@@ -21,7 +21,6 @@ import polars as pl
 import safetensors.numpy
 
 import maxmargin
-from maxmargin._data.conll import read_conll
 from maxmargin._formats import native
 from tests.formats.models import FIXTURES
 
@@ -43,7 +42,7 @@ TEXTS = [
         b'size, "the kind", when\n1.5, a, 2024-01-31\n-2e3, "b, c", \n7, a, NA\n',
     ),
     (maxmargin.read_table, b"Title\n\nx;y;class\n1,5;2.000,1;yes\n3;4;no\n5;;no\n"),
-    (read_conll, b"He PRP B-NP\nran VBD B-VP\n\n-DOCSTART- X O\n\nSo RB O\n"),
+    (maxmargin.read_conll, b"He PRP B-NP\nran VBD B-VP\n\n-DOCSTART- X O\n\nSo RB O\n"),
     (
         maxmargin.load,
         b"solver_type MCSVM_CS\nnr_class 2\nlabel 3 1\nnr_feature 2\nbias 1\nw\n1 -1\n2 -2\n0 1\n",
@@ -113,7 +112,7 @@ def check(read, content, path):
         result = error
     assert not isinstance(result, ValueError) or path.name in str(result), result
     assert tracemalloc.get_traced_memory()[1] - before < 4e6 + 200 * len(content)
-    if isinstance(result, tuple | pl.DataFrame) and read is not read_conll:
+    if isinstance(result, tuple | pl.DataFrame) and read is not maxmargin.read_conll:
         train_on(result)
     is_svm = type(result).__name__ in maxmargin.svm.__all__
     if is_svm and getattr(result, "n_features_in_", 0) in range(1, 1000):

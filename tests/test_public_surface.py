@@ -19,6 +19,7 @@ JOBS = {
     "two.svm": "--cv 2",
     "flowers.csv": "--target species",
     "words.conll": "--cv 2",
+    "three.svm": "--task anomaly --auto",
 }
 
 

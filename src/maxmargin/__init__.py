@@ -5,6 +5,7 @@ from importlib import import_module as _import_module
 
 if _typing.TYPE_CHECKING:
     from maxmargin import losses, plot, structures, svm
+    from maxmargin._data.conll import read_conll
     from maxmargin._data.encoder import TableEncoder
     from maxmargin._data.svmlight import read_svmlight
     from maxmargin._data.table import read_table
@@ -15,6 +16,7 @@ if _typing.TYPE_CHECKING:
     from maxmargin._estimators.sgd import SGDSVC
     from maxmargin._estimators.structured import StructuredSVM
     from maxmargin._formats import export, load, save
+    from maxmargin._jobs.api import evaluate, explain, train
     from maxmargin.errors import NotSeparableError
 
 __version__ = "0.1.0"
@@ -32,15 +34,19 @@ __all__ = [
     "PathSearchCV",
     "StructuredSVM",
     "TableEncoder",
+    "evaluate",
+    "explain",
     "export",
     "load",
     "losses",
     "plot",
+    "read_conll",
     "read_svmlight",
     "read_table",
     "save",
     "structures",
     "svm",
+    "train",
 ]
 
 # Names load on first use, so that `maxmargin --help` imports neither Numba nor scikit-learn.
@@ -62,6 +68,10 @@ _HOMES = {
     "load": "_formats",
     "read_svmlight": "_data.svmlight",
     "save": "_formats",
+    "read_conll": "_data.conll",
+    "train": "_jobs.api",
+    "evaluate": "_jobs.api",
+    "explain": "_jobs.api",
 }
 
 

@@ -49,7 +49,7 @@ def test_cold_scores_are_those_of_the_compiled_loops(model, offset, layout):
 def test_a_command_scales_as_scikit_learn_does(clip, layout):
     pipeline = make_pipeline(MaxAbsScaler(clip=clip), LinearSVC()).fit(X, Y)
     rows = layout(3 * X - 9)
-    ours, theirs = Predictor.of_estimator(pipeline).prepare(rows), pipeline[0].transform(rows)
+    ours, theirs = Predictor.of_estimator(pipeline).prepare(rows)[0], pipeline[0].transform(rows)
     assert abs(ours - theirs).max() == 0
 
 

@@ -137,7 +137,7 @@ def test_a_fit_that_stops_short_says_so(cli, data):
     [
         ("1 1:1\n-1 1:x\n", "", "bad.svm, line 2"),
         ("1 1:1\n1 1:2\n", "", "only one class"),
-        ("1 1:1\n0.37 1:2\n", "", "line 2: the label 0.37"),
+        ("1 1:1\n0.37 1:2\n", "--task classify", "line 2: the label 0.37"),
         ("1 1:1\n2 3000000000:2\n", "", "--max-features"),
         ("1 1:1\n2 1:2\n", "--cv 5", "too few rows"),
         ("1 1:1\n\n2 1:3\n2 1:1\n", "--hard-margin", "bad.svm, line 1\n  bad.svm, line 4\n"),

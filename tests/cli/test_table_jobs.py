@@ -156,7 +156,8 @@ def test_a_stray_word_is_named_by_line_and_column(cli, people):
 @pytest.mark.parametrize(("target", "kind"), [("income", "continuous"), ("name", "an id")])
 def test_a_target_that_is_not_classes_is_refused(cli, people, target, kind):
     save(people.assign(name=[f"Ann {k}" for k in range(40)]))
-    assert_refused(cli("train people.csv --out m --target", target), 1, f'"{target}"', kind)
+    result = cli("train people.csv --task classify --out m --target", target)
+    assert_refused(result, 1, f'"{target}"', kind)
     assert not Path("m").exists()
 
 
@@ -299,4 +300,4 @@ def test_predict_points_out_an_empty_row_and_keeps_its_header_and_format_clear(c
     result = cli("predict m new.csv --keep prediction --out o.tsv")
     assert "line 3 has only empty cells" in result.err
     assert Path("o.tsv").read_text().startswith("prediction\tscore\tprediction_in\n")
-    assert cli("predict m new.csv --out o.xlsx").status == 2
+    assert cli("predict m new.csv --out o.parquet").status == 2

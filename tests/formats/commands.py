@@ -22,6 +22,9 @@ TRAINED = {
     "command_tuned": ("flowers.csv", "--target species --kernel rbf --tune --cv 2"),
     "command_calibrated": ("flowers.csv", "--target wide --weight count --probability"),
     "command_cluster": ("flowers.csv", "--target species --scheduler local --jobs 1"),
+    "command_threshold": ("flowers.csv", "--target wide --min-recall 0.9 --class-prior observed"),
+    "command_regression": ("flowers.csv", "--target count --task regress --kernel rbf"),
+    "command_anomaly": ("three.svm", "--task anomaly --scale --normal 3"),
     "command_conll": ("words.conll", ""),
     "command_table_sequences": ("flowers.csv", "--target species --sequence bed -C 0.1"),
 }

@@ -141,12 +141,12 @@ def test_onnx_gives_our_answers_and_scores(estimator):
 
 def test_the_commands_read_a_regression_and_a_one_class_model(cli):
     write_problem()
-    for model, words in [
-        (fitted(SVR(quantile=0.9)), "SVM for regression with rbf kernel"),
-        (fitted(OneClassSVM()), "one-class SVM with rbf kernel"),
+    for model, words, task in [
+        (fitted(SVR(quantile=0.9)), "SVM for regression with rbf kernel", "regress"),
+        (fitted(OneClassSVM()), "one-class SVM with rbf kernel", "anomaly"),
     ]:
         save(model, "m")
         assert words in cli("inspect m").out
         assert cli("inspect m --json").json["objective"] == model.objective_
         assert list(map(float, cli("predict m test").column)) == pytest.approx(model.predict(NEW))
-        assert "evaluate scores classes" in cli("evaluate m train").err
+        assert cli("evaluate m train --json").json["task"] == task

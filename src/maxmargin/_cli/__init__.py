@@ -1,27 +1,26 @@
-"""The command line. `app` declares the commands, and each one's module does its work."""
+"""The command line. It takes flags, calls a job, and prints."""
 
 import atexit
 import gc
+import logging
 import os
 import sys
 import warnings
 
+from maxmargin._caller import NOTES
 from maxmargin._cli.app import app
-from maxmargin._terminal import printable
+from maxmargin._cli.output import complain
 
-# A solver's advice names parameters, which a command's user knows as flags.
-_ADVICE = {
-    "reached max_iter": "reached its limit",
-    "Raise max_iter,": "Try --scale, raise --epochs (for sgd),",
-    "max_time": "--max-time",
-    "oosen tol": "oosen --tol",
-    "Scale the features,": "Try --scale,",
-}
+
+class _NotePrinter(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain("note", record.getMessage())
 
 
 def main() -> None:
     """Run a command. Failures become one message and an exit status, never a traceback."""
     warnings.showwarning = _warn
+    NOTES.addHandler(printer := _NotePrinter())
     # Imports make many objects and little garbage. Looking for it took a fifth of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -38,20 +37,14 @@ def main() -> None:
         _fail(f"out of memory ({error}). Use fewer rows or features.")
     except (ValueError, ImportError) as error:
         _fail(error)
+    finally:
+        NOTES.removeHandler(printer)
 
 
 def _fail(message: object) -> None:
-    _complain("error", message)
+    complain("error", message)
     sys.exit(1)
 
 
-def _warn(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
-    text = str(message)
-    if category.__name__ == "ConvergenceWarning":
-        for parameter, flag in _ADVICE.items():
-            text = text.replace(parameter, flag)
-    _complain("warning", text)
-
-
-def _complain(kind: str, message: object) -> None:
-    print(f"{kind}: " + "\n".join(map(printable, str(message).split("\n"))), file=sys.stderr)
+def _warn(message: Warning | str, *_: object, **__: object) -> None:
+    complain("warning", message)

@@ -1,15 +1,16 @@
 """The commands and their flags. Work is imported on demand, so that `--help` is instant."""
 
-from dataclasses import fields
+import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 
 import maxmargin
+from maxmargin._cli.output import complain, print_json, respell, usage_errors
 from maxmargin._jobs import options
-
-Options = TypeVar("Options")
+from maxmargin._jobs.wording import in_two_columns
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -23,10 +24,6 @@ def _flag(panel: str, help: str, *names: str, **settings: Any) -> Any:
     if names and names[0].startswith("--"):  # A switch, whose type would only confuse.
         settings["metavar"] = " "
     return typer.Option(*names, help=help, rich_help_panel=panel, show_default=False, **settings)
-
-
-def _gather(kind: type[Options], arguments: dict[str, Any]) -> Options:
-    return kind(**{field.name: arguments[field.name] for field in fields(kind)})  # type: ignore[arg-type]
 
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
@@ -75,11 +72,31 @@ def _main(
 def train(
     data: Annotated[list[Path], typer.Argument(metavar="DATA", help="Training files.")],
     out: Annotated[Path | None, _flag("Results", "Save the model here.", metavar="MODEL")] = None,
-    cv: Annotated[int | None, _flag(
-        "Results", "Cross-validate on K folds.", min=2, metavar="K")] = None,
-    test: Annotated[Path | None, _flag("Results", "Score on this file.", metavar="FILE")] = None,
-    as_json: Json = False,
     report: Report = None,
+    as_json: Json = False,
+    auto: Annotated[bool, _flag(
+        "Goal", "Find a good model, within --max-time (default 60).", "--auto")] = False,
+    task: Annotated[options.Task | None, _flag(
+        "Goal", "classify, regress or anomaly (default: by the target).", metavar="NAME")] = None,
+    positive: Annotated[str | None, _flag(
+        "Goal", "Of two classes, the one that is sought.", metavar="LABEL")] = None,
+    min_recall: Annotated[float | None, _flag(
+        "Goal", "Set the threshold to find this share of them.", metavar="X")] = None,
+    min_precision: Annotated[float | None, _flag(
+        "Goal", "Set the threshold so that this share of finds is right.", metavar="X")] = None,
+    normal: Annotated[str | None, _flag(
+        "Goal", "For anomalies: learn only from rows with this label.", metavar="LABEL")] = None,
+    cv: Annotated[int | None, _flag(
+        "Validation", "Cross-validate on K folds.", metavar="K")] = None,
+    test: Annotated[Path | None, _flag("Validation", "Score on this file.", metavar="FILE")] = None,
+    holdout: Annotated[float | None, _flag(
+        "Validation", "Keep this share of the rows to score on.", metavar="SHARE")] = None,
+    metric: Annotated[str | None, _flag(
+        "Validation", "What to go by: a scikit-learn scorer, such as f1.", metavar="NAME")] = None,
+    group: Annotated[str | None, _flag(
+        "Validation", "Keep rows that share this column together.", metavar="COL")] = None,
+    time: Annotated[str | None, _flag(
+        "Validation", "Score only on rows that are later in this column.", metavar="COL")] = None,
     target: Annotated[str | None, _column("The column to predict.")] = None,
     weight: Annotated[str | None, _column("A column of row weights.")] = None,
     sequence: Annotated[str | None, _column("Tag runs of rows that share this column.")] = None,
@@ -102,8 +119,16 @@ def train(
     tune: Annotated[bool, _flag(
         "Model", "Choose C, and gamma, by cross-validation.", "--tune")] = False,
     probability: Annotated[bool, _flag("Model", "Add probabilities.", "--probability")] = False,
+    class_prior: Annotated[options.ClassPrior | None, _flag(
+        "Model", "Leave the class weights in the probabilities, or take them out.")] = None,
     loss: Annotated[options.Loss | None, _flag(
-        "Model", "hinge (default), squared_hinge or smooth_hinge.", metavar="NAME")] = None,
+        "Model", "hinge (default), squared_hinge or smooth_hinge. For numbers, "
+        "epsilon_insensitive or squared_epsilon_insensitive.", metavar="NAME")] = None,
+    epsilon: Annotated[float | None, _flag(
+        "Model", "For numbers: errors up to this size cost nothing.")] = None,
+    quantile: Annotated[float | None, _flag("Model", "For numbers: predict this quantile.")] = None,
+    nu: Annotated[float | None, _flag(
+        "Model", "The share of anomalies (default 0.05), or of errors in a nu model.")] = None,
     margin: Annotated[float | None, _flag("Model", "The score to reach (default 1).")] = None,
     smoothing: Annotated[float | None, _flag("Model", "The width of a smooth loss.")] = None,
     multi_class: Annotated[options.MultiClass | None, _flag(
@@ -135,11 +160,20 @@ def train(
         "Solver", "For sgd: the most passes over the rows.", min=1, metavar="N")] = None,
 ) -> None:
     """Train a model, and tell how good it is."""
-    arguments = locals().copy()
-    from maxmargin._jobs.train import run
+    flags = {name: value for name, value in locals().items() if name not in ("data", "as_json")}
+    from maxmargin._jobs import summary, train
 
-    job, reading = _gather(options.TrainingJob, arguments), _gather(options.Reading, arguments)
-    run(job, reading, _gather(options.Columns, arguments), _gather(options.Recipe, arguments))
+    with usage_errors():
+        job = options.TrainingJob.of(data, flags, verbose=sys.stderr.isatty())
+        _, findings = train.train(replace(job, respell=respell))
+    if not as_json:
+        saved = [("Saved", str(out or "no model: add --out MODEL to keep it"))]
+        print(summary.text(findings, respell, saved + [("Report", str(report))] * bool(report)))
+        return
+    print_json(facts := summary.facts(findings))
+    for name, role in facts.get("columns", {}).items():
+        if "count as one" in role or (role.startswith("left out") and "as asked" not in role):
+            complain("note", f'column "{name}": {role}.')
 # fmt: on
 
 
@@ -148,9 +182,17 @@ def predict(
     model: Model,
     data: Data,
     out: Annotated[
-        Path | None, _flag("Results", "Write here, not to stdout.", metavar="FILE")
+        Path | None, _flag("Results", "Write CSV, TSV or xlsx here, not to stdout.", metavar="FILE")
     ] = None,
-    keep: Annotated[list[str] | None, _column("Copy to the output. May be repeated.")] = None,
+    keep: Annotated[
+        list[str] | None, _column("Copy to the output, or 'all'. May be repeated.")
+    ] = None,
+    explain: Annotated[
+        int | None, _flag("Results", "Add each row's N main reasons.", min=1, metavar="N")
+    ] = None,
+    top: Annotated[
+        int | None, _flag("Results", "Write only the N top rows, in order.", min=1, metavar="N")
+    ] = None,
     format: Format = None,
     sep: Sep = None,
     decimal: Decimal = None,
@@ -159,18 +201,19 @@ def predict(
     sheet: Sheet = None,
     max_features: MaxFeatures = None,
 ) -> None:
-    """Write a prediction for each row, as CSV."""
-    reading = _gather(options.Reading, locals())
-    from maxmargin._jobs.predict import run
+    """Write a prediction for each row."""
+    reading = options.gather(options.Reading, locals())
+    from maxmargin._jobs.predict import Wanted, predict
 
-    run(model, data, reading, out, keep or [])
+    with usage_errors():
+        predict(model, data, reading, Wanted(keep, explain, top), out)
 
 
 @app.command()
 def evaluate(
     model: Model,
     data: Data,
-    target: Annotated[str | None, _column("The labels, if not named as in training.")] = None,
+    target: Annotated[str | None, _column("The target, if not named as in training.")] = None,
     report: Report = None,
     as_json: Json = False,
     format: Format = None,
@@ -182,18 +225,22 @@ def evaluate(
     max_features: MaxFeatures = None,
 ) -> None:
     """Score a model on labelled rows."""
-    reading = _gather(options.Reading, locals())
-    from maxmargin._jobs.evaluate import run
+    reading = options.gather(options.Reading, locals())
+    from maxmargin._jobs import evaluate, summary
 
-    run(model, data, reading, target, report, as_json)
+    with usage_errors():
+        findings = evaluate.evaluate(model, data, reading, target, report, respell)
+    print_json(summary.facts(findings)) if as_json else print(summary.text(findings, respell, []))
 
 
 @app.command()
 def inspect(model: Model, as_json: Json = False) -> None:
     """Describe a model."""
-    from maxmargin._cli.inspect import run
+    from maxmargin._jobs.describe import inspection, model_facts
+    from maxmargin._jobs.predictor import Predictor
 
-    run(model, as_json)
+    found = Predictor.of_any(model)
+    print_json(model_facts(found)) if as_json else print(in_two_columns(inspection(found)))
 
 
 @app.command()
@@ -203,6 +250,9 @@ def export(
     out: Annotated[Path, _flag("Results", "The file to write.", metavar="FILE")],
 ) -> None:
     """Write a model for another program to serve."""
-    from maxmargin._cli.export import run
+    from maxmargin._jobs.destinations import check_destination
 
-    run(model, str(to), out)
+    with usage_errors():
+        check_destination(out, "out", [model])
+    maxmargin.export(maxmargin.load(model), out, str(to))
+    print(in_two_columns([("Saved", f"{out}, for {to}")]))

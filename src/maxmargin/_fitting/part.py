@@ -1,6 +1,6 @@
 """Some training rows on a Dask worker: the shards of a cluster fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -124,17 +124,25 @@ class Part:
 
     def count_answers(self, model: Model) -> Array:
         """Return, for each class, its number of rows and how many of those the model gets right."""
-        scorer, head = model.scorer, model.head
-        assert isinstance(scorer, LinearScorer)
+        head = model.head
         assert isinstance(head, Classes)
-        codes, matrix = self._y.codes_in(head.classes), self._matrix
-        is_right = np.empty(len(codes), dtype=bool)
-        centred = replace(scorer, intercept=scorer.intercept + scorer.coef @ matrix.centre)
-        for start in range(0, len(codes), _ROWS_AT_A_TIME):
-            rows = np.arange(start, min(start + _ROWS_AT_A_TIME, len(codes)), dtype=np.uint32)
-            is_right[rows] = head.codes(centred.outputs(matrix.take(rows))) == codes[rows]
+        codes = self._y.codes_in(head.classes)
+        is_right = np.concatenate([head.codes(block) for block in self._outputs(model)]) == codes
         sides = codes, codes[is_right]
         return np.array([np.bincount(side, minlength=len(head.classes)) for side in sides])
+
+    def sum_errors(self, model: Model) -> Floats:
+        """Return the rows' number, and a regression's weighted sum of squared errors."""
+        errors = np.concatenate(list(self._outputs(model)))[:, 0] - self._y.values
+        return np.array([len(errors), self._y.weights @ errors**2])
+
+    def _outputs(self, model: Model) -> Iterator[Floats]:
+        scorer, matrix, n_rows = model.scorer, self._matrix, len(self._y.values)
+        assert isinstance(scorer, LinearScorer)
+        centred = replace(scorer, intercept=scorer.intercept + scorer.coef @ matrix.centre)
+        for start in range(0, n_rows, _ROWS_AT_A_TIME):
+            rows = np.arange(start, min(start + _ROWS_AT_A_TIME, n_rows), dtype=np.uint32)
+            yield centred.outputs(matrix.take(rows))
 
     def _in_store(self, name: str, values: Floats) -> Array:
         """Copy a subproblem's array into stored space, which each subproblem uses in turn."""

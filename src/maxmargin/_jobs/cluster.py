@@ -1,78 +1,113 @@
-"""`maxmargin train --scheduler`."""
+"""Training on a Dask cluster. Only the reading and the fit differ from training in memory."""
 
+import math
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from maxmargin._caller import option
 from maxmargin._dask.connection import connected
 from maxmargin._estimators.machine import model_of
 from maxmargin._fitting.cluster import training_rows
 from maxmargin._fitting.labels import Labels
+from maxmargin._fitting.numbers import Numbers
 from maxmargin._fitting.part import Part
-from maxmargin._jobs.inputs import cluster as cluster_input
-from maxmargin._jobs.inputs import files as inputs
+from maxmargin._jobs import cautions, cluster_input
+from maxmargin._jobs.answering import preparing
+from maxmargin._jobs.assessment import Assessment, Tallied
+from maxmargin._jobs.findings import Findings, Training
+from maxmargin._jobs.inputs import files
 from maxmargin._jobs.inputs.dataset import Dataset, name_of
-from maxmargin._jobs.options import Columns, Format, Reading, Recipe, TrainingJob
+from maxmargin._jobs.options import TrainingJob, given, refuse
 from maxmargin._jobs.predictor import Predictor
-from maxmargin._jobs.recipe import assemble, build_estimator
-from maxmargin._jobs.scoring import Scored, prepare
-from maxmargin._jobs.trained import Trained
-from maxmargin._jobs.wording import refuse_flags
-from maxmargin._model.source import set_source
+from maxmargin._jobs.recipe import build_estimator, scales_target
+from maxmargin._jobs.tasks import task_of
+from maxmargin._jobs.tasks.anomaly import Anomaly
+from maxmargin._jobs.tasks.base import Answers, Task
+from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.regression import Regression
+from maxmargin._jobs.tasks.tagging import Tagging
+from maxmargin._jobs.trainer import assemble, reader_for
 from maxmargin._threads import thread_count
+from maxmargin.errors import _UsageError
 
 
-def train(job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe) -> Trained:
-    _refuse_what_needs_one_machine(job, reading, columns, recipe)
-    svm = build_estimator(recipe)
-    if job.scheduler == "local":
-        svm.n_jobs = None  # Here --jobs counts the workers, which have one thread each.
-    with connected(str(job.scheduler), thread_count(recipe.jobs)):
+def train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
+    _refuse_what_needs_one_machine(job, kind)
+    with connected(str(job.scheduler), thread_count(job.recipe.jobs)):
         started = time.perf_counter()
-        prepared = cluster_input.prepare(job.data, reading, columns, recipe)
-        model = assemble(prepared.preparation, svm, prepared.n_features, prepared.source)
-        unfitted = Predictor.of_estimator(model)
-        for data in _test_blocks(unfitted, job, reading):  # Faults should show before the wait.
-            prepare(unfitted, data)
-        with training_rows(prepared.sources, Labels.of, svm.n_jobs) as cluster:
+        sources = cluster_input.prepare(job, kind)
+        kind, source = Classification if sources.has_classes else Regression, sources.source
+        # On a cluster of its own, `jobs` counts the workers, which have one thread each.
+        recipe = replace(job.recipe, jobs=None) if job.scheduler == "local" else job.recipe
+        reader = reader_for(
+            sources.preparation, build_estimator(kind, recipe), sources.n_features, source
+        )
+        with preparing(reader) as prepare:  # Faults should show before the wait.
+            for data in _test_blocks(reader, job):
+                prepare(data)
+        check_y = Labels.of if sources.has_classes else Numbers.of
+        with training_rows(sources.blocks, check_y, recipe.jobs) as cluster:
             cluster.load()
             read = time.perf_counter()
-            svm.__fit_cluster__(cluster).set_params(verbose=False)
-            seconds = time.perf_counter() - read
-            set_source(model, prepared.source)
-            count = partial(cluster.sum, Part.count_answers, model_of(svm))
-            counts, n_right = cluster.complete(count)
+            if kind is Regression:
+                tally = cluster.complete(partial(cluster.sum, Part.census)).tally
+                if scales_target(recipe, source):
+                    source["target_scale"] = tally.deviation or 1.0
+            svm = build_estimator(kind, recipe, source.get("target_scale", 1.0))
+            svm.set_params(verbose=job.verbose).__fit_cluster__(cluster).set_params(verbose=False)
+            seconds = read - started, time.perf_counter() - read
+            count = Part.sum_errors if kind is Regression else Part.count_answers
+            counts, sums = cluster.complete(partial(cluster.sum, count, model_of(svm)))
 
-    fitted = Predictor.of_estimator(model)
-    trained = Trained(fitted, name_of(job.data), counts, read - started, seconds)
-    trained.add_accuracy("train", n_right.sum() / counts.sum(), "on the training rows")
-    if job.test:
-        scores = [
-            (Scored.of(fitted, d).accuracy, len(d.y)) for d in _test_blocks(fitted, job, reading)
-        ]
-        accuracies, sizes = zip(*scores, strict=True)
-        trained.add_accuracy("test", float(np.average(accuracies, weights=sizes)), f"on {job.test}")
-    return trained
+    model = assemble(sources.preparation, svm, source)
+    task = task_of(fitted := Predictor.of_estimator(model))
+    if isinstance(task, Classification):
+        metric, scores = "accuracy", (sums.sum() / counts.sum(), counts.max() / counts.sum())
+        cautions.check_misses(task, counts, sums, "training rows", fitted)
+    else:
+        metric, scores = "r2", (1 - sums / (tally.moments.weight * tally.deviation**2 or 1), 0.0)
+    assessments: list[Assessment] = [
+        Tallied("train", "on the training rows", task, metric, [], scores=scores)
+    ]
+    if job.test is not None:
+        assessments.append(_tested(job, task, fitted, metric))
+    training = Training(*seconds, counts if sources.has_classes else None)
+    n_rows, task = int(np.sum(counts)), assessments[-1].task
+    return model, Findings(fitted, task, name_of(job.data), n_rows, assessments, training=training)
 
 
-def _test_blocks(model: Predictor, job: TrainingJob, reading: Reading) -> Iterable[Dataset]:
-    return inputs.stream_for_model(model, job.test, reading, None, True) if job.test else ()
+def _tested(job: TrainingJob, task: Task, model: Predictor, metric: str) -> Assessment:
+    blocks = (task.labelled(data) for data in _test_blocks(model, job))
+    answers = Answers.joined([task.answer(model, model.prepare(d.X)[0], d) for d in blocks])
+    task = task.settled_by(answers.truth)
+    return Assessment("test", f"on {job.test}", task, metric, [answers])
 
 
-def _refuse_what_needs_one_machine(
-    job: TrainingJob, reading: Reading, columns: Columns, recipe: Recipe
-) -> None:
-    flags = {
-        "--cv": job.cv,
-        "--report": job.report,
-        "--sequence": columns.sequence,
-        "--tune": recipe.tune,
-        "--probability": recipe.probability,
-        "--hard-margin": recipe.hard_margin or float("inf") == recipe.C,
-        f"--kernel {recipe.kernel}": recipe.kernel not in (None, "linear"),
-        f"--solver {recipe.solver}": recipe.solver in ("coordinate", "sgd"),
-        "--format conll": inputs.format_of(job.data[0], reading) is Format.conll,
+def _test_blocks(model: Predictor, job: TrainingJob) -> Iterable[Dataset]:
+    return (
+        () if job.test is None else files.stream_for_model(model, job.test, job.reading, None, True)
+    )
+
+
+def _refuse_what_needs_one_machine(job: TrainingJob, kind: type[Task] | None) -> None:
+    recipe, reason = job.recipe, f"can't run with {option('scheduler')}"
+    options = given(job.goal) | given(job.results, "report")
+    options |= given(job.columns, "sequence", "group", "time")
+    options |= given(recipe, "probability", "class_prior", "hard_margin", "nu")
+    refuse({name: value for name, value in options.items() if name != "task"}, reason)
+    is_refused = {
+        "An infinite C": math.inf == recipe.C,
+        option("kernel", str(recipe.kernel)): recipe.kernel not in (None, "linear"),
+        option("solver", str(recipe.solver)): recipe.solver in ("coordinate", "sgd"),
+        option("task", "anomaly"): kind is Anomaly,
+        "A CoNLL file": kind is Tagging,
+        "A table in memory": not all(isinstance(rows, Path) for rows in job.data),
     }
-    refuse_flags({flag: on or None for flag, on in flags.items()}, "can't run with --scheduler")
+    for what in (what for what, is_given in is_refused.items() if is_given):
+        raise _UsageError(f"{what} {reason}.")

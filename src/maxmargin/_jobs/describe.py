@@ -1,4 +1,4 @@
-"""What `train` and `inspect` say about a fitted model."""
+"""What is said of a fitted model itself."""
 
 import math
 from typing import Any
@@ -7,7 +7,9 @@ import numpy as np
 
 from maxmargin._data.columns import summary
 from maxmargin._jobs.predictor import Predictor
-from maxmargin._jobs.wording import Line, counted, listing, under
+from maxmargin._jobs.tasks import task_of
+from maxmargin._jobs.tasks.regression import cost_unit
+from maxmargin._jobs.wording import Line, listing, under
 from maxmargin._kernels.formula import KERNEL_PARAMETERS
 from maxmargin._model import Model, Proof
 from maxmargin._model.heads import Classes, Outlier, Regression
@@ -26,6 +28,7 @@ def model_facts(model: Predictor) -> dict[str, Any]:
     proof, is_imported = model.model.proof, getattr(model.model, "origin", None) is not None
     return {
         **({} if model.columns is None else {"columns": summary(model.columns)}),
+        "task": task_of(model).name,
         "model": model.svm.kind,
         "parameters": {
             name: None if is_imported and name in _NOT_IN_FOREIGN_FILES else value
@@ -48,19 +51,26 @@ def model_lines(model: Predictor) -> list[Line]:
         kind = f"structured SVM, {model.structure.kind.lower()}"
         return [("Model", ", ".join([kind, *_problem(parameters)])), objective]
     n_support, widths = _n_support(model), _margin_width(model)
-    is_scaled = bool(model.preparation) and model.columns is None
+    kind = _summary(model.model, parameters | _as_asked(model))
+    kind += ", on scaled features" * (bool(model.preparation) and model.columns is None)
+    kind += ", for a scaled target" * ("target_scale" in model.source)
     return [
-        ("Model", _summary(model.model, parameters) + ", on scaled features" * is_scaled),
+        ("Model", kind),
         objective,
         ("Support vectors", "unknown" if n_support is None else f"{n_support:,}"),
         *([] if widths is None else [("Margin width", _widths(widths))]),
     ]
 
 
-def data_lines(model: Predictor, name: str, counts: Any) -> list[Line]:
-    classes = (f"{label} ({n:,})" for label, n in zip(model.spelled_classes, counts, strict=True))
-    size = f"{counted(sum(counts), 'row')}, {counted(model.n_features, 'feature')}"
-    return [("Data", f"{name}: {size}"), *column_lines(model), ("Classes", listing(classes))]
+def inspection(model: Predictor) -> list[Line]:
+    base = ", indexed from 0" if model.source.get("zero_based") else ""
+    names = getattr(task_of(model), "names", []) if model.classes is not None else []
+    return [
+        ("Features", f"{model.n_features:,}{base}"),
+        *column_lines(model),
+        *[("Classes", listing(names))] * bool(len(names)),
+        *model_lines(model),
+    ]
 
 
 def column_lines(model: Predictor, most: int = 45) -> list[Line]:
@@ -77,22 +87,10 @@ def column_lines(model: Predictor, most: int = 45) -> list[Line]:
     return under("Columns", texts)
 
 
-def accuracy_line(metrics: dict[str, Any]) -> Line:
-    baseline = f"always answering the commonest class gives {metrics['baseline_accuracy']:.2%}"
-    return "Accuracy", f"{metrics['accuracy']:.2%} ({baseline})"
-
-
-def extra_lines(metrics: dict[str, Any]) -> list[Line]:
-    figures = {
-        "mean_hinge_loss": ("Mean hinge loss", ".4g"),
-        "roc_auc": ("ROC AUC", ".4f"),
-        "chunk_f1": ("Chunk F1", ".2%"),
-    }
-    return [
-        (topic, format(metrics[key], form))
-        for key, (topic, form) in figures.items()
-        if math.isfinite(metrics.get(key, math.nan))
-    ]
+def _as_asked(model: Predictor) -> dict[str, float]:
+    """Return C as the option has it, for the scaled target."""
+    parameters, scale = model.svm.parameters, model.source.get("target_scale")
+    return {"C": parameters["C"] / cost_unit(parameters.get("loss"), scale)} if scale else {}
 
 
 def _n_support(model: Predictor) -> int | None:
@@ -119,7 +117,9 @@ def _summary(model: Model, parameters: dict[str, Any]) -> str:
         strategy = parameters.get("multi_class", "ovr")
         if len(head.classes) > 2 or strategy not in ("ovr", "ovo"):
             parts.append(_STRATEGIES.get(strategy, strategy))
+        parts += ["balanced class weights"] * (parameters.get("class_weight") == "balanced")
         parts += ["with probabilities"] * (head.sharpness is not None)
+        parts += [f"threshold {head.threshold:.4g}"] if head.threshold else []
     return ", ".join(parts)
 
 

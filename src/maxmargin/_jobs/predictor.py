@@ -1,7 +1,8 @@
-"""A whole model as the commands see it. They start several times as fast without estimators."""
+"""A whole model as a job sees it. A command starts several times as fast without estimators."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ import scipy.sparse
 from maxmargin._arrays import require_finite
 from maxmargin._data.codings import Column
 from maxmargin._data.columns import encode
+from maxmargin._data.surprises import Surprise
+from maxmargin._formats import read
 from maxmargin._formats.stored import Stored
-from maxmargin._jobs.inputs.dataset import spell
 from maxmargin._model import StructuredModel
 from maxmargin._model.heads import Classes
-from maxmargin._types import Array, Data
+from maxmargin._model.source import Source
+from maxmargin._types import Array, Data, Floats
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,30 @@ class Predictor:
         *preparation, svm = stored.steps()
         if svm.kind == "PathSearchCV":
             raise ValueError("this search kept no model, since refit was False")
-        return cls(stored, preparation, svm)
+        encoder = stored.state.get("source", {}).get("encoder")
+        return cls(stored, [encoder] if isinstance(encoder, Stored) else preparation, svm)
 
     @classmethod
     def of_estimator(cls, estimator: Any) -> "Predictor":
         from maxmargin._formats.estimators import to_stored
 
-        return cls.of(to_stored(estimator))
+        stored = to_stored(estimator)
+        for step in stored.steps() if isinstance(stored, Stored) else [stored]:
+            if not isinstance(step, Stored):
+                raise TypeError(
+                    f"This takes what maxmargin.save takes, and so no {type(step).__name__}. "
+                    "Prepare the rows yourself, and pass the SVM alone."
+                )
+        return cls.of(stored)
+
+    @classmethod
+    def of_any(cls, model: Any) -> "Predictor":
+        """Take a model's file, or a fitted estimator."""
+        if isinstance(model, Path):
+            return read(model, cls.of)
+        if "model" not in (predictor := cls.of_estimator(model)).svm.state:
+            raise ValueError(f"This {predictor.svm.kind} is no fitted model. Call fit first.")
+        return predictor
 
     @cached_property
     def estimator(self) -> Any:
@@ -45,16 +65,15 @@ class Predictor:
         return from_stored(self.stored)
 
     @property
-    def source(self) -> dict[str, Any]:
+    def source(self) -> Source:
         """What it remembers of its training file: nothing, if Python trained it."""
         return self.stored.state.get("source", {})
 
     @property
     def columns(self) -> list[Column] | None:
         """What has been learnt of each column, if it encodes a table."""
-        first = self.preparation[0] if self.preparation else self.source.get("encoder")
-        if isinstance(first, Stored) and first.kind == "TableEncoder":
-            return first.state.get("columns", [])
+        if self.preparation and self.preparation[0].kind == "TableEncoder":
+            return self.preparation[0].state.get("columns", [])
         return None
 
     @property
@@ -87,22 +106,34 @@ class Predictor:
             return np.fromiter(self.structure.state["labels_"], object)
         return self.model.head.classes if isinstance(self.model.head, Classes) else None
 
-    @property
-    def spelled_classes(self) -> Array:
-        """The classes as the training file wrote them."""
-        spellings, labels = self.source.get("spellings", {}), np.asarray(self.classes).tolist()
-        return np.array([spellings.get(label) or spell(label) for label in labels], dtype=object)
+    def prepare(self, X: Data) -> tuple[Data, list[Surprise]]:
+        """Return the SVM's features. svmlight columns that are new since training come last."""
+        if self.preparation and scipy.sparse.issparse(X) and X.shape[1] > (width := self.n_inputs):
+            known = self.prepare(X[:, :width])[0]
+            return scipy.sparse.hstack([known, X[:, width:]], format="csr"), []
+        X, surprises = (X, []) if self.columns is None else encode(self.columns, X)
+        return self.prepare_after_encoding(X), surprises
 
-    def prepare(self, X: Data) -> Data:
-        for step in self.preparation:
-            X = encode(step.state["columns"], X) if "columns" in step.state else _scaled(step, X)
+    def prepare_after_encoding(self, X: Data) -> Data:
+        for step in self.preparation[self.columns is not None :]:
+            X = encode(step.state["columns"], X)[0] if "columns" in step.state else _scaled(step, X)
         return X
+
+    def outputs(self, features: Data) -> Floats:
+        scorer, width = self.model.scorer, self.n_features
+        if features.shape[1] > width and not scorer.counts_unseen_features:
+            features = features[:, :width]
+        return scorer.outputs(features, self.svm.parameters.get("n_jobs"), is_cold=True)
 
 
 def _scaled(scaler: Stored, X: Data) -> Data:
-    """Do what scikit-learn's MaxAbsScaler does, to the last bit."""
+    """Do what scikit-learn's MaxAbsScaler or StandardScaler does, to the last bit."""
     require_finite(X)
-    scale, limit = scaler.state["scale_"], 1 if scaler.parameters.get("clip") else np.inf
+    if scaler.parameters.get("with_mean"):
+        X = (X.toarray() if scipy.sparse.issparse(X) else X) - scaler.state["mean_"]
+    if (scale := scaler.state["scale_"]) is None:
+        return X
+    limit = 1 if scaler.parameters.get("clip") else np.inf
     if not scipy.sparse.issparse(X):
         return (X / scale).clip(-limit, limit)
     values = (X.data * (1 / scale)[X.indices]).clip(-limit, limit)

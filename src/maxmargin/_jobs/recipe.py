@@ -1,135 +1,156 @@
-"""Builds the estimator that the flags describe."""
+"""Builds the estimator, and what goes in front of it, that the options describe."""
 
+import inspect
 import math
 import re
-import sys
 from contextlib import suppress
 from typing import Any
 
-import typer
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MaxAbsScaler
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
-from maxmargin._caller import warn
+from maxmargin._caller import option, warn
 from maxmargin._data.encoder import TableEncoder
-from maxmargin._estimators.classification import SVC, LinearSVC
+from maxmargin._estimators.classification import SVC, LinearSVC, NuSVC
+from maxmargin._estimators.outlier import OneClassSVM
+from maxmargin._estimators.regression import SVR, LinearSVR, NuSVR
 from maxmargin._estimators.sgd import SGDSVC
-from maxmargin._jobs.inputs.tables import not_features, resolve
-from maxmargin._jobs.options import Columns, Recipe
-from maxmargin._jobs.wording import refuse_flags
+from maxmargin._estimators.structured import StructuredSVM
+from maxmargin._fitting.numbers import Numbers
+from maxmargin._jobs.inputs.columns import resolve
+from maxmargin._jobs.inputs.dataset import Dataset, not_features
+from maxmargin._jobs.options import Columns, Recipe, given, refuse
+from maxmargin._jobs.tasks.anomaly import Anomaly
+from maxmargin._jobs.tasks.base import Task
+from maxmargin._jobs.tasks.regression import Regression, cost_unit
+from maxmargin._jobs.tasks.tagging import Tagging
 from maxmargin._kernels.formula import KERNEL_PARAMETERS
-from maxmargin._model.source import set_source
+from maxmargin._model.source import Source
+from maxmargin.errors import _UsageError
 
-_FLAGS = {"C": "-C", "n_jobs": "--jobs", "max_iter": "--epochs", "random_state": "--seed"}
+# OneClassSVM's own default would flag half of all rows.
+ANOMALY_SHARE = 0.05
+
+# Any other option has its parameter's name.
+_PARAMETERS = {"jobs": "n_jobs", "epochs": "max_iter", "seed": "random_state", "hard_margin": "C"}
+_OPTIONS = {"n_jobs": "jobs", "max_iter": "epochs", "random_state": "seed"}
 
 
-def build_estimator(recipe: Recipe) -> Any:
-    """Return the unfitted classifier, or raise a usage error."""
-    if (recipe.C is not None) + recipe.hard_margin + recipe.tune > 1:
-        raise typer.BadParameter(
-            "-C, --hard-margin and --tune exclude each other. Give one of them."
-        )
-    if recipe.solver == "sgd":
-        refuse_flags({"--probability": recipe.probability or None}, "does not work with sgd")
-    parameters = {
-        "C": math.inf if recipe.hard_margin else recipe.C,
-        "loss": recipe.loss,
-        "margin": recipe.margin,
-        "smoothing": recipe.smoothing,
-        "multi_class": recipe.multi_class,
-        "class_weight": recipe.class_weight,
-        "probability": recipe.probability or None,
-        "tol": recipe.tol,
-        "max_time": recipe.max_time,
-        "random_state": recipe.seed,
-        "n_jobs": recipe.jobs,
+def build_estimator(task: type[Task], recipe: Recipe, target_scale: float = 1.0) -> Any:
+    """Return the unfitted SVM, or raise a usage error.
+
+    Scaling a target by 1 / s is the same problem as multiplying C and epsilon by s. That way the
+    model, its proof and its exports are all in the target's own units.
+    """
+    kind, options = _kind(task, recipe), given(recipe)
+    _refuse_idle(task, kind, recipe)
+    taken, parameters = inspect.signature(kind).parameters, {}
+    for name, value in options.items():
+        if (parameter := _PARAMETERS.get(name, name)) in taken:
+            parameters[parameter] = _value(name, value)
+        elif name != "scale" and value not in ("linear", "auto", "sgd"):
+            where = f"beside {option('nu')}" if "nu" in options and task is not Anomaly else ""
+            where = "with sgd" if kind is SGDSVC else where
+            refuse({name: value}, f"does not apply to {task.noun} {where}".strip())
+    defaults = {
+        "nu": ANOMALY_SHARE if task is Anomaly else None,
+        "kernel": "linear" if kind in (NuSVC, NuSVR) else None,
+        "epsilon": 0.0 if "quantile" in options else None,  # A tube would blur the quantile.
     }
-    given: dict[str, Any] = given_only(parameters) | {"verbose": sys.stderr.isatty()}
-    descent = {
-        "--learning-rate": recipe.learning_rate,
-        "--batch-size": recipe.batch_size,
-        "--epochs": recipe.epochs,
-    }
-    if recipe.solver != "sgd":
-        refuse_flags(descent, "applies only to --solver sgd")
-    if recipe.kernel not in (None, "linear"):
-        estimator: Any = SVC(**given, **_kernel_parameters(recipe))
-    else:
-        shape = {"--gamma": recipe.gamma, "--degree": recipe.degree, "--coef0": recipe.coef0}
-        refuse_flags(shape, "needs --kernel rbf, poly or sigmoid")
-        if recipe.solver == "sgd":
-            estimator = SGDSVC(**given, **_descent_parameters(recipe))
-        else:
-            estimator = LinearSVC(**given, **given_only({"solver": recipe.solver}))
-    return checked(estimator)
-
-
-def checked(estimator: Any) -> Any:
-    try:
-        estimator.__validate__()
-    except ValueError as error:
-        message = re.sub(r"^(\w+) of \w+ must be (None or )?", _as_flag, str(error))
-        raise typer.BadParameter(message.replace("math.inf", "inf")) from None
+    defaults = {name: value for name, value in defaults.items() if value is not None}
+    estimator = _checked(kind(**defaults | parameters))
+    if task is Regression:
+        estimator.C *= cost_unit(recipe.loss, target_scale)
+        if recipe.epsilon is None and hasattr(estimator, "epsilon"):
+            estimator.epsilon *= target_scale
     return estimator
 
 
-def _as_flag(match: re.Match[str]) -> str:
-    return _FLAGS.get(match[1], "--" + match[1].replace("_", "-")) + " must be "
-
-
-def _kernel_parameters(recipe: Recipe) -> dict[str, Any]:
-    if recipe.solver not in (None, "auto"):
-        refuse_flags({"--solver": recipe.solver}, "applies only to the linear kernel")
-    for name in ("degree", "coef0"):
-        if getattr(recipe, name) is not None and name not in KERNEL_PARAMETERS[str(recipe.kernel)]:
-            warn(f"--{name} has no effect on --kernel {recipe.kernel}. Leave it out.")
-    gamma: str | float | None = recipe.gamma
-    with suppress(ValueError):  # A word is for the estimator to judge.
-        gamma = float(recipe.gamma or "")
-    return given_only(
-        {"kernel": recipe.kernel, "gamma": gamma, "degree": recipe.degree, "coef0": recipe.coef0}
-    )
-
-
-def _descent_parameters(recipe: Recipe) -> dict[str, Any]:
-    parameters = given_only({"learning_rate": recipe.learning_rate, "max_iter": recipe.epochs})
-    if recipe.batch_size is None:
-        return parameters
-    if recipe.batch_size != "all" and not recipe.batch_size.isdecimal():
-        raise typer.BadParameter("give a number of rows, or 'all'.", param_hint="--batch-size")
-    return parameters | {
-        "batch_size": None if recipe.batch_size == "all" else int(recipe.batch_size)
-    }
-
-
-def given_only(parameters: dict[str, Any]) -> dict[str, Any]:
-    """Leave out the flags that were not given, so that the estimator's defaults apply."""
-    return {
-        name: str(value) if isinstance(value, str) else value
-        for name, value in parameters.items()
-        if value is not None
-    }
-
-
-def assemble(preparation: Any, svm: Any, n_features: int, source: dict[str, Any]) -> Any:
-    """Return the whole model. It can read files already, though its SVM is still to be fitted."""
-    model = svm if preparation is None else Pipeline([("prepare", preparation), ("svm", svm)])
-    svm.n_features_in_ = n_features
-    set_source(model, source)
-    return model
-
-
-def build_preparation(recipe: Recipe, columns: Columns, source: dict[str, Any]) -> Any:
+def build_preparation(
+    task: type[Task] | None, recipe: Recipe, columns: Columns, source: Source
+) -> Any:
     """Return the transformer that goes in front of the estimator, if any does."""
+    if source["format"] == "conll":
+        refuse(given(recipe, "scale"), "applies only to numbers")
     if source["format"] != "table":
-        return MaxAbsScaler() if recipe.scale else None
+        # Among anomalies, a feature's largest value is likely to be one of them.
+        scaler = StandardScaler(with_mean=False) if task is Anomaly else MaxAbsScaler()
+        return scaler if recipe.scale else None
     roles: dict[str, Any] = {}
     for role in ("numeric", "categorical", "text", "drop"):
-        names = [
-            resolve(wanted, source["columns"], f"--{role}")
-            for wanted in getattr(columns, role) or ()
-        ]
+        names = [resolve(name, source["columns"], role) for name in getattr(columns, role) or ()]
         if role != "categorical" and (taken := set(names) & set(not_features(source))):
-            raise typer.BadParameter(f'"{taken.pop()}" is not a feature.', param_hint=f"--{role}")
+            raise _UsageError(f'{option(role)}: "{taken.pop()}" is not a feature.')
         roles[role] = [name for name in names if name not in not_features(source)] or None
     return TableEncoder(**roles, scale=recipe.scale is not False)
+
+
+def source_for(task: Task, recipe: Recipe, data: Dataset) -> Source:
+    """Return all that the model will remember of its job."""
+    source = data.source | task.remembered
+    if isinstance(task, Regression) and scales_target(recipe, source):
+        source["target_scale"] = (
+            Numbers.of(data.y, data.weights, len(data)).tally().deviation or 1.0
+        )
+    return source
+
+
+def scales_target(recipe: Recipe, source: Source) -> bool:
+    return source["format"] == "table" if recipe.scale is None else recipe.scale
+
+
+def _kind(task: type[Task], recipe: Recipe) -> Any:
+    is_linear = recipe.kernel in (None, "linear")
+    if task is Tagging:
+        return StructuredSVM
+    if task is Anomaly:
+        return OneClassSVM
+    if task is Regression:
+        return NuSVR if recipe.nu is not None else LinearSVR if is_linear else SVR
+    if recipe.nu is not None:
+        return NuSVC
+    return (SGDSVC if recipe.solver == "sgd" else LinearSVC) if is_linear else SVC
+
+
+def _refuse_idle(task: type[Task], kind: Any, recipe: Recipe) -> None:
+    """Refuse the options that this kind of estimator would take, but that would do nothing."""
+    if recipe.C is not None and recipe.hard_margin:
+        raise _UsageError(f"{option('C')} and {option('hard_margin')} exclude each other.")
+    if task in (Regression, Tagging):
+        refuse(given(recipe, "hard_margin"), f"does not apply to {task.noun}")
+    if kind is not SGDSVC:
+        descent = given(recipe, "learning_rate", "batch_size", "epochs")
+        refuse(descent, f"applies only to {option('solver', 'sgd')}")
+    if kind not in (LinearSVC, LinearSVR, SGDSVC) and recipe.solver not in (None, "auto"):
+        refuse(given(recipe, "solver"), "applies only to the usual linear models")
+    kernel = recipe.kernel or ("rbf" if task is Anomaly else "linear")
+    if kernel == "linear":
+        refuse(given(recipe, "gamma", "degree", "coef0"), f"needs another {option('kernel')}")
+    for name in given(recipe, "degree", "coef0"):
+        if name not in KERNEL_PARAMETERS[kernel]:
+            warn(f"{option(name)} has no effect on {option('kernel', str(kernel))}. Leave it out.")
+
+
+def _value(name: str, value: Any) -> Any:
+    if name == "hard_margin":
+        return math.inf
+    if name == "batch_size" and isinstance(value, str):
+        if value != "all" and not value.isdecimal():
+            raise _UsageError(f"{option(name)} must be a number of rows, or 'all'.")
+        return None if value == "all" else int(value)
+    if name == "gamma":
+        with suppress(ValueError):  # A word is for the estimator to judge.
+            return float(value)
+    return str(value) if isinstance(value, str) else value
+
+
+def _checked(estimator: Any) -> Any:
+    try:
+        estimator.__validate__()
+    except ValueError as error:
+        message = re.sub(
+            r"^(\w+) of \w+ must be (None or )?",
+            lambda match: f"{option(_OPTIONS.get(match[1], match[1]))} must be ",
+            str(error),
+        )
+        raise _UsageError(message.replace("math.inf", "inf")) from None
+    return estimator

@@ -1,19 +1,40 @@
-"""What a command knows of a model's training file: its format, columns, index base and labels.
+"""What a model remembers of the job that trained it.
 
 It rides on the outermost object of a model, which may be scikit-learn's Pipeline.
 """
 
-from typing import Any
+from typing import Any, TypedDict
 
 ATTRIBUTE = "__source__"
 
 
-def source_of(model: Any) -> dict[str, Any]:
+class Source(TypedDict, total=False):
+    """The keys are part of the model format."""
+
+    format: str  # "table", "svmlight" or "conll"
+    spellings: dict[Any, str]  # of the classes that are not themselves text
+    positive: str  # of two classes, the one that is sought
+    normal: str  # for anomalies, the label of the other rows
+    target_scale: float  # of a regression: the deviation that C was multiplied by
+    zero_based: bool  # in svmlight
+    n_columns: int  # in CoNLL, before the tag
+    # The rest is of a table: its layout, and the columns that are not features.
+    columns: list[str]
+    header: bool
+    target: str
+    weight: str
+    sequence: str
+    group: str
+    time: str
+    encoder: Any  # of a structured model, which can't stand in a Pipeline
+
+
+def source_of(model: Any) -> Source:
     """Return what a model remembers of its training file: nothing, if Python trained it."""
-    return getattr(model, ATTRIBUTE, {})
+    return getattr(model, ATTRIBUTE, Source())
 
 
-def set_source(model: Any, source: dict[str, Any]) -> None:
+def set_source(model: Any, source: Source) -> None:
     vars(model).pop(ATTRIBUTE, None)
     if source:
         setattr(model, ATTRIBUTE, source)

@@ -1,48 +1,68 @@
-"""Rows as the commands hold them, whatever kind of file they came from."""
+"""Rows as a job holds them, whatever they came from."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import polars as pl
+
+from maxmargin._caller import option
+from maxmargin._model.source import Source
 from maxmargin._types import Array, Data, Floats
-from maxmargin.errors import NotSeparableError, _CellError, _TooCloseError
+from maxmargin.errors import NotSeparableError, _CellError, _TooCloseError, _UsageError
+
+IN_MEMORY = "the table"  # in place of a path
 
 
 @dataclass(frozen=True)
 class Dataset:
-    paths: Sequence[Path]
-    X: Data  # a sparse matrix or a Polars frame
-    y: Array  # empty if no labels were asked for
+    paths: Sequence[Any]
+    X: Data  # a matrix, a Polars frame, or an array of tokens
     files: Array  # for each row, its file's position in `paths`
     lines: Array
+    target: pl.Series | None = None  # as it was read
+    y: Array | None = None  # as the task has coded it
     weights: Floats | None = None
-    source: dict[str, Any] = field(default_factory=dict)  # what the model must remember
+    groups: Array | None = None  # numbered as they first appear; also a row's sequence
+    times: Floats | None = None
     written: Data = None  # a table's cells as the file spells them
+    source: Source = field(default_factory=Source)
     notes: Sequence[str] = ()  # what a person should know of how it was read
+
+    def __len__(self) -> int:
+        return len(self.lines)
 
     @property
     def name(self) -> str:
         return name_of(self.paths)
 
     def place(self, row: int) -> str:
-        return f"{self.paths[self.files[row]]}, line {self.lines[row]}"
+        path, line = self.paths[self.files[row]], self.lines[row]
+        return f"{path}, line {line}" if isinstance(path, Path) else f"row {line} (counted from 0)"
+
+    def take(self, rows: Array) -> "Dataset":
+        if len(rows) == len(self) and np.array_equal(rows, np.arange(len(self))):
+            return self
+        names = ("X", "files", "lines", "target", "y", "weights", "groups", "times", "written")
+        parts = {name: getattr(self, name) for name in names}
+        return replace(self, **{n: part[rows] for n, part in parts.items() if part is not None})
 
     @contextmanager
     def naming_places(self) -> Iterator[None]:
-        """Restate the library's errors, which know rows, in terms of files, lines and flags."""
+        """Restate the library's errors, which know rows, in terms of files, lines and options."""
         try:
             yield
         except _CellError as error:
             row, column, problem = error.args
-            mend = "Correct the cell."
-            if self.source:
+            mend = ""
+            if self.source and column not in not_features(self.source):
                 mend = (
-                    f'Correct the cell, or train with --drop "{column}" or --categorical '
-                    f'"{column}".'
+                    f", or train with {option('drop', column)} or {option('categorical', column)}"
                 )
-            raise ValueError(f"{self.place(row)}: {problem}\n{mend}") from None
+            raise ValueError(f"{self.place(row)}: {problem}\nCorrect the cell{mend}.") from None
         except NotSeparableError as error:
             raise ValueError(
                 "the hard margin can't be met: no model of this form separates these rows"
@@ -50,15 +70,24 @@ class Dataset:
                 + ".\n"
                 + "".join(f"  {self.place(row)}\n" for row in error.rows[:12])
                 + (f"  and {len(error.rows) - 12} more\n" if len(error.rows) > 12 else "")
-                + "Check their labels, or give -C a finite value instead."
+                + f"Check their labels, or give {option('C')} a finite value instead."
             ) from None
+        except _UsageError:
+            raise
         except ValueError as error:
             raise ValueError(f"{self.name}: {error}") from None
 
 
-def name_of(paths: Sequence[Path]) -> str:
+def name_of(paths: Sequence[Any]) -> str:
     return f"{paths[0]}" + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
 
 
-def spell(label: object) -> str:
-    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+def not_features(source: Source) -> list[str]:
+    roles = ("target", "weight", "sequence", "group", "time")
+    return list(dict.fromkeys(str(source.get(role)) for role in roles if role in source))
+
+
+def as_they_appear(keys: Array) -> Array:
+    """Number the different keys from 0, in the order of their first rows."""
+    _, firsts, codes = np.unique(keys, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[codes]

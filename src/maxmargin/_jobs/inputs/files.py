@@ -1,19 +1,25 @@
-"""Tells what kind of file a command was given, and hands it to the right reader."""
+"""Tells what kind of rows a job was given, and hands them to the right reader."""
 
 import glob
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import scipy.sparse
+
+from maxmargin._arrays import canonical_csr
+from maxmargin._caller import note, option
 from maxmargin._data.unpacking import COMPRESSED_SUFFIXES, read_chunks
-from maxmargin._jobs.inputs import tables as table_input
-from maxmargin._jobs.inputs.dataset import Dataset
-from maxmargin._jobs.options import Columns, Format, Reading
+from maxmargin._jobs.inputs import sequences, tables
+from maxmargin._jobs.inputs.dataset import IN_MEMORY, Dataset
+from maxmargin._jobs.options import Columns, Format, Reading, given, refuse
 from maxmargin._jobs.predictor import Predictor
-from maxmargin._jobs.wording import Notes, refuse_flags
 
+_MOST_NOTES = 10
 _SUFFIXES = {
     Format.svmlight: (".svm", ".svmlight", ".libsvm"),
     Format.conll: (".conll",),
@@ -22,16 +28,38 @@ _SUFFIXES = {
 _SVMLIGHT_LINE = re.compile(r"[-+]?[\d.]+[ \t]+(qid|\d+):[^\s,;]+([ \t]+(\w+:|#).*)?\s*")
 
 
-def expand(patterns: Sequence[Path]) -> list[Path]:
+class Notes:
+    """Gives each note on how files were read once, and only the first few."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self._given: set[str] = set()
+        self.add(texts)
+
+    def add(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            if text not in self._given and len(self._given) <= _MOST_NOTES:
+                note(text if len(self._given) < _MOST_NOTES else "more notes are left out.")
+                self._given.add(text)
+
+
+def as_input(rows: Any) -> Any:
+    """Return a file's name as a Path, and rows in memory as they are."""
+    return Path(rows) if isinstance(rows, str | os.PathLike) else rows
+
+
+def expand(inputs: Sequence[Any]) -> list[Any]:
     """Expand wildcards that the shell has left alone."""
-    paths = []
-    for pattern in patterns:
-        matches = [] if pattern.exists() else sorted(glob.glob(str(pattern)))  # noqa: PTH207
-        paths += [Path(match) for match in matches] or [pattern]
-    return paths
+    found = []
+    for rows in map(as_input, inputs):
+        is_pattern = isinstance(rows, Path) and not rows.exists()
+        matches = sorted(glob.glob(str(rows))) if is_pattern else []  # noqa: PTH207
+        found += [Path(match) for match in matches] or [rows]
+    return found
 
 
-def format_of(path: Path, reading: Reading, likely: str | None = None) -> Format:
+def format_of(path: Any, reading: Reading, likely: str | None = None) -> Format:
+    if not isinstance(path, Path):
+        return Format.table
     if reading.format is not None:
         is_table = reading.format not in (Format.svmlight, Format.conll)
         return Format.table if is_table else reading.format
@@ -46,7 +74,7 @@ def format_of(path: Path, reading: Reading, likely: str | None = None) -> Format
     if path.is_dir():
         raise ValueError(f"{path} is a folder. Name its files, as in '{path}/*.csv'.")
     if path.exists() and not path.is_file():
-        raise ValueError(f"{path} is a pipe, so its format can't be told. Give --format.")
+        raise ValueError(f"{path} is a pipe, so its format can't be told. Give {option('format')}.")
     with closing(read_chunks(path, 2**16)) as chunks:
         head = next(chunks, b"").decode("ascii", errors="ignore").replace("\0", "")
     lines = [
@@ -58,53 +86,63 @@ def format_of(path: Path, reading: Reading, likely: str | None = None) -> Format
     return Format.svmlight if 0 < n_matches >= len(lines) / 2 else Format.table
 
 
-def for_training(paths: Sequence[Path], reading: Reading, columns: Columns) -> Dataset:
-    if format_of(paths[0], reading) is Format.table:
-        data = table_input.for_training(paths, reading, columns)
-        Notes(data.notes)
-        return data
-    refuse_table_flags(reading, columns)
-    from maxmargin._jobs.inputs import svmlight as svmlight_input
-
-    return svmlight_input.for_training(paths, reading)
-
-
 def for_model(
-    model: Predictor, path: Path, reading: Reading, target: str | None, labelled: bool
+    model: Predictor, rows: Any, reading: Reading, target: str | None, labelled: bool | None
 ) -> Dataset:
-    """Read rows for a model, or for its preparing steps while the rest is still to be trained."""
-    (data,) = stream_for_model(model, path, reading, target, labelled, whole=True)
+    """Read rows for a model, or for its preparing steps while the rest is still to be trained.
+
+    If `labelled` is None, the rows may or may not have a target.
+    """
+    (data,) = stream_for_model(model, rows, reading, target, labelled, whole=True)
     return data
 
 
 def stream_for_model(
-    model: Predictor,
-    path: Path,
-    reading: Reading,
-    target: str | None,
-    labelled: bool,
+    model: Predictor, rows: Any, reading: Reading, target: str | None, labelled: bool | None,
     whole: bool = False,
-) -> Iterator[Dataset]:
+) -> Iterator[Dataset]:  # fmt: skip
     """As `for_model`, but a block at a time."""
     source, notes = model.source, Notes()
-    if format_of(path, reading, source.get("format")) is Format.table:
-        for data in table_input.for_model(model, path, reading, target, labelled, whole):
-            notes.add(data.notes)
-            yield data
-        return
-    if model.columns is not None:
+    if model.structure is not None and not source:
         raise ValueError(
-            f"{path} is svmlight data, but the model was trained on a table. Give it a table."
+            "This structured model was trained on features that only your own code can make. "
+            "Use its own methods, in Python."
         )
-    refuse_table_flags(reading, Columns(target=target))
-    from maxmargin._jobs.inputs import (
-        svmlight as svmlight_input,  # Its parser needs Numba, which a table is spared.
-    )
+    if source.get("format") == "conll" and isinstance(rows, Path):
+        refuse_table_options(reading, Columns(target=target), "encoding")
+        yield sequences.from_conll([rows], reading.encoding, source["n_columns"], bool(labelled))
+    elif model.columns is None and not labelled and not target and _is_matrix(rows):
+        refuse(given(reading), "applies only to files")
+        yield _from_matrix(rows, model.n_inputs)
+    elif format_of(rows, reading, source.get("format")) is Format.table:
+        whole = whole or "sequence" in source
+        for data in tables.for_model(model, rows, reading, target, labelled, whole):
+            notes.add(data.notes)
+            yield sequences.grouped(data, source["sequence"]) if "sequence" in source else data
+    elif model.columns is not None:
+        raise ValueError(
+            f"{rows} is svmlight data, but the model was trained on a table. Give it a table."
+        )
+    else:
+        refuse_table_options(reading, Columns(target=target))
+        from maxmargin._jobs.inputs import svmlight  # Its parser needs Numba.
 
-    yield from svmlight_input.for_model(path, reading, source, model.n_inputs, whole)
+        yield from svmlight.for_model(rows, reading, source, model.n_inputs, whole)
 
 
-def refuse_table_flags(reading: Reading, columns: Columns) -> None:
-    flags = {f"--{name}": value for name, value in (asdict(reading) | asdict(columns)).items()}
-    del flags["--format"], flags["--max_features"]
-    refuse_flags(flags, "applies only to tables, and this file is not read as one")
+def refuse_table_options(reading: Reading, columns: Columns, *allowed: str) -> None:
+    options = given(reading) | given(columns)
+    for name in ("format", "max_features", *allowed):
+        options.pop(name, None)
+    refuse(options, "applies only to tables, and this file is not read as one")
+
+
+def _is_matrix(rows: Any) -> bool:
+    return scipy.sparse.issparse(rows) or isinstance(rows, np.ndarray | list)
+
+
+def _from_matrix(rows: Any, n_inputs: int) -> Dataset:
+    X = canonical_csr(rows) if scipy.sparse.issparse(rows) else np.asarray(rows, np.float64)
+    if X.ndim != 2 or X.shape[1] != n_inputs or not X.shape[0]:
+        raise ValueError(f"The model takes rows of {n_inputs} features, not of shape {X.shape}.")
+    return Dataset([IN_MEMORY], X, np.zeros(X.shape[0], np.intp), np.arange(X.shape[0]))

@@ -1,6 +1,5 @@
-"""Turns a table's target column into classes, and matches test labels with a model's."""
+"""Turns a target into classes, and matches new rows' labels with them."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,22 +7,83 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from maxmargin._caller import note, option, warn
 from maxmargin._data.cells import category_keys
 from maxmargin._data.roles import as_text
-from maxmargin._jobs.inputs.dataset import Dataset, spell
-from maxmargin._jobs.predictor import Predictor
-from maxmargin._jobs.wording import counted, listing, note
+from maxmargin._jobs.inputs.dataset import Dataset
+from maxmargin._jobs.wording import counted, listing, spell
 from maxmargin._types import Array
 
 # More distinct numbers than this are suspected of being a measurement.
-_FEW_CLASSES = 20
+FEW_CLASSES = 20
 
 
-def tally_labels(values: pl.Series, written: pl.Series) -> pl.DataFrame:
-    """Count each spelling of each class, in one part of a table."""
-    cells = {"key": category_keys(as_text(values)), "text": as_text(written)}
-    counts = pl.DataFrame(cells).group_by("key", "text").len()
-    return counts.with_columns(pl.col("len").cast(pl.Int64), is_flag=values.dtype == pl.Boolean)
+def tally_labels(data: Dataset) -> pl.DataFrame:
+    """Count each spelling of each value of the target, in one part of a table."""
+    assert data.target is not None
+    cells = {"value": as_text(data.target), "text": as_text(data.written[data.target.name])}
+    counts = pl.DataFrame(cells).group_by("value", "text").len()
+    return counts.with_columns(
+        pl.col("len").cast(pl.Int64),
+        key=category_keys(counts["value"]),
+        is_flag=data.target.dtype == pl.Boolean,
+    )
+
+
+@dataclass(frozen=True)
+class Values:
+    """The different values of a table's target, which may or may not be classes."""
+
+    name: str
+    keys: pl.Series
+    texts: pl.Series  # each one's spellings, the usual one first
+    counts: Array
+    are_flags: bool
+
+    @classmethod
+    def of(cls, name: str, tallies: Sequence[pl.DataFrame]) -> "Values":
+        counts = pl.concat(tallies)
+        groups = (
+            counts.group_by("key", "text")
+            .agg(pl.sum("len"))
+            .sort(["len", "text"], descending=[True, False])
+            .group_by("key", maintain_order=True)
+            .agg("text", pl.sum("len"))
+        )
+        are_flags = bool(counts["is_flag"].all())
+        return cls(name, groups["key"], groups["text"], groups["len"].to_numpy(), are_flags)
+
+    @property
+    def numbers(self) -> Array:
+        """NaN for a word."""
+        return self.keys.cast(pl.Float64, strict=False).to_numpy()
+
+    @property
+    def are_varied(self) -> bool:
+        n_values, n_rows = len(self.counts), self.counts.sum()
+        return bool(n_values > max(FEW_CLASSES, n_rows / 2) or 5 <= n_rows <= n_values)
+
+    def are_continuous(self, may_be_scattered: bool = False) -> bool:
+        numbers, n_values = self.numbers[np.isfinite(self.numbers)], len(self.counts)
+        if len(numbers) <= 0.9 * n_values:
+            return False
+        are_many = n_values > max(2, min(10, self.counts.sum() / 5))
+        if self.are_varied or (are_many and (numbers != numbers.round()).any()):
+            return True
+        # Many classes that are numbered are numbered closely, and each has several rows.
+        is_scattered = np.ptp(numbers) > 2 * n_values or np.mean(self.counts <= 2) > 0.02
+        return bool(n_values > FEW_CLASSES and is_scattered and not may_be_scattered)
+
+    def require_classes(self) -> None:
+        is_continuous = self.are_continuous(may_be_scattered=True)
+        if is_continuous or self.are_varied:
+            kind = "a continuous measurement" if is_continuous else "an id or free text"
+            mend = option("task", "regress") if is_continuous else f"another {option('target')}"
+            raise ValueError(
+                f'the target "{self.name}" has {len(self.counts):,} different values in '
+                f"{self.counts.sum():,} rows, so it looks like {kind}, not classes. Choose {mend}, "
+                f"or insist with {option('categorical', self.name)}."
+            )
 
 
 @dataclass(frozen=True)
@@ -35,80 +95,58 @@ class Labels:
     spellings: dict[Any, str]  # of the classes that are not themselves text
 
     @classmethod
-    def of(cls, name: str, tallies: Sequence[pl.DataFrame], is_forced: bool) -> "Labels":
-        counts = pl.concat(tallies)
-        groups = (
-            counts.group_by("key", "text")
-            .agg(pl.sum("len"))
-            .sort(["len", "text"], descending=[True, False])
-            .group_by("key", maintain_order=True)
-            .agg("text", pl.sum("len"))
-        )
-        keys, usual = groups["key"], groups["text"].list.first()
-        if counts["is_flag"].all():
+    def of(cls, values: Values) -> "Labels":
+        keys, usual, numbers = values.keys, values.texts.list.first(), values.numbers
+        if values.are_flags:
             return cls(keys, keys == "true", {})
-        numbers = keys.cast(pl.Float64, strict=False).to_numpy()
-        if not is_forced:
-            _require_classes(name, groups["len"].to_numpy(), numbers)
-        for same in groups.filter(pl.col("text").list.len() > 1)["text"].head(3):
-            note(f'in "{name}", {" and ".join(map(repr, same))} count as one class.')
+        for same in values.texts.filter(values.texts.list.len() > 1).head(3):
+            note(f'in "{values.name}", {" and ".join(map(repr, same))} count as one class.')
         if (numbers == numbers.round()).all() and np.abs(numbers).max() < 2**53:
             classes = pl.Series(numbers.astype(np.int64))
             return cls(keys, classes, dict(zip(classes, usual, strict=True)))
         return cls(keys, usual, {})
 
-    def encode(self, values: pl.Series) -> Array:
-        return category_keys(as_text(values)).replace_strict(self.keys, self.classes).to_numpy()
+    def encode(self, values: pl.Series) -> pl.Series:
+        texts = as_text(values)
+        own = category_keys(distinct := texts.unique()).replace_strict(self.keys, self.classes)
+        return texts.replace_strict(distinct, own)
 
 
-def _require_classes(name: str, counts: Array, numbers: Array) -> None:
-    n_classes, n_rows, kind = len(counts), counts.sum(), None
-    if n_classes > max(_FEW_CLASSES, n_rows / 2) or 5 <= n_rows <= n_classes:
-        kind = "an id or free text"
-    if np.isfinite(numbers).mean() > 0.9:
-        numbers = numbers[np.isfinite(numbers)]
-        has_fractions = (numbers != numbers.round()).any() and n_classes > max(
-            2, min(10, n_rows / 5)
-        )
-        # Many classes that are numbered are numbered closely, and each has several rows.
-        is_scattered = np.ptp(numbers) > 2 * n_classes or np.mean(counts <= 2) > 0.02
-        if kind or has_fractions or (n_classes > _FEW_CLASSES and is_scattered):
-            kind = "a continuous measurement or an id"
-    if kind:
-        raise ValueError(
-            f'the target "{name}" has {n_classes:,} different values in {n_rows:,} rows, '
-            "so it looks "
-            f"like {kind}, not classes. Choose another --target, "
-            f'or insist with --categorical "{name}".'
-        )
+def distinct_labels(target: pl.Series) -> tuple[list[str], Array]:
+    """Return the different labels as text, and each row's position among them."""
+    cells = target if target.dtype.is_numeric() or target.dtype == pl.String else as_text(target)
+    labels = [spell(label) for label in cells.unique().sort()]
+    return labels, cells.rank("dense").to_numpy().astype(np.intp) - 1
 
 
-def true_codes(model: Predictor, dataset: Dataset) -> Array:
-    """Return each row's position among the classes, or -1, with a warning, for an unknown label."""
-    labels, firsts, inverse = np.unique(dataset.y, return_index=True, return_inverse=True)
-    texts, classes = [spell(label) for label in labels.tolist()], model.spelled_classes.tolist()
-    codes, own = np.full(len(texts), -1), np.asarray(model.classes)
+def find_labels(texts: Sequence[str], *spellings: Sequence[str]) -> Array:
+    """Return each text's position among the classes, in any of their spellings, or -1."""
+    codes = np.full(len(texts), -1)
     for loosen in (list, _keys, lambda texts: _keys([text.removesuffix(".") for text in texts])):
-        for known in (classes, [spell(label) for label in own.tolist()]):
+        for known in spellings:
             positions = {key: code for code, key in enumerate(loosen(known))}
             codes = np.where(codes < 0, [positions.get(key, -1) for key in loosen(texts)], codes)
-    pairs = [(text, classes[code]) for text, code in zip(texts, codes, strict=True) if code >= 0]
-    if loose := [
-        f"{text!r} as {match!r}"
-        for text, match in pairs
-        if text != match and own.dtype.kind in "OU"
-    ]:
-        note(f"{dataset.name}: reading the label {listing(loose)}.")
-    if (codes < 0).any():
+    return codes
+
+
+def true_codes(classes: Array, names: Sequence[str], data: Dataset) -> Array:
+    """Return each row's position among the classes, or -1, with a warning, for an unknown label."""
+    assert data.target is not None
+    texts, inverse = distinct_labels(data.target)
+    codes = find_labels(texts, names, [spell(label) for label in classes.tolist()])
+    pairs = [(text, names[code]) for text, code in zip(texts, codes, strict=True) if code >= 0]
+    loose = [f"{text!r} as {match!r}" for text, match in pairs if text != match]
+    if loose and isinstance(classes[0], str):
+        note(f"{data.name}: reading the label {listing(loose)}.")
+    if (is_unknown := codes[inverse] < 0).any():
         unknown = listing(repr(text) for text, code in zip(texts, codes, strict=True) if code < 0)
-        warnings.warn(
-            f"{dataset.place(int(firsts[codes < 0].min()))}: the model does not know the label "
-            f"{unknown}, only {listing(map(repr, classes))}. That makes "
-            f"{counted(int((codes[inverse] < 0).sum()), 'row')} count as wrong.",
-            stacklevel=1,
+        warn(
+            f"{data.place(int(is_unknown.argmax()))}: the model does not know the label "
+            f"{unknown}, only {listing(map(repr, names))}. That makes "
+            f"{counted(int(is_unknown.sum()), 'row')} count as wrong."
         )
     return codes[inverse]
 
 
-def _keys(texts: list[str]) -> list[str]:
-    return category_keys(pl.Series(texts, dtype=pl.String)).to_list()
+def _keys(texts: Sequence[str]) -> list[str]:
+    return category_keys(pl.Series(list(texts), dtype=pl.String)).to_list()

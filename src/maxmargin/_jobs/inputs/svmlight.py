@@ -1,16 +1,17 @@
-"""svmlight files as input to the commands."""
+"""svmlight files as the rows of a job."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import polars as pl
 
 from maxmargin._data import svmlight
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.options import Reading
+from maxmargin._model.source import Source
 from maxmargin.errors import _DataError
 
 
@@ -21,49 +22,58 @@ class Survey:
     lowest: float  # of the indices
     highest: int
     spellings: dict[int, str]
+    fraction: str = ""  # where the first label is that can't be a class, and what it is
 
     @classmethod
     def of(cls, rows: svmlight.SvmlightRows) -> "Survey":
-        _require_classes(rows)
-        spellings = {int(label): text for label, text in rows.spellings.items()}
-        if not len(rows.indices):
-            return cls(math.inf, -1, spellings)
-        return cls(int(rows.indices.min()), int(rows.indices.max()), spellings)
+        ends: tuple[float, int] = _NO_ENDS
+        if len(rows.indices):
+            ends = int(rows.indices.min()), int(rows.indices.max())
+        is_class = (rows.labels == np.round(rows.labels)) & (np.abs(rows.labels) <= 2**53)
+        if is_class.all():
+            return cls(*ends, {int(label): text for label, text in rows.spellings.items()})
+        row = np.argmin(is_class)
+        return cls(
+            *ends, {}, f"{rows.path}, line {rows.lines[row]}: the label {rows.labels[row]:g}"
+        )
 
     def __add__(self, other: "Survey") -> "Survey":
         ends = min(self.lowest, other.lowest), max(self.highest, other.highest)
-        return Survey(*ends, other.spellings | self.spellings)
+        return Survey(*ends, other.spellings | self.spellings, self.fraction or other.fraction)
 
     @property
     def n_features(self) -> int:
         return self.highest + (self.lowest == 0)
 
-    def source(self, path: Path) -> dict[str, Any]:
+    def source(self, path: Path) -> Source:
         if self.highest < 0:
             raise _DataError(path, None, "no row has any feature. Write rows like `1 3:0.5 7:2`.")
-        return {"format": "svmlight", "zero_based": self.lowest == 0, "spellings": self.spellings}
+        return Source(format="svmlight", zero_based=self.lowest == 0, spellings=self.spellings)
 
 
-NO_ROWS = Survey(math.inf, -1, {})
+_NO_ENDS = math.inf, -1
+NO_ROWS = Survey(*_NO_ENDS, {})
 
 
-def for_training(paths: Sequence[Path], reading: Reading) -> Dataset:
+def for_training(paths: Sequence[Path], reading: Reading) -> tuple[Dataset, Survey]:
     files = [list(svmlight.stream_rows(path, limit_of(reading))) for path in paths]
     blocks = [block for file in files for block in file]
     rows = svmlight.join(paths[0], blocks)
-    source = sum(map(Survey.of, blocks), NO_ROWS).source(paths[0])
-    return Dataset(
+    survey = sum(map(Survey.of, blocks), NO_ROWS)
+    source = survey.source(paths[0])
+    data = Dataset(
         paths,
         X=rows.matrix(source["zero_based"]),
-        y=rows.labels.astype(np.int64),
+        target=pl.Series(rows.labels),
         files=np.repeat(np.arange(len(files)), [sum(len(b.labels) for b in f) for f in files]),
         lines=rows.lines,
         source=source,
     )
+    return data, survey
 
 
 def for_model(
-    path: Path, reading: Reading, source: dict[str, Any], n_features: int, whole: bool
+    path: Path, reading: Reading, source: Source, n_features: int, whole: bool
 ) -> Iterator[Dataset]:
     """Yield rows that are at least `n_features` wide, with the training file's index base."""
     limit, zero_based = max(limit_of(reading), n_features), source.get("zero_based")
@@ -82,19 +92,8 @@ def for_model(
 
 def as_dataset(rows: svmlight.SvmlightRows, zero_based: bool, n_features: int) -> Dataset:
     X, files = rows.matrix(zero_based, n_features), np.zeros(len(rows.labels), dtype=np.intp)
-    return Dataset([Path(rows.path)], X, rows.labels, files, rows.lines)
+    return Dataset([Path(rows.path)], X, files, rows.lines, pl.Series(rows.labels))
 
 
 def limit_of(reading: Reading) -> int:
     return reading.max_features or svmlight.MAX_FEATURES
-
-
-def _require_classes(rows: svmlight.SvmlightRows) -> None:
-    is_class = (rows.labels == np.round(rows.labels)) & (np.abs(rows.labels) <= 2**53)
-    if not is_class.all():
-        row = np.argmin(is_class)
-        problem = (
-            f"the label {rows.labels[row]:g} is not a whole number of up to 15 digits, so this "
-            "looks like regression data. A classifier needs a few classes, such as -1 and +1."
-        )
-        raise _DataError(rows.path, rows.lines[row], problem)

@@ -1,1 +1,20 @@
-"""What is predicted."""
+"""Each kind of thing to predict. They import no estimator, so that `predict` starts quickly."""
+
+from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.tasks.anomaly import Anomaly
+from maxmargin._jobs.tasks.base import Task
+from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.regression import Regression
+from maxmargin._jobs.tasks.tagging import Tagging
+from maxmargin._model import heads
+
+
+def task_of(model: Predictor) -> Task:
+    """Return the task of a fitted model."""
+    source = model.source
+    if model.classes is not None:
+        kind = Classification if model.structure is None else Tagging
+        return kind.of(model.classes, source.get("spellings", {}), source.get("positive"))
+    if isinstance(model.model.head, heads.Outlier):
+        return Anomaly(normal=source.get("normal"))
+    return Regression(model.svm.parameters.get("quantile", 0.5))

@@ -1,0 +1,81 @@
+"""How good a model's answers are on some rows, beside those of the trivial model."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from maxmargin._jobs.inputs.dataset import Dataset
+from maxmargin._jobs.metrics import mean_score
+from maxmargin._jobs.tasks.base import Answers, Task
+
+Kind = Literal["train", "cv", "test"]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    kind: Kind
+    where: str  # such as "on the training rows"
+    task: Task
+    metric: str  # the one that the job goes by
+    folds: Sequence[Answers]
+    data: Dataset | None = None
+    is_flattered: bool = False  # since these rows also chose the model's settings
+
+    @cached_property
+    def answers(self) -> Answers:
+        return self.folds[0] if len(self.folds) == 1 else Answers.joined(self.folds)
+
+    @property
+    def is_labelled(self) -> bool:
+        return bool(self.folds) and self.folds[0].truth is not None
+
+    def pair(self, name: str) -> tuple[float, float]:
+        """Return a metric's mean over the folds, for the model and for the trivial one."""
+        if name not in self._pairs:
+            own, trivial = (mean_score(self.task, name, s) for s in (self.folds, self._trivial))
+            self._pairs[name] = own, trivial
+        return self._pairs[name]
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {name: self.pair(name)[0] for name in self.names}
+
+    @property
+    def baseline(self) -> dict[str, float]:
+        return {name: self.pair(name)[1] for name in self.names}
+
+    @property
+    def names(self) -> list[str]:
+        """The metrics that are defined on these answers."""
+        wanted = dict.fromkeys([self.metric, *self.task.metrics]) if self.is_labelled else ()
+        return [name for name in wanted if not math.isnan(self.pair(name)[0])]
+
+    @cached_property
+    def _pairs(self) -> dict[str, tuple[float, float]]:
+        return {}
+
+    @cached_property
+    def _trivial(self) -> list[Answers]:
+        """It is one model for all folds, and knows the scored rows, which can only flatter it."""
+        truth, weights, trivial, start = self.answers.truth, self.answers.weights, [], 0
+        assert truth is not None
+        whole = self.task.trivial(truth, weights)
+        for fold in self.folds:
+            trivial.append(whole.take(slice(start, start := start + len(fold))))
+        return trivial
+
+
+@dataclass(frozen=True)
+class Tallied(Assessment):
+    """The one score that a cluster's workers have summed up, since the answers stay with them."""
+
+    scores: tuple[float, float] = (math.nan, math.nan)
+
+    @property
+    def is_labelled(self) -> bool:
+        return True
+
+    def pair(self, name: str) -> tuple[float, float]:
+        return self.scores if name == self.metric else (math.nan, math.nan)

@@ -1,0 +1,162 @@
+"""The warnings that a careful colleague would give, of the columns and of the model."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import polars as pl
+
+from maxmargin._caller import option, warn
+from maxmargin._data.cells import category_keys
+from maxmargin._data.codings import Column
+from maxmargin._data.columns import used, values_of
+from maxmargin._data.roles import as_days, as_numbers, as_text
+from maxmargin._estimators.neglect import warn_of_constant, warn_of_misses
+from maxmargin._jobs.assessment import Assessment
+from maxmargin._jobs.figures import figure
+from maxmargin._jobs.inputs.dataset import Dataset
+from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.tasks.anomaly import Anomaly
+from maxmargin._jobs.tasks.base import Task
+from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.regression import Regression
+from maxmargin._jobs.tasks.tagging import Tagging
+from maxmargin._jobs.wording import amount, counted
+from maxmargin._types import Array, Floats
+
+_MOST_ROWS = 20_000  # to seek leaks in
+_MOST_OF_A_KIND = 5
+# A column leaks if, sorted by it, neighbours' targets differ by under this share of chance.
+_LEAK_IN_CLASSES, _LEAK_IN_NUMBERS = 0.05, 0.005
+# Chance must predict this many differences. Luck then explains none about once in a thousand.
+_LEAST_EVIDENCE = 7
+_FEW_LEVELS = 10
+_SENTINEL = re.compile(r"-1|-?9{2,}(\.9+)?")
+_SENTINEL_GAP = 3  # times the other values' range
+
+
+def check_columns(task: Task, columns: Sequence[Column], data: Dataset) -> None:
+    """Look for sentinels and leaks in the training rows."""
+    numbers = (column for column in used(columns) if column["role"] == "number")
+    _warn_of_first(_sentinel(column, data) for column in numbers)
+    if data.y is None or isinstance(task, Anomaly) or len(used(columns)) < 2:
+        return
+    sample = data.take(np.random.default_rng(0).permutation(len(data))[:_MOST_ROWS])
+    others = (column for column in used(columns) if column["role"] != "text")
+    _warn_of_first(_leak(task, column, sample) for column in others)
+
+
+def check_answers(assessment: Assessment, model: Predictor, trained: Array | None = None) -> None:
+    """Warn of a model that is constant, misses a class, or does no better than the trivial one.
+
+    `trained` counts each class's training rows, if that is known.
+    """
+    task, answers = assessment.task, assessment.answers
+    rows = {"train": "training rows", "cv": "held-out rows", "test": "test rows"}[assessment.kind]
+    if not assessment.is_labelled or answers.truth is None or not np.ptp(answers.truth):
+        return
+    if isinstance(task, Classification) and not isinstance(task, Anomaly):
+        facts = task.class_facts(answers)
+        sizes, found = facts["support"], facts["confusion_matrix"].diagonal()
+        if not np.ptp(answers.predicted):
+            is_uneven = bool(_rare(sizes if trained is None else trained).any())
+            warn_of_constant(
+                task.names[answers.predicted[0]], rows, is_uneven and _is_unweighted(model)
+            )
+            return
+        if check_misses(task, sizes, found, rows, model):
+            return
+    name = _fair_metric(task)
+    own, trivial = assessment.pair(name)
+    if own <= trivial and (assessment.kind != "train" or not np.ptp(answers.predicted)):
+        warn(
+            f"On the {rows}, the model does no better than the trivial one, which ignores the "
+            f"columns: {figure(name, own, named=True)} against {figure(name, trivial)}. "
+            f"If {option('auto', True)} does no better, it needs columns that tell more."
+        )
+
+
+def check_misses(
+    task: Classification, sizes: Array, found: Array, rows: str, model: Predictor
+) -> bool:
+    """Say whether there was a warning."""
+    if isinstance(task, Tagging) or model.model.head.threshold:  # No mend, or as was asked.
+        return False
+    needs_weights = _is_unweighted(model) and _rare(sizes)[2 * found < sizes].any()
+    return warn_of_misses(task.names.tolist(), sizes, found, rows, bool(needs_weights))
+
+
+def _rare(sizes: Array) -> Array:
+    return 2 * sizes < sizes.max()
+
+
+def _is_unweighted(model: Predictor) -> bool:
+    return model.structure is None and not model.svm.parameters.get("class_weight")
+
+
+def _fair_metric(task: Task) -> str:
+    """Accuracy would fault a model for the false alarms that class weights ask of it."""
+    return "balanced_accuracy" if "balanced_accuracy" in task.metrics else task.metrics[0]
+
+
+def _warn_of_first(messages: Iterable[str | None]) -> None:
+    found = [message for message in messages if message]
+    for message in found[:_MOST_OF_A_KIND]:
+        warn(message)
+    if len(found) > _MOST_OF_A_KIND:
+        warn(f"The last warning holds for {counted(len(found) - _MOST_OF_A_KIND, 'more column')}.")
+
+
+def _sentinel(column: Column, data: Dataset) -> str | None:
+    """A value such as -999 that stands far apart from the others is likely to mean a gap."""
+    for value in (end for end in column["range"] if _SENTINEL.fullmatch(f"{end:.12g}")):
+        numbers = as_numbers(values_of(data.X, column)).to_numpy()
+        is_sentinel = numbers == value
+        others = numbers[~is_sentinel & ~np.isnan(numbers)]
+        if not len(others) or (low := others.min()) == (high := others.max()):
+            continue
+        is_far = max(low - value, value - high) > _SENTINEL_GAP * (high - low)
+        if is_far or (value <= -99 and low >= 0):
+            return (
+                f'Column "{column["name"]}" holds {value:.12g} in '
+                f"{counted(int(is_sentinel.sum()), 'row')}, the first at "
+                f"{data.place(int(is_sentinel.argmax()))}, but otherwise {amount(low)} to "
+                f"{amount(high)}. If that means a missing value, empty those cells."
+            )
+    return None
+
+
+def _leak(task: Task, column: Column, data: Dataset) -> str | None:
+    """Sort the rows by a column, and see how much neighbours' targets differ (Geary's ratio)."""
+    assert data.y is not None
+    keys = _sort_keys(column, values_of(data.X, column))
+    order = np.argsort(keys, kind="stable")
+    y, is_category = data.y[order], column["role"] == "category"
+    are_paired = np.diff(keys[order]) == 0 if is_category else np.ones(len(y) - 1, dtype=bool)
+    n_pairs, is_regression = are_paired.sum(), isinstance(task, Regression)
+    if is_regression:
+        found, chance = (np.diff(y) ** 2)[are_paired].sum(), 2 * y.var() * n_pairs
+        is_leak = n_pairs >= 2 * _LEAST_EVIDENCE and found < _LEAK_IN_NUMBERS * chance
+    else:
+        shares = np.unique(y, return_counts=True)[1] / len(y)
+        n_free = 0 if is_category else len(shares) - 1  # where one class's range meets the next
+        found, chance = (np.diff(y) != 0)[are_paired].sum(), (1 - shares @ shares) * n_pairs
+        is_leak = chance - n_free >= _LEAST_EVIDENCE and found - n_free <= _LEAK_IN_CLASSES * chance
+    if not is_leak:
+        return None
+    name = column["name"]
+    message = (
+        f'Column "{name}" alone gives "{data.source["target"]}" almost exactly. If it is known '
+        f"only afterwards, the scores are false: leave it out with {option('drop', name)}."
+    )
+    if is_category and len(column["keys"]) > _FEW_LEVELS:
+        message += f" If it names people or things that recur, give {option('group', name)}."
+    return message
+
+
+def _sort_keys(column: Column, values: pl.Series) -> Floats:
+    """Gaps sort together, since they too may give the target away."""
+    if column["role"] == "category":
+        return category_keys(as_text(values)).rank("dense").fill_null(0).to_numpy().astype(float)
+    is_date = column["role"] == "date"
+    return (as_days(values, column["day_first"]) if is_date else as_numbers(values)).to_numpy()

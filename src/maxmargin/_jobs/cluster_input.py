@@ -1,0 +1,151 @@
+"""Files as the sources of a cluster. Workers read them, a block at a time, once for each pass."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from maxmargin._dask.collections import gather, lazily
+from maxmargin._data import svmlight
+from maxmargin._data.codings import Column
+from maxmargin._data.encoder import columns_of, learn, merge, plan_columns, tally
+from maxmargin._data.layout import Table
+from maxmargin._data.sample import Sample
+from maxmargin._data.table import Dialect
+from maxmargin._data.table_stream import stream_table
+from maxmargin._jobs.inputs import files, tables
+from maxmargin._jobs.inputs import svmlight as svmlight_input
+from maxmargin._jobs.inputs.columns import describe_source, parted
+from maxmargin._jobs.inputs.dataset import Dataset, name_of, not_features
+from maxmargin._jobs.inputs.labels import Labels, Values, tally_labels
+from maxmargin._jobs.options import Columns, Format, TrainingJob
+from maxmargin._jobs.posing import svmlight_has_classes, table_labels
+from maxmargin._jobs.recipe import build_preparation
+from maxmargin._jobs.tasks.base import Task
+from maxmargin._jobs.tasks.regression import Regression
+from maxmargin._model.source import Source
+
+
+@dataclass(frozen=True)
+class Sources:
+    blocks: list[Any]  # of encoded and labelled rows, for each file
+    preparation: Any  # fitted, or None
+    source: Source
+    n_features: int
+    has_classes: bool
+
+
+def prepare(job: TrainingJob, kind: type[Task] | None) -> Sources:
+    """Learn from all the files how to turn each into features."""
+    paths = [path.absolute() for path in job.data]  # Workers have folders of their own.
+    for path in paths:
+        path.stat()
+    if files.format_of(paths[0], job.reading) is Format.table:
+        return _prepare_tables(paths, job, kind)
+    files.refuse_table_options(job.reading, job.columns)
+    return _prepare_svmlight(paths, job, kind)
+
+
+def _prepare_tables(paths: Sequence[Path], job: TrainingJob, kind: type[Task] | None) -> Sources:
+    dialect, n_files = tables.dialect_of(job.reading), len(paths)
+    source = _describe(paths, dialect, job.columns)
+    encoder, others = build_preparation(kind, job.recipe, job.columns, source), not_features(source)
+    blocks = partial(_table_blocks, dialect, source, n_files)
+
+    samples = gather(
+        lambda data: Sample.of(data.X.drop(others, strict=False), n_files),
+        lazily(blocks, paths),
+        merge=partial(Sample.merged, n_parts=n_files),
+    )
+    if not any(sample.n_rows for sample in samples):
+        raise ValueError(f'{name_of(paths)}: the target column "{source["target"]}" is empty.')
+    sample = Sample.merged(samples)
+    plan = plan_columns(encoder, sample.frame, sample.ids)
+    join, sum_up = partial(_Sums.merged, plan), partial(_Sums.of, plan, kind is not Regression)
+    sums = join(gather(sum_up, lazily(blocks, paths), merge=join))
+    files.Notes(sums.notes)
+    labels = table_labels(job, kind, source, lambda: Values.of(source["target"], sums.label_counts))
+    encoded = partial(_encoded_blocks, blocks, labels, learn(encoder, plan, sums.tallies))
+    width = len(encoder.get_feature_names_out())
+    return Sources(lazily(encoded, paths), encoder, source, width, labels is not None)
+
+
+@dataclass(frozen=True)
+class _Sums:
+    tallies: dict[str, Any]
+    label_counts: list[pl.DataFrame]
+    notes: Sequence[str]
+
+    @classmethod
+    def of(cls, plan: list[Column], counts_labels: bool, data: Dataset) -> "_Sums":
+        frame = tables.with_written_text(data, plan).X
+        return cls(tally(plan, frame), [tally_labels(data)] if counts_labels else [], data.notes)
+
+    @classmethod
+    def merged(cls, plan: list[Column], parts: list["_Sums"]) -> "_Sums":
+        return cls(
+            merge(plan, [part.tallies for part in parts]),
+            [counts for part in parts for counts in part.label_counts],
+            [note for part in parts for note in part.notes],
+        )
+
+
+def _describe(paths: Sequence[Path], dialect: Dialect, columns: Columns) -> Source:
+    """Describe the first file that has rows. A worker reads it, since a block is large."""
+
+    def first_table(path: Path) -> Iterator[Table]:
+        with tables.unless_empty(len(paths)):
+            yield next(stream_table(path, dialect))
+
+    for source in lazily(first_table, paths):
+        for names, has_header in gather(lambda t: (t.frame.columns, t.has_header), [source]):
+            return describe_source(names, has_header, columns, needs_target=True)
+    raise ValueError(f"{name_of(paths)}: none of the files has any rows.")
+
+
+def _table_blocks(dialect: Dialect, source: Source, n_files: int, path: Path) -> Iterator[Dataset]:
+    if not source["header"]:
+        dialect = replace(dialect, header=False)
+    with tables.unless_empty(n_files):
+        for table in stream_table(path, dialect, source["columns"]):
+            yield tables.training_rows([table], source)
+
+
+def _encoded_blocks(
+    blocks: Callable[[Path], Iterator[Dataset]], labels: Labels | None, encoder: Any, path: Path
+) -> Iterator[Dataset]:
+    for data in filter(len, blocks(path)):
+        assert data.target is not None
+        y = Regression().truth(data) if labels is None else labels.encode(data.target).to_numpy()
+        data = tables.with_written_text(parted(data), columns_of(encoder))
+        with data.naming_places():
+            features = encoder.transform(data.X)
+        yield replace(data, X=features, y=y, target=None, written=None)
+
+
+def _prepare_svmlight(paths: Sequence[Path], job: TrainingJob, kind: type[Task] | None) -> Sources:
+    batches = partial(_svmlight_batches, svmlight_input.limit_of(job.reading), len(paths))
+    survey = sum(gather(svmlight_input.Survey.of, lazily(batches, paths)), svmlight_input.NO_ROWS)
+    source, n_features = survey.source(paths[0]), survey.n_features
+    has_classes = svmlight_has_classes(kind, survey, source)
+
+    def blocks(path: Path, scaler: Any = None) -> Iterator[Dataset]:
+        for rows in batches(path):
+            data = svmlight_input.as_dataset(rows, source["zero_based"], n_features)
+            X = data.X if scaler is None else scaler.transform(data.X)
+            yield replace(data, X=X, y=rows.labels.astype(np.int64 if has_classes else np.float64))
+
+    if (scaler := build_preparation(kind, job.recipe, job.columns, source)) is not None:
+        for peaks in gather(lambda data: abs(data.X).max(axis=0), lazily(blocks, paths)):
+            scaler.partial_fit(peaks.tocsr())
+    scaled = lazily(partial(blocks, scaler=scaler), paths)
+    return Sources(scaled, scaler, source, n_features, has_classes)
+
+
+def _svmlight_batches(limit: int, n_files: int, path: Path) -> Iterator[svmlight.SvmlightRows]:
+    with tables.unless_empty(n_files):
+        yield from svmlight.batches(path, limit)

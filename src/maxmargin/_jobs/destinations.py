@@ -1,0 +1,28 @@
+"""Refuses, before any work, an output file that can't be written or would destroy an input."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from maxmargin._caller import option
+from maxmargin.errors import _UsageError
+
+_OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".json", ".pdf", ".png", ".gz", ".bz2", ".xz")
+
+
+def require_suffix_fits(path: Path | None, name: str, kind: str, suffixes: str) -> None:
+    """Refuse a name that promises another format than the one that will be written."""
+    if path is not None and path.suffix.lower() in set(_OTHER_FORMATS) - set(suffixes.split()):
+        raise _UsageError(f"{option(name)} writes {kind}, so end the name in {suffixes}.")
+
+
+def check_destination(path: Path | None, name: str, inputs: Iterable[object]) -> None:
+    if path is None:
+        return
+    if name == "report":
+        require_suffix_fits(path, name, "HTML", ".html")
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Give {option(name)} the name of a file.")
+    if not path.resolve().parent.is_dir():
+        raise ValueError(f"{path}: the folder {path.parent} does not exist. Create it first.")
+    if any(isinstance(other, Path) and other.resolve() == path.resolve() for other in inputs):
+        raise _UsageError(f"{path} is already in use here. Give {option(name)} another name.")

@@ -1,0 +1,54 @@
+"""Each metric as a person reads it."""
+
+import math
+from typing import NamedTuple
+
+from maxmargin._jobs.wording import amount
+
+
+class Metric(NamedTuple):
+    title: str
+    form: str  # empty for the target's own units
+    meaning: str
+
+
+_METRICS = {
+    "accuracy": Metric("accuracy", ".2%", "the share of rows that are right"),
+    "balanced_accuracy": Metric(
+        "balanced accuracy", ".2%", "the same, with all classes counting alike"
+    ),
+    "roc_auc": Metric("ROC AUC", ".4f", "how often a sought row outranks another; 1 is best"),
+    "average_precision": Metric("average precision", ".4f", "precision, over all thresholds"),
+    "precision": Metric("precision", ".2%", "the share of its finds that are right"),
+    "recall": Metric("recall", ".2%", "the share of the sought rows that it finds"),
+    "f1": Metric("F1", ".2%", "precision and recall in one"),
+    "f1_macro": Metric("macro F1", ".2%", "precision and recall in one, over all classes"),
+    "neg_log_loss": Metric("log loss", ".4f", "the error of the probabilities; lower is better"),
+    "r2": Metric("R2", ".4f", "the share of the variation that it explains; 1 is best"),
+    "neg_mean_absolute_error": Metric("mean error", "", "the average size of an error"),
+    "neg_root_mean_squared_error": Metric(
+        "RMS error", "", "the same, with large ones counting more"
+    ),
+    "neg_mean_pinball_loss": Metric("pinball loss", "", "the error as a quantile; lower is better"),
+    "coverage": Metric("coverage", ".2%", "the share of true values at or below the answer"),
+}
+
+
+def metric_of(name: str) -> Metric:
+    better = "lower" if name.startswith("neg_") else "higher"
+    return _METRICS.get(name) or Metric(name.removeprefix("neg_"), "", f"{better} is better")
+
+
+def title(name: str) -> str:
+    text = metric_of(name).title
+    return text[0].upper() + text[1:] if name in _METRICS else text
+
+
+def figure(name: str, value: float, named: bool = False) -> str:
+    """Scorers negate a loss, but a person reads it as it is."""
+    metric, value = metric_of(name), (-value if name.startswith("neg_") else value) + 0.0
+    if math.isnan(value):
+        text = "-"
+    else:
+        text = format(value, "z" + metric.form) if metric.form else amount(value)
+    return f"{metric.title} {text}" if named else text

@@ -1,0 +1,106 @@
+"""The columns of a table that are not features: the target, weights, groups and times."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from maxmargin._caller import option
+from maxmargin._data.cells import category_keys, is_date
+from maxmargin._data.columns import find_column
+from maxmargin._data.roles import as_days, as_numbers, as_text, guess_role
+from maxmargin._jobs.inputs.dataset import Dataset, as_they_appear, not_features
+from maxmargin._jobs.options import Columns, given
+from maxmargin._jobs.wording import counted, listing
+from maxmargin._model.source import Source
+from maxmargin._types import Array, Data, Floats
+from maxmargin.errors import _UsageError
+
+
+def resolve(wanted: str, names: Sequence[str], asker: str) -> str:
+    """Find the column that an option means: a name, a position counted from 1, or `last`."""
+    if (name := find_column(wanted, names)) is not None:
+        return name
+    if wanted == "last" or (wanted.isdecimal() and 1 <= int(wanted) <= len(names)):
+        return names[-1 if wanted == "last" else int(wanted) - 1]
+    raise _UsageError(f'{option(asker)}: there is no column "{wanted}". {menu(names)}')
+
+
+def menu(names: Sequence[str]) -> str:
+    return f"The columns are: {listing((f'{k} {name}' for k, name in enumerate(names, 1)), 60)}."
+
+
+def describe_source(
+    names: list[str], has_header: bool, columns: Columns, needs_target: bool
+) -> Source:
+    """Return what a model remembers of a table: its columns, and which are not features."""
+    if columns.target is None and needs_target:
+        raise _UsageError(
+            f"say which column to predict with {option('target')}, or look for unusual rows with "
+            f"{option('task', 'anomaly')}. {menu(names)}"
+        )
+    special = given(columns, "target", "weight", "sequence", "group", "time")
+    found = {role: resolve(wanted, names, role) for role, wanted in special.items()}
+    if len(set(found.values())) < len(found):
+        raise _UsageError(f"{' and '.join(map(option, found))} must be different columns.")
+    return cast(Source, {"format": "table", "columns": names, "header": has_header} | found)
+
+
+def with_target(data: Dataset, name: str) -> Dataset:
+    """Return the rows that have a target, with that column set apart."""
+    has_target = as_text(data.X[name]).is_not_null().to_numpy()
+    data = replace(data, X=data.X.drop(name), target=data.X[name])
+    if has_target.all():
+        return data
+    n_missing, first = int((~has_target).sum()), data.place(int(has_target.argmin()))
+    left_out = f'{counted(n_missing, "row")} with no "{name}" left out, the first at {first}.'
+    return replace(data.take(np.flatnonzero(has_target)), notes=[left_out, *data.notes])
+
+
+def parted(data: Dataset) -> Dataset:
+    """Take the weights, groups and times out of the features."""
+    source = data.source
+    return replace(
+        data,
+        X=data.X.drop(not_features(source), strict=False),
+        weights=_weights(data, source["weight"]) if "weight" in source else None,
+        groups=_groups(data, source["group"]) if "group" in source else None,
+        times=_times(data, source["time"]) if "time" in source else None,
+    )
+
+
+def filled(data: Dataset, name: str, what: str) -> Data:
+    """Return a column as written, which must have no gap."""
+    cells = as_text(data.written[name])
+    if cells.has_nulls():
+        place = data.place(cells.is_null().arg_true()[0])
+        raise ValueError(f'{place}: "{name}" is empty. Give every row its {what}.')
+    return cells
+
+
+def _weights(data: Dataset, name: str) -> Floats:
+    with data.naming_places():
+        weights = as_numbers(data.X[name]).to_numpy()
+    if not (weights >= 0).all():
+        place = data.place(int(np.argmin(weights >= 0)))
+        raise ValueError(
+            f'{place}: the weight in column "{name}" is missing or negative. Write 0 or more.'
+        )
+    return weights
+
+
+def _groups(data: Dataset, name: str) -> Array:
+    return as_they_appear(category_keys(filled(data, name, "group")).rank("dense").to_numpy())
+
+
+def _times(data: Dataset, name: str) -> Floats:
+    cells, values = filled(data, name, "time"), data.X[name]
+    with data.naming_places():
+        if guess_role(values).role == "date" or is_date(cells).any():
+            return as_days(values, None).to_numpy()
+        # Periods such as 2024-03 and 2024-Q1 sort as text.
+        is_period = cells.str.contains(r"^\d{4}[-/ ]?[-/ A-Za-z]\d\d?$").all()
+        if is_period and cells.str.len_chars().n_unique() == 1:
+            return cells.rank("dense").to_numpy().astype(float)
+        return as_numbers(values).to_numpy()

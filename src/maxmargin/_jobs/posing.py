@@ -1,0 +1,131 @@
+"""Reads the training rows, and tells from them and the options what the task is."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from maxmargin._caller import note, option
+from maxmargin._jobs import options
+from maxmargin._jobs.inputs import files, sequences, svmlight, tables
+from maxmargin._jobs.inputs.columns import resolve
+from maxmargin._jobs.inputs.dataset import Dataset
+from maxmargin._jobs.inputs.labels import Labels, Values, tally_labels
+from maxmargin._jobs.options import Format, TrainingJob, given, refuse
+from maxmargin._jobs.tasks.anomaly import Anomaly
+from maxmargin._jobs.tasks.base import Task
+from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.regression import Regression
+from maxmargin._jobs.tasks.tagging import Tagging
+from maxmargin._model.source import Source
+
+# More numbered classes than this may well be a count or a grade.
+_FEW_NUMBERED_CLASSES = 10
+_KINDS: dict[str, type[Task]] = {kind.name: kind for kind in (Classification, Regression, Anomaly)}
+
+
+def asked_kind(job: TrainingJob) -> type[Task] | None:
+    """Return the kind of task that the options name or imply, if they do."""
+    if job.columns.sequence or files.format_of(job.data[0], job.reading) is Format.conll:
+        if job.goal.task is not options.Task.classify:
+            refuse(given(job.goal, "task"), "does not apply to sequences")
+        return Tagging
+    if job.goal.task is not None:
+        return _KINDS[job.goal.task]
+    if given(job.recipe, "epsilon", "quantile") or "epsilon" in (job.recipe.loss or ""):
+        return Regression
+    return None if job.goal.normal is None else Anomaly
+
+
+def pose(job: TrainingJob, kind: type[Task] | None) -> tuple[Task, Dataset]:
+    """Return the task, and the rows with their target as it codes it."""
+    data, classes = _read(job, kind)
+    if kind is Anomaly:
+        return _with_anomalies(job, data)
+    if classes is None:
+        return Regression(job.recipe.quantile or 0.5).posed(data)
+    distinct = classes.unique().sort()
+    labels = np.array(distinct.to_list(), object if distinct.dtype == pl.String else None)
+    data = replace(data, y=classes.rank("dense").to_numpy().astype(np.intp) - 1)
+    spellings = data.source.get("spellings", {})
+    task = (Tagging if kind is Tagging else Classification).of(labels, spellings, job.goal.positive)
+    return task.settled_by(data.y), data
+
+
+def table_labels(
+    job: TrainingJob, kind: type[Task] | None, source: Source, values: Callable[[], Values]
+) -> Labels | None:
+    """Return a table's classes, and let `source` remember them. None means that it has none."""
+    if kind in (Regression, Anomaly):
+        return None
+    found, names = values(), source["columns"]
+    forced = [resolve(name, names, "categorical") for name in job.columns.categorical or ()]
+    if source["target"] not in forced:
+        if kind is None and found.are_continuous():
+            _note_regression(f'the target "{found.name}" has {len(found.keys):,} different numbers')
+            return None
+        found.require_classes()
+        if (
+            not kind
+            and len(found.keys) > _FEW_NUMBERED_CLASSES
+            and np.isfinite(found.numbers).all()
+        ):
+            note(
+                f'the {len(found.keys)} numbers in "{found.name}" are taken as classes. If they '
+                f"measure something, give {option('task', 'regress')}."
+            )
+    labels = Labels.of(found)
+    source["spellings"] = labels.spellings
+    return labels
+
+
+def svmlight_has_classes(kind: type[Task] | None, survey: svmlight.Survey, source: Source) -> bool:
+    if kind is Classification and survey.fraction:
+        raise ValueError(
+            f"{survey.fraction} is not a whole number of up to 15 digits. A classifier needs a few "
+            f"classes, such as -1 and +1. For numbers, give {option('task', 'regress')}."
+        )
+    if kind is None and survey.fraction:
+        _note_regression(f"{survey.fraction} is no class")
+    if kind in (Regression, Anomaly) or survey.fraction:
+        del source["spellings"]
+    return "spellings" in source
+
+
+def _note_regression(reason: str) -> None:
+    note(f"{reason}, so this is a regression. Give {option('task')} to choose.")
+
+
+def _read(job: TrainingJob, kind: type[Task] | None) -> tuple[Dataset, pl.Series | None]:
+    """Return the rows, and each one's class if they have classes."""
+    form, reading = files.format_of(job.data[0], job.reading), job.reading
+    if form is Format.conll:
+        files.refuse_table_options(reading, job.columns, "encoding")
+        data = sequences.from_conll(job.data, reading.encoding, None, labelled=True)
+        return data, data.target
+    if form is Format.svmlight:
+        files.refuse_table_options(reading, job.columns)
+        data, survey = svmlight.for_training(job.data, reading)
+        assert data.target is not None
+        has_classes = svmlight_has_classes(kind, survey, data.source)
+        return data, data.target.cast(pl.Int64) if has_classes else None
+    data = tables.for_training(job.data, reading, job.columns, (kind or Task).needs_target)
+    files.Notes(data.notes)
+    if kind is Tagging:
+        data = sequences.grouped(data, data.source["sequence"])
+    source, target = data.source, data.target
+    with data.naming_places():
+        labels = table_labels(
+            job, kind, source, lambda: Values.of(source["target"], [tally_labels(data)])
+        )
+    return data, None if labels is None or target is None else labels.encode(target)
+
+
+def _with_anomalies(job: TrainingJob, data: Dataset) -> tuple[Task, Dataset]:
+    goal = job.goal
+    task = Anomaly(normal=goal.normal, learns_from_normal=goal.auto or goal.normal is not None)
+    task, data = task.posed(data)
+    if goal.normal is not None:
+        task.require_normal_rows(data)
+    return task, data

@@ -1,0 +1,114 @@
+"""The columns that matter, in their own names and units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+from maxmargin._data.codings import CODINGS, Column
+from maxmargin._data.columns import used, values_of
+from maxmargin._data.roles import as_days, as_numbers
+from maxmargin._data.surprises import spelt
+from maxmargin._jobs.explain import Explainer, can_explain
+from maxmargin._jobs.findings import Findings
+from maxmargin._jobs.tasks.anomaly import Anomaly
+from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.wording import amount
+from maxmargin._types import Array, Data, Floats
+
+_MOST_ROWS, _MOST_COLUMNS = 500, 12
+_FEWEST_OF_A_LEVEL = 5
+_CLEAR_TREND = 0.6  # the least correlation of a column's values with its parts
+
+
+@dataclass(frozen=True)
+class Influence:
+    name: str
+    share: float  # of all the columns' parts, by size
+    column: Column
+    values: Array | None  # numbers, or positions among the levels
+    parts: Floats  # signed so that more is more of what is sought
+    effect: str
+
+
+def influences(findings: Findings) -> list[Influence]:
+    """Explain a sample of the rows, and rank the columns by the mean size of their parts."""
+    model, task, data = findings.model, findings.task, findings.data
+    if data is None or not can_explain(model):
+        return []
+    rows = np.sort(np.random.default_rng(0).permutation(len(data))[:_MOST_ROWS])
+    explainer, X = Explainer.of(model), data.X[rows]
+    parts = scipy.sparse.csc_array(explainer.all_parts(findings.features[rows])[0])
+    sizes, columns = np.ravel(abs(parts).sum(axis=0)), used(model.columns or [])
+    sign = -1 if isinstance(task, Anomaly) else getattr(task, "sign", 1)
+    has_direction = not isinstance(task, Classification) or len(task.classes) == 2
+    found = []
+    for k in np.argsort(-sizes, kind="stable")[: min(_MOST_COLUMNS, np.count_nonzero(sizes))]:
+        column = columns[k] if columns else {"role": "number"}
+        own = sign * parts[:, [k]].toarray()[:, 0]
+        values = _values(column, X, k) if has_direction else None
+        effect = "" if values is None else _effect(findings, column, values, own)
+        found.append(
+            Influence(explainer.name(k), sizes[k] / sizes.sum(), column, values, own, effect)
+        )
+    return found
+
+
+def level_means(values: Array, parts: Floats) -> tuple[Array, Floats]:
+    """Return the levels that are common enough, from the lowest mean part up, and those means."""
+    levels, counts = np.unique(values[values >= 0], return_counts=True)
+    levels = levels[counts >= min(_FEWEST_OF_A_LEVEL, np.median(counts) if len(counts) else 0)]
+    means = np.array([parts[values == level].mean() for level in levels])
+    return levels[np.argsort(means)], np.sort(means)
+
+
+def _values(column: Column, X: Data, position: int) -> Array | None:
+    if "name" not in column:
+        own = X[:, [position]]
+        return (own.toarray() if scipy.sparse.issparse(own) else own)[:, 0]
+    cells = values_of(X, column)
+    if column["role"] == "category":
+        features = CODINGS["category"].encode(column, cells)
+        return (features @ np.arange(1, features.shape[1] + 1)).astype(int) - 1
+    if column["role"] == "date":
+        return as_days(cells, column["day_first"]).to_numpy()
+    return as_numbers(cells).to_numpy() if column["role"] == "number" else None
+
+
+def _effect(findings: Findings, column: Column, values: Array, parts: Floats) -> str:
+    task = findings.task
+    sought = f'"{task.names[task.positive]}"' if isinstance(task, Classification) else ""
+    sought = "an anomaly" if isinstance(task, Anomaly) else sought
+    if column["role"] == "category":
+        levels, means = level_means(values, parts)
+        if len(levels) < 2:
+            return ""
+        low, high = (f'"{column["levels"][level][:40]}"' for level in levels[[0, -1]])
+        if sought:
+            return f"{high} points most to {sought}, and {low} least."
+        return f"{high} gives about {_roughly(means[-1] - means[0])} more than {low}."
+    values, parts = values[~np.isnan(values)], parts[~np.isnan(values)]
+    if len(values) < 3 or not np.ptp(values) or not np.ptp(parts):
+        return ""
+    if abs(trend := np.corrcoef(values, parts)[0, 1]) < _CLEAR_TREND:
+        distances = np.abs(values - np.median(values))
+        bend = np.corrcoef(distances, parts)[0, 1] if np.ptp(distances) else 0.0
+        if abs(bend) < _CLEAR_TREND:
+            return "Its effect has no one direction, or depends on other columns."
+        which = "Values far from the usual" if bend > 0 else "Middling values"
+        return f"{which} point to {sought}." if sought else f"{which} raise the answer."
+    if sought:
+        is_date = column["role"] == "date"
+        more, less = ("Later dates", "Earlier dates") if is_date else ("High values", "Low values")
+        return f"{more if trend > 0 else less} point to {sought}."
+    low, high = np.quantile(values, [0.1, 0.9], method="nearest")
+    low, high = (low, high) if low < high else (values.min(), values.max())
+    change = _roughly(abs(trend) * parts.std() / values.std() * (high - low))
+    verb = "rises" if trend > 0 else "falls"
+    return (
+        f"From {spelt(column, low)} to {spelt(column, high)}, the answer {verb} by about {change}."
+    )
+
+
+def _roughly(value: float) -> str:
+    return amount(float(f"{value:.2g}"))

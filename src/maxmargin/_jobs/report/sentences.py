@@ -1,0 +1,152 @@
+"""The report's opening, for a reader who knows nothing of SVMs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from maxmargin._caller import option
+from maxmargin._data.columns import used
+from maxmargin._jobs.findings import Findings
+from maxmargin._jobs.report.influence import Influence
+from maxmargin._jobs.tasks.anomaly import Anomaly
+from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.regression import Regression
+from maxmargin._jobs.wording import amount, counted, quoted
+from maxmargin._model.scorers import KernelScorer
+
+_FEW_ROWS = 100
+
+
+def headline(findings: Findings) -> str:
+    name, target = Path(findings.data_name).name, findings.model.source.get("target")
+    if isinstance(findings.task, Anomaly):
+        return f"Unusual rows in {name}"
+    return f"Predicting {target}" if target else f"A model for {name}"
+
+
+def opening(findings: Findings, columns: Sequence[Influence]) -> list[str]:
+    task = findings.task
+    if isinstance(task, Regression):
+        scores = _of_numbers(findings, task)
+    elif isinstance(task, Anomaly):
+        scores = _of_anomalies(findings, task)
+    else:
+        assert isinstance(task, Classification)
+        scores = _of_classes(findings, task)
+    paragraphs = [_purpose(findings), f"{_rows(findings)}, {scores}"]
+    if len(columns) > 1:
+        *first, last = (f'"{column.name}"' for column in columns[: min(3, len(columns) - 1)])
+        names = f"{', '.join(first)} and {last}" if first else last
+        paragraphs.append(f"It relies most on {names}.")
+    return paragraphs
+
+
+def cautions(findings: Findings) -> list[str]:
+    found, best = list(findings.warnings), findings.best
+    if not best.is_labelled:
+        return [*found, "No labels say which rows really are anomalies. Unusual need not mean bad."]
+    if best.kind == "train":
+        found.append(
+            "These scores are on the rows that the model learnt from, so expect worse on new ones. "
+            f"To measure that, train with {option('cv', 5)} or {option('holdout', 0.2)}."
+        )
+    elif best.is_flattered:
+        found.append(
+            "The rows that gave these scores also chose the settings, which flatters a little."
+        )
+    if best.kind != "train" and len(best.answers) < _FEW_ROWS:
+        found.append(
+            f"The scores rest on only {counted(len(best.answers), 'row')}, so they are rough."
+        )
+    return found
+
+
+def influence_method(findings: Findings) -> str:
+    is_curved = isinstance(getattr(findings.model.model, "scorer", None), KernelScorer)
+    return (
+        "A column's part is how far it moves a row's score from that of a typical row. "
+        + "In this model, the same value may have another part in another row. " * is_curved
+        + "It shows what the model goes by, not what causes what."
+    )
+
+
+def _purpose(findings: Findings) -> str:
+    model, task, target = findings.model, findings.task, findings.model.source.get("target")
+    inputs = counted(model.n_features, "feature")
+    if model.columns:
+        inputs = counted(len(used(model.columns)), "column")
+    what = f'"{target}"' if target else "a number" if isinstance(task, Regression) else "a class"
+    if isinstance(task, Anomaly):
+        text = f"This model flags rows that are unlike the others, going by {inputs}."
+    elif isinstance(task, Classification):
+        is_two = len(task.names) == 2
+        classes = " or ".join(f'"{n}"' for n in task.names) if is_two else quoted(task.names, 5)
+        text = f"This model predicts {what} ({classes}) from {inputs}."
+    else:
+        assert isinstance(task, Regression)
+        what = what if task.quantile == 0.5 else f"the {task.quantile:.0%} quantile of {what}"
+        text = f"This model predicts {what} from {inputs}."
+    if findings.training is None:
+        return text
+    rows = f"{counted(findings.n_rows, 'row')} of {Path(findings.data_name).name}"
+    is_selective = isinstance(task, Anomaly) and task.learns_from_normal and task.normal is not None
+    return f"{text} It learnt from {'the normal ones among ' * is_selective}{rows}."
+
+
+def _rows(findings: Findings) -> str:
+    best = findings.best
+    rows = counted(len(best.answers), "row")
+    if findings.training is None:
+        return f"On the {rows} of {Path(findings.data_name).name}"
+    if best.kind == "train":
+        return "On those same rows"
+    return f"Tried on {rows} that it had not learnt from"
+
+
+def _of_numbers(findings: Findings, task: Regression) -> str:
+    best = findings.best
+    error, trivial = (amount(-value + 0.0) for value in best.pair("neg_mean_absolute_error"))
+    assert best.answers.truth is not None
+    constant = amount(task.trivial(best.answers.truth, best.answers.weights).predicted[0])
+    text = (
+        f"it is off by {error} on average. Always answering {constant} would be off by {trivial}."
+    )
+    if task.quantile != 0.5:
+        coverage = best.pair("coverage")[0]
+        return f"{coverage:.0%} of the true values are at or below its answer, and {text}"
+    explained = best.pair("r2")[0]
+    return f"{text} It explains {explained:.0%} of the variation." if explained > 0 else text
+
+
+def _of_classes(findings: Findings, task: Classification) -> str:
+    (accuracy, trivial), facts = findings.best.pair("accuracy"), findings.details
+    commonest = task.names[np.argmax(facts["support"])]
+    text = f"it is right {accuracy:.1%} of the time. "
+    text += f'Always answering "{commonest}" would be right {trivial:.1%} of the time'
+    if task.positive is None or not facts["support"][task.positive]:
+        return f"{text}."
+    name = f'"{task.names[task.positive]}"'
+    text += f", but would find no {name}." if task.names[task.positive] != commonest else "."
+    return f"{text} The model {_finds(findings, task, f'{name} rows', f'answers {name}')}"
+
+
+def _of_anomalies(findings: Findings, task: Anomaly) -> str:
+    facts = findings.details
+    text = f"it flags {facts['n_flagged']:,}, or {facts['n_flagged'] / facts['n_rows']:.1%}."
+    if not findings.best.is_labelled or not facts["support"][1]:
+        return text
+    return f"{text} It {_finds(findings, task, 'known anomalies', 'flags a row')}"
+
+
+def _finds(findings: Findings, task: Classification, sought: str, answers: str) -> str:
+    facts, k = findings.details, task.positive
+    n_found, n_sought = facts["confusion_matrix"][k, k], facts["support"][k]
+    text = f"finds {n_found:,} of the {n_sought:,} {sought} ({facts['recall'][k]:.0%})."
+    if np.isnan(precision := facts["precision"][k]):
+        return text
+    chance = n_sought / facts["n_rows"]
+    return (
+        f"{text} When it {answers}, it is right {precision:.0%} of the time, where a random pick "
+        f"would be right {chance:.0%} of the time."
+    )

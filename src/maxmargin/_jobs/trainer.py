@@ -1,0 +1,91 @@
+"""Fits whole models for one task, on any of its rows, and has them answer."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from maxmargin._caller import silenced
+from maxmargin._data.encoder import TableEncoder, fixed_roles
+from maxmargin._estimators.structured import StructuredSVM
+from maxmargin._jobs.inputs.dataset import Dataset
+from maxmargin._jobs.options import Recipe
+from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.recipe import build_estimator
+from maxmargin._jobs.tasks.base import Answers, Task
+from maxmargin._model.source import Source, set_source
+from maxmargin._types import Array, Data
+from maxmargin.errors import _NeglectWarning
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Rows to fit on, with the step that has learnt to make their features."""
+
+    data: Dataset
+    preparation: Any
+    features: Data
+
+
+@dataclass(frozen=True)
+class Trainer:
+    task: Task
+    source: Source
+    preparation: Any  # unfitted, or None
+
+    def estimator(self, recipe: Recipe) -> Any:
+        return build_estimator(type(self.task), recipe, self.source.get("target_scale", 1.0))
+
+    def prepare(self, data: Dataset, rows: Iterable[int] | None = None) -> Prepared:
+        chosen = np.arange(len(data)) if rows is None else np.asarray(rows)
+        own = replace(data, written=None).take(self.task.learnable(data, chosen))
+        if self.preparation is None:
+            return Prepared(own, None, own.X)
+        with own.naming_places():
+            preparation = clone(self.preparation)
+            return Prepared(own, preparation, preparation.fit_transform(own.X))
+
+    def with_roles_of(self, prepared: Prepared) -> "Trainer":
+        """Return a trainer for folds, which must not guess other roles than the whole did."""
+        if not isinstance(encoder := prepared.preparation, TableEncoder):
+            return self
+        return replace(self, preparation=clone(encoder).set_params(**fixed_roles(encoder)))
+
+    def fit(
+        self, recipe: Recipe, prepared: Prepared, max_time: float | None, verbose: bool = False
+    ) -> Any:
+        svm = self.estimator(recipe).set_params(max_time=max_time, verbose=verbose)
+        # A job judges its model on better rows than those that it was fitted on.
+        with prepared.data.naming_places(), silenced(_NeglectWarning):
+            self.task.fit(svm, prepared.features, prepared.data)
+        svm.set_params(max_time=recipe.max_time, verbose=False)
+        return assemble(prepared.preparation, svm, self.source)
+
+    def answer(self, model: Predictor, data: Dataset, rows: Array) -> Answers:
+        """Answer some of the training rows, whose weights count."""
+        own = replace(data, written=None).take(rows)
+        with own.naming_places():
+            features = model.prepare(own.X)[0]
+        return replace(self.task.answer(model, features, own), rows=rows, weights=own.weights)
+
+
+def assemble(preparation: Any, svm: Any, source: Source) -> Any:
+    """Return the whole model."""
+    model = svm
+    if preparation is not None and isinstance(svm, StructuredSVM):
+        source = source | Source(encoder=preparation)
+    elif preparation is not None:
+        model = Pipeline([("prepare", preparation), ("svm", svm)])
+    set_source(model, source)
+    return model
+
+
+def reader_for(preparation: Any, svm: Any, n_features: int, source: Source) -> Predictor:
+    """Return a model that can read and prepare rows, though its SVM is still to be fitted."""
+    svm = clone(svm)
+    if not isinstance(svm, StructuredSVM):
+        svm.n_features_in_ = n_features
+    return Predictor.of_estimator(assemble(preparation, svm, source))

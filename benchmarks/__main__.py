@@ -28,6 +28,7 @@ SUITES = [
     "search",
     "multiclass",
     "sequences",
+    "jobs",
 ]
 PACKAGES = [
     "maxmargin", "numpy", "numba", "scikit-learn", "liblinear-multicore", "rehline",

@@ -1,0 +1,98 @@
+"""Scores that hold on new rows: groups, time, a holdout, any metric, and thresholds."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import precision_score, recall_score
+from sklearn.model_selection import StratifiedKFold, TimeSeriesSplit, cross_val_score
+from sklearn.pipeline import make_pipeline
+
+from maxmargin import LinearSVC, TableEncoder, load, train
+from tests.jobs.tables import buyers, customers
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(no better|edge of the grid)")
+
+
+def patients():
+    """Each patient's visits are alike, and nothing about them tells the label."""
+    rng = np.random.default_rng(0)
+    visits = np.repeat(rng.normal(size=(80, 6)), 5, axis=0) + 0.01 * rng.normal(size=(400, 6))
+    ids = np.repeat(np.arange(80), 5)
+    return pl.DataFrame(visits).with_columns(patient=ids, ill=ids % 2)
+
+
+def drifting():
+    """The sign of the rule turns for the last fifth of the days, which come in no order."""
+    rng = np.random.default_rng(0)
+    days, x = rng.permutation(500), rng.normal(size=500)
+    dates = np.datetime64("2020-01-01") + days
+    return pl.DataFrame({"day": dates, "x": x, "up": (x > 0) == (days < 400)})
+
+
+@pytest.mark.parametrize("how", [{"cv": 5}, {"holdout": 0.3}, {"tune": True}, {"auto": True}])
+def test_whole_groups_take_the_flattery_out_of_a_score(how):
+    options = {"target": "ill", "kernel": "rbf", "gamma": 2} | how
+    flattered = train(patients(), drop="patient", **options).result_
+    honest = train(patients(), group="patient", **options)
+    assert flattered.metrics["accuracy"] > 0.97
+    assert honest.result_.metrics["accuracy"] < 0.68
+    assert "patient" not in honest[0].get_feature_names_out()
+
+
+def test_a_holdout_in_time_is_the_latest_rows():
+    options = {"target": "up", "holdout": 0.2}
+    assert train(drifting(), time="day", **options).result_.metrics["accuracy"] < 0.05
+    assert train(drifting(), drop="day", **options).result_.metrics["accuracy"] > 0.6
+
+
+def test_folds_in_time_only_look_forward():
+    table = drifting().filter(pl.col("day") < pl.col("day").sort().get(480))
+    ordered, model = table.sort("day"), make_pipeline(TableEncoder(), LinearSVC())
+    expected = cross_val_score(model, ordered[["x"]], ordered["up"], cv=TimeSeriesSplit(5)).mean()
+    found = train(table, target="up", time="day").result_.metrics["accuracy"]
+    assert found == pytest.approx(expected, abs=0.005)
+
+
+@pytest.mark.parametrize("metric", ["f1_macro", "matthews_corrcoef", "balanced_accuracy"])
+def test_any_metric_is_scikit_learns_mean_over_the_folds(cli, metric):
+    (table := buyers(share=0.3)).write_csv("t.csv")
+    facts = cli(f"train t.csv --target buys --cv 4 --tol 1e-8 --metric {metric} --json").json
+    expected = cross_val_score(
+        make_pipeline(TableEncoder(), LinearSVC(tol=1e-8)), table.drop("buys"), table["buys"],
+        scoring=metric, cv=StratifiedKFold(4, shuffle=True, random_state=0),
+    )  # fmt: skip
+    assert facts["metrics"][metric] == pytest.approx(expected.mean())
+    assert facts["baseline"].keys() == facts["metrics"].keys()
+
+
+def test_held_out_rows_are_not_trained_on(cli):
+    customers().write_csv("t.csv")
+    facts = cli("train t.csv --target spend --holdout 0.25 --json").json
+    assert (facts["n_rows"], facts["scored_on"]) == (300, "test")
+    assert facts["baseline"]["r2"] == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("positive", ["yes", "no"])
+@pytest.mark.parametrize(
+    ("name", "score"), [("recall", recall_score), ("precision", precision_score)]
+)
+def test_a_threshold_holds_on_new_rows_and_is_stored(cli, name, score, positive):
+    buyers(4000, noise=200).write_csv("t.csv")
+    (new := buyers(4000, seed=1, noise=200)).write_csv("new.csv")
+    flags = f"--target buys --positive {positive} --min-{name} 0.92"
+    assert 0.92 <= cli(f"train t.csv {flags} --out m --json").json["metrics"][name] + 0.002 < 0.93
+    predicted = cli("predict m new.csv").column
+    assert predicted == load("m").predict(new).tolist()
+    assert score(new["buys"], predicted, pos_label=positive) == pytest.approx(0.92, abs=0.025)
+
+
+def test_a_precision_that_is_out_of_reach_says_what_is_not():
+    with pytest.raises(
+        ValueError, match=r"at a recall of 99\.0%\. The most is \d\d\.\d%, so lower"
+    ):
+        train(buyers(noise=300), target="buys", min_precision=0.99, min_recall=0.99)
+
+
+def test_too_few_groups_are_refused():
+    with pytest.raises(ValueError, match="too few groups for 5 folds"):
+        train(buyers(), target="buys", group="region")

@@ -5,14 +5,21 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.jobs.tables import buyers, customers, readings
 from tests.samples import noisy
 
 SCRIPT, TAG = "<script>document.title=1</script>", "<img src=missing.png>"
 
 
-def test_the_report_renders_offline_and_keeps_text_as_text(cli):
+@pytest.fixture
+def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+def test_the_report_renders_offline_and_keeps_text_as_text(cli, browser):
     X, y = noisy(120, 2)
     X[40], y[40] = (9, 0), False
     rows = (
@@ -21,19 +28,40 @@ def test_the_report_renders_offline_and_keeps_text_as_text(cli):
     Path("t.csv").write_text(f"{TAG},身高,=1+1\n" + "".join(rows), encoding="utf-8")
     assert cli("train t.csv --target last --tune --report r.html").status == 0
 
-    with sync_playwright() as playwright:
-        page, requests = playwright.chromium.launch(executable_path=chromium).new_page(), []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(address := Path("r.html").resolve().as_uri())
-        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-        text, title = page.inner_text("body"), page.title()
-        first_suspect = page.inner_text("#suspects td")
-        n_scripts = page.locator("script").count()
+    page, requests = browser.new_page(), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(address := Path("r.html").resolve().as_uri())
+    widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+    text, title = page.inner_text("body"), page.title()
+    first_suspect = page.inner_text("#suspects td")
+    n_scripts = page.locator("script").count()
     assert [url for url in requests if not url.startswith("data:")] == [address]
     assert len(widths) == 6
     assert all(widths)
     assert (title, n_scripts, first_suspect) == ("Predicting =1+1", 0, "42")
     assert all(written in text for written in (SCRIPT, TAG, "男", "身高"))
+
+
+@pytest.mark.parametrize(
+    ("table", "flags", "opening", "column"),
+    [
+        (buyers(), "--target buys --probability --cv 3", 'Always answering "no"', "income"),
+        (customers(), "--target spend --kernel rbf --holdout 0.3", "it is off by", "income"),
+        (customers(), "--target region --kernel rbf", "On those same rows", "spend"),
+        (readings(), "--target state --task anomaly", "of the 20 known anomalies", "heat"),
+        (readings(), "--drop state --task anomaly", "it flags", "heat"),
+    ],
+)
+def test_each_tasks_report_is_plain_and_fits_a_phone(cli, browser, table, flags, opening, column):
+    table.rename({column: SCRIPT}).write_csv("t.csv")
+    assert cli(f"train t.csv {flags} --report r.html").status == 0
+    page = browser.new_page(viewport={"width": 360, "height": 800})
+    page.goto(Path("r.html").resolve().as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.locator("script").count() == 0
+    assert opening in page.inner_text("#opening")
+    assert SCRIPT in page.inner_text("#influences")
+    assert page.locator("h2").last.inner_text() == "The solver's proof"
 
 
 def test_the_report_stays_small_on_many_rows(cli):

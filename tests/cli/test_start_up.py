@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse
 from sklearn.datasets import load_iris
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from maxmargin import SVC, SVR, LinearSVC
 from maxmargin._formats.estimators import CLASSES
@@ -45,9 +45,11 @@ def test_cold_scores_are_those_of_the_compiled_loops(model, offset, layout):
 
 
 @pytest.mark.parametrize("layout", [np.array, scipy.sparse.csr_array])
-@pytest.mark.parametrize("clip", [False, True])
-def test_a_command_scales_as_scikit_learn_does(clip, layout):
-    pipeline = make_pipeline(MaxAbsScaler(clip=clip), LinearSVC()).fit(X, Y)
+@pytest.mark.parametrize(
+    "scaler", [MaxAbsScaler(), MaxAbsScaler(clip=True), StandardScaler(with_mean=False)]
+)
+def test_a_command_scales_as_scikit_learn_does(scaler, layout):
+    pipeline = make_pipeline(scaler, LinearSVC()).fit(X, Y)
     rows = layout(3 * X - 9)
     ours, theirs = Predictor.of_estimator(pipeline).prepare(rows)[0], pipeline[0].transform(rows)
     assert abs(ours - theirs).max() == 0

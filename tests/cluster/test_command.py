@@ -58,6 +58,15 @@ def test_svmlight_shards_share_one_width_base_and_scale(cli, cluster):
     assert_same_as_in_memory(cli, cluster, "train part*.svm --scale --multi-class ovo")
 
 
+def test_a_regression_has_the_in_memory_objective_and_score(cli, cluster):
+    for k, part in enumerate(PARTS):
+        part.with_columns(a=1000 * (pl.col("a") + pl.col("c"))).write_csv(f"part{k}.csv")
+    command = "train part*.csv --target a --weight w --json --tol 1e-7"
+    there, here = cli(f"{command} --scheduler {cluster.scheduler_address}").json, cli(command).json
+    assert there["objective"] == pytest.approx(here["objective"], rel=1e-6)
+    assert there["metrics"]["r2"] == pytest.approx(here["metrics"]["r2"], abs=0.02)
+
+
 def test_a_bad_row_names_its_file_and_line(cli, cluster):
     TABLE.write_csv("part0.csv")
     Path("part1.csv").write_text("a,b,c,w,y,kind\n1,2,3,1,no,usual\n1,oops,3,1,no,usual\n")

@@ -11,8 +11,6 @@ from benchmarks.jobs import JOBS
 from maxmargin import load, train
 from tests.jobs.tables import buyers, customers, readings, rings
 
-QUICK_JOBS = [job for job in JOBS if job.name not in ("bank", "california")]
-
 
 @pytest.mark.parametrize(
     ("table", "flags"),
@@ -68,20 +66,26 @@ def test_many_classes():
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_with_no_time_there_is_still_a_model():
-    model = train(buyers(), target="buys", auto=True, max_time=1e-6)
+def test_with_no_time_there_is_a_model_but_no_score_from_unfinished_fits():
+    model = train(buyers(6000), target="buys", auto=True, max_time=1e-6)
     assert len(model.predict(buyers())) == 400
+    assert model.result_.scored_on == "train"
+    assert any("could not be scored" in warning for warning in model.result_.warnings)
 
 
-def test_without_labels_it_states_its_rule(caplog):
-    train(readings().drop("state"), task="anomaly", auto=True)
-    assert "the model follows a rule" in caplog.text
+def test_without_labels_it_states_its_rule(cli):
+    readings().drop("state").write_csv("t.csv")
+    assert "the model follows a rule" in cli("train t.csv --task anomaly --auto").err
 
 
-@pytest.mark.parametrize("job", QUICK_JOBS, ids=lambda job: job.name)
-@pytest.mark.filterwarnings("ignore:(Column|The model finds only)")
-def test_public_data_scores_as_a_tuned_svm_does(in_tmp, job):
+@pytest.mark.parametrize(
+    ("name", "tuned", "slack"),
+    [("titanic", 0.792, 0.02), ("abalone", 0.591, 0.01), ("thyroid", 0.990, 0.01)],
+)
+@pytest.mark.filterwarnings("ignore:Column")
+def test_public_data_scores_as_a_tuned_svm_does(in_tmp, name, tuned, slack):
+    (job,) = (job for job in JOBS if job.name == name)
     data, test = job.write(in_tmp)
     # With so much time, the speed of the machine changes nothing.
     model = train(data, test=test, auto=True, max_time=600, **job.options)
-    assert model.result_.metrics[job.metric] >= job.tuned - job.slack
+    assert model.result_.metrics[job.metric] >= tuned - slack

@@ -65,6 +65,10 @@ def test_any_metric_is_scikit_learns_mean_over_the_folds(cli, metric):
     assert facts["baseline"].keys() == facts["metrics"].keys()
 
 
+def test_folds_of_one_row_are_scored_together():
+    assert 0.8 < train(customers(30), target="spend", cv=30).result_.metrics["r2"] < 1
+
+
 def test_held_out_rows_are_not_trained_on(cli):
     customers().write_csv("t.csv")
     facts = cli("train t.csv --target spend --holdout 0.25 --json").json

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -35,6 +35,8 @@ class Assessment:
         """Return a metric's mean over the folds, for the model and for the trivial one."""
         if name not in self._pairs:
             own, trivial = (mean_score(self.task, name, s) for s in (self.folds, self._trivial))
+            if math.isnan(own) and len(self.folds) > 1:  # As R2 is on folds of one row.
+                own, trivial = replace(self, folds=[self.answers]).pair(name)
             self._pairs[name] = own, trivial
         return self._pairs[name]
 

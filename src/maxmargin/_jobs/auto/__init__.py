@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin._caller import note, option, silenced
+from maxmargin._caller import note, option, silenced, warn
 from maxmargin._estimators.budget import TimeBudget
+from maxmargin._estimators.pipelines import final_step
 from maxmargin._jobs.auto.candidates import gamma_by_rule
 from maxmargin._jobs.auto.search import Choice, Search
 from maxmargin._jobs.folds import Split, TooFewRows, make_folds
@@ -32,6 +33,7 @@ SECONDS = 60.0
 # Up to this many rows, each fold repeats the whole search. Beyond, one fold's score is sure enough.
 _MOST_NESTED_ROWS = 5000
 _ENOUGH_SCORED = 2000
+_GAP_TO_SCORE = 0.01
 # The work of a fit on a fold, beside that of one on all the rows.
 _FOLD_WORK = 0.7
 
@@ -71,9 +73,13 @@ class Auto:
             own = TimeBudget(budget.share(0.85 if outer else 1))
             model = self._fit(choice.recipe, data, prepared, own, is_final=True)
             with silenced():
-                if is_nested:
-                    return Found(model, choice, self._nested(data, outer, budget, progress))
-                held_out = [self._held_out(choice.recipe, data, s, budget, model) for s in outer]
+                if is_nested or not outer:
+                    held_out = self._nested(data, outer, budget, progress)
+                else:
+                    held_out = self._held_out(choice.recipe, data, outer[0], budget, model)
+        if outer and not held_out:
+            mend = f"Raise {option('max_time')}" if budget.is_spent else "Add rows"
+            warn(f"The model could not be scored on rows that the search never saw. {mend}.")
         return Found(model, choice, held_out)
 
     @property
@@ -113,19 +119,22 @@ class Auto:
             own = TimeBudget(budget.share(max(1 / (len(outer) - k), 0.5)))
             try:
                 choice = self._search(data.take(split[0]), own, self._work, progress, k + 1)
-                found.append(self._held_out(choice.recipe, data, split, own))
+                found += self._held_out(choice.recipe, data, split, budget)
             except TooFewRows:
                 continue
         return found
 
     def _held_out(
         self, recipe: Recipe, data: Dataset, split: Split, budget: TimeBudget, whole: Any = None
-    ) -> Answers:
+    ) -> list[Answers]:
+        """Return one fold's answers, or none if time ran out: they would wrong the model."""
         part, own = data.take(split[0]), recipe if whole is None else without_probabilities(recipe)
         model = self._fit(own, part, self.trainer.prepare(part), budget, is_final=False)
+        if budget.is_spent and not final_step(model).duality_gap_ <= _GAP_TO_SCORE:
+            return []
         if whole is not None:
             lend_calibration(whole, model)
-        return self.trainer.answer(Predictor.of_estimator(model), data, split[1])
+        return [self.trainer.answer(Predictor.of_estimator(model), data, split[1])]
 
     def _by_rule(self, prepared: Prepared) -> Recipe:
         recipe, nu = self.recipe, self.recipe.nu or ANOMALY_SHARE

@@ -5,6 +5,7 @@ identification and hyperparameter optimization, 2016.
 """
 
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -75,6 +76,7 @@ class Search:
         self._folds = [(task.learnable(data, rows), held_out) for rows, held_out in folds][::-1]
         self._order = even_order(task.strata(data), len(data), rng)
         self._n_threads = thread_count(fixed.jobs)
+        self._speedup = math.sqrt(self._n_threads)  # One fit gains less from threads than many do.
         self._trials: dict[tuple[Recipe, int], Trial] = {}
 
     def run(self, budget: TimeBudget, work: float) -> Choice:
@@ -177,21 +179,42 @@ class Search:
         trials = list(self._trials.values())
         if not leaders:
             return Choice(self._grids[0][0].middle, trials, None)
-        best, left = _best(leaders), self._budget.share() or math.inf
+        leaders = [self._retimed(own) if own is _best(leaders) else own for own in leaders]
+        best, left = _best(leaders), self._seconds_left
         rivals = [trial for trial in trials if trial.n_rows == best.n_rows]
         in_time = [trial for trial in (*leaders, *rivals) if self._seconds_needed(trial) <= left]
         chosen = _best(in_time) if in_time else min(leaders, key=self._seconds_needed)
         too_slow = (best, self._seconds_needed(best)) if chosen.score < best.score else None
         return Choice(chosen.recipe, trials, too_slow)
 
+    def _retimed(self, trial: Trial) -> Trial:
+        """A forecast from few rows squares their overhead. Check it before ruling a model out."""
+        rows, n_rows, data = self._folds[0][0], trial.n_rows, self._data
+        while n_rows < len(rows) and self._seconds_needed(trial) > (left := self._seconds_left):
+            n_rows = min(len(rows), _GROWTH * n_rows)
+            if (forecast := trial.seconds_on(n_rows) / self._speedup) > left / 4:
+                break
+            own, started = self._thinned(rows, n_rows), time.perf_counter()
+            svm = self._trainer.estimator(without_probabilities(trial.recipe))
+            self._trainer.task.fit(
+                svm.set_params(max_time=forecast), self._features[own], data.take(own)
+            )
+            ratio = (time.perf_counter() - started) / forecast
+            trial = replace(trial, seconds=trial.seconds * ratio)
+        return trial
+
+    @property
+    def _seconds_left(self) -> float:
+        return self._budget.share() or math.inf
+
     def _seconds_needed(self, trial: Trial) -> float:
-        """For all that comes after the search. One fit gains less from threads than many do."""
-        return self._work * trial.seconds_on(len(self._data)) / math.sqrt(self._n_threads)
+        """For all that comes after the search."""
+        return self._work * trial.seconds_on(len(self._data)) / self._speedup
 
     @property
     def _seconds_free(self) -> float:
         """What is left, less what the best that could still be chosen would need."""
-        left, top = self._budget.share() or math.inf, max((n for _, n in self._trials), default=0)
+        left, top = self._seconds_left, max((n for _, n in self._trials), default=0)
         own = [
             t for t in self._trials.values() if t.n_rows == top and self._seconds_needed(t) < left
         ]
@@ -200,7 +223,7 @@ class Search:
 
     @property
     def _share_spent(self) -> float:
-        return 1 - (self._budget.share() or math.inf) / self._seconds
+        return 1 - self._seconds_left / self._seconds
 
     def _can_afford(self, leaders: Sequence[Trial], n_rows: int) -> bool:
         """Each has three paths for each fold, which take about twice its own time."""

@@ -21,8 +21,6 @@ class Job:
     file: str
     options: dict[str, Any]
     metric: str
-    tuned: float  # the score of an SVM that was tuned for this job, on the same features
-    slack: float = 0.01
 
     def write(self, folder: Path) -> tuple[Path, Path]:
         """Return the files to train on and to test on."""
@@ -38,11 +36,11 @@ class Job:
 
 _IDS = ["PassengerId", "Name", "Ticket", "Cabin"]
 JOBS = [
-    Job("bank", "bank.csv", {"target": "y", "drop": ["duration"]}, "roc_auc", 0.738),
-    Job("titanic", "titanic.csv", {"target": "Survived", "drop": _IDS}, "accuracy", 0.792, 0.02),
-    Job("abalone", "abalone.csv.xz", {"target": "rings", "task": "regress"}, "r2", 0.591),
-    Job("california", "california_housing.csv.xz", {"target": "median_house_value"}, "r2", 0.784),
-    Job("thyroid", "thyroid.svm.xz", {"task": "anomaly"}, "roc_auc", 0.990),
+    Job("bank", "bank.csv", {"target": "y", "drop": ["duration"]}, "roc_auc"),
+    Job("titanic", "titanic.csv", {"target": "Survived", "drop": _IDS}, "accuracy"),
+    Job("abalone", "abalone.csv.xz", {"target": "rings", "task": "regress"}, "r2"),
+    Job("california", "california_housing.csv.xz", {"target": "median_house_value"}, "r2"),
+    Job("thyroid", "thyroid.svm.xz", {"task": "anomaly"}, "roc_auc"),
 ]
 
 
@@ -60,9 +58,9 @@ def _run(job: Job, *more: str) -> tuple[dict[str, Any], float]:
 
 
 def run(chosen: Callable, cap: float) -> None:
-    tables.header("job", "metric", "trivial", "the default", "`--auto`", "a tuned SVM", "seconds")
+    tables.header("job", "metric", "trivial", "the default", "`--auto`", "seconds")
     for job in JOBS:
         plain, (auto, seconds) = _run(job)[0], _run(job, "--auto")
         scores = (own[job.metric] for own in (auto["baseline"], plain["metrics"], auto["metrics"]))
-        cells = (f"{score:z.3f}" for score in (*scores, job.tuned))
+        cells = (f"{score:z.3f}" for score in scores)
         tables.row(job.name, f"`{job.metric}`", *cells, f"{seconds:.0f}")

@@ -25,6 +25,11 @@ def share(value: float) -> str:
     return "-" if math.isnan(value) else f"{value:.1%}"
 
 
+def amount(value: float) -> str:
+    """Return a measurement to about four digits."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
 class Progress:
     """Shows on stderr how far `n_runs` solver runs have come: a bar, or lines for a log."""
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from maxmargin._data.codings import Column
 from maxmargin._data.roles import as_text
+from maxmargin._terminal import amount
 from maxmargin._types import Data
 
 # A number is far off if it lies beyond training's range by more than this many times that range.
@@ -64,4 +65,4 @@ def spelt(column: Column, value: float) -> str:
     """Return one of a column's numbers or dates, for a person."""
     if column["role"] == "date" and -7e5 < value < 2.9e6:  # The years that Python knows.
         return str(date(1970, 1, 1) + timedelta(days=value))
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+    return amount(value)

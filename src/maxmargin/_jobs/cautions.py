@@ -21,7 +21,8 @@ from maxmargin._jobs.tasks.base import Task
 from maxmargin._jobs.tasks.classification import Classification
 from maxmargin._jobs.tasks.regression import Regression
 from maxmargin._jobs.tasks.tagging import Tagging
-from maxmargin._jobs.wording import amount, counted
+from maxmargin._jobs.wording import counted
+from maxmargin._terminal import amount
 from maxmargin._types import Array, Floats
 
 _MOST_ROWS = 20_000  # to seek leaks in

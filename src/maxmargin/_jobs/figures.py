@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from maxmargin._jobs.wording import amount
+from maxmargin._terminal import amount
 
 
 class Metric(NamedTuple):

@@ -26,11 +26,6 @@ def spell(label: object) -> str:
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
-def amount(value: float) -> str:
-    """Return a measurement to about four digits."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
-
-
 def under(topic: str, texts: Sequence[str]) -> list[Line]:
     """Return lines that share one topic."""
     return [("" if k else topic, text) for k, text in enumerate(texts)]

@@ -11,7 +11,7 @@ from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Answers
 from maxmargin._jobs.tasks.classification import Classification
 from maxmargin._jobs.threshold import curve
-from maxmargin._jobs.wording import amount
+from maxmargin._terminal import amount
 from maxmargin._types import Array, Floats
 from maxmargin.plot import _style
 

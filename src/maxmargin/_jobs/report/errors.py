@@ -12,7 +12,7 @@ from maxmargin._jobs.findings import Findings
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Answers
 from maxmargin._jobs.tasks.classification import Classification
-from maxmargin._jobs.wording import amount
+from maxmargin._terminal import amount
 from maxmargin._types import Array
 
 _N_ROWS, _CELLS_SHOWN, _CELL_LENGTH = 15, 6, 80

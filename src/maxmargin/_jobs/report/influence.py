@@ -13,7 +13,7 @@ from maxmargin._jobs.explain import Explainer, can_explain
 from maxmargin._jobs.findings import Findings
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.classification import Classification
-from maxmargin._jobs.wording import amount
+from maxmargin._terminal import amount
 from maxmargin._types import Array, Data, Floats
 
 _MOST_ROWS, _MOST_COLUMNS = 500, 12

@@ -12,8 +12,9 @@ from maxmargin._jobs.report.influence import Influence
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.classification import Classification
 from maxmargin._jobs.tasks.regression import Regression
-from maxmargin._jobs.wording import amount, counted, quoted
+from maxmargin._jobs.wording import counted, quoted
 from maxmargin._model.scorers import KernelScorer
+from maxmargin._terminal import amount
 
 _FEW_ROWS = 100
 

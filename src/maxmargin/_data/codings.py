@@ -85,7 +85,7 @@ class Numbers:
     """Gaps get the median. Then the mean is taken off, and the result divided by the spread."""
 
     def tally(self, column: Column, values: pl.Series) -> _Spread:
-        numbers = np.sort(self._read(column, values).drop_nulls().to_numpy())
+        numbers = np.sort(numbers_of(column, values).drop_nulls().to_numpy())
         ends = np.flatnonzero(np.diff(numbers, append=np.inf))
         mean, variance = (numbers.mean(), numbers.var()) if len(numbers) else (0.0, 0.0)
         return _Spread.of(len(values) - len(numbers), mean, variance, numbers[ends], ends + 1)
@@ -111,7 +111,7 @@ class Numbers:
         return column | {"n_missing": n_missing, "range": ends}
 
     def encode(self, column: Column, values: pl.Series) -> Floats:
-        numbers = self._read(column, values).fill_null(column["fill"]).to_numpy()
+        numbers = numbers_of(column, values).fill_null(column["fill"]).to_numpy()
         return ((numbers - column["shift"]) / column["divisor"])[:, None]
 
     def features(self, column: Column) -> list[str]:
@@ -127,10 +127,10 @@ class Numbers:
         parts += [f"{column['n_missing']:,} missing set to the median"] * bool(column["n_missing"])
         return ", ".join(parts)
 
-    def _read(self, column: Column, values: pl.Series) -> pl.Series:
-        return (
-            as_days(values, column["day_first"]) if column["role"] == "date" else as_numbers(values)
-        )
+
+def numbers_of(column: Column, values: pl.Series) -> pl.Series:
+    """Return a column of numbers as floats, and one of dates as days."""
+    return as_days(values, column["day_first"]) if column["role"] == "date" else as_numbers(values)
 
 
 class Categories:

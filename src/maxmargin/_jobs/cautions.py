@@ -8,9 +8,9 @@ import polars as pl
 
 from maxmargin._caller import option, warn
 from maxmargin._data.cells import category_keys
-from maxmargin._data.codings import Column
+from maxmargin._data.codings import Column, numbers_of
 from maxmargin._data.columns import used, values_of
-from maxmargin._data.roles import as_days, as_numbers, as_text
+from maxmargin._data.roles import as_numbers, as_text
 from maxmargin._estimators.neglect import warn_of_constant, warn_of_misses
 from maxmargin._jobs.assessment import Assessment
 from maxmargin._jobs.figures import figure
@@ -159,5 +159,4 @@ def _sort_keys(column: Column, values: pl.Series) -> Floats:
     """Gaps sort together, since they too may give the target away."""
     if column["role"] == "category":
         return category_keys(as_text(values)).rank("dense").fill_null(0).to_numpy().astype(float)
-    is_date = column["role"] == "date"
-    return (as_days(values, column["day_first"]) if is_date else as_numbers(values)).to_numpy()
+    return numbers_of(column, values).to_numpy()

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from maxmargin._data.codings import CODINGS, Column
+from maxmargin._data.codings import CODINGS, Column, numbers_of
 from maxmargin._data.columns import used, values_of
-from maxmargin._data.roles import as_days, as_numbers
 from maxmargin._data.surprises import spelt
 from maxmargin._jobs.explain import Explainer, can_explain
 from maxmargin._jobs.findings import Findings
@@ -70,9 +69,7 @@ def _values(column: Column, X: Data, position: int) -> Array | None:
     if column["role"] == "category":
         features = CODINGS["category"].encode(column, cells)
         return (features @ np.arange(1, features.shape[1] + 1)).astype(int) - 1
-    if column["role"] == "date":
-        return as_days(cells, column["day_first"]).to_numpy()
-    return as_numbers(cells).to_numpy() if column["role"] == "number" else None
+    return None if column["role"] == "text" else numbers_of(column, cells).to_numpy()
 
 
 def _effect(findings: Findings, column: Column, values: Array, parts: Floats) -> str:

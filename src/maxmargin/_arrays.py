@@ -57,6 +57,10 @@ def require_finite(X: Any, first_row: int = 0) -> None:
         raise ValueError(f"X holds {value:g} at {where}, which overflows. Scale the features.")
 
 
+def as_dense(X: Any) -> Any:
+    return X.toarray() if scipy.sparse.issparse(X) else X
+
+
 def as_csr(X: Any) -> Any:
     """SciPy's own conversion looks for non-zeros among floats, which is several times as slow."""
     if scipy.sparse.issparse(X):

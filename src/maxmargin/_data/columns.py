@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse
 
+from maxmargin._arrays import as_dense
 from maxmargin._data.codings import CODINGS, Column
 from maxmargin._data.layout import name_key, positional_names
 from maxmargin._data.roles import as_frame
@@ -75,5 +76,5 @@ def _joined(columns: Sequence[Column], blocks: Sequence[Data]) -> Data:
     width = sum(block.shape[1] for block in blocks)
     has_text = any(column["role"] == "text" for column in columns)
     if width <= _DENSE_UP_TO or (width <= 2 * len(blocks) and not has_text):
-        return np.hstack([b.toarray() if scipy.sparse.issparse(b) else b for b in blocks])
+        return np.hstack([as_dense(b) for b in blocks])
     return scipy.sparse.hstack(list(map(scipy.sparse.csr_array, blocks)), format="csr")

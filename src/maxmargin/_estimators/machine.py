@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.base import BaseEstimator
 
-from maxmargin._arrays import require_finite
+from maxmargin._arrays import as_dense, require_finite
 from maxmargin._caller import warn
 from maxmargin._dask import is_dask
 from maxmargin._estimators.attributes import Fitted
@@ -129,7 +129,7 @@ class SupportVectorMachine(CertifiedEstimator):
             return None
         intercept, coef = np.atleast_1d(self.intercept_), getattr(self, "coef_", None)
         if coef is not None:
-            coef = np.atleast_2d(coef.toarray() if scipy.sparse.issparse(coef) else coef).T
+            coef = np.atleast_2d(as_dense(coef)).T
         rows, dual_coef = np.empty(0, np.intp), np.empty((0, len(intercept)))
         if self.__model__ and isinstance(support := self.__model__.scorer.support, Support):
             rows, dual_coef = support.rows, support.by_output().T

@@ -10,9 +10,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import scipy.sparse
 from scipy.linalg import lapack
 
+from maxmargin._arrays import as_dense
 from maxmargin._fitting.linear_data import LinearData
 from maxmargin._fitting.run import Run
 from maxmargin._kernels import Kernel
@@ -64,7 +64,7 @@ def _work(n_rows: int, width: int) -> float:
 
 
 def _expanded(formula: Formula, X: Data, rows: Array) -> Floats:
-    taken = X[rows].toarray() if scipy.sparse.issparse(X) else X[rows]
+    taken = as_dense(X[rows])
     return monomials(formula, taken.astype(np.float64))
 
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 try:
     from onnx import TensorProto, helper, numpy_helper
@@ -13,6 +12,7 @@ except ImportError:
     ) from None
 
 import maxmargin
+from maxmargin._arrays import as_dense
 from maxmargin._data.cells import MISSING
 from maxmargin._data.codings import Column
 from maxmargin._data.encoder import TableEncoder, used_columns
@@ -179,7 +179,7 @@ def _outputs(graph: _Graph, parts: Parts, X: str) -> str:
         parts.refuse(
             "over 2 GB of dense weights or vectors", "Export to libsvm, which keeps them sparse"
         )
-    points = points.toarray() if scipy.sparse.issparse(points) else points
+    points = as_dense(points)
     if not len(points):  # With no support vectors, the model is constant.
         points = np.zeros((len(scorer.intercept), parts.n_features))
         return graph("Add", graph("MatMul", X, points.T), scorer.intercept)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
-import scipy.sparse
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
+from maxmargin._arrays import as_dense
 from maxmargin._data.encoder import TableEncoder, columns_of
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.parameters import is_calibrated
@@ -88,7 +88,7 @@ class Parts:
         """Return a linear model's weights and intercepts on features that are not scaled."""
         assert isinstance(self.model.scorer, LinearScorer)
         coef, intercept = self.model.scorer.coef, self.model.scorer.intercept
-        coef = coef.toarray() if scipy.sparse.issparse(coef) else coef
+        coef = as_dense(coef)
         if self.preparation is None:
             return coef, intercept
         shift, divisor = self.scaling()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from maxmargin._arrays import require_finite
+from maxmargin._arrays import as_dense, require_finite
 from maxmargin._data.codings import Column
 from maxmargin._data.columns import encode
 from maxmargin._data.surprises import Surprise
@@ -130,7 +130,7 @@ def _scaled(scaler: Stored, X: Data) -> Data:
     """Do what scikit-learn's MaxAbsScaler or StandardScaler does, to the last bit."""
     require_finite(X)
     if scaler.parameters.get("with_mean"):
-        X = (X.toarray() if scipy.sparse.issparse(X) else X) - scaler.state["mean_"]
+        X = as_dense(X) - scaler.state["mean_"]
     if (scale := scaler.state["scale_"]) is None:
         return X
     limit = 1 if scaler.parameters.get("clip") else np.inf

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 from scipy.spatial.distance import cdist
 
-from maxmargin._arrays import as_csr
+from maxmargin._arrays import as_csr, as_dense
 from maxmargin._compiled import kernel as compiled
 from maxmargin._compiled import lanes
 from maxmargin._compiled.rows import Rows, gather, sparse_products
@@ -177,7 +177,7 @@ class Builtin(KernelMatrix):
         if scipy.sparse.issparse(sides[0]):
             in_use = np.union1d(sides[0].indices, sides[1].indices)
             sides = [side[:, in_use] for side in sides]
-        first, second = (side.toarray() if scipy.sparse.issparse(side) else side for side in sides)
+        first, second = (as_dense(side) for side in sides)
         return np.exp(-self._formula.gamma * cdist(first, second, "sqeuclidean"))
 
     def _in_extended_precision(self, rows: Indices, columns: Indices) -> Array:
@@ -186,7 +186,7 @@ class Builtin(KernelMatrix):
             self._right.take(columns, np.longdouble),
         )
         products, formula = first @ second.T, self._formula
-        products = products.toarray() if scipy.sparse.issparse(products) else products
+        products = as_dense(products)
         if formula.name == "rbf":
             squares = np.add.outer((first * first).sum(axis=1), (second * second).sum(axis=1))
             return np.exp(formula.gamma * (2 * products - squares))

@@ -7,6 +7,7 @@ calls, since it would miss a change that the user makes to `support_vectors_` in
 import numpy as np
 import scipy.sparse
 
+from maxmargin._arrays import as_dense
 from maxmargin._kernels.formula import Formula
 from maxmargin._types import Data, Floats
 
@@ -28,7 +29,7 @@ def direct_block(formula: Formula, X: Data, vectors: Data, is_cold: bool) -> Flo
         is_few |= n_rows * vectors.size <= _MOST_COLD_WORK
     if not is_few or width != vectors.shape[1] or width > vectors.size:
         return None
-    rows = (X.toarray() if scipy.sparse.issparse(X) else X).astype(np.float64, copy=False)
+    rows = as_dense(X).astype(np.float64, copy=False)
     if formula.name != "rbf":
         bases = formula.gamma * (vectors @ rows.T).T + formula.coef0
         if formula.name == "sigmoid":

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse
 
+from maxmargin._arrays import as_dense
 from maxmargin._kernels.matrix import KernelMatrix
 from maxmargin._types import Array, Data, Floats, Indices
 
@@ -89,6 +89,4 @@ def _is_nearly_definite(block: Floats, entry_error: float) -> bool:
 
 
 def _as_array(values: Data, dtype: Any) -> Array:
-    return np.require(
-        values.toarray() if scipy.sparse.issparse(values) else values, dtype, ["C", "W", "E"]
-    )
+    return np.require(as_dense(values), dtype, ["C", "W", "E"])

@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse
 from scipy.special import erf
 
+from maxmargin._arrays import as_dense
 from maxmargin._kernels import Kernel
 from maxmargin._model.scorers import KernelScorer, Scorer
 from maxmargin._types import Array, Data, Floats
@@ -24,9 +25,9 @@ def feature_parts(
     What is explained for it is the sum of the outputs, each times its entry in a row of `mixes`.
     """
     if not isinstance(scorer, KernelScorer):
-        return steps * _dense(mixes @ scorer.coef[:, columns])
+        return steps * as_dense(mixes @ scorer.coef[:, columns])
     vectors, kernel = scorer.support.vectors, scorer.kernel
-    coefs = _dense(mixes @ scorer.support.by_output())
+    coefs = as_dense(mixes @ scorer.support.by_output())
     if kernel.function == "rbf":
         return _rbf_parts(kernel.gamma, vectors, coefs, reference, columns, steps)
     own = vectors[:, columns]
@@ -71,7 +72,3 @@ def _rbf_parts(
     parts = directions * (areas @ own - areas.sum(axis=1, keepdims=True) * origin)
     parts *= root * math.sqrt(math.pi)
     return parts + directions**2 * (change - parts.sum(axis=1, keepdims=True))
-
-
-def _dense(matrix: Data) -> Floats:
-    return matrix.toarray() if scipy.sparse.issparse(matrix) else np.asarray(matrix)

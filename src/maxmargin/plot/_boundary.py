@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 from sklearn.decomposition import PCA
 
+from maxmargin._arrays import as_dense
 from maxmargin._data.encoder import used_columns
 from maxmargin._estimators.machine import outputs_of
 from maxmargin._estimators.pipelines import preparation_of
@@ -107,9 +107,7 @@ def _plane(view: View, rows: Array) -> _Plane:
     svm, features, outputs = view.svm, view.features[rows], view.outputs[rows]
     kernel = getattr(svm, "kernel", "linear")
     if features.ndim == 2 and features.shape[1] == 2 and kernel != "precomputed":
-        return _feature_plane(
-            view, features.toarray() if scipy.sparse.issparse(features) else features
-        )
+        return _feature_plane(view, as_dense(features))
     if outputs.shape[1] == 1:
         label = f"score (positive for {view.class_names[1]})"
         points = np.column_stack([outputs, _spread_beside(features, outputs[:, 0])])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
+from maxmargin._arrays import as_dense
 from maxmargin._data.codings import CODINGS, Column, numbers_of
 from maxmargin._data.columns import used, values_of
 from maxmargin._data.surprises import spelt
@@ -64,7 +65,7 @@ def level_means(values: Array, parts: Floats) -> tuple[Array, Floats]:
 def _values(column: Column, X: Data, position: int) -> Array | None:
     if "name" not in column:
         own = X[:, [position]]
-        return (own.toarray() if scipy.sparse.issparse(own) else own)[:, 0]
+        return as_dense(own)[:, 0]
     cells = values_of(X, column)
     if column["role"] == "category":
         features = CODINGS["category"].encode(column, cells)

@@ -19,6 +19,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
+from maxmargin._arrays import as_dense
 from maxmargin._problems.dual import Dual
 from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.linear.workspace import Workspace
@@ -53,7 +54,7 @@ class InteriorPoint:
         groups = np.zeros((len(dual), len(dual.groups) * objective.has_intercept))
         for g in range(groups.shape[1]):
             groups[dual.groups[g], g] = 1.0
-        X = X.toarray() if scipy.sparse.issparse(X) else X
+        X = as_dense(X)
         self._A = dual.signs[:, None] * np.hstack([X, groups])
         size = self._A.shape[1]
         self._penalties = objective.penalties()[:size]

@@ -24,7 +24,7 @@ def check_fit(model: Model, X: Data, targets: Targets, n_jobs: int | None) -> No
         return
     labels, codes, is_live = head.classes.tolist(), targets.values, targets.weights > 0
     totals, sizes = (np.bincount(codes, own, len(labels)) for own in (targets.weights, is_live))
-    is_rare = (totals < totals.max() / 2) & (sizes >= _FEWEST_ROWS)
+    is_rare = are_rare(totals) & (sizes >= _FEWEST_ROWS)
 
     def answers(groups: Iterable[Array], most: int) -> tuple[Array, Array]:
         rows = np.concatenate([own[:: -(-len(own) // most)] for own in groups])
@@ -40,7 +40,7 @@ def check_fit(model: Model, X: Data, targets: Targets, n_jobs: int | None) -> No
         if not np.ptp(answers([everyone], _GLANCE)[1]):
             predicted = answers([everyone], len(everyone))[1]
             if not np.ptp(predicted):
-                warn_of_constant(labels[predicted[0]], "training rows", is_rare.any())
+                warn_of_constant(labels[predicted[0]], "training rows", bool(is_rare.any()))
                 return
     if len(suspects := np.flatnonzero(is_rare & (2 * support.counts > sizes))):
         checked, found = tally(suspects, _GLANCE)
@@ -49,6 +49,11 @@ def check_fit(model: Model, X: Data, targets: Targets, n_jobs: int | None) -> No
         is_sample = bool(sizes[suspects].max() > _MOST_CHECKED)
         rows = "training rows" + " that were checked" * is_sample
         warn_of_misses(labels, *tally(suspects, _MOST_CHECKED), rows, needs_weights=True)
+
+
+def are_rare(sizes: Array) -> Array:
+    """Mark the classes that are under half the size of the largest."""
+    return 2 * sizes < sizes.max()
 
 
 def warn_of_constant(label: object, rows: str, needs_weights: bool) -> None:

@@ -11,7 +11,7 @@ from maxmargin._data.cells import category_keys
 from maxmargin._data.codings import Column, numbers_of
 from maxmargin._data.columns import used, values_of
 from maxmargin._data.roles import as_numbers, as_text
-from maxmargin._estimators.neglect import warn_of_constant, warn_of_misses
+from maxmargin._estimators.neglect import are_rare, warn_of_constant, warn_of_misses
 from maxmargin._jobs.assessment import Assessment
 from maxmargin._jobs.figures import figure
 from maxmargin._jobs.inputs.dataset import Dataset
@@ -60,7 +60,7 @@ def check_answers(assessment: Assessment, model: Predictor, trained: Array | Non
         facts = task.class_facts(answers)
         sizes, found = facts["support"], facts["confusion_matrix"].diagonal()
         if not np.ptp(answers.predicted):
-            is_uneven = bool(_rare(sizes if trained is None else trained).any())
+            is_uneven = bool(are_rare(sizes if trained is None else trained).any())
             warn_of_constant(
                 task.names[answers.predicted[0]], rows, is_uneven and _is_unweighted(model)
             )
@@ -83,12 +83,8 @@ def check_misses(
     """Say whether there was a warning."""
     if isinstance(task, Tagging) or model.model.head.threshold:  # No mend, or as was asked.
         return False
-    needs_weights = _is_unweighted(model) and _rare(sizes)[2 * found < sizes].any()
+    needs_weights = _is_unweighted(model) and are_rare(sizes)[2 * found < sizes].any()
     return warn_of_misses(task.names.tolist(), sizes, found, rows, bool(needs_weights))
-
-
-def _rare(sizes: Array) -> Array:
-    return 2 * sizes < sizes.max()
 
 
 def _is_unweighted(model: Predictor) -> bool:

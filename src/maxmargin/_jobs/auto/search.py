@@ -59,7 +59,7 @@ class Search:
         self, trainer: Trainer, fixed: Recipe, metric: str, data: Dataset, folds: Sequence[Split],
         report: Callable[[float, str], None],
     ) -> None:  # fmt: skip
-        self._trainer, self._fixed, self._data, self._report = trainer, fixed, data, report
+        self._trainer, self._data, self._report = trainer, data, report
         task, rng = trainer.task, np.random.default_rng(fixed.seed or 0)
         # The encoder never sees the target, so one serves all of a search's folds.
         prepared = trainer.prepare(data)

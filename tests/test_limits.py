@@ -17,15 +17,20 @@ from sklearn.metrics.pairwise import pairwise_kernels
 import maxmargin
 from maxmargin import SGDSVC, SVC, LinearSVC, StructuredSVM, _limits, read_svmlight, read_table
 from maxmargin._data.conll import read_conll
-from maxmargin._data.table import Dialect
-from maxmargin._data.table_stream import stream_table
+from maxmargin._data.dialect import Dialect, Habits
+from maxmargin._data.table import read_blocks
 from maxmargin._estimators import machine
 from maxmargin._fitting import inputs
 from maxmargin._fitting import kernel as kernel_fitting
 from maxmargin.structures import Multiclass
 from tests.samples import noisy
 
-READERS = [read_svmlight, read_table, read_conll, lambda path: list(stream_table(path, Dialect()))]
+READERS = [
+    read_svmlight,
+    read_table,
+    read_conll,
+    lambda path: list(read_blocks(path, Dialect(), Habits())),
+]
 LIMITS = [value for value in vars(_limits).values() if isinstance(value, _limits.Limit)]
 
 

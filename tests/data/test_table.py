@@ -151,7 +151,6 @@ def test_quotes_in_tab_separated_prose_are_text(read):
         (CLEAN.replace("51.6,", ""), "line 3: this row has 3 cells"),
         ("x,y\n7,5,a\n2,25,b\n7,75,a\n", "line 1: this row has 2 cells, but most have 3"),
         (CLEAN.replace("Bern", '"Bern, BE'), "line 3: a quote opens"),
-        (CLEAN.replace("people", "area"), 'line 1: two columns are named "area"'),
         ("x;y\n1,5;a\n2.5;b\n3,5;a\n", 'line 3: column "x" holds "2.5".*`decimal'),
         ("x,7,3\n1,2,3\n4,5,6\n", "line 1: .*`header=True` or `header=False`"),
         (CLEAN.replace("Bern", "Be\0rn"), "line 3: .*not a text file"),

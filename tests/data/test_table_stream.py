@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from maxmargin._data.table import Dialect, open_table
-from maxmargin._data.table_stream import stream_table
+from maxmargin._data.dialect import Dialect, Habits
+from maxmargin._data.table import read_blocks
 
 ROWS = [f'{k};{k % 7},5;"a ""b""\n{k % 3}";é{k % 2}' for k in range(300)]
 TEXT = "\n".join(["A title", "", "n;size;note;kind", *ROWS]) + "\n"
@@ -14,8 +14,12 @@ TEXT = "\n".join(["A title", "", "n;size;note;kind", *ROWS]) + "\n"
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("maxmargin._data.table_stream._BLOCK_BYTES", 1501)
-    monkeypatch.setattr("maxmargin._data.table_stream._BLOCK_CELLS", 100)
+    monkeypatch.setattr("maxmargin._data.table._BLOCK_CHARACTERS", 1501)
+    monkeypatch.setattr("maxmargin._data.table._BLOCK_CELLS", 100)
+
+
+def blocks_of(path, whole=False):
+    return list(read_blocks(path, Dialect(), Habits(), whole))
 
 
 def parquet(path):
@@ -37,7 +41,7 @@ def parquet(path):
 )
 def test_blocks_add_up_to_the_whole_table(tmp_path, content):
     (path := tmp_path / "table").write_bytes(content(path))
-    blocks, whole = list(stream_table(path, Dialect())), open_table(path, Dialect())
+    blocks, whole = blocks_of(path), *blocks_of(path, whole=True)
     assert len(blocks) > 2
     assert len(whole.frame) == 300
     assert_frame_equal(pl.concat([block.frame for block in blocks]), whole.frame)
@@ -48,15 +52,15 @@ def test_blocks_add_up_to_the_whole_table(tmp_path, content):
 def test_a_fault_in_a_later_block_has_the_files_own_line(tmp_path):
     (path := tmp_path / "table").write_text(TEXT.replace("\n250;", "\n250;1;"), encoding="utf-8")
     with pytest.raises(ValueError, match="line 504: this row has 5 cells"):
-        list(stream_table(path, Dialect()))
+        blocks_of(path)
 
 
 def test_a_stray_quote_does_not_move_the_cuts_into_cells(tmp_path):
     (path := tmp_path / "table").write_text(TEXT.replace("é1", '5" nail', 1), encoding="utf-8")
-    assert sum(len(block.frame) for block in stream_table(path, Dialect())) == 300
+    assert sum(len(block.frame) for block in blocks_of(path)) == 300
 
 
 def test_a_decimal_mark_that_was_assumed_cannot_change_in_a_later_block(tmp_path):
     (path := tmp_path / "table").write_text("a\tb\n" + "1.234\tx\n" * 500 + "12,5\ty\n")
     with pytest.raises(ValueError, match=r"line 502.*`decimal"):
-        list(stream_table(path, Dialect()))
+        blocks_of(path)

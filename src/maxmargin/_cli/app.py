@@ -43,6 +43,13 @@ Header = Annotated[
     bool | None, _flag("Reading", "The first row names the columns.", "--header/--no-header")
 ]
 Sheet = Annotated[str | None, _flag("Reading", "The workbook's sheet.", metavar="NAME|N")]
+Missing = Annotated[
+    list[str] | None,
+    _flag("Reading", "Means no value. May be repeated. With '', NA is a value.", metavar="TEXT"),
+]
+SkipRows = Annotated[
+    int | None, _flag("Reading", "The number of lines above the table.", min=0, metavar="N")
+]
 Report = Annotated[
     Path | None, _flag("Results", "Write a report with pictures.", metavar="FILE.html")
 ]
@@ -112,6 +119,8 @@ def train(
     encoding: Encoding = None,
     header: Header = None,
     sheet: Sheet = None,
+    missing: Missing = None,
+    skip_rows: SkipRows = None,
     max_features: MaxFeatures = None,
     C: Annotated[float | None, _flag("Model", "The weight of the loss (default 1).", "-C")] = None,
     hard_margin: Annotated[bool, _flag(
@@ -199,6 +208,8 @@ def predict(
     encoding: Encoding = None,
     header: Header = None,
     sheet: Sheet = None,
+    missing: Missing = None,
+    skip_rows: SkipRows = None,
     max_features: MaxFeatures = None,
 ) -> None:
     """Write a prediction for each row."""
@@ -222,6 +233,8 @@ def evaluate(
     encoding: Encoding = None,
     header: Header = None,
     sheet: Sheet = None,
+    missing: Missing = None,
+    skip_rows: SkipRows = None,
     max_features: MaxFeatures = None,
 ) -> None:
     """Score a model on labelled rows."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from maxmargin._caller import option
-from maxmargin._data import decoding
+from maxmargin._data.decoding import decode
 from maxmargin._data.unpacking import read_bytes
 from maxmargin._types import PathLike
 from maxmargin.errors import _DataError
@@ -46,7 +46,7 @@ def read_conll(
 
 
 def read_sentences(path: PathLike, encoding: str | None = None) -> Sentences:
-    text = decoding.decode(path, read_bytes(path), encoding)[0]
+    text = decode(path, read_bytes(path), encoding)[0]
     sentences = list(_sentences(text))
     rows = [row for sentence in sentences for row in sentence]
     if not rows:

@@ -1,107 +1,99 @@
-"""Turns a text file's bytes into text, whatever it was saved as."""
+"""The one place where bytes become text."""
 
 import codecs
+import io
 import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, TextIO
 
-from charset_normalizer import from_bytes
+import chardet
 
 from maxmargin._caller import option
 from maxmargin._types import PathLike
 from maxmargin.errors import _DataError
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_SAMPLE_BYTES = 200_000
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# A table has few distinct words. With Hebrew or Thai on this list, `é` and `°C` are taken for them.
+_LEGACY = (
+    "cp1252", "cp1251", "cp1253", "cp1254", "cp1256", "koi8-r", "cp932", "euc-jp", "cp949",
+    "gb18030", "big5",
+)  # fmt: skip
 # Byte-order marks of joined files, and what comes along unseen when text is pasted from the web.
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u202a-\u202e\u2060]")
-_WESTERN = re.compile(
-    r"[À-ÿŒœŠšŽžŸ€£¥°µ²³±§©®·«»¿¡ºª½¼¾…\u2013\u2014\u2018\u2019“”„•™\xa0\xad\xb4]"
-)
+_FOREIGN_WORD = re.compile(r"\w{0,12}[^\0-\x7f]\w{0,12}")
+
+# A decoder knows no line numbers, so it leaves a mark for `text_blocks` to find.
+codecs.register_error("maxmargin.nul", lambda error: ("\0", error.end))
 
 
-def decode(path: PathLike, content: bytes, encoding: str | None) -> tuple[str, str]:
-    """Return the text with line feeds for line ends, and the encoding that was used."""
-    encoding = encoding or _detect(path, content)
+def open_text(
+    chunks: Iterator[bytes], encoding: str | None = None, likely: str | None = None
+) -> TextIO:
+    """The first chunk decides the encoding: Unicode, or else `likely` if that is given."""
+    head = next(chunks, b"")
+    encoding = (
+        encoding
+        or chardet.detect(
+            head,
+            max_bytes=len(head) + 1,
+            include_encodings=[*_UNICODE, *([likely] if likely else _LEGACY)],
+            no_match_encoding=likely or "cp1252",
+            compat_names=False,
+        )["encoding"]
+    )
+    stream = io.BufferedReader(_Stream(chain([head], chunks)), 2**20)
     try:
-        text = content.decode(encoding)
+        return io.TextIOWrapper(
+            stream, "utf-8" if encoding in (None, "ascii") else encoding, "maxmargin.nul"
+        )
     except LookupError:
         raise ValueError(
             f"{encoding!r} is not an encoding. Try utf-8, cp1252 or gb18030."
         ) from None
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        problem = f"this line is not valid {encoding}. Name its encoding with {option('encoding')}."
-        raise _DataError(path, line, problem) from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        problem = (
-            "there is a NUL byte here, so this is not a text file, or a damaged one. "
-            "Save it again as text, or a table as xlsx or Parquet."
-        )
-        raise _DataError(path, line, problem)
-    if not text.isascii():
-        text = _INVISIBLE.sub("", text)
-    if "\r" in text:
-        text = re.sub("\r+\n|\r", "\n", text)
-    return text.rstrip("\x1a"), encoding
 
 
-def _detect(path: PathLike, content: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if content.startswith(mark):
-            return encoding
-    head = content[:2000]
-    if head.count(0) > len(head) / 8:
-        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    if content.startswith(codecs.BOM_UTF8) or b"\0" in head or _looks_utf8(content):
-        return "utf-8"
-    sample = b"\n".join(line for line in content.splitlines() if not line.isascii())
-    if len(sample) > _SAMPLE_BYTES:
-        sample = sample[: sample.rfind(b"\n", 0, _SAMPLE_BYTES)]
-    # General detectors need more text than a table's few distinct words, so the two commonest
-    # cases are told by their own signs first.
-    if _looks_western(sample):
-        return "cp1252"
-    if _looks_chinese(sample):
-        return "gb18030"
-    best = from_bytes(sample).best()
-    if best is None:
-        problem = f"the text's encoding can't be told. Name it with {option('encoding')}."
-        raise _DataError(path, None, problem)
-    return best.encoding
+def text_blocks(path: PathLike, text: TextIO, size: int = -1) -> Iterator[tuple[int, str]]:
+    """Yield blocks of whole lines, each with the number of its first line."""
+    line = 1
+    while block := text.read(size) + text.readline():
+        if "\0" in block:
+            problem = (
+                f"this line is not valid {text.encoding}. If the file has another encoding, name "
+                f"it with {option('encoding')}. Otherwise it is damaged, or not a text file."
+            )
+            raise _DataError(path, line + block.count("\n", 0, block.index("\0")), problem)
+        yield line, (block if block.isascii() else _INVISIBLE.sub("", block)).rstrip("\x1a")
+        line += block.count("\n")
 
 
-def _looks_utf8(content: bytes) -> bool:
-    """A few bad bytes among good ones are damage, which `decode` reports by line."""
-    if content.isascii():
+def decode(path: PathLike, content: bytes, encoding: str | None = None) -> tuple[str, list[str]]:
+    """Return a whole file as text, and notes on its encoding."""
+    text = open_text(iter([content]), encoding)
+    whole = "".join(block for _, block in text_blocks(path, text))
+    return whole, [] if encoding else encoding_notes(path, text.encoding, whole)
+
+
+def encoding_notes(path: PathLike, encoding: str, text: str) -> list[str]:
+    """Code pages can't be told apart for sure, so show a word that a person can check."""
+    if encoding.startswith("utf") or not (first := re.search(r"[^\0-\x7f]", text)):
+        return []
+    word: Any = _FOREIGN_WORD.search(text, max(0, first.start() - 12))
+    return [
+        f'{path} is read as {encoding}, which gives "{word[0]}". If that looks wrong, name the '
+        f"encoding, as in {option('encoding', 'cp1250')}."
+    ]
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._chunk = chunks, io.BytesIO()
+
+    def readable(self) -> bool:
         return True
-    text = content.decode(errors="replace")
-    n_damaged = text.count("\ufffd") - content.count("\ufffd".encode())
-    n_beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    return n_beyond_ascii > 5 * n_damaged
 
-
-def _looks_western(sample: bytes) -> bool:
-    """Accents come singly among ASCII letters, whereas other scripts fill whole words."""
-    runs = re.findall(rb"[\x80-\xff]+", sample)
-    text = b"".join(runs).decode("cp1252", errors="replace")
-    n_lone = sum(len(run) == 1 for run in runs)
-    n_in_words = len(re.findall(rb"[a-zA-Z][\x80-\xff]{2}(?![\x80-\xff])", sample))
-    return n_lone + n_in_words > 0.7 * len(runs) and len(_WESTERN.findall(text)) > 0.95 * len(text)
-
-
-def _looks_chinese(sample: bytes) -> bool:
-    """Chinese text is nearly all in GB2312's first level, which other scripts' bytes often miss."""
-    try:
-        characters = [c.encode("gb18030") for c in set(sample.decode("gb18030")) if not c.isascii()]
-    except UnicodeDecodeError:
-        return False
-    n_common = sum(
-        c[-1] >= 0xA1 and (0xB0 <= c[0] <= 0xD7 or c[0] in b"\xa1\xa3") for c in characters
-    )
-    is_korean = len(characters) > 15 and all(c[0] <= 0xC8 for c in characters)
-    return n_common > 0.75 * len(characters) and not is_korean
+    def readinto(self, buffer: Any) -> int:
+        if count := self._chunk.readinto(buffer):
+            return count
+        self._chunk = io.BytesIO(next(self._chunks, b""))
+        return self._chunk.readinto(buffer)

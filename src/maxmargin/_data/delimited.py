@@ -1,131 +1,133 @@
-"""Cuts delimited text into a grid of cells, and finds the separator."""
+"""Cuts delimited text into cells. CleverCSV tells how it is punctuated."""
 
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 
+import numpy as np
 import polars as pl
 
+from maxmargin._data.grid import Grid
 from maxmargin._types import Array, PathLike
 from maxmargin.errors import _DataError
 
-# In order of preference: a comma is the likeliest to be part of a cell.
-_SEPARATORS = ("\t", ";", "|", ",")
+_SEPARATORS = ",;\t|"
 _SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", ", ": ","}
-_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 300, 1_000_000
-_HINT = re.compile(r'"?sep=(.)"?[,;]*\n', re.IGNORECASE)
-_QUOTED = r'^"(?:[^"]|"")*"$'
+_SAMPLE = re.compile(r"(?s)(?:[^\n]*\n){0,4}.{0,30000}[^\n]*")
+_HINT = re.compile(r'"?sep=(.)"?[,;]*(?=\n)', re.IGNORECASE)  # Excel's way to name the separator.
+# One column of names has spaces too.
+_SPACED_VALUES = re.compile(r'[\d"] +[-+."]?\d|" +"')
 
 
 @dataclass(frozen=True)
-class Grid:
-    """Every row of a file that isn't blank, as text. Short rows are padded with nulls."""
-
-    cells: pl.DataFrame
-    lines: Array
-    separator: str = ""
-    is_part: bool = False  # of a file whose earlier rows have been read already
+class Punctuation:
+    separator: str
+    quote: str = '"'
+    has_escapes: bool = False  # a quote inside a cell follows a backslash
 
 
-def split(path: PathLike, text: str, separator: str | None) -> Grid:
-    if hint := _HINT.match(text):  # Excel's own way to name the separator.
-        text, separator = text[hint.end() - 1 :], separator or hint[1]
-    separator = _SEPARATOR_NAMES.get(separator, separator) if separator else _find_separator(text)
-    if len(separator) != 1:
+def sniff(
+    text: str, separator: str | None, usual: str | None, names: Collection[str]
+) -> tuple[Punctuation, str]:
+    """Also return the text without Excel's hint. A model knows the `usual` separator of `names`."""
+    if hint := _HINT.match(text):
+        text, separator = text[hint.end() :], separator or hint[1]
+    separator = _SEPARATOR_NAMES.get(separator or "", separator)
+    if separator and len(separator) != 1:
         raise ValueError(f"The separator must be one character, or 'tab', not {separator!r}.")
-    rows = pl.DataFrame({"text": text.split("\n")}).with_row_index("line", offset=1)
-    rows = rows.filter(pl.col("text").str.contains(r"\S"))
+    sample = _SAMPLE.findall(text[: 2**22])[0]
+    if usual and len(set(names) & set(sample.partition("\n")[0].split(usual))) > 1:
+        separator = separator or usual
+    if separator and not re.search(r"""(?m)\\"|(?:^|\W)'""", sample):
+        return Punctuation(separator), text
+
+    from clevercsv import Detector  # It takes longer to import than a small file does to predict.
+
+    found = Detector().detect(sample, delimiters=separator or _SEPARATORS)
+    if not separator and not (found and found.delimiter) and _SPACED_VALUES.search(sample):
+        found = Detector().detect(sample, delimiters=" ")
+    if found is None:
+        return Punctuation(separator or ","), text
+    quote = "'" if found.quotechar == "'" else '"'
+    return Punctuation(separator or found.delimiter or "\t", quote, found.escapechar == "\\"), text
+
+
+def split(
+    path: PathLike, blocks: Iterator[tuple[int, str]], punctuation: Punctuation
+) -> Iterator[tuple[Grid, bool]]:
+    """Yield the cells of each block of lines, and whether it is the last."""
+    held = ""  # the start of a row whose quoted cell runs on into the next block
+    for (line, text), (end, _) in pairwise(chain(blocks, [(0, "")])):
+        line, text, held = line - held.count("\n"), held + text, ""
+        if punctuation.has_escapes:
+            text = text.replace("\\" + punctuation.quote, 2 * punctuation.quote)
+        try:
+            grid = _cells(path, line, text, punctuation, may_run_on=bool(end))
+        except _OpenQuoteError as error:
+            held = text.split("\n", error.line - line)[-1]
+            grid = _cells(path, line, text[: -len(held)], punctuation, may_run_on=False)
+        yield grid, not end
+
+
+class _OpenQuoteError(Exception):
+    def __init__(self, line: int, is_at_end: bool) -> None:
+        self.line, self.is_at_end = line, is_at_end
+
+
+def _cells(path: PathLike, line: int, text: str, marks: Punctuation, may_run_on: bool) -> Grid:
+    separator, quote = marks.separator, marks.quote
     if separator == " ":
-        rows = rows.with_columns(pl.col("text").str.strip_chars().str.replace_all(r"[ \t]+", " "))
-    rows = rows.select("line", cells=pl.col("text").str.split(separator))
-    if '"' in text:
-        rows = _with_quotes(path, text, separator, rows)
-    width = int(rows["cells"].list.len().to_numpy().max(initial=0))
-    if width * len(rows) > 100 * len(text) + 10**6:
-        line = rows["line"][rows["cells"].list.len().arg_max() or 0]
-        problem = f"this row has {width:,} cells, far more than the others. Correct it."
-        raise _DataError(path, line, problem)
-    columns = (
-        pl.col("cells").list.get(k, null_on_oob=True).str.strip_chars().alias(str(k))
-        for k in range(width)
+        text = re.sub(r"(?m)^ +| +$", "", text.replace("\t", " "))
+    if quote not in text:
+        return _unquoted(path, line, text, separator)
+    try:
+        with suppress(_OpenQuoteError):
+            return _quoted(path, line, text, marks)
+        # The csv module allows no space after a closing quote.
+        trimmed = re.sub(rf"{quote} +(?={re.escape(separator)}|\n|$)", quote, text)
+        return _quoted(path, line, trimmed, marks)
+    except _OpenQuoteError as error:
+        if may_run_on and error.is_at_end and error.line > line:
+            raise
+        fault = error.line
+    # In some files, such as TSV of prose, quotes are only text.
+    grid = _unquoted(path, line, text, separator)
+    is_open = grid.texts.str.starts_with(quote) & ~grid.texts.str.ends_with(quote)
+    if not np.ptp(grid.n_cells) and (separator == "\t" or is_open.sum() < len(grid) / 2):
+        return replace(grid, texts=grid.texts.str.replace(f"^{quote}([^{quote}]+){quote}$", "${1}"))
+    problem = (
+        "a quote opens a cell here but does not close it. Close it, "
+        f"and write a quote inside a cell as {quote}{quote}."
     )
-    return Grid(rows.select(columns), rows["line"].to_numpy().astype(int), separator)
+    raise _DataError(path, fault, problem)
 
 
-def _find_separator(text: str) -> str:
-    """Choose the one under which the most rows agree on a number of cells."""
-    if len(text) > _SAMPLE_CHARACTERS:
-        text = text[: text.rfind("\n", 0, _SAMPLE_CHARACTERS)]
-    lines = text.split("\n")[:_SAMPLE_ROWS]
-
-    def agreement(separator: str) -> int:
-        records = islice(_records(text, separator, strict=False), _SAMPLE_ROWS)
-        widths = Counter(len(cells) for _, cells in records)
-        if separator == "\t":  # Between tabs, quotes are often just text.
-            widths |= Counter(line.count("\t") + 1 for line in lines)
-        return max((count for width, count in widths.items() if width > 1), default=0)
-
-    best = max(_SEPARATORS, key=agreement)
-    half = sum(bool(line.strip()) for line in lines) / 2
-    if agreement(best) >= max(half, 1):
-        return best
-    # Only numbers and quotes vouch for spaces, since one column of names has them too.
-    if agreement(" ") >= half and re.search(r'[\d"] +[-+."]?\d|" +"', text):
-        return " "
-    return best if agreement(best) > 1 else "\t"
+def _unquoted(path: PathLike, line: int, text: str, separator: str) -> Grid:
+    rows = pl.Series(text.split("\n"))
+    if separator == " ":
+        rows = rows.str.replace_all(" +", " ")
+    return _grid(path, rows.str.split(separator), line + np.arange(len(rows)))
 
 
-class _UnclosedQuoteError(Exception):
-    """Its argument is the line on which the row starts."""
-
-
-def _records(text: str, separator: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row's first line and its cells."""
+def _quoted(path: PathLike, line: int, text: str, marks: Punctuation) -> Grid:
     csv.field_size_limit(max(csv.field_size_limit(), 2**30))
+    source = io.StringIO(text)
     reader = csv.reader(
-        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
+        source, delimiter=marks.separator, quotechar=marks.quote, skipinitialspace=True, strict=True
     )
-    line = 1
+    rows, lines = [], [line]
     try:
         for cells in reader:
-            if cells:
-                yield line, cells[:-1] if separator == " " and not cells[-1] else cells
-            line = reader.line_num + 1
+            rows.append("\0".join(cells))  # Far faster for Polars than lists.
+            lines.append(line + reader.line_num)
     except csv.Error:
-        raise _UnclosedQuoteError(line) from None
+        raise _OpenQuoteError(lines[-1], is_at_end=not source.read(1)) from None
+    return _grid(path, pl.Series(rows, dtype=pl.String).str.split("\0"), np.array(lines[:-1]))
 
 
-def _with_quotes(path: PathLike, text: str, separator: str, rows: pl.DataFrame) -> pl.DataFrame:
-    """Honour quotes where they wrap cells. Some files, such as TSV of prose, have them as text."""
-    cell = pl.element().str.strip_chars()
-    is_wrapped = cell.str.contains(_QUOTED)
-    inside = cell.str.slice(1).str.head(-1).str.replace_all('""', '"')
-    unwrapped = pl.col("cells").list.eval(pl.when(is_wrapped).then(inside).otherwise(cell))
-    is_open = rows["cells"].list.eval(cell.str.starts_with('"') & ~is_wrapped).list.any()
-    is_rectangle = rows["cells"].list.len().n_unique() == 1
-    if not is_open.any() or (separator == "\t" and is_rectangle):
-        return rows.with_columns(unwrapped)
-    try:
-        return _parse_quoted(text, separator)
-    except _UnclosedQuoteError as error:
-        if is_rectangle and is_open.sum() < len(rows) / 2:
-            return rows.with_columns(unwrapped)
-        problem = (
-            "a quote opens a cell here but does not close it. Close it, "
-            'and write a quote inside a cell as "".'
-        )
-        raise _DataError(path, error.args[0], problem) from None
-
-
-def _parse_quoted(text: str, separator: str) -> pl.DataFrame:
-    try:
-        records = list(_records(text, separator, strict=True))
-    except _UnclosedQuoteError:  # The csv module allows no space after a closing quote.
-        text = re.sub(rf'" +(?={re.escape(separator)}|\n|$)', '"', text)
-        records = list(_records(text, separator, strict=True))
-    joined = pl.Series(["\0".join(cells) for _, cells in records])  # Far faster than lists.
-    return pl.DataFrame({"line": [line for line, _ in records], "cells": joined.str.split("\0")})
+def _grid(path: PathLike, rows: pl.Series, lines: Array) -> Grid:
+    return Grid.of(path, rows.explode(), rows.list.len().to_numpy().astype(int), lines)

@@ -1,252 +1,253 @@
 """Finds the table in a grid of cells: below any title, with or without a header."""
 
-import math
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from maxmargin._caller import option
-from maxmargin._data.cells import Numerals, category_keys, is_date, without_missing
-from maxmargin._data.delimited import Grid
+from maxmargin._data.dialect import Dialect
+from maxmargin._data.grid import Grid
+from maxmargin._data.header import (
+    NO_HEADER,
+    Kinds,
+    column_names,
+    has_header,
+    name_key,
+    names_columns,
+    positional_names,
+)
+from maxmargin._data.numerals import Numerals
+from maxmargin._data.totals import find_totals
 from maxmargin._types import Array, PathLike
 from maxmargin.errors import _DataError, _NoRowsError
 
-_HEADER, _NO_HEADER = option("header", True), option("header", False)
 _MOST_TITLE_ROWS = 30
-_SAMPLE_ROWS = 2000
-_YEAR = re.compile(r"(19|20)\d\d")
-_TOTAL = re.compile(r"(?i)((grand )?totals?|totale|totaal|sum|summe|gesamt|[合总總][计計]|итого):?")
+_MOST_NOTES = 5  # of one kind
+_BRACKETED = re.compile(r"[(\[].*[)\]]")
 
 
-@dataclass(frozen=True)
-class Table:
+@dataclass
+class Layout:
+    """Takes the grids of one file in turn. The first settles the header and the width."""
+
     path: PathLike
-    frame: pl.DataFrame
-    lines: Array  # where each row stands in the file
-    has_header: bool = True
+    dialect: Dialect
+    expected: Collection[str]  # names that the header is likely to hold, such as a model's columns
     notes: list[str] = field(default_factory=list)
-    written: pl.DataFrame | None = None  # the cells as text, if the file had them so
-    separator: str | None = None
-    decimal: str | None = None  # if the numbers agree on one
+    header: Grid | None = None
+    _width: int = 0
+
+    def rows_of(self, grid: Grid, is_last: bool) -> tuple[list[str], Grid]:
+        """Return the columns' names, and the rows of data. Some cell must be filled."""
+        is_first, is_empty = not self._width, ~grid.is_filled.any(axis=1)
+        empty_lines, grid = grid.lines[is_empty], grid.rows(~is_empty)
+        grid = self._top(grid) if is_first else grid
+        if is_last:
+            grid = self._without(grid, _footnotes(grid, self._width), "is not part of the table")
+        is_inside = (grid.lines[0] < empty_lines) & (empty_lines < grid.lines[-1])
+        self._note(empty_lines[is_inside], "has only empty cells, and is skipped")
+        if is_first:
+            grid = self._below_header(grid)
+        elif self.header is not None:
+            grid = self._without_repeats(grid.below(self.header), self.header).rows(slice(1, None))
+        grid = self._rectangle(grid)
+        is_total = find_totals(grid, self.dialect.missing, is_part=not is_first)
+        return self._named(self._without(grid, is_total, "holds totals"))
+
+    def _note(self, lines: Array, what: str) -> None:
+        self.notes += [f"{self.path}: line {line} {what}." for line in lines[:_MOST_NOTES]]
+        if (n_more := len(lines) - _MOST_NOTES) > 0:
+            self.notes[-1] += f" So are {n_more:,} more lines."
+
+    def _without(self, grid: Grid, is_skipped: Array, why: str) -> Grid:
+        self._note(grid.lines[is_skipped], f"{why}, and is skipped")
+        return grid.rows(~is_skipped) if is_skipped.any() else grid
+
+    def _top(self, grid: Grid) -> Grid:
+        """Settle the width, and return the rows below any title."""
+        n_rows_by_width = np.bincount(grid.n_cells)
+        width = int(np.flatnonzero(n_rows_by_width == n_rows_by_width.max())[-1])
+        if self.dialect.skip_rows is None and (top := _title_rows(grid, width, self._keys)):
+            mend = f"If the table starts elsewhere, pass {option('skip_rows')}"
+            self._note(grid.lines[:top], f"is not part of the table, and is skipped. {mend}")
+            grid = grid.rows(slice(top, None))
+        self._width = width
+        if self.dialect.header is False:
+            return grid
+        if grid.n_cells[0] == width - 1 and _has_row_names(grid, width, self.dialect.sep):
+            places = grid.places.copy()
+            places[0] = np.roll(places[0], 1)
+            return replace(grid, places=places, n_cells=np.append(width, grid.n_cells[1:]))
+        n_names = np.flatnonzero(grid.is_filled[0])[-1] + 1
+        if n_names > width and not _numerals(grid, 0).is_number.any():
+            self._width = n_names  # Most rows leave out their last, empty cells.
+        return grid
+
+    @property
+    def _keys(self) -> set[str]:
+        return {name_key(name) for name in self.expected}
+
+    def _below_header(self, grid: Grid) -> Grid:
+        if self.dialect.header is False:
+            return grid
+        if not self.dialect.header and not has_header(self.path, grid, self._keys):
+            return grid
+        self.header = self._rectangle(grid.rows([0]), may_be_short=False)
+        grid = self._without_repeats(grid, self.header)
+        if len(grid) == 1:
+            problem = f"the file has a header but no rows. If this is a row, pass {NO_HEADER}."
+            raise _NoRowsError(self.path, grid.lines[0], problem)
+        grid = grid.rows(slice(1, None))
+        is_units = np.arange(len(grid)) < _starts_with_units(grid)
+        return self._without(grid, is_units, "holds units or a second header")
+
+    def _without_repeats(self, grid: Grid, header: Grid) -> Grid:
+        """The header is the grid's first row."""
+        names, rows = header.row(0), np.arange(1, len(grid))
+        for k in np.flatnonzero(header.is_filled[0]):
+            cells = grid.texts.gather(grid.places[rows, k])
+            if not len(rows := rows[cells.eq_missing(names[k]).to_numpy()]):
+                return grid
+        return self._without(grid, np.isin(np.arange(len(grid)), rows), "repeats the header")
+
+    def _rectangle(self, grid: Grid, may_be_short: bool = True) -> Grid:
+        """Return rows of the table's width, or refuse those whose cells may have slipped."""
+        width = self._width
+        if may_be_short:
+            grid = self._without(grid, _headings(grid, width), "is not part of the table")
+        is_wrong = grid.is_filled[:, width:].any(axis=1)
+        places = np.pad(grid.places[:, :width], ((0, 0), (0, max(0, width - grid.width))))
+        grid = replace(grid, places=places)
+        is_used = grid.is_filled.any(axis=0)
+        if self.header is not None:
+            is_used |= self.header.is_filled[0]
+        n_needed = np.flatnonzero(is_used).max(initial=0) + 1 if may_be_short else width
+        if (is_short := grid.n_cells < n_needed).any():
+            is_wrong |= _slipped(grid, is_short) if may_be_short else is_short
+        if is_wrong.any():
+            raise self._ragged(grid, int(is_wrong.argmax()))
+        self._note(grid.lines[is_short], "ends early, and is read with its last cells empty")
+        return grid
+
+    def _ragged(self, grid: Grid, row: int) -> _DataError:
+        mend = "Put quotes around a cell that holds the separator"
+        if grid.n_cells[row] < self._width:
+            mend = "Write a separator for each empty cell, put quotes around a cell that holds one"
+        if self.header is None:
+            mend += f", skip a title with {option('skip_rows')}"
+        problem = (
+            f"this row has {grid.n_cells[row]} cells, but most have {self._width}. {mend}, "
+            f"or name another separator than {self.dialect.sep!r} with {option('sep')}."
+        )
+        return _DataError(self.path, grid.lines[row], problem)
+
+    def _named(self, grid: Grid) -> tuple[list[str], Grid]:
+        # Spreadsheets add empty columns at either side. Elsewhere in a bare grid, position matters.
+        is_used = grid.is_filled.any(axis=0)
+        if self.header is None:
+            if not self.expected:
+                grid = grid.columns(slice(is_used.argmax(), np.flatnonzero(is_used)[-1] + 1))
+            return positional_names(grid.width), grid
+        is_used |= self.header.is_filled[0]
+        names, notes = column_names(self.path, self.header.columns(is_used).row(0))
+        self.notes += notes
+        return names, grid if is_used.all() else grid.columns(is_used)
 
 
-def name_key(name: str) -> str:
-    """Return one text for all spellings of a column's name."""
-    return "".join(name.replace("_", " ").casefold().split())
+def _numerals(grid: Grid, row: int) -> Numerals:
+    """Read the cells of a row that are not empty."""
+    return Numerals.of(grid.texts.gather(grid.places[row, grid.is_filled[row]]))
 
 
-def positional_names(count: int) -> list[str]:
-    return [f"column_{k + 1}" for k in range(count)]
-
-
-def find_table(path: PathLike, grid: Grid, header: bool | None, expected: Collection[str]) -> Table:
-    """`expected` are names that the header is likely to hold, such as a model's columns."""
-    cells, lines, notes = _rectangle(path, grid, header)
-    if header is None:
-        header = _has_header(path, cells, lines[0], expected)
-    # Spreadsheets add empty columns at either side. Elsewhere in a bare grid, position matters.
-    used = [k for k, column in enumerate(cells) if (column != "").any()]
-    if not header:
-        cells = cells if expected else cells[:, used[0] : used[-1] + 1]
-        return Table(path, _named(cells, positional_names(cells.width)), lines, False, notes)
-    cells = cells[:, used]
-    first = cells.row(0)
-    is_data = _count(cells, *(pl.nth(k) != name for k, name in enumerate(first))) > 0
-    if not is_data.any():
-        problem = f"the file has a header but no rows. If this is a row, pass {_NO_HEADER}."
-        raise _NoRowsError(path, lines[0], problem)
-    notes += _skipped(path, lines[~is_data][1:], "repeats the header")
-    frame = _named(cells.filter(is_data), _names(path, first, lines[0]))
-    return Table(path, frame, lines[is_data], True, notes)
-
-
-def _rectangle(
-    path: PathLike, grid: Grid, header: bool | None
-) -> tuple[pl.DataFrame, Array, list[str]]:
-    """Return the cells of the header and the data, their lines, and notes on what is left out."""
-    n_filled = _count(grid.cells, pl.all() != "")
-    cells, lines = grid.cells.filter(n_filled > 0), grid.lines[n_filled > 0]
-    if cells.is_empty():
-        raise _NoRowsError(path, None, "the file has no rows.")
-    empty_lines = grid.lines[n_filled == 0]
-    n_filled, n_cells = n_filled[n_filled > 0], _count(cells, pl.all().is_not_null())
-    n_rows_by_width = np.bincount(n_cells)
-    width = int(np.flatnonzero(n_rows_by_width == n_rows_by_width.max())[-1])
-    top, bottom = _extent(cells, n_filled, n_cells, width)
-    notes = _skipped(path, np.append(lines[:top], lines[bottom:]), "is not part of the table")
-    if _ends_in_totals(cells[top:bottom], grid.is_part):
-        bottom -= 1
-        notes += _skipped(path, lines[[bottom]], "holds totals")
-    cells, lines, n_cells = cells[top:bottom], lines[top:bottom], n_cells[top:bottom]
-    is_inside = (lines[0] < empty_lines) & (empty_lines < lines[-1])
-    notes += _skipped(path, empty_lines[is_inside][:3], "has only empty cells")
-    if header is not False and n_cells[0] == width - 1 and _has_row_names(cells, width, grid):
-        shifted = pl.DataFrame([["", *cells.row(0)[:-1]]], cells.schema, orient="row")
-        cells, n_cells[0] = pl.concat([shifted, cells[1:]]), width
-    _require_rectangle(path, grid.separator, cells, lines, n_cells, width)
-    return cells[:, :width].fill_null(""), lines, notes
-
-
-def _skipped(path: PathLike, lines: Array, why: str) -> list[str]:
-    return [f"{path}: line {line} {why}, and is skipped." for line in lines]
-
-
-def _named(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-    return pl.DataFrame(dict(zip(names, cells, strict=True)))
-
-
-def _ends_in_totals(cells: pl.DataFrame, is_part: bool) -> bool:
-    """Say whether the last row calls itself a total, and in some column is one."""
-    label = next(cell for cell in cells.row(-1) if cell)
-    if len(cells) < 4 or not _TOTAL.fullmatch(label):
-        return False
-    for column in cells:
-        numbers = Numerals.of(without_missing(column)).values
-        total, parts = numbers[-1], numbers[:-1].drop_nulls().to_list()
-        if not total or np.count_nonzero(parts) < 2:
-            continue
-        # The parts may have been rounded for display, and some may lie in earlier blocks.
-        is_beyond = is_part and abs(total) > sum(map(abs, parts))
-        if is_beyond or math.isclose(sum(parts), total, rel_tol=1e-3):
-            return True
-    return False
-
-
-def _has_row_names(cells: pl.DataFrame, width: int, grid: Grid) -> bool:
+def _has_row_names(grid: Grid, width: int, separator: str | None) -> bool:
     """R writes no name above its row names. Bare decimal commas also leave a header short."""
-    names = cells[1:, 0]
-    if not (cells[1:, width - 1] != "").any() or names.n_unique() < len(names):
+    names = grid.texts.gather(grid.places[1:, 0])
+    if not grid.is_filled[1:, width - 1].any() or names.n_unique() < len(names):
         return False
     numbers = names.cast(pl.Int64, strict=False)
-    return grid.separator != "," or numbers.has_nulls() or numbers.is_sorted()
+    return separator != "," or numbers.has_nulls() or numbers.is_sorted()
 
 
-def _count(cells: pl.DataFrame, *conditions: pl.Expr) -> Array:
-    """Count, in each row, the cells that meet a condition."""
-    if not cells.width:
-        return np.zeros(0, int)
-    return cells.select(pl.sum_horizontal(*conditions)).to_series().to_numpy().astype(int)
+def _is_remark(grid: Grid, row: int, width: int, usual: float) -> bool:
+    """`usual` is the number of cells that most rows fill."""
+    n_filled = np.count_nonzero(grid.places[row])
+    if n_filled == width or _numerals(grid, row).is_number[0]:
+        return False
+    if next(filter(None, grid.row(row))).startswith("#"):
+        return True
+    # Of two columns, the second alone is filled in a header above an index.
+    is_index_header = usual <= 2 and grid.n_cells[row] >= width and not grid.places[row, 0]
+    return n_filled == 1 and usual > 1 and not is_index_header
 
 
-def _extent(cells: pl.DataFrame, n_filled: Array, n_cells: Array, width: int) -> tuple[int, int]:
-    """Return the range of rows that lies between any title and any footnote."""
+def _title_rows(grid: Grid, width: int, keys: Collection[str]) -> int:
+    n_filled, most = grid.is_filled.sum(axis=1), min(_MOST_TITLE_ROWS, len(grid) - 1)
+    if keys:  # A title may well hold one of the names.
+        least = min(2, len(keys), np.median(n_filled))
+        for row in np.flatnonzero(n_filled[:most] >= least).tolist():
+            if names_columns(grid.row(row), keys):
+                return row
     usual = np.median(n_filled)
-
-    def is_remark(row: int) -> bool:
-        texts = [cell for cell in cells.row(row) if cell]
-        if len(texts) == width or Numerals.of(pl.Series(texts[:1])).is_number[0]:
-            return False
-        if texts[0].startswith("#"):
-            return True
-        # Of two columns, the second alone is filled in a header above an index.
-        is_index_header = usual <= 2 and n_cells[row] >= width and not cells[row, 0]
-        return len(texts) == 1 and usual > 1 and not is_index_header
 
     def is_preamble(row: int) -> bool:
         """Say whether this row is scant, and followed by what can only be a header."""
         full = row + int(np.argmax(n_filled[row:] >= usual))
-        texts = pl.Series([cell for cell in cells.row(full) if cell])
-        is_scant = n_filled[row] <= usual / 2 or n_cells[row] < width - 1
-        return bool(full > row and is_scant and not Numerals.of(texts).is_number.any())
+        if full == row or _numerals(grid, full).is_number.any():
+            return False
+        is_scant = n_filled[row] <= usual / 2 or grid.n_cells[row] < width - 1
+        return is_scant or Kinds.of(grid.rows(slice(full, None))).heads_values(0)
 
-    def is_footnote(row: int) -> bool:
-        """A padded row with one cell may be a row with gaps, unless that cell is a whole phrase."""
-        return is_remark(row) and (n_cells[row] < width or " " in cells[row, 0])
-
-    top, bottom = 0, len(cells)
-    while top < min(_MOST_TITLE_ROWS, bottom - 1) and (is_remark(top) or is_preamble(top)):
+    top = 0
+    while top < most and (_is_remark(grid, top, width, usual) or is_preamble(top)):
         top += 1
-    while bottom > top + 2 and is_footnote(bottom - 1):
-        bottom -= 1
-    return top, bottom
+    return top
 
 
-def _require_rectangle(
-    path: PathLike, separator: str, cells: pl.DataFrame, lines: Array, n_cells: Array, width: int
-) -> None:
-    n_needed = max((k + 1 for k in range(width) if (cells[:, k] != "").any()), default=0)
-    is_wrong = n_cells < n_needed
-    if cells.width > width:
-        is_wrong |= _count(cells[:, width:], pl.all() != "") > 0
-    if is_wrong.any():
-        row = int(np.argmax(is_wrong))
-        mend = "Put quotes around a cell that holds the separator"
-        if n_cells[row] < width:
-            mend = "Write a separator for each empty cell, put quotes around a cell that holds one"
-        problem = (
-            f"this row has {n_cells[row]} cells, but most have {width}. {mend}, "
-            f"or name another separator than {separator!r} with {option('sep')}."
-        )
-        raise _DataError(path, lines[row], problem)
+def _footnotes(grid: Grid, width: int) -> Array:
+    """A padded row with one cell may be a row with gaps, unless that cell is a whole phrase."""
+    usual, end = np.median(grid.is_filled.sum(axis=1)), len(grid)
+    while end > 2 and _is_remark(grid, end - 1, width, usual):
+        if grid.n_cells[end - 1] >= width and " " not in grid.row(end - 1)[0]:
+            break
+        end -= 1
+    return np.arange(len(grid)) >= end
 
 
-@dataclass
-class _FirstRow:
-    """How the cells of the first row compare with what lies below them."""
-
-    values: list[str] = field(default_factory=list)  # its numbers and dates
-    words_on_values: int = 0
-    repeats: int = 0  # words that recur below
-    novelties: int = 0  # words that don't, in columns where words do
-
-    @classmethod
-    def of(cls, cells: pl.DataFrame) -> "_FirstRow":
-        row = cls()
-        for column in cells:
-            sample = without_missing(column.head(_SAMPLE_ROWS))
-            if sample[0] is None:
-                continue
-            is_value, keys = Numerals.of(sample).is_number | is_date(sample), category_keys(sample)
-            if is_value[0]:
-                row.values.append(sample[0])
-            elif is_value.any() and is_value.sum() >= (sample.count() - 1) / 2:
-                row.words_on_values += 1
-            elif (keys[1:] == keys[0]).any() or (column[1:] == column[0]).any():
-                row.repeats += 1
-            else:
-                row.novelties += len(sample) > 5 * sample.n_unique()
-        return row
+def _headings(grid: Grid, width: int) -> Array:
+    """Mark the comments, and the words that stand alone on their lines, between rows."""
+    is_heading, short = np.zeros(len(grid), bool), np.flatnonzero(grid.n_cells < width)
+    if len(short):
+        firsts = grid.texts.gather(grid.places[short, 0]).fill_null("")
+        is_alone = (grid.n_cells[short] == 1) & Numerals.of(firsts).is_word & (width > 2)
+        is_heading[short] = is_alone | firsts.str.starts_with("# ").to_numpy()
+    return is_heading
 
 
-def _has_header(path: PathLike, cells: pl.DataFrame, line: int, expected: Collection[str]) -> bool:
-    """A header differs in kind from what lies below it, and a row of data does not."""
-    known = {name_key(name) for name in expected}
-    n_known = sum(name_key(cell) in known for cell in cells.row(0))
-    if n_known >= max(1, min(len(known), cells.width) / 2):
-        return True
-    row = _FirstRow.of(cells)
-    n_signs = row.words_on_values + row.novelties
-    if not row.values and n_signs >= row.repeats:
-        return len(cells) > 1 or not expected
-    # Columns may be named by years, or by positions as pandas writes them.
-    are_whole = all(map(str.isdecimal, row.values))
-    steps = set(np.diff([int(cell) for cell in row.values])) if are_whole else {0}
-    is_sequence = len(steps) == 1 and min(steps) > 0
-    years_below = len(cells) < 2 or any(map(_YEAR.fullmatch, cells.row(1)))
-    are_years = all(map(_YEAR.fullmatch, row.values)) and not years_below
-    are_steps = is_sequence and (n_signs > 0 or are_years)
-    are_positions = cells.width > 3 and row.values == [str(k) for k in range(cells.width)]
-    are_few = row.words_on_values >= len(row.values)
-    if row.values and not row.repeats and (are_few or are_steps or are_positions):
-        return True
-    if not row.words_on_values and (row.repeats or not row.novelties or 0 in steps or expected):
+def _starts_with_units(grid: Grid) -> bool:
+    cells = [cell for cell in grid.row(0) if cell]
+    if len(grid) < 2 or _numerals(grid, 0).is_number.any():
         return False
-    problem = f"this row may be a header or data. Say which, with {_HEADER} or {_NO_HEADER}."
-    raise _DataError(path, line, problem)
+    kinds = Kinds.of(grid)
+    has_only_values = kinds.is_value[1:].any(axis=0) & ~kinds.is_word[1:].any(axis=0)
+    n_on_values = np.count_nonzero(kinds.is_word[0] & has_only_values)
+    are_marked = all(map(_BRACKETED.fullmatch, cells)) or n_on_values == len(cells) < grid.width
+    # One word among numbers is more likely a slip, and has an error of its own.
+    return not kinds.is_value[0].any() and bool(n_on_values >= 2 - are_marked)
 
 
-def _names(path: PathLike, first: tuple[str, ...], line: int) -> list[str]:
-    names = [
-        " ".join(cell.split()) or stand_in
-        for cell, stand_in in zip(first, positional_names(len(first)), strict=True)
-    ]
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        problem = (
-            f'two columns are named "{twice}". Rename one, or pass {_NO_HEADER} if this is data.'
-        )
-        raise _DataError(path, line, problem)
-    return names
+def _slipped(grid: Grid, is_short: Array) -> Array:
+    """Mark the short rows that seem to lack a cell from their middle, not from their end."""
+    short, full = np.flatnonzero(is_short)[:25], np.flatnonzero(~is_short)[:2000]
+    kinds, n = Kinds.of(grid.rows(np.append(short, full))), len(short)
+    has_values, has_words = kinds.is_value[n:].any(axis=0), kinds.is_word[n:].any(axis=0)
+    is_odd = kinds.is_word[:n] & has_values & ~has_words
+    is_odd |= kinds.is_value[:n] & has_words & ~has_values
+    has_slipped = np.zeros(len(grid), bool)
+    for k, row in enumerate(short):
+        code = kinds.codes[k, last := grid.n_cells[row] - 1]
+        is_from_end = code and code in kinds.codes[n:, -1] and code not in kinds.codes[n:, last]
+        has_slipped[row] = is_odd[k].any() or is_from_end
+    return has_slipped

@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 import scipy.sparse
 
-from maxmargin._data.cells import Numerals, category_keys, is_date, read_dates, without_missing
-from maxmargin._data.layout import positional_names
+from maxmargin._data.cells import category_keys, without_missing
+from maxmargin._data.dates import is_date, read_dates
+from maxmargin._data.header import positional_names
+from maxmargin._data.numerals import Numerals
 from maxmargin._data.words import UNSPACED
 from maxmargin._types import Data
 from maxmargin.errors import _CellError
@@ -75,11 +77,13 @@ def as_numbers(column: pl.Series) -> pl.Series:
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         numbers = column.cast(pl.Float64)
     else:
-        read = Numerals.of(as_text(column))
-        numbers = read.values
-        _refuse(column, numbers.is_null() & read.cells.is_not_null(), "numbers")
+        read = Numerals.of(cells := as_text(column))
+        numbers = pl.Series(column.name, read.values)
+        _refuse(
+            column, pl.Series(read.is_word | (read.is_number & np.isnan(read.values))), "numbers"
+        )
         if read.mark is None:
-            is_unclear = read.is_ambiguous & read.cells.str.contains(",")
+            is_unclear = pl.Series(read.is_ambiguous) & cells.str.contains(",")
             _refuse(column, is_unclear, "numbers with a clear decimal mark")
     numbers = numbers.fill_nan(None)
     _refuse(column, numbers.abs() > _LARGEST, "finite numbers")
@@ -146,7 +150,7 @@ def guess_role(column: pl.Series) -> Guess:
     if n_numbers > len(words) and (are_rare or are_placeholders):
         if len(words):
             return Guess("number")
-        return _guess_for_numbers(column.name, read.values.drop_nulls())
+        return _guess_for_numbers(column.name, pl.Series(read.values).drop_nans())
     return _guess_for_words(cells)
 
 

@@ -1,6 +1,5 @@
 """Reads svmlight (LIBSVM) data files: `label index:value index:value ... # comment`."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from contextlib import closing
@@ -15,7 +14,8 @@ import scipy.sparse
 from maxmargin._caller import option
 from maxmargin._compiled import svmlight as compiled
 from maxmargin._compiled.svmlight import Fault
-from maxmargin._data.unpacking import as_utf8, read_chunks
+from maxmargin._data.decoding import open_text
+from maxmargin._data.unpacking import read_chunks
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, PathLike
 from maxmargin.errors import _DataError, _NoRowsError
@@ -26,7 +26,6 @@ _BLOCK_BYTES = 2**20
 _BLOCKS_PER_BATCH = 16
 _TOKEN = re.compile(rb"[^\s#]*")
 _NUMBER = re.compile(rb"[-+.\deE]+")
-_LONE_RETURN = re.compile(rb"\r(?!\n)")
 _MAX_SPELLINGS = 10_000
 
 
@@ -148,30 +147,17 @@ def join(path: PathLike, parts: list[SvmlightRows]) -> SvmlightRows:
 
 def _blocks(path: PathLike, chunks: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
     """Yield blocks of whole lines, each with the number of its first line."""
-    line, pending = 1, list[bytes]()
+    line = 1
     try:
-        for chunk in as_utf8(chunks):
-            # A return at the very end may be half of a CRLF.
-            cut = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1)) + 1
-            if cut or b"\0" in chunk:  # Binary data has no lines to wait for.
-                block = _with_line_feeds(b"".join([*pending, chunk[: cut or None]]))
-                yield line, block
-                line += compiled.count_marks(np.frombuffer(block, np.uint8))[0]
-                pending = [chunk[cut:]] if cut else []
-            else:
-                pending.append(chunk)
+        file = open_text(chunks)
+        while text := file.read(_BLOCK_BYTES):
+            text += "" if "\0" in text else file.readline()  # Binary data has no lines to wait for.
+            # Non-breaking spaces, and the marks of files that were joined.
+            block = text.replace("\xa0", " ").replace("\ufeff", "").encode()
+            yield line, block if block.endswith(b"\n") else block + b"\n"
+            line += compiled.count_marks(np.frombuffer(block, np.uint8))[0]
     except _DataError as error:
         raise _DataError(path, line, error.args[2]) from None
-    if any(pending):
-        yield line, _with_line_feeds(b"".join(pending))
-
-
-def _with_line_feeds(block: bytes) -> bytes:
-    if b"\r" in block:
-        block = _LONE_RETURN.sub(b"\n", block)
-    if not block.isascii():  # Non-breaking spaces, and the marks of files that were joined.
-        block = block.replace("\xa0".encode(), b" ").replace(codecs.BOM_UTF8, b"")
-    return block if block.endswith(b"\n") else block + b"\n"
 
 
 def parse_block(

@@ -1,38 +1,47 @@
-"""Reads CSV, TSV, xlsx and Parquet files into typed columns."""
+"""Reads a file of any tabular format into typed columns, whole or a block of rows at a time."""
 
-import io
-import zipfile
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 
-import numpy as np
 import polars as pl
 
-from maxmargin._caller import option
-from maxmargin._data import decoding, delimited
-from maxmargin._data.cells import Numerals, without_missing
-from maxmargin._data.layout import Table, find_table
+from maxmargin._caller import note
+from maxmargin._data import delimited, records
+from maxmargin._data.arff import ARFF_START, Arff, without_comments
+from maxmargin._data.cells import as_names, without_missing_values
+from maxmargin._data.column_types import ColumnTypes
+from maxmargin._data.decoding import encoding_notes, open_text, text_blocks
+from maxmargin._data.dialect import Dialect, Habits
+from maxmargin._data.grid import Grid
+from maxmargin._data.layout import Layout
 from maxmargin._data.unpacking import (
     WORKBOOK_SIGNATURES,
     is_parquet,
-    read_bytes,
-    require_modest_unpacking,
+    is_plain_parquet,
+    parts_of,
+    read_chunks,
 )
-from maxmargin._types import PathLike
-from maxmargin.errors import _DataError, _NoRowsError
+from maxmargin._types import Array, PathLike
+from maxmargin.errors import _NoRowsError
+
+# Parsing takes about twenty times a block's size in memory.
+_BLOCK_CHARACTERS = 2**23
+_BLOCK_CELLS = 2**22
+_CHUNK_BYTES = 2**20
+_DECIDING_CHUNKS = 32  # of a stream, for its encoding
+_NOT_FOR_RECORDS = ("sep", "decimal", "header", "sheet", "skip_rows")
 
 
 @dataclass(frozen=True)
-class Dialect:
-    """How a table is written. None means detect."""
-
-    sep: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header: bool | None = None
-    sheet: str | int | None = None
+class Table:
+    path: PathLike
+    frame: pl.DataFrame
+    lines: Array  # where each row stands in the file
+    dialect: Dialect  # as it was found to be
+    notes: list[str] = field(default_factory=list)
+    written: pl.DataFrame | None = None  # the cells as text, if the file had them so
 
 
 def read_table(
@@ -43,173 +52,115 @@ def read_table(
     encoding: str | None = None,
     header: bool | None = None,
     sheet: str | int | None = None,
+    missing: str | Sequence[str] | None = None,
+    skip_rows: int | None = None,
 ) -> pl.DataFrame:
-    """Read a CSV, TSV, xlsx or Parquet file, plain or compressed, as people save them.
+    """Read a CSV, TSV, xlsx, Parquet, JSON Lines or ARFF file, as people save them.
 
-    Whatever is left as None is detected, and a file that could be read in two ways is an error.
+    It may be compressed, or be a folder of parts. Whatever is left as None is detected, and a file
+    that could be read in two ways is an error. Notes on what was skipped go to the logger.
     A column becomes numbers if all its cells are numbers or missing, and otherwise stays text.
     Without a header, columns are named `column_1` and so on. `sheet` is a name, or counts from 1.
+    `missing` names more texts that mean no value; "" among them drops the usual ones, such as NA.
+    `skip_rows` is the number of lines above the table.
     """
-    return open_table(path, Dialect(sep, decimal, encoding, header, sheet)).frame
-
-
-def open_table(path: PathLike, dialect: Dialect, expected: Collection[str] = ()) -> Table:
-    return parse_table(path, read_bytes(path), dialect, expected)
-
-
-def parse_table(
-    path: PathLike,
-    content: bytes,
-    dialect: Dialect,
-    expected: Collection[str],
-    is_part: bool = False,
-) -> Table:
-    if dialect.decimal not in (None, ".", ","):
-        raise ValueError(f"The decimal mark must be '.' or ',', not {dialect.decimal!r}.")
-    if is_parquet(content):
-        with reading_parquet(path, dialect):
-            frame = pl.scan_parquet(io.BytesIO(content))
-            n_cells = frame.select(pl.len()).collect().item() * len(frame.collect_schema())
-            require_modest_unpacking(path, len(content), n_cells)  # Each takes a byte at least.
-            return parquet_table(path, frame.collect(), first_row=1)
-    notes = []
-    if content.startswith(WORKBOOK_SIGNATURES):
-        _refuse(path, "workbook", dialect, "sep", "encoding")
-        grid = _sheet(path, content, dialect.sheet)
-    else:
-        _refuse(path, "text file", dialect, "sheet")
-        text, encoding = decoding.decode(path, content, dialect.encoding)
-        if not dialect.encoding and not encoding.startswith("utf"):
-            mend = f"If its text looks wrong, pass {option('encoding')}."
-            notes.append(f"{path} is read as {encoding}. {mend}")
-        grid = replace(delimited.split(path, text, dialect.sep), is_part=is_part)
-    table = find_table(path, grid, dialect.header, expected)
-    written = pl.DataFrame([without_missing(column) for column in table.frame])
-    table = replace(
-        table, frame=written, written=written, notes=notes + table.notes, separator=grid.separator
-    )
-    return _with_numbers(table, dialect.decimal)
-
-
-def _refuse(path: PathLike, kind: str, dialect: Dialect, *names: str) -> None:
-    for name in names:
-        if getattr(dialect, name) is not None:
-            problem = f"this is a {kind}, to which {option(name)} does not apply."
-            raise _DataError(path, None, problem)
-
-
-@contextmanager
-def reading_parquet(path: PathLike, dialect: Dialect) -> Iterator[None]:
-    _refuse(path, "Parquet file", dialect, "sep", "decimal", "encoding", "header", "sheet")
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        problem = f"the Parquet file is damaged ({error}). Fetch it again."
-        raise _DataError(path, None, problem) from None
-
-
-def parquet_table(path: PathLike, frame: pl.DataFrame, first_row: int) -> Table:
-    if frame.is_empty():
+    dialect = Dialect(sep, decimal, encoding, header, sheet, as_names(missing), skip_rows)
+    tables = [table for part in parts_of(path) for table in _tables(part, dialect, Habits(), True)]
+    if not tables:
         raise _NoRowsError(path, None, "the file has no rows.")
-    rows = np.arange(first_row, first_row + len(frame))
-    return Table(path, frame.drop("__index_level_0__", "__null_dask_index__", strict=False), rows)
+    for text in (text for table in tables for text in table.notes):
+        note(text)
+    return pl.concat([table.frame for table in tables], how="diagonal_relaxed")
 
 
-def _sheet(path: PathLike, content: bytes, sheet: str | int | None) -> delimited.Grid:
-    import fastexcel
-
-    # The reader below explains a damaged archive.
-    with suppress(zipfile.BadZipFile, NotImplementedError, UnicodeError):
-        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
-        require_modest_unpacking(path, len(content), sum(member.file_size for member in members))
-    try:
-        book = fastexcel.read_excel(content)
-        names = book.sheet_names if sheet is None else [_sheet_name(path, book.sheet_names, sheet)]
-        sheets = {name: _sheet_cells(book, name) for name in names}
-    except fastexcel.FastExcelError as error:
-        cause = str(error).splitlines()[0]
-        problem = f"this is no workbook, or a damaged one ({cause}). Unpack a zip archive first."
-        raise _DataError(path, None, problem) from None
-    filled = [name for name, cells in sheets.items() if min(cells.shape) > 1] or names[:1]
-    if len(filled) > 1:
-        listed = ", ".join(filled)
-        problem = f"several sheets hold data: {listed}. Choose one with {option('sheet')}."
-        raise _DataError(path, None, problem)
-    cells = sheets[filled[0]]
-    return delimited.Grid(cells, np.arange(1, len(cells) + 1))
+def read_blocks(
+    path: PathLike, dialect: Dialect, habits: Habits, whole: bool = False
+) -> Iterator[Table]:
+    """Yield at least one block. A workbook, and compressed Parquet, are always read whole."""
+    tables = _tables(path, dialect, habits, whole)
+    if (first := next(tables, None)) is None:
+        raise _NoRowsError(path, None, "the file has no rows.")
+    yield first
+    yield from tables
 
 
-def _sheet_name(path: PathLike, names: list[str], sheet: str | int) -> str:
-    if sheet in names:
-        return str(sheet)
-    if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
-        return names[int(sheet) - 1]
-    raise _DataError(path, None, f"there is no sheet {sheet!r}, only {', '.join(names)}.")
+def _tables(path: PathLike, dialect: Dialect, habits: Habits, whole: bool) -> Iterator[Table]:
+    with closing(read_chunks(path, _CHUNK_BYTES)) as rest:
+        head = next(rest, b"")
+        chunks = chain([head], rest)
+        if is_parquet(head):
+            dialect.refuse(path, "a Parquet file", "encoding", *_NOT_FOR_RECORDS)
+            source = path if not whole and is_plain_parquet(path) else b"".join(chunks)
+            blocks = records.parquet_blocks(path, source, None if whole else _BLOCK_CELLS)
+            yield from _of_records(path, blocks, dialect)
+        elif head.startswith(WORKBOOK_SIGNATURES):
+            from maxmargin._data.workbook import read_sheet
+
+            dialect.refuse(path, "a workbook", "sep", "encoding")
+            grid, notes = read_sheet(path, b"".join(chunks), dialect.sheet)
+            grid = grid.rows(grid.lines > (dialect.skip_rows or 0))
+            yield from _of_grids(path, [(grid, True)], dialect, habits, notes)
+        else:
+            dialect.refuse(path, "a text file", "sheet")
+            head = b"".join(islice(chunks, None if whole else _DECIDING_CHUNKS))
+            yield from _of_text(path, chain([head], rest), dialect, habits, whole)
 
 
-def _sheet_cells(book: Any, name: str) -> pl.DataFrame:
-    """Return a sheet as text. The library's text has only nine decimals, so those are mended."""
-    texts, floats = (
-        book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
-        for kind in ("string", "float")
-    )
-    columns = []
-    for column in texts:
-        text, exact = column.cast(pl.String).fill_null("").str.strip_chars(), floats[column.name]
-        is_rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
-        columns.append(exact.cast(pl.String).zip_with(is_rounded, text))
-    return pl.DataFrame(columns)
-
-
-def _with_numbers(table: Table, decimal: str | None) -> Table:
-    numerals = {}
-    for column in table.frame:
-        if Numerals.of(column.head(50)).is_word.any():  # Spares a long column of text the work.
-            continue
-        read = Numerals.of(column)
-        if read.is_number.any() and not read.is_word.any():
-            numerals[column.name] = read
-    marks = {read.mark for read in numerals.values()} - {None}
-    # In a workbook, numbers that were typed as text say nothing about the real ones.
-    usual = marks.pop() if len(marks) == 1 and (table.separator or marks == {"."}) else None
-    columns = []
-    for name, read in numerals.items():
-        mark = decimal or read.mark or usual or _likely_mark(table, read)
-        values = read.readings[mark]
-        if (is_wrong := values.is_null() & read.is_number).any():
-            row = is_wrong.arg_true()[0]
-            problem = (
-                f'column "{name}" holds "{read.cells[row]}", but its decimal mark is "{mark}". '
-                f"Correct the cell, or name the mark with {option('decimal')}."
+def _of_text(
+    path: PathLike, chunks: Iterator[bytes], dialect: Dialect, habits: Habits, whole: bool
+) -> Iterator[Table]:
+    file = open_text(chunks, dialect.encoding, habits.encoding)
+    blocks = text_blocks(path, file, -1 if whole else _BLOCK_CHARACTERS)
+    line, text = next(blocks, (1, ""))
+    is_known = dialect.encoding or file.encoding == habits.encoding
+    notes = [] if is_known else encoding_notes(path, file.encoding, text)
+    dialect = replace(dialect, encoding=file.encoding)
+    if records.JSON_START.match(text):
+        dialect.refuse(path, "JSON", *_NOT_FOR_RECORDS)
+        yield from _of_records(path, records.json_blocks(path, chain([(1, text)], blocks)), dialect)
+    elif ARFF_START.match(text):
+        dialect.refuse(path, "an ARFF file", *_NOT_FOR_RECORDS)
+        arff, dialect = Arff.of(path, text), replace(dialect, sep=",", decimal=".", header=True)
+        rows = without_comments(chain([(1, arff.text)], blocks))
+        grids = delimited.split(path, rows, arff.punctuation)
+        for table in _of_grids(path, grids, replace(dialect, skip_rows=0), habits, notes):
+            numbered = (table.frame[name] for name in arff.nominal)
+            codes = (
+                c.cast(pl.String).cast(pl.Categorical) for c in numbered if c.dtype != pl.String
             )
-            raise _DataError(table.path, table.lines[row], problem)
-        columns.append(_narrowed(read.cells, values).alias(name))
-    was_assumed = not usual and not marks and any(r.is_ambiguous.any() for r in numerals.values())
-    decimal = decimal or ("." if was_assumed else usual)
-    return replace(table, frame=table.frame.with_columns(columns), decimal=decimal)
+            yield replace(table, frame=table.frame.with_columns(codes))
+    else:
+        if n_skipped := dialect.skip_rows:
+            line, text = 1 + n_skipped, "".join(text.split("\n", n_skipped)[n_skipped:])
+        punctuation, text = delimited.sniff(text, dialect.sep, habits.sep, habits.names)
+        if habits.keeps_single_quotes:
+            punctuation = replace(punctuation, quote='"')
+        grids = delimited.split(path, chain([(line, text)], blocks), punctuation)
+        yield from _of_grids(
+            path, grids, replace(dialect, sep=punctuation.separator), habits, notes
+        )
 
 
-def _likely_mark(table: Table, read: Numerals) -> str:
-    """Choose the mark for a column that doesn't settle it, unless that would be a guess."""
-    if not read.is_ambiguous.any():
-        return "."
-    row = read.is_ambiguous.arg_true()[0]
-    # No program writes 2.500 beside 800, unless the point marks thousands.
-    has_point = read.cells.str.contains(".", literal=True)
-    seems_grouped = (has_point & read.cells.str.ends_with("0")).any() and not has_point.all()
-    if has_point[row] and table.separator != ";" and not seems_grouped:
-        return "."
-    problem = (
-        f'"{read.cells[row]}" in column "{read.cells.name}" may have decimals or thousands. '
-        f"Name the decimal mark with {option('decimal', '.')} or {option('decimal', ',')}"
-    )
-    raise _DataError(table.path, table.lines[row], problem)
+def _of_records(
+    path: PathLike, blocks: Iterable[tuple[pl.DataFrame, Array]], dialect: Dialect
+) -> Iterator[Table]:
+    for frame, lines in blocks:
+        if not frame.is_empty():
+            cells = without_missing_values(frame, dialect.missing)
+            yield Table(path, cells, lines, replace(dialect, header=True))
 
 
-def _narrowed(cells: pl.Series, values: pl.Series) -> pl.Series:
-    """Return integers where the cells are whole numbers."""
-    exact = cells.cast(pl.Int64, strict=False)
-    if exact.null_count() == values.null_count():
-        return exact
-    is_whole = (values == values.round()) & (values.abs() < 2**53)
-    return values.cast(pl.Int64) if is_whole.all() else values
+def _of_grids(
+    path: PathLike, grids: Iterable[tuple[Grid, bool]], dialect: Dialect, habits: Habits,
+    notes: list[str],
+) -> Iterator[Table]:  # fmt: skip
+    layout = Layout(path, dialect, habits.names, notes)
+    types = ColumnTypes(path, dialect, habits.decimal, notes)
+    for grid, is_last in grids:
+        if grid.is_filled.any():
+            names, rows = layout.rows_of(grid, is_last)
+            if len(rows):
+                frame, written = types.frames(names, rows)
+                found = replace(types.dialect, header=layout.header is not None)
+                yield Table(path, frame, rows.lines, found, notes.copy(), written)
+                notes.clear()

@@ -22,7 +22,7 @@ class Text:
 
     def __init__(self, path: PathLike, content: bytes) -> None:
         self.path = path
-        text = decoding.decode(path, content, None if content[:1] in b"\xfe\xff" else "utf-8")[0]
+        text = decoding.decode(path, content)[0]
         self._lines = text.split("\n")
         self._fields: dict[str, tuple[int, list[str]]] = {}
         self.kind = [*text.split(maxsplit=2), ""][1]

@@ -102,8 +102,8 @@ def evaluate(
     model : Whatever `save` takes, or a model file's path.
     target : The column with the true answers, if it has another name than in training.
     report : Where to write the report.
-    **reading : How to read the file: `format`, `sep`, `decimal`, `encoding`, `header`, `sheet` and
-        `max_features`.
+    **reading : How to read the file: `format`, `sep`, `decimal`, `encoding`, `header`, `sheet`,
+        `missing`, `skip_rows` and `max_features`.
     """
     require_known(reading, names_of(Reading))
     name, path = None if target is None else str(target), None if report is None else Path(report)

@@ -12,17 +12,16 @@ import polars as pl
 from maxmargin._dask.collections import gather, lazily
 from maxmargin._data import svmlight
 from maxmargin._data.codings import Column
+from maxmargin._data.dialect import Habits
 from maxmargin._data.encoder import columns_of, learn, merge, plan_columns, tally
-from maxmargin._data.layout import Table
 from maxmargin._data.sample import Sample
-from maxmargin._data.table import Dialect
-from maxmargin._data.table_stream import stream_table
+from maxmargin._data.table import Table, read_blocks
 from maxmargin._jobs.inputs import files, tables
 from maxmargin._jobs.inputs import svmlight as svmlight_input
 from maxmargin._jobs.inputs.columns import describe_source, parted
 from maxmargin._jobs.inputs.dataset import Dataset, name_of, not_features
 from maxmargin._jobs.inputs.labels import Labels, Values, tally_labels
-from maxmargin._jobs.options import Columns, Format, TrainingJob
+from maxmargin._jobs.options import Columns, Format, Reading, TrainingJob
 from maxmargin._jobs.posing import svmlight_has_classes, table_labels
 from maxmargin._jobs.recipe import build_preparation
 from maxmargin._jobs.tasks.base import Task
@@ -51,10 +50,9 @@ def prepare(job: TrainingJob, kind: type[Task] | None) -> Sources:
 
 
 def _prepare_tables(paths: Sequence[Path], job: TrainingJob, kind: type[Task] | None) -> Sources:
-    dialect, n_files = tables.dialect_of(job.reading), len(paths)
-    source = _describe(paths, dialect, job.columns)
+    source, n_files = _describe(paths, job.reading, job.columns), len(paths)
     encoder, others = build_preparation(kind, job.recipe, job.columns, source), not_features(source)
-    blocks = partial(_table_blocks, dialect, source, n_files)
+    blocks = partial(_table_blocks, job.reading, source, n_files)
 
     samples = gather(
         lambda data: Sample.of(data.X.drop(others, strict=False), n_files),
@@ -94,24 +92,25 @@ class _Sums:
         )
 
 
-def _describe(paths: Sequence[Path], dialect: Dialect, columns: Columns) -> Source:
+def _describe(paths: Sequence[Path], reading: Reading, columns: Columns) -> Source:
     """Describe the first file that has rows. A worker reads it, since a block is large."""
+    dialect = tables.dialect_of(reading)
 
     def first_table(path: Path) -> Iterator[Table]:
         with tables.unless_empty(len(paths)):
-            yield next(stream_table(path, dialect))
+            yield next(read_blocks(path, dialect, Habits()))
 
     for source in lazily(first_table, paths):
-        for names, has_header in gather(lambda t: (t.frame.columns, t.has_header), [source]):
-            return describe_source(names, has_header, columns, needs_target=True)
+        for table in gather(lambda t: replace(t, frame=t.frame.clear(), written=None), [source]):
+            return describe_source(table, columns, needs_target=True)
     raise ValueError(f"{name_of(paths)}: none of the files has any rows.")
 
 
-def _table_blocks(dialect: Dialect, source: Source, n_files: int, path: Path) -> Iterator[Dataset]:
-    if not source["header"]:
-        dialect = replace(dialect, header=False)
+def _table_blocks(reading: Reading, source: Source, n_files: int, path: Path) -> Iterator[Dataset]:
     with tables.unless_empty(n_files):
-        for table in stream_table(path, dialect, source["columns"]):
+        for table in read_blocks(
+            path, tables.dialect_of(reading, source), tables.habits_of(source)
+        ):
             yield tables.training_rows([table], source)
 
 

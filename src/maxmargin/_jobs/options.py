@@ -28,6 +28,8 @@ class Format(StrEnum):
     tsv = "tsv"
     xlsx = "xlsx"
     parquet = "parquet"
+    jsonl = "jsonl"
+    arff = "arff"
     conll = "conll"
 
 
@@ -85,6 +87,8 @@ class Reading:
     encoding: str | None = None
     header: bool | None = None
     sheet: str | None = None
+    missing: list[str] | None = None
+    skip_rows: int | None = None
     max_features: int | None = None
 
 
@@ -228,7 +232,7 @@ def _typed(name: str, value: Any, annotation: Any) -> Any:
             return choices(value)
         wanted = " or ".join(map(repr, names))
     elif list[str] in kinds:
-        return [str(item) for item in ([value] if isinstance(value, str | int) else value)] or None
+        return [str(item) for item in ([value] if isinstance(value, str | Real) else value)] or None
     elif Path in kinds and isinstance(value, str | os.PathLike):
         return Path(value)
     elif bool in kinds and is_flag:

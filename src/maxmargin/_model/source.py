@@ -21,6 +21,10 @@ class Source(TypedDict, total=False):
     # The rest is of a table: its layout, and the columns that are not features.
     columns: list[str]
     header: bool
+    sep: str
+    decimal: str
+    encoding: str
+    missing: list[str]
     target: str
     weight: str
     sequence: str

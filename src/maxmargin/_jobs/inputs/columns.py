@@ -7,9 +7,11 @@ from typing import cast
 import numpy as np
 
 from maxmargin._caller import option
-from maxmargin._data.cells import category_keys, is_date
+from maxmargin._data.cells import category_keys
 from maxmargin._data.columns import find_column
+from maxmargin._data.dates import is_date
 from maxmargin._data.roles import as_days, as_numbers, as_text, guess_role
+from maxmargin._data.table import Table
 from maxmargin._jobs.inputs.dataset import Dataset, as_they_appear, not_features
 from maxmargin._jobs.options import Columns, given
 from maxmargin._jobs.wording import counted, listing
@@ -31,10 +33,9 @@ def menu(names: Sequence[str]) -> str:
     return f"The columns are: {listing((f'{k} {name}' for k, name in enumerate(names, 1)), 60)}."
 
 
-def describe_source(
-    names: list[str], has_header: bool, columns: Columns, needs_target: bool
-) -> Source:
-    """Return what a model remembers of a table: its columns, and which are not features."""
+def describe_source(table: Table, columns: Columns, needs_target: bool) -> Source:
+    """Return what a model remembers of a table: its spelling, and what its columns are for."""
+    names = table.frame.columns
     if columns.target is None and needs_target:
         raise _UsageError(
             f"say which column to predict with {option('target')}, or look for unusual rows with "
@@ -44,7 +45,10 @@ def describe_source(
     found = {role: resolve(wanted, names, role) for role, wanted in special.items()}
     if len(set(found.values())) < len(found):
         raise _UsageError(f"{' and '.join(map(option, found))} must be different columns.")
-    return cast(Source, {"format": "table", "columns": names, "header": has_header} | found)
+    spelling = given(table.dialect, "header", "sep", "decimal", "encoding")
+    if table.dialect.missing:
+        spelling["missing"] = list(table.dialect.missing)
+    return cast(Source, {"format": "table", "columns": names} | spelling | found)
 
 
 def with_target(data: Dataset, name: str) -> Dataset:

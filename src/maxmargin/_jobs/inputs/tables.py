@@ -1,5 +1,6 @@
 """Tables, in files or in memory, as the rows of a job."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
@@ -10,12 +11,13 @@ import numpy as np
 import polars as pl
 
 from maxmargin._caller import option
+from maxmargin._data.cells import without_missing_values
 from maxmargin._data.codings import Column
 from maxmargin._data.columns import find_column
-from maxmargin._data.layout import Table, positional_names
+from maxmargin._data.dialect import Dialect, Habits
+from maxmargin._data.header import positional_names
 from maxmargin._data.roles import as_frame, as_numbers
-from maxmargin._data.table import Dialect, open_table
-from maxmargin._data.table_stream import stream_table
+from maxmargin._data.table import Table, read_blocks
 from maxmargin._jobs.inputs.columns import describe_source, menu, parted, resolve, with_target
 from maxmargin._jobs.inputs.dataset import IN_MEMORY, Dataset, name_of
 from maxmargin._jobs.options import Columns, Reading, given, refuse
@@ -26,11 +28,24 @@ from maxmargin._types import Floats
 from maxmargin.errors import _NoRowsError, _UsageError
 
 
-def dialect_of(reading: Reading, header: bool | None = None) -> Dialect:
+def dialect_of(reading: Reading, source: Source | None = None) -> Dialect:
+    """What the user said of the training file holds for later files too."""
     refuse(given(reading, "max_features"), "applies only to svmlight files")
-    sep = reading.sep or ("\t" if reading.format == "tsv" else None)
-    header = header if reading.header is None else reading.header
-    return Dialect(sep, reading.decimal, reading.encoding, header, reading.sheet)
+    source = source or Source()
+    return Dialect(
+        reading.sep or ("\t" if reading.format == "tsv" else None),
+        reading.decimal,
+        reading.encoding,
+        False if reading.header is None and source.get("header") is False else reading.header,
+        reading.sheet,
+        [*source.get("missing", []), *(reading.missing or [])],
+        reading.skip_rows,
+    )
+
+
+def habits_of(source: Source) -> Habits:
+    spelling = (source.get("sep"), source.get("decimal"), source.get("encoding"))
+    return Habits(source.get("columns", []), *spelling)
 
 
 def _as_dataset(tables: Sequence[Table], names: Sequence[str]) -> Dataset:
@@ -52,28 +67,31 @@ def _as_dataset(tables: Sequence[Table], names: Sequence[str]) -> Dataset:
     )
 
 
-def _in_memory(rows: Any, reading: Reading) -> Table:
-    refuse(given(reading), "applies only to files")
-    frame = as_frame(rows)
+def _in_memory(rows: Any, reading: Reading, missing: Sequence[str]) -> Table:
+    refuse(given(replace(reading, missing=None)), "applies only to files")
+    frame = without_missing_values(as_frame(rows), missing)
     if frame.is_empty():
         raise ValueError("The table has no rows.")
     has_names = isinstance(rows, pl.DataFrame) or hasattr(rows, "items")
-    return Table(IN_MEMORY, frame, np.arange(len(frame)), has_names)
+    return Table(
+        IN_MEMORY, frame, np.arange(len(frame)), Dialect(header=has_names, missing=missing)
+    )
 
 
 def for_training(
     inputs: Sequence[Any], reading: Reading, columns: Columns, needs_target: bool
 ) -> Dataset:
-    tables = []
-    for given_rows in inputs:
+    tables: list[Table] = []
+    dialect = dialect_of(reading)
+    for rows in inputs:
         with unless_empty(len(inputs)):
-            if isinstance(given_rows, Path):
-                tables.append(open_table(given_rows, dialect_of(reading)))
+            if isinstance(rows, Path):
+                tables += read_blocks(rows, dialect, Habits(), whole=True)
             else:
-                tables.append(_in_memory(given_rows, reading))
+                tables.append(_in_memory(rows, reading, dialect.missing))
     if not tables:
         raise ValueError(f"{name_of(inputs)}: none of the files has any rows.")
-    source = describe_source(tables[0].frame.columns, tables[0].has_header, columns, needs_target)
+    source = describe_source(tables[0], columns, needs_target)
     data = training_rows(tables, source)
     if not len(data):
         raise ValueError(f'{data.name}: the target column "{source["target"]}" is empty.')
@@ -102,11 +120,13 @@ def for_model(
             f"{name} is a table, but the model was trained on {source['format']} data."
         )
     known = source.get("columns", model.input_names)
-    dialect = dialect_of(reading, None if source.get("header", True) else False)
-    if not isinstance(rows, Path):
-        tables: Iterable[Table] = [_in_memory(rows, reading)]
+    dialect = dialect_of(reading, source)
+    tables: Iterable[Table]
+    if isinstance(rows, Path):
+        habits = replace(habits_of(source), names=known, keeps_single_quotes=_knows_quotes(model))
+        tables = read_blocks(rows, dialect, habits, whole)
     else:
-        tables = [open_table(rows, dialect, known)] if whole else stream_table(rows, dialect, known)
+        tables = [_in_memory(rows, reading, dialect.missing)]
     is_empty = True
     for table in tables:
         if len(data := _for_model(model, table, known, target, labelled)):
@@ -116,11 +136,19 @@ def for_model(
         raise ValueError(f"{name}: the target column is empty.")
 
 
+def _knows_quotes(model: Predictor) -> bool:
+    """Format version 1 kept single quotes as a part of the value."""
+    known = [column["levels"] for column in model.columns or [] if "levels" in column]
+    if "model" in model.svm.state and model.classes is not None:
+        known.append(model.classes)
+    return any(re.fullmatch("'.*'", str(value)) for values in known for value in values)
+
+
 def _for_model(
     model: Predictor, table: Table, known: list[str], target: str | None, labelled: bool | None
 ) -> Dataset:
     source, features = model.source, model.input_names
-    if known and (not table.has_header or not source.get("header", True)):
+    if known and (not table.dialect.header or not source.get("header", True)):
         table = _named_by_position(table, known, source.get("target"), features)
     data, names = _as_dataset([table], table.frame.columns), table.frame.columns
     if target:

@@ -1,0 +1,139 @@
+"""Turns the columns of a grid that hold only numbers into numbers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from maxmargin._caller import option
+from maxmargin._data.cells import without_missing
+from maxmargin._data.dialect import Dialect
+from maxmargin._data.grid import Grid
+from maxmargin._data.numerals import Numerals, are_codes, may_be_lists
+from maxmargin._types import Array, Floats, PathLike
+from maxmargin.errors import _DataError
+
+_BATCH_CELLS = 2**18
+_SPREADSHEET_ERROR = r"^(?:#[A-ZÄÖÜ¡¿/0 _]{2,12}[!?]|#NV|#{3,}|Err:\d{3})$"
+
+
+@dataclass
+class ColumnTypes:
+    """Takes the grids of one file in turn, and keeps to one decimal mark."""
+
+    path: PathLike
+    dialect: Dialect  # with no separator, it is a workbook's
+    habit: str | None  # the decimal mark of a model's training file
+    notes: list[str] = field(default_factory=list)
+
+    def frames(self, names: list[str], grid: Grid) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Return the columns with their types, and as they are written."""
+        written = [column for cells, n in _batches(grid) for column in _split(cells, n)]
+        written = [column.alias(name) for column, name in zip(written, names, strict=True)]
+        numeric = dict(self._numeric(grid, written))
+        marks = {read.mark for read in numeric.values() if read.mark}
+        # In a workbook, numbers that were typed as text say nothing about the real ones.
+        usual = min(marks) if len(marks) == 1 and (self.dialect.sep or "." in marks) else None
+        typed = {
+            k: self._numbers(written[k], read, usual, grid.lines) for k, read in numeric.items()
+        }
+        others = [k for k in range(grid.width) if k not in typed]
+        texts = (
+            column
+            for cells, n in _batches(grid.columns(others))
+            for column in _split(without_missing(cells, self.dialect.missing), n)
+        )
+        typed |= {k: column.alias(names[k]) for k, column in zip(others, texts, strict=True)}
+        if not marks and any(read.is_ambiguous.any() for read in numeric.values()):
+            usual = self.habit or "."
+        self.dialect = replace(self.dialect, decimal=self.dialect.decimal or usual)
+        return pl.DataFrame([typed[k] for k in range(grid.width)]), pl.DataFrame(written)
+
+    def _numeric(self, grid: Grid, written: list[pl.Series]) -> Iterator[tuple[int, Numerals]]:
+        # A look at its top spares a long column of text the work.
+        tops = self._read(grid.rows(slice(50)))
+        chosen = [k for k, (read, _) in enumerate(tops) if not read.is_word.any()]
+        for k, (read, errors) in zip(chosen, self._read(grid.columns(chosen)), strict=True):
+            if read.is_word.any() or not read.is_number.any():
+                continue
+            if are_codes(written[k], read) or may_be_lists(written[k], read):
+                continue
+            if errors.any():
+                row = int(errors.argmax())
+                self.notes.append(
+                    f'{self.path}: column "{written[k].name}" holds spreadsheet errors, such as '
+                    f'"{written[k][row]}" on line {grid.lines[row]}. They count as missing.'
+                )
+            yield k, read
+
+    def _read(self, grid: Grid) -> Iterator[tuple[Numerals, Array]]:
+        """Yield each column as numbers, and where it has a spreadsheet's errors instead."""
+        for cells, n_columns in _batches(grid):
+            read = Numerals.of(cells, self.dialect.missing)
+            errors, words = read.is_word.copy(), np.flatnonzero(read.is_word)
+            errors[words] = cells.gather(words).str.contains(_SPREADSHEET_ERROR).to_numpy()
+            read = replace(read, is_word=read.is_word & ~errors)
+            yield from zip(read.split(n_columns), errors.reshape(n_columns, -1), strict=True)
+
+    def _numbers(
+        self, cells: pl.Series, read: Numerals, usual: str | None, lines: Array
+    ) -> pl.Series:
+        mark = self.dialect.decimal or read.mark or usual or self._likely_mark(cells, read, lines)
+        values = read.by(mark)
+        if (is_wrong := np.isnan(values) & read.is_number).any():
+            row = int(is_wrong.argmax())
+            problem = (
+                f'column "{cells.name}" holds "{cells[row]}", but its decimal mark is "{mark}". '
+                f"Correct the cell, or name the mark with {option('decimal')}."
+            )
+            raise _DataError(self.path, lines[row], problem)
+        return _narrowed(cells, values)
+
+    def _likely_mark(self, cells: pl.Series, read: Numerals, lines: Array) -> str:
+        """Choose the mark for a column that doesn't settle it, unless that would be a guess."""
+        if not read.is_ambiguous.any():
+            return "."
+        row = int(read.is_ambiguous.argmax())
+        doubt = f'"{cells[row]}" in column "{cells.name}" may have decimals or thousands.'
+        has_point = cells.str.contains(".", literal=True)
+        # No program writes 2.500 beside 800, unless the point marks thousands.
+        seems_grouped = (has_point & cells.str.ends_with("0")).any() and not has_point.all()
+        is_plain = has_point[row] and self.dialect.sep != ";" and not seems_grouped
+        if is_plain and (self.habit != "," or not self.dialect.sep):
+            return "."
+        if self.habit is None:
+            mend = (
+                f"Name the decimal mark with {option('decimal', '.')} or {option('decimal', ',')}"
+            )
+            raise _DataError(self.path, lines[row], f"{doubt} {mend}")
+        self.notes.append(
+            f"{self.path}, line {lines[row]}: {doubt} It is read as "
+            f'{read.by(self.habit)[row]:.15g}, since training\'s decimal mark was "{self.habit}". '
+            f"If that is wrong, pass {option('decimal', ',' if self.habit == '.' else '.')}."
+        )
+        return self.habit
+
+
+def _batches(grid: Grid) -> Iterator[tuple[pl.Series, int]]:
+    """Yield the cells of a few columns at a time, end to end, and how many columns they are."""
+    step = max(1, _BATCH_CELLS // len(grid))
+    for start in range(0, grid.width, step):
+        batch = grid.columns(slice(start, start + step))
+        yield batch.stacked(), batch.width
+
+
+def _split(cells: pl.Series, n_columns: int) -> list[pl.Series]:
+    n_rows = len(cells) // n_columns
+    return [cells.slice(k * n_rows, n_rows) for k in range(n_columns)]
+
+
+def _narrowed(cells: pl.Series, values: Floats) -> pl.Series:
+    """Return integers where the cells are whole numbers."""
+    numbers, given = pl.Series(cells.name, values, nan_to_null=True), values[~np.isnan(values)]
+    if (given != np.rint(given)).any():
+        return numbers
+    if np.abs(given).max() < 2**53:
+        return numbers.cast(pl.Int64)
+    exact = cells.cast(pl.Int64, strict=False)
+    return exact if exact.null_count() == numbers.null_count() else numbers

@@ -1,0 +1,146 @@
+"""Numbers as people write them: with either decimal mark, grouped, as money or with a unit."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from maxmargin._data.cells import missing_numbers, missing_words, nulled
+from maxmargin._types import Array, Floats
+
+_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|EUR|USD|GBP|CHF|元)"
+_EXPONENT = r"(?:[eE][-+]?\d+)?"
+
+
+def _number_pattern(point: str, comma: str) -> str:
+    by_threes = rf"[1-9]\d{{0,2}}(?:[{comma} ']\d{{3}})+"
+    indian = rf"[1-9]\d?(?:[{comma}]\d\d)+[{comma}]\d{{3}}"
+    whole = rf"(?:\d+|{by_threes}|{indian})"
+    return rf"^[-+]?(?:{whole}(?:[{point}]\d*)?|[{point}]\d+){_EXPONENT}$"
+
+
+_PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_MAY_BE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+# Where these currencies lead a sum, a comma in it marks thousands.
+_POINTED_MONEY = r"^[-+(]?(?:US)?[£$¥₹]"
+_UNIT = r"^[-+\u2212]?[\d.,' ]*\d\s?((?:[\p{L}°][\p{L}²³/]{0,11}[23]?)\.?)$"
+
+
+@dataclass(frozen=True)
+class Numerals:
+    """Cells of text, read as numbers under each decimal mark. NaN stands for no reading."""
+
+    by_point: Floats
+    by_comma: Floats
+    is_word: Array  # neither a number nor missing
+    favours_point: Array  # though it could be read either way
+
+    @classmethod
+    def of(cls, cells: pl.Series, missing: Collection[str] = ()) -> "Numerals":
+        """`cells` are trimmed."""
+        by_point = cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
+        by_comma, is_word = by_point.copy(), np.isnan(by_point) & cells.is_not_null().to_numpy()
+        pointed = np.flatnonzero(_holds(cells.str.contains(".", literal=True)) & ~is_word)
+        may_be_thousands = _holds(cells.gather(pointed).str.contains(_MAY_BE_THOUSANDS))
+        with np.errstate(over="ignore"):
+            by_comma[pointed] = np.where(may_be_thousands, np.rint(1e3 * by_point[pointed]), np.nan)
+        favours_point = np.zeros_like(is_word)
+        if len(others := np.flatnonzero(is_word)):  # Plain numerals are by far the fastest.
+            texts = cells.gather(others)
+            is_missing = texts.str.to_lowercase().is_in(missing_words(missing, among_numbers=True))
+            by_point[others], by_comma[others] = _formatted(nulled(texts, is_missing))
+            is_word[others] = ~_holds(is_missing)
+            is_word &= np.isnan(by_point) & np.isnan(by_comma)
+            favours_point[others] = _holds(texts.str.contains(_POINTED_MONEY))
+        if sentinels := missing_numbers(missing):
+            is_sentinel = np.isin(by_point, sentinels) | np.isin(by_comma, sentinels)
+            by_point[is_sentinel] = by_comma[is_sentinel] = np.nan
+        return cls(by_point, by_comma, is_word, favours_point)
+
+    def split(self, n_columns: int) -> Iterator["Numerals"]:
+        """Take apart columns that were read end to end."""
+        parts = self.by_point, self.by_comma, self.is_word, self.favours_point
+        return map(Numerals, *(part.reshape(n_columns, -1) for part in parts))
+
+    def by(self, mark: str) -> Floats:
+        return self.by_comma if mark == "," else self.by_point
+
+    @property
+    def is_number(self) -> Array:
+        return ~(np.isnan(self.by_point) & np.isnan(self.by_comma))
+
+    @property
+    def is_ambiguous(self) -> Array:
+        return (self.by_point < self.by_comma) | (self.by_point > self.by_comma)
+
+    @cached_property
+    def mark(self) -> str | None:
+        """The decimal mark that most cells require, if any do."""
+        no_point, no_comma = np.isnan(self.by_point), np.isnan(self.by_comma)
+        points, commas = (no_comma & ~no_point).sum(), (no_point & ~no_comma).sum()
+        if points == commas == 0:
+            return "." if (self.favours_point & self.is_ambiguous).any() else None
+        return "." if points >= commas else ","
+
+    @property
+    def values(self) -> Floats:
+        """The numbers under the mark that most cells require, or else under a point."""
+        return self.by(self.mark or ".")
+
+
+def _holds(condition: pl.Series) -> Array:
+    return condition.fill_null(False).to_numpy()
+
+
+def _formatted(cells: pl.Series) -> Iterator[Floats]:
+    """Yield the readings by a point and by a comma."""
+    text, divisor = _bare_numerals(cells)
+    for mark, grouping in {".": "[, ']", ",": "[. ']"}.items():
+        digits = text.str.replace_all(grouping, "").str.replace(",", ".")
+        values = digits.cast(pl.Float64, strict=False) / divisor
+        yield nulled(values, ~text.str.contains(_PATTERNS[mark])).to_numpy()
+
+
+def _bare_numerals(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Undo a spreadsheet's formatting. Also return what to divide by: 100 for a percentage."""
+    text = cells.str.normalize("NFKC")
+    text = text.str.replace_many(["\u2212", "\u2013", "\u2019"], ["-", "-", "'"])
+    text = text.str.replace(r"^\((.*)\)$", "-${1}")  # An accountant's minus.
+    text = text.str.replace(r"^'", "").str.replace(r'^="(.*)"$', "${1}")  # Excel's marks for text.
+    divisor = 1 + 99 * text.str.ends_with("%").cast(pl.Float64)
+    text = text.str.replace(rf"^([-+]?){_CURRENCY} ?| ?(?:{_CURRENCY}|%)$", "${1}")
+    return text.str.replace(r"^([\d.,]+)-$", "-${1}"), divisor
+
+
+def are_codes(cells: pl.Series, read: Numerals) -> bool:
+    """Say whether whole numbers are padded with zeros, as postcodes are."""
+    if read.mark or not (read.by_point >= 0).any():
+        return False
+    least = cells[int(np.nanargmin(np.where(read.by_point > 0, read.by_point, np.inf)))] or ""
+    return len(least) > 3 and least[0] == "0" and least.isdecimal()
+
+
+def may_be_lists(cells: pl.Series, read: Numerals) -> bool:
+    """Say whether a cell such as "1,3", beside "1" and "3", may be two answers to one question."""
+    if read.mark != "," or np.nanmax(read.by_comma, initial=0) >= 100:
+        return False
+    answers = [text.split(",") for text in cells.filter(read.is_number).unique()]
+    pairs = [parts for parts in answers if len(parts) > 1]
+    are_in_order = all(
+        a.isdecimal() and b.isdecimal() and b[0] != "0" and int(a) < int(b) for a, b, *_ in pairs
+    )
+    seconds = {parts[1] for parts in pairs}
+    return are_in_order and len(seconds) > 1 and any([text] in answers for text in seconds)
+
+
+def units_of(cells: pl.Series) -> pl.Series:
+    """Return each cell's unit, such as "kg", or null. "1 day" and "2 days" have the same."""
+    return cells.str.extract(_UNIT).str.strip_chars_end(".").str.replace(r"(\p{L}{2})s$", "${1}")
+
+
+def without_unit(cells: pl.Series, unit: str) -> pl.Series:
+    case = "(?i)" * (len(unit) > 1)  # 5m is not 5M.
+    return cells.str.replace(rf"{case}(\d)\s?{re.escape(unit)}s?\.?$", "${1}")

@@ -1,0 +1,62 @@
+"""Finds the rows that sum up other rows."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from maxmargin._data.grid import Grid
+from maxmargin._data.numerals import Numerals
+from maxmargin._types import Array, Floats
+
+_SUMS = r"totals?|totale|totaal|sum|summe|gesamt|suma|somme|итого|всего"
+_MEANS = r"average|avg|mean|mittelwert|durchschnitt|moyenne|promedio"
+_LABEL = rf"(?i)\b(?:(?:sub|zwischen)?(?:{_SUMS})|{_MEANS})\b|[合总總小][计計]|平均"
+_LONGEST_LABEL = 40
+_ROUNDING = 1e-3  # The parts may have been rounded for display.
+
+
+def find_totals(grid: Grid, missing: Collection[str], is_part: bool) -> Array:
+    """Mark the rows that hold sums or means. If `is_part`, earlier rows are not at hand."""
+    is_total = np.zeros(len(grid), bool)
+    if len(grid) < 4:
+        return is_total
+    labels = grid.texts.gather(grid.places[np.arange(len(grid)), grid.is_filled.argmax(axis=1)])
+    is_called = (labels.str.contains(_LABEL) & (labels.str.len_chars() < _LONGEST_LABEL)).to_numpy()
+    lacks_label = not is_called[-1] and (grid.is_filled[-4:-1].all(axis=0) & ~grid.is_filled[-1])[0]
+    # Where most rows are called so, the word is data.
+    if not (0 < is_called.sum() <= len(grid) / 2 or lacks_label):
+        return is_total
+    columns = Numerals.of(grid.stacked(), missing).split(grid.width)
+    numbers = np.column_stack([column.values for column in columns])
+    numbers[~np.isfinite(numbers)] = np.nan
+    is_summary = is_called.copy()
+    is_summary[-1] |= lacks_label
+    parts = np.where(is_summary[:, None], np.nan, numbers)
+    whole, start = _Parts(parts), 0
+    for row in np.flatnonzero(is_summary):
+        total, is_last = numbers[row], row == len(grid) - 1
+        fits = whole.add_up_to(total) | _Parts(parts[start:row]).add_up_to(total)
+        if not is_called[row]:  # Then the numbers alone must make the case.
+            is_total[row] = fits.any() and fits[np.abs(total) > 0].all()
+        elif is_summary[row:].all():  # Only the rows at the end are taken for means.
+            is_beyond = is_part and is_last and (np.abs(total) > whole.size).any()
+            is_total[row] = fits.any() or whole.average(total) or is_beyond
+        else:
+            is_total[row] = fits.sum() > np.count_nonzero(np.abs(total) > 0) / 2
+        start = int(row) + 1
+    return is_total
+
+
+class _Parts:
+    def __init__(self, numbers: Floats) -> None:
+        self.sum, self.size = np.nansum(numbers, axis=0), np.nansum(np.abs(numbers), axis=0)
+        self._counts = np.count_nonzero(~np.isnan(numbers), axis=0)
+        self._are_several = np.count_nonzero(np.abs(numbers) > 0, axis=0) >= 2
+
+    def add_up_to(self, total: Floats) -> Array:
+        return self._are_several & (np.abs(self.sum - total) < _ROUNDING * np.abs(total))
+
+    def average(self, means: Floats) -> bool:
+        is_given = self._are_several & ~np.isnan(means)
+        errors = np.abs(self.sum - means * self._counts)[is_given]
+        return bool(is_given.any() and (errors <= 20 * _ROUNDING * self.size[is_given]).all())

@@ -14,7 +14,7 @@ import polars as pl
 import scipy.sparse
 
 from maxmargin._data.cells import category_keys
-from maxmargin._data.roles import as_days, as_numbers, as_text
+from maxmargin._data.values import as_days, as_numbers, as_text
 from maxmargin._data.words import terms
 from maxmargin._types import Array, Data, Floats
 

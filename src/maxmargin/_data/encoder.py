@@ -20,8 +20,10 @@ from maxmargin._data.columns import (
     used,
     values_of,
 )
-from maxmargin._data.roles import Guess, as_frame, day_order, guess_role
+from maxmargin._data.frames import as_frame
+from maxmargin._data.roles import Guess, guess_role
 from maxmargin._data.sample import Sample
+from maxmargin._data.values import day_order
 from maxmargin._types import Array, Data
 
 _PARAMETERS = {"number": "numeric", "category": "categorical", "text": "text", "dropped": "drop"}

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from maxmargin._data.codings import Column
-from maxmargin._data.roles import as_text
+from maxmargin._data.values import as_text
 from maxmargin._terminal import amount
 from maxmargin._types import Data
 

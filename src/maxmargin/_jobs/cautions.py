@@ -10,7 +10,7 @@ from maxmargin._caller import option, warn
 from maxmargin._data.cells import category_keys
 from maxmargin._data.codings import Column, numbers_of
 from maxmargin._data.columns import used, values_of
-from maxmargin._data.roles import as_numbers, as_text
+from maxmargin._data.values import as_numbers, as_text
 from maxmargin._estimators.neglect import are_rare, warn_of_constant, warn_of_misses
 from maxmargin._jobs.assessment import Assessment
 from maxmargin._jobs.figures import figure

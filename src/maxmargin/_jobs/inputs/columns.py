@@ -10,8 +10,9 @@ from maxmargin._caller import option
 from maxmargin._data.cells import category_keys
 from maxmargin._data.columns import find_column
 from maxmargin._data.dates import is_date
-from maxmargin._data.roles import as_days, as_numbers, as_text, guess_role
+from maxmargin._data.roles import guess_role
 from maxmargin._data.table import Table
+from maxmargin._data.values import as_days, as_numbers, as_text
 from maxmargin._jobs.inputs.dataset import Dataset, as_they_appear, not_features
 from maxmargin._jobs.options import Columns, given
 from maxmargin._jobs.wording import counted, listing

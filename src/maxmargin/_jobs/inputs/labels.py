@@ -9,7 +9,7 @@ import polars as pl
 
 from maxmargin._caller import note, option, warn
 from maxmargin._data.cells import category_keys
-from maxmargin._data.roles import as_text
+from maxmargin._data.values import as_text
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.wording import counted, listing, spell
 from maxmargin._types import Array

@@ -15,9 +15,10 @@ from maxmargin._data.cells import without_missing_values
 from maxmargin._data.codings import Column
 from maxmargin._data.columns import find_column
 from maxmargin._data.dialect import Dialect, Habits
+from maxmargin._data.frames import as_frame
 from maxmargin._data.header import positional_names
-from maxmargin._data.roles import as_frame, as_numbers
 from maxmargin._data.table import Table, read_blocks
+from maxmargin._data.values import as_numbers
 from maxmargin._jobs.inputs.columns import describe_source, menu, parted, resolve, with_target
 from maxmargin._jobs.inputs.dataset import IN_MEMORY, Dataset, name_of
 from maxmargin._jobs.options import Columns, Reading, given, refuse

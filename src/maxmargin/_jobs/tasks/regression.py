@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._data.roles import as_numbers
+from maxmargin._data.values import as_numbers
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.tasks.base import Answers, Column, Task
 from maxmargin._types import Array, Floats

@@ -1,0 +1,44 @@
+"""Accepts a table in any of Python's containers."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+import scipy.sparse
+
+from maxmargin._data.header import positional_names
+from maxmargin._types import Data
+
+
+def as_frame(X: Data) -> pl.DataFrame:
+    """Accept a Polars or pandas frame, a dict of columns, or a 2-D array."""
+    if isinstance(X, pl.DataFrame):
+        return X
+    if scipy.sparse.issparse(X):
+        raise TypeError(
+            "TableEncoder takes a table, not sparse data. Give that to the SVM as it is."
+        )
+    if hasattr(X, "items") and getattr(X, "ndim", 2) == 2:
+        names = [str(name) for name, _ in X.items()]
+        if len(set(names)) < len(names):
+            raise ValueError("Two columns have the same name. Rename one.")
+        return pl.DataFrame([_as_series(str(name), values) for name, values in X.items()])
+    array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+    if array.ndim != 2:
+        raise ValueError(
+            f"A table needs rows and columns, but X has shape {array.shape}. Reshape your data."
+        )
+    return pl.DataFrame(list(map(_as_series, positional_names(array.shape[1]), array.T)))
+
+
+def _as_series(name: str, values: Any) -> pl.Series:
+    array = np.asarray(values, dtype=object if isinstance(values, list) else None)
+    if array.dtype.kind in "Mm":  # Polars takes only some units of time.
+        series = pl.Series(name, array.astype(f"{array.dtype.kind}8[us]"))
+    elif array.dtype.kind in "biuf":
+        series = pl.Series(name, array)
+    else:
+        texts = [None if value is None else str(value) for value in array.tolist()]
+        series = pl.Series(name, texts, pl.String).replace("NaT", None)
+    is_categorical = str(getattr(values, "dtype", "")) == "category"
+    return series.cast(pl.String).cast(pl.Categorical) if is_categorical else series

@@ -60,12 +60,17 @@ class _NoRowsError(_DataError):
 class _CellError(ValueError):
     """A value that doesn't fit its column. A command turns the row into a file and a line."""
 
-    def __init__(self, row: int, column: str, problem: str) -> None:
-        super().__init__(row, column, problem)
+    def __init__(self, row: int, column: str, cell: str, kind: str) -> None:
+        super().__init__(row, column, cell, kind)
+
+    @property
+    def problem(self) -> str:
+        _, column, cell, kind = self.args
+        return f'column "{column}" holds "{cell[:200]}", but it is a column of {kind}.'
 
     def __str__(self) -> str:
-        row, column, problem = self.args
+        row, column, cell, _ = self.args
         return (
-            f"Row {row} (counted from 0): {problem} Correct the cell, or pass "
-            f"drop=[{column!r}] or categorical=[{column!r}] to TableEncoder."
+            f"Row {row} (counted from 0): {self.problem} Correct the cell, or pass TableEncoder "
+            f"missing=[{cell[:200]!r}], drop=[{column!r}] or categorical=[{column!r}]."
         )

@@ -129,10 +129,10 @@ def test_names_and_ids_are_left_out_aloud(cli, people):
     assert "name: left out" in out
 
 
-def test_a_date_is_one_number(cli, people):
+def test_a_date_is_a_number_and_a_weekday(cli, people):
     save(people.assign(day=pd.date_range("2024-01-01", periods=40).strftime("%d/%m/%Y")))
     facts = cli(TRAIN, "--json").json
-    assert facts["n_features"] == 6
+    assert facts["n_features"] == 8
     assert facts["columns"]["day"].startswith("date")
 
 

@@ -136,7 +136,7 @@ def test_a_time_zone_is_taken_off():
 @pytest.mark.parametrize(("seen", "days"), [("25/01/1970", 31), ("01/25/1970", 1)])
 def test_the_order_of_day_and_month_is_remembered(seen, days):
     encoder = TableEncoder(scale=False).fit({"day": [seen, "03/03/1970"]})
-    assert encoder.transform({"day": ["01/02/1970"]}).item() == days
+    assert encoder.transform({"day": ["01/02/1970"]})[0, 0] == days
 
 
 def test_dates_that_can_be_read_both_ways_are_left_out_with_the_reason():
@@ -147,7 +147,7 @@ def test_dates_that_can_be_read_both_ways_are_left_out_with_the_reason():
 
 def test_a_dates_meaning_does_not_depend_on_the_rows_beside_it():
     day_first = TableEncoder(scale=False).fit({"on": ["25/01/2020", "03/02/2020"]})
-    assert day_first.transform({"on": ["01/02/2020"]}).tolist() == [[18293]]
+    assert day_first.transform({"on": ["01/02/2020"]})[0, 0] == 18293
     with pytest.raises(ValueError, match="day/month dates"):
         day_first.transform({"on": ["01/02/2020", "01/25/2020"]})
     unaware = TableEncoder(scale=False).fit({"on": ["2020-01-25", "2020-02-03"]})

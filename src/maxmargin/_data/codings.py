@@ -14,12 +14,15 @@ import polars as pl
 import scipy.sparse
 
 from maxmargin._data.cells import category_keys
-from maxmargin._data.values import as_days, as_numbers, as_text
+from maxmargin._data.cycles import on_circle
+from maxmargin._data.values import as_days, as_numbers, as_text, as_times, as_vectors
 from maxmargin._data.words import terms
 from maxmargin._types import Array, Data, Floats
 
 Column: TypeAlias = dict[str, Any]
+_Moments: TypeAlias = tuple[int, Floats, Floats]  # a count, means and variances
 MISSING_LEVEL = "(missing)"
+AS_ASKED = "as asked"
 _MOST_POINTS = 500
 
 
@@ -74,18 +77,29 @@ def _middle(count: int) -> list[int]:
 
 
 def _pooled(
-    counts: Sequence[int], means: Sequence[float], variances: Sequence[float]
-) -> tuple[float, float]:
+    counts: Sequence[int], means: Sequence[Any], variances: Sequence[Any]
+) -> tuple[Any, Any]:
     shares = np.divide(counts, max(1, sum(counts)))
-    mean = float(shares @ means)
-    return mean, float(shares @ (np.subtract(means, mean) ** 2 + variances))
+    mean = shares @ means
+    return mean, shares @ (np.subtract(means, mean) ** 2 + variances)
+
+
+def _scaling(column: Column, mean: Any, variance: Any) -> tuple[Any, Any]:
+    """Return what is taken off, and what the rest is divided by."""
+    spread = np.sqrt(variance)
+    is_scaled = column["scale"] & (spread > 1e-14 * np.abs(mean))
+    return np.where(column["scale"], mean, 0.0), np.where(is_scaled, spread, 1.0)
 
 
 class Numbers:
-    """Gaps get the median. Then the mean is taken off, and the result divided by the spread."""
+    """Gaps get the median. Then the mean is taken off, and the result divided by the spread.
+
+    A date is a number of days, and also a point on a circle for each of its cycles.
+    """
 
     def tally(self, column: Column, values: pl.Series) -> _Spread:
-        numbers = np.sort(numbers_of(column, values).drop_nulls().to_numpy())
+        numbers = numbers_of(column, values)
+        numbers = np.sort(numbers[~np.isnan(numbers)])
         ends = np.flatnonzero(np.diff(numbers, append=np.inf))
         mean, variance = (numbers.mean(), numbers.var()) if len(numbers) else (0.0, 0.0)
         return _Spread.of(len(values) - len(numbers), mean, variance, numbers[ends], ends + 1)
@@ -103,41 +117,89 @@ class Numbers:
         mean, variance = _pooled(
             [tally.n_values, n_missing], [tally.mean, median], [tally.variance, 0]
         )
-        spread = variance**0.5
-        is_constant = spread <= 1e-14 * abs(mean)
-        shift, divisor = (mean, 1.0 if is_constant else spread) if column["scale"] else (0.0, 1.0)
-        column = column | {"fill": median, "shift": shift, "divisor": divisor, "mean": mean}
+        shift, divisor = map(float, _scaling(column, mean, variance))
+        column = column | {"fill": median, "shift": shift, "divisor": divisor, "mean": float(mean)}
         ends = tally.points[[0, -1]].tolist() if tally.n_values else [median, median]
         return column | {"n_missing": n_missing, "range": ends}
 
     def encode(self, column: Column, values: pl.Series) -> Floats:
-        numbers = numbers_of(column, values).fill_null(column["fill"]).to_numpy()
-        return ((numbers - column["shift"]) / column["divisor"])[:, None]
+        numbers = numbers_of(column, values)
+        is_gap = np.isnan(numbers)
+        scaled = (np.where(is_gap, column["fill"], numbers) - column["shift"]) / column["divisor"]
+        # A gap lies at a circle's centre, as near to one hour as to any other.
+        circles = (np.nan_to_num(on_circle(numbers, cycle)) for cycle in column.get("cycles", ()))
+        return np.column_stack([scaled, *circles])
 
     def features(self, column: Column) -> list[str]:
-        return [column["name"]]
+        name, cycles = column["name"], column.get("cycles", ())
+        return [name, *(f"{name}: {cycle} ({wave})" for cycle in cycles for wave in ("sin", "cos"))]
 
     def typical(self, column: Column) -> Floats:
         mean = column.get("mean", column["shift"] if column["scale"] else column["fill"])
-        return np.array([(mean - column["shift"]) / column["divisor"]])
+        scaled = (mean - column["shift"]) / column["divisor"]
+        return np.append(scaled, np.zeros(2 * len(column.get("cycles", ()))))
 
     def describe(self, column: Column) -> str:
-        parts = ["date, as a number of days" if column["role"] == "date" else "number"]
+        kinds = {"date": "date, as a number of days", "time": "time of day", "number": "number"}
+        parts = [kinds[column["role"]] + (f" in {column['unit']}" if "unit" in column else "")]
         parts += ["scaled"] * column["scale"]
+        if column["role"] == "date" and column.get("cycles"):
+            parts.append(f"with its {' and '.join(column['cycles'])}")
         parts += [f"{column['n_missing']:,} missing set to the median"] * bool(column["n_missing"])
         return ", ".join(parts)
 
 
-def numbers_of(column: Column, values: pl.Series) -> pl.Series:
-    """Return a column of numbers as floats, and one of dates as days."""
-    return as_days(values, column["day_first"]) if column["role"] == "date" else as_numbers(values)
+def numbers_of(column: Column, values: pl.Series) -> Floats:
+    """Return a column of numbers as floats, and one of dates or times as days."""
+    if column["role"] == "date":
+        return as_days(values, column["day_first"], column.get("missing", ()))
+    if column["role"] == "time":
+        return as_times(values, column.get("missing", ()))
+    return as_numbers(values, column)
+
+
+def text_of(column: Column, values: pl.Series) -> pl.Series:
+    return as_text(values, column.get("missing", ()))
+
+
+class Vectors:
+    """Each of a vector's numbers is a feature. A missing vector gets the mean."""
+
+    def tally(self, column: Column, values: pl.Series) -> _Moments:
+        vectors = as_vectors(values, column["width"], column.get("missing", ()))
+        vectors = vectors[~np.isnan(vectors[:, 0])]
+        filled = vectors if len(vectors) else np.zeros((1, column["width"]))
+        return len(vectors), filled.mean(axis=0), filled.var(axis=0)
+
+    def merge(self, tallies: Sequence[_Moments]) -> _Moments:
+        counts, means, variances = zip(*tallies, strict=True)
+        return sum(counts), *_pooled(counts, means, variances)
+
+    def learn(self, column: Column, tally: _Moments) -> Column:
+        _, mean, variance = tally
+        shift, divisor = _scaling(column, mean, variance)
+        return column | {"fill": mean, "shift": shift, "divisor": divisor}
+
+    def encode(self, column: Column, values: pl.Series) -> Floats:
+        vectors = as_vectors(values, column["width"], column.get("missing", ()))
+        filled = np.where(np.isnan(vectors), column["fill"], vectors)
+        return (filled - column["shift"]) / column["divisor"]
+
+    def features(self, column: Column) -> list[str]:
+        return [f"{column['name']}[{k}]" for k in range(column["width"])]
+
+    def typical(self, column: Column) -> Floats:
+        return (column["fill"] - column["shift"]) / column["divisor"]
+
+    def describe(self, column: Column) -> str:
+        return f"vector of {column['width']:,} numbers" + ", scaled" * column["scale"]
 
 
 class Categories:
     """One feature for each value, and one for a gap. A value never seen has none."""
 
     def tally(self, column: Column, values: pl.Series) -> pl.DataFrame:
-        return as_text(values).alias("spelling").value_counts(name="count")
+        return text_of(column, values).alias("spelling").value_counts(name="count")
 
     def merge(self, tallies: Sequence[pl.DataFrame]) -> pl.DataFrame:
         return pl.concat(tallies).group_by("spelling").agg(pl.col("count").cast(pl.Int64).sum())
@@ -158,7 +220,7 @@ class Categories:
         }
 
     def encode(self, column: Column, values: pl.Series) -> Data:
-        text, keys = as_text(values), column["keys"].tolist()
+        text, keys = text_of(column, values), column["keys"].tolist()
         spellings = text.unique()
         positions = _keys(spellings).replace_strict(
             keys, range(len(keys)), default=-1, return_dtype=pl.Int64
@@ -186,7 +248,8 @@ class Categories:
             "; " + " and ".join(f'"{s}"' for s in same) + " count as one"
             for same in column["merged"][:3]
         )
-        return f"category ({listed}){merged}"
+        why = "" if column["why"] in ("", AS_ASKED) else f", since {column['why']}"
+        return f"category ({listed}){why}{merged}"
 
 
 def _keys(spellings: pl.Series) -> pl.Series:
@@ -198,7 +261,7 @@ class Text:
 
     def tally(self, column: Column, values: pl.Series) -> tuple[int, Counter[str]]:
         n_rows_with = Counter[str]()
-        for text in as_text(values).drop_nulls():
+        for text in text_of(column, values).drop_nulls():
             n_rows_with.update(set(terms(text)))
         return len(values), n_rows_with
 
@@ -218,7 +281,7 @@ class Text:
     def encode(self, column: Column, values: pl.Series) -> Data:
         places = {term: k for k, term in enumerate(column["vocabulary"].tolist())}
         found, starts = array("i"), [0]
-        for text in as_text(values).fill_null(""):
+        for text in text_of(column, values).fill_null(""):
             found.extend([places[term] for term in terms(text) if term in places])
             starts.append(len(found))
         X = scipy.sparse.csr_array((np.ones(len(found)), found, starts), (len(values), len(places)))
@@ -240,6 +303,8 @@ class Text:
 CODINGS: dict[str, Coding] = {
     "number": Numbers(),
     "date": Numbers(),
+    "time": Numbers(),
+    "vector": Vectors(),
     "category": Categories(),
     "text": Text(),
 }

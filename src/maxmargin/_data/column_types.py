@@ -57,7 +57,8 @@ class ColumnTypes:
         for k, (read, errors) in zip(chosen, self._read(grid.columns(chosen)), strict=True):
             if read.is_word.any() or not read.is_number.any():
                 continue
-            if are_codes(written[k], read) or may_be_lists(written[k], read):
+            is_list = self.dialect.decimal != "," and may_be_lists(written[k], read)
+            if is_list or are_codes(written[k], read):
                 continue
             if errors.any():
                 row = int(errors.argmax())
@@ -110,7 +111,7 @@ class ColumnTypes:
         self.notes.append(
             f"{self.path}, line {lines[row]}: {doubt} It is read as "
             f'{read.by(self.habit)[row]:.15g}, since training\'s decimal mark was "{self.habit}". '
-            f"If that is wrong, pass {option('decimal', ',' if self.habit == '.' else '.')}."
+            f"Pass {option('decimal', ',' if self.habit == '.' else '.')} if that is wrong."
         )
         return self.habit
 

@@ -45,7 +45,12 @@ def encode(columns: Sequence[Column], X: Data) -> tuple[Data, list[Surprise]]:
 
 def no_features(columns: Sequence[Column]) -> Data:
     """Return what `encode` would give for no rows."""
-    return _joined(columns, [np.empty((0, len(feature_names([c])))) for c in used(columns)])
+    blocks = []
+    for column in used(columns):
+        block = np.empty((0, len(feature_names([column]))))
+        is_sparse = column["role"] in ("category", "text")
+        blocks.append(scipy.sparse.csr_array(block) if is_sparse else block)
+    return _joined(columns, blocks)
 
 
 def feature_names(columns: Sequence[Column]) -> list[str]:
@@ -62,19 +67,26 @@ def summary(columns: Sequence[Column]) -> dict[str, str]:
     }
 
 
+def find_values(frame: pl.DataFrame, wanted: str) -> pl.Series | None:
+    values = frame.get_column(wanted, default=None)  # Listing the names is slow in a wide table.
+    if values is None and (name := find_column(wanted, frame.columns)) is not None:
+        return frame[name]
+    return values
+
+
 def values_of(frame: pl.DataFrame, column: Column) -> pl.Series:
-    name = find_column(column["name"], frame.columns)
-    if name is None:
+    if (values := find_values(frame, column["name"])) is None:
         raise ValueError(
             f'The column "{column["name"]}" is missing, and the model needs it. Add it, '
             "with empty cells if need be."
         )
-    return frame[name]
+    return values
 
 
 def _joined(columns: Sequence[Column], blocks: Sequence[Data]) -> Data:
     width = sum(block.shape[1] for block in blocks)
+    n_filled = sum(1 if scipy.sparse.issparse(block) else block.shape[1] for block in blocks)
     has_text = any(column["role"] == "text" for column in columns)
-    if width <= _DENSE_UP_TO or (width <= 2 * len(blocks) and not has_text):
+    if width <= _DENSE_UP_TO or (width <= 2 * n_filled and not has_text):
         return np.hstack([as_dense(b) for b in blocks])
     return scipy.sparse.hstack(list(map(scipy.sparse.csr_array, blocks)), format="csr")

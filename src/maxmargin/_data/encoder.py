@@ -10,20 +10,24 @@ from sklearn.utils.validation import check_is_fitted
 
 from maxmargin._caller import warn
 from maxmargin._dask import is_dask
-from maxmargin._data.codings import CODINGS, Column
+from maxmargin._data.cells import as_names
+from maxmargin._data.codings import AS_ASKED, CODINGS, Column
 from maxmargin._data.columns import (
     encode,
     feature_names,
-    find_column,
+    find_values,
     no_features,
     summary,
     used,
     values_of,
 )
+from maxmargin._data.cycles import cycles_of
+from maxmargin._data.dialect import Dialect
 from maxmargin._data.frames import as_frame
-from maxmargin._data.roles import Guess, guess_role
+from maxmargin._data.numerals import Numerals, unit_of, without_unit
+from maxmargin._data.roles import Guess, guess_role, sample_of
 from maxmargin._data.sample import Sample
-from maxmargin._data.values import day_order
+from maxmargin._data.values import as_days, as_lists, as_text, day_order, is_numeric
 from maxmargin._types import Array, Data
 
 _PARAMETERS = {"number": "numeric", "category": "categorical", "text": "text", "dropped": "drop"}
@@ -32,8 +36,9 @@ _PARAMETERS = {"number": "numeric", "category": "categorical", "text": "text", "
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Turns a table into features: a Polars, pandas or Dask frame, a dict or a 2-D array.
 
-    Numbers and dates are imputed and scaled, categories become one-hot, and free text becomes
-    tf-idf. Names and ids are left out. The result is sparse if it is wide and mostly zeros.
+    Numbers, dates and vectors are imputed and scaled, and a date also gives its hour, weekday and
+    month. Categories become one-hot, and free text becomes tf-idf. Names and ids are left out.
+    The result is sparse if it is wide and mostly zeros.
     `transform` finds columns by name, and ignores any others. It warns of categories that `fit`
     never saw, and of numbers far outside the range that it saw.
 
@@ -41,6 +46,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     ----------
     numeric, categorical, text, drop : Names of columns, to override what would be guessed.
     scale : Give numbers mean 0 and variance 1.
+    missing : More texts or numbers that mean no value. "" among them drops the usual ones, as NA.
+    decimal : The decimal mark, "." or ",", of numbers in text that leave it open, as "1,250" does.
 
     Attributes
     ----------
@@ -57,12 +64,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         text: Sequence[str] | None = None,
         drop: Sequence[str] | None = None,
         scale: bool = True,
+        missing: str | Sequence[str] | None = None,
+        decimal: str | None = None,
     ) -> None:
         self.numeric = numeric
         self.categorical = categorical
         self.text = text
         self.drop = drop
         self.scale = scale
+        self.missing = missing
+        self.decimal = decimal
 
     def fit(self, X: Data, y: Data = None) -> Self:
         """Guess each column's role, and learn its coding."""
@@ -134,28 +145,13 @@ def plan_columns(
     """Give each column its role."""
     if frame.is_empty():
         raise ValueError("The table has no rows, or no columns besides the target.")
-    chosen: dict[str, Guess] = {}
-    for role, parameter in _PARAMETERS.items():
-        names = getattr(encoder, parameter)
-        for wanted in [] if names is None else [names] if isinstance(names, str) else names:
-            if (name := find_column(str(wanted), frame.columns)) is None:
-                raise ValueError(f'There is no column "{wanted}", only {", ".join(frame.columns)}.')
-            if chosen.setdefault(name, Guess(role, "as asked")).role != role:
-                raise ValueError(f'Column "{name}" is given two roles. Choose one.')
-    plan, chosen = [], {**(hints or {}), **chosen}
+    dialect = Dialect(decimal=encoder.decimal, missing=as_names(encoder.missing))
+    plan, chosen = [], {**(hints or {}), **_chosen_roles(encoder, frame)}
     for values in frame:
-        role, why = chosen.get(values.name) or guess_role(values)
-        column: Column = {
-            "name": values.name,
-            "role": role,
-            "why": why,
-            "scale": bool(encoder.scale),
-        }
-        if role == "date":
-            column["day_first"] = day_order(values)
-        elif role in ("category", "text"):
-            column["is_written"] = values.dtype == pl.String
-        plan.append(column)
+        role, why = chosen.get(values.name) or guess_role(values, dialect.missing)
+        column = {"name": values.name, "role": role, "why": why, "scale": bool(encoder.scale)}
+        column |= {"missing": list(dialect.missing)} if dialect.missing else {}
+        plan.append(column | _spelling(role, values, dialect))
     if not any(column["role"] in CODINGS for column in plan):
         reasons = "; ".join(f'"{column["name"]}": {column["why"]}' for column in plan[:5])
         raise ValueError(
@@ -163,6 +159,36 @@ def plan_columns(
             "categorical or numeric."
         )
     return plan
+
+
+def _chosen_roles(encoder: TableEncoder, frame: pl.DataFrame) -> dict[str, Guess]:
+    chosen: dict[str, Guess] = {}
+    for role, parameter in _PARAMETERS.items():
+        for wanted in as_names(getattr(encoder, parameter)):
+            if (values := find_values(frame, wanted)) is None:
+                raise ValueError(f'There is no column "{wanted}", only {", ".join(frame.columns)}.')
+            if chosen.setdefault(values.name, Guess(role, AS_ASKED)).role != role:
+                raise ValueError(f'Column "{values.name}" is given two roles. Choose one.')
+    return chosen
+
+
+def _spelling(role: str, values: pl.Series, dialect: Dialect) -> Column:
+    """Return what it takes to read new cells as these are read."""
+    if role == "date":
+        order = day_order(values)
+        return {"day_first": order, "cycles": cycles_of(as_days(values, order, dialect.missing))}
+    if role == "time":
+        return {"cycles": ["hour"]}
+    if role == "vector":
+        return {"width": as_lists(values, dialect.missing).list.len().drop_nulls()[0]}
+    if role in ("category", "text"):
+        return {"is_written": values.dtype == pl.String}
+    if role == "dropped" or is_numeric(values):
+        return {}
+    cells = as_text(sample_of(values), dialect.missing)
+    unit = unit_of(cells)
+    mark = Numerals.of(without_unit(cells, unit) if unit else cells).mark or dialect.decimal
+    return {name: value for name, value in {"unit": unit, "decimal": mark}.items() if value}
 
 
 def learn(encoder: TableEncoder, plan: list[Column], tallies: dict[str, Any]) -> TableEncoder:

@@ -7,7 +7,7 @@ import polars as pl
 import scipy.sparse
 
 from maxmargin._data.header import positional_names
-from maxmargin._types import Data
+from maxmargin._types import Array, Data
 
 
 def as_frame(X: Data) -> pl.DataFrame:
@@ -37,8 +37,22 @@ def _as_series(name: str, values: Any) -> pl.Series:
         series = pl.Series(name, array.astype(f"{array.dtype.kind}8[us]"))
     elif array.dtype.kind in "biuf":
         series = pl.Series(name, array)
+    elif (vectors := _vectors(name, array)) is not None:
+        series = vectors
     else:
         texts = [None if value is None else str(value) for value in array.tolist()]
         series = pl.Series(name, texts, pl.String).replace("NaT", None)
     is_categorical = str(getattr(values, "dtype", "")) == "category"
     return series.cast(pl.String).cast(pl.Categorical) if is_categorical else series
+
+
+def _vectors(name: str, cells: Array) -> pl.Series | None:
+    """Return a column of lists, if each cell is a gap or as many numbers as the others."""
+    rows = cells.tolist()
+    given = [k for k, cell in enumerate(rows) if isinstance(cell, list | np.ndarray)]
+    if len({np.size(rows[k]) for k in given}) != 1 or any(isinstance(cell, str) for cell in rows):
+        return None
+    if (numbers := np.array([rows[k] for k in given])).ndim != 2 or numbers.dtype.kind not in "iuf":
+        return None
+    places = pl.Series([None] * len(rows), dtype=pl.Int64).scatter(given, np.arange(len(given)))
+    return pl.Series(name, numbers).arr.to_list().gather(places)

@@ -136,9 +136,13 @@ def may_be_lists(cells: pl.Series, read: Numerals) -> bool:
     return are_in_order and len(seconds) > 1 and any([text] in answers for text in seconds)
 
 
-def units_of(cells: pl.Series) -> pl.Series:
-    """Return each cell's unit, such as "kg", or null. "1 day" and "2 days" have the same."""
-    return cells.str.extract(_UNIT).str.strip_chars_end(".").str.replace(r"(\p{L}{2})s$", "${1}")
+def unit_of(cells: pl.Series) -> str | None:
+    """Return the one unit that most cells have, such as "kg". "1 day" and "2 days" agree."""
+    units = cells.filter(Numerals.of(cells).is_word).str.extract(_UNIT).drop_nulls()
+    if len(units) <= cells.count() / 2:
+        return None
+    units = units.str.strip_chars_end(".").str.replace(r"(\p{L}{2})s$", "${1}").unique().sort()
+    return units[-1] if len({u.lower() if len(u) > 1 else u for u in units}) == 1 else None
 
 
 def without_unit(cells: pl.Series, unit: str) -> pl.Series:

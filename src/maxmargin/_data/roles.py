@@ -1,67 +1,123 @@
-"""Guesses what each column of a table is: a number, a date, a category, text, or nothing useful."""
+"""Guesses what a column of a table is: numbers, dates, a category, text, or nothing useful."""
 
 import math
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from maxmargin._data.cells import category_keys
-from maxmargin._data.dates import is_date
-from maxmargin._data.numerals import Numerals
-from maxmargin._data.values import as_text, day_order, is_ambiguous_date
+from maxmargin._data.dates import is_date, is_month, read_times
+from maxmargin._data.numerals import Numerals, are_codes, may_be_lists, unit_of, without_unit
+from maxmargin._data.values import (
+    as_lists,
+    as_text,
+    day_order,
+    holds_vectors,
+    is_ambiguous_date,
+    is_dated,
+    is_numeric,
+)
 from maxmargin._data.words import UNSPACED
+from maxmargin._types import Floats
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|index|key|uuid|no\.?|nr\.?)$|^(id|unnamed)[\W_])|[a-z]I[dD]$|编号|序号"
 )
 _SAMPLE_ROWS = 100_000
+_AMOUNT = r"\p{Sc}?\d[\d.,]*\s?[%kK\p{Sc}]?"
+_BAND = rf"^(?:{_AMOUNT}\s?(?:-|\u2013|to)\s?{_AMOUNT}|{_AMOUNT}\s?\+)$"
+_BOUND = rf"^[<>≤≥]=?\s?{_AMOUNT}$"
+_MOST_BANDS = 20
+_ANSWERS = r"^\d\d?(?:[,;] ?\d\d?)+$"
+CODES = "its numbers are codes, with zeros in front"
 
 
 class Guess(NamedTuple):
-    role: str  # "number", "date", "category", "text" or "dropped"
+    role: str  # a key of CODINGS, or "dropped"
     why: str = ""
 
 
-def guess_role(column: pl.Series) -> Guess:
-    if column.dtype in (pl.Date, pl.Datetime):
+def sample_of(column: pl.Series) -> pl.Series:
+    return column.gather_every(math.ceil(len(column) / _SAMPLE_ROWS))
+
+
+def guess_role(column: pl.Series, missing: Collection[str] = ()) -> Guess:
+    if is_numeric(column):
+        return _guess_for_numbers(column.name, column.to_physical().cast(pl.Float64).to_numpy())
+    if is_dated(column):
         return Guess("date")
     if column.dtype in (pl.Categorical, pl.Enum, pl.Boolean):
         return Guess("category")
-    if column.dtype.is_numeric() or column.dtype == pl.Duration:
-        numbers = column.to_physical().cast(pl.Float64).fill_nan(None)
-        return _guess_for_numbers(column.name, numbers.drop_nulls())
-    cells = as_text(column.gather_every(math.ceil(len(column) / _SAMPLE_ROWS))).drop_nulls()
+    if holds_vectors(column) and _are_vectors(column.drop_nulls()):
+        return Guess("vector")
+    cells = as_text(sample_of(column), missing).drop_nulls()
     if cells.is_empty():
         return Guess("dropped", "it is empty")
-    if is_date(cells).sum() >= 0.8 * len(cells):
-        if day_order(cells) is None and is_ambiguous_date(cells).any():
-            return Guess(
-                "dropped", "its dates may be day/month or month/day; write them as 2024-12-31"
-            )
-        return Guess("date")
-    read = Numerals.of(cells)
+    if cells.str.starts_with("[").all() and _are_vectors(cells):
+        return Guess("vector")
+    return _guess_for_dates(cells) or _guess_for_numerals(cells, missing) or _guess_for_words(cells)
+
+
+def _are_vectors(cells: pl.Series) -> bool:
+    lists = as_lists(cells)
+    lengths = lists.list.len()
+    return lengths.n_unique() == 1 and lengths[0] > 1 and not lists.explode().has_nulls()
+
+
+def _guess_for_dates(cells: pl.Series) -> Guess | None:
+    if ":" in cells[0] and not read_times(cells).has_nulls():
+        return Guess("time")
+    if is_date(cells).sum() < 0.8 * len(cells) and not is_month(cells).all():
+        return None
+    if day_order(cells) is None and is_ambiguous_date(cells).any():
+        return Guess("dropped", "its dates may be day/month or month/day; write them as 2024-12-31")
+    return Guess("date")
+
+
+def _guess_for_numerals(cells: pl.Series, missing: Collection[str]) -> Guess | None:
+    unit = unit_of(cells)
+    read = Numerals.of(without_unit(cells, unit) if unit else cells, missing)
     n_numbers, words = int(read.is_number.sum()), cells.filter(read.is_word)
+    if not n_numbers:
+        return None
+    if words.is_empty():
+        if are_codes(cells, read) and _guess_for_words(cells).role == "category":
+            return Guess("category", CODES)
+        if may_be_lists(cells, read):
+            example = cells.filter(cells.str.contains(","))[0]
+            return Guess("category", f'"{example}" may be two answers, and not a decimal')
+        return Guess("number") if unit else _guess_for_numbers(cells.name, read.values)
+    if words.str.contains(_ANSWERS).all():
+        return Guess("category", f'"{words[0]}" is several answers')
+    is_band = words.str.contains(_BAND)
+    are_bands = is_band.any() and (is_band | words.str.contains(_BOUND)).all()
+    if are_bands and cells.n_unique() <= _MOST_BANDS:
+        return Guess("category", f'"{words.filter(is_band)[0]}" is a band, and not a number')
     # A few words among numbers are mistakes, which reading the column as numbers will report.
     are_rare = len(words) <= max(1, n_numbers / 4)
     are_placeholders = words.n_unique() <= 3 and cells.n_unique() > 13
-    if n_numbers > len(words) and (are_rare or are_placeholders):
-        if len(words):
-            return Guess("number")
-        return _guess_for_numbers(column.name, pl.Series(read.values).drop_nans())
-    return _guess_for_words(cells)
+    is_number = not unit and n_numbers > len(words) and (are_rare or are_placeholders)
+    return Guess("number") if is_number else None
 
 
-def _guess_for_numbers(name: str, values: pl.Series) -> Guess:
-    if values.is_empty():
+def _guess_for_numbers(name: str, values: Floats) -> Guess:
+    if not len(numbers := values[~np.isnan(values)]):
         return Guess("dropped", "it is empty")
-    numbers = values.to_numpy()
-    if len(numbers) >= 4 and np.isfinite(numbers).all() and (numbers == numbers.round()).all():
-        is_dense = len(numbers) >= 20 and np.ptp(numbers) <= 2.5 * len(numbers)
-        if (is_dense or _ID_NAME.search(name)) and values.n_unique() >= 0.95 * len(numbers):
-            return Guess("dropped", "it is an id, different on nearly every row")
+    are_whole = np.isfinite(numbers).all() and (numbers == numbers.round()).all()
+    may_be_id = len(numbers) >= 4 and are_whole and (_ID_NAME.search(name) or _may_count(numbers))
+    if may_be_id and len(np.unique(numbers)) >= 0.95 * len(numbers):
+        return Guess("dropped", "it is an id, different on nearly every row")
     return Guess("number")
+
+
+def _may_count(numbers: Floats) -> bool:
+    """Say whether whole numbers may count the rows. A few ages can all differ by chance."""
+    n, reach = len(numbers), np.ptp(numbers)
+    is_chance = n < 100 and reach >= n and (np.diff(numbers) < 0).any()
+    return bool(n >= 20 and reach <= 2.5 * n and not is_chance)
 
 
 def _guess_for_words(cells: pl.Series) -> Guess:

@@ -6,8 +6,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from maxmargin._data.codings import Column
-from maxmargin._data.values import as_text
+from maxmargin._data.codings import Column, text_of
 from maxmargin._terminal import amount
 from maxmargin._types import Data
 
@@ -48,7 +47,7 @@ def find_surprise(column: Column, values: pl.Series, features: Data) -> Surprise
     if column["role"] == "category":
         is_odd = np.diff(features.indptr) == 0
         if is_odd.any():
-            is_odd &= as_text(values).is_not_null().to_numpy()
+            is_odd &= text_of(column, values).is_not_null().to_numpy()
     elif "range" in column:  # Format version 1 didn't keep it.
         low, high = ((end - column["shift"]) / column["divisor"] for end in column["range"])
         reach = _FAR * (high - low) or np.inf
@@ -65,4 +64,6 @@ def spelt(column: Column, value: float) -> str:
     """Return one of a column's numbers or dates, for a person."""
     if column["role"] == "date" and -7e5 < value < 2.9e6:  # The years that Python knows.
         return str(date(1970, 1, 1) + timedelta(days=value))
+    if column["role"] == "time":
+        return "{:02}:{:02}".format(*divmod(round(1440 * value), 60))
     return amount(value)

@@ -1,74 +1,127 @@
-"""Reads a column as text, numbers or dates."""
+"""Reads a column as text, numbers, vectors or dates. Among numbers, NaN stands for a gap."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from maxmargin._data.cells import without_missing
-from maxmargin._data.dates import read_dates
-from maxmargin._data.numerals import Numerals
+from maxmargin._caller import option
+from maxmargin._data.cells import missing_numbers, without_missing
+from maxmargin._data.dates import read_dates, read_times
+from maxmargin._data.numerals import Numerals, without_unit
+from maxmargin._types import Array, Floats
 from maxmargin.errors import _CellError
 
 _LARGEST = 1e140  # Sums of squares must stay finite.
 
 
-def as_text(column: pl.Series) -> pl.Series:
+def is_numeric(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() or column.dtype == pl.Duration
+
+
+def is_dated(column: pl.Series) -> bool:
+    return column.dtype in (pl.Date, pl.Datetime)
+
+
+def holds_vectors(column: pl.Series) -> bool:
+    return isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_numeric()
+
+
+def as_text(column: pl.Series, missing: Collection[str] = ()) -> pl.Series:
+    if holds_vectors(column):
+        return "[" + column.cast(pl.List(pl.String)).list.join(", ") + "]"
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
         raise ValueError(f'Column "{column.name}" holds {column.dtype}, not plain values. Drop it.')
     if column.dtype == pl.Duration:
         column = column.to_physical()
-    return without_missing(column.cast(pl.String))
+    return without_missing(column.cast(pl.String), missing)
 
 
-def as_numbers(column: pl.Series) -> pl.Series:
-    """Return floats, with null for missing values, or raise an error at the first other cell."""
+def as_numbers(column: pl.Series, spelling: Mapping[str, Any] | None = None) -> Floats:
+    """`spelling` may hold what training found: "missing", "unit" and "decimal"."""
+    spelling = spelling or {}
+    missing = spelling.get("missing", ())
     if column.dtype == pl.Duration:
-        return column.dt.total_microseconds() / 1e6
+        return column.dt.total_microseconds().cast(pl.Float64).to_numpy() / 1e6
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        numbers = column.cast(pl.Float64)
+        numbers = column.cast(pl.Float64).to_numpy()
+        if sentinels := missing_numbers(missing):
+            numbers = np.where(np.isin(numbers, sentinels), np.nan, numbers)
     else:
-        read = Numerals.of(cells := as_text(column))
-        numbers = pl.Series(column.name, read.values)
-        _refuse(
-            column, pl.Series(read.is_word | (read.is_number & np.isnan(read.values))), "numbers"
-        )
-        if read.mark is None:
-            is_unclear = pl.Series(read.is_ambiguous) & cells.str.contains(",")
-            _refuse(column, is_unclear, "numbers with a clear decimal mark")
-    numbers = numbers.fill_nan(None)
-    _refuse(column, numbers.abs() > _LARGEST, "finite numbers")
+        numbers = _from_text(column, missing, spelling.get("unit"), spelling.get("decimal"))
+    _refuse(column, np.abs(numbers) > _LARGEST, "finite numbers")
     return numbers
 
 
-def as_days(column: pl.Series, day_first: bool | None) -> pl.Series:
+def _from_text(
+    column: pl.Series, missing: Collection[str], unit: str | None, usual_mark: str | None
+) -> Floats:
+    cells = as_text(column, missing)
+    read = Numerals.of(without_unit(cells, unit) if unit else cells, missing)
+    numbers = read.by(mark := read.mark or usual_mark or ".")
+    kind = f"numbers in {unit}" if unit else "numbers"
+    _refuse(column, read.is_word, kind)
+    _refuse(column, read.is_number & np.isnan(numbers), f'{kind} with the decimal mark "{mark}"')
+    if not (read.mark or usual_mark):
+        is_unclear = read.is_ambiguous & cells.str.contains(",").fill_null(False).to_numpy()
+        _refuse(column, is_unclear, f"{kind}, whose decimal mark {option('decimal')} must name")
+    return numbers
+
+
+def as_lists(column: pl.Series, missing: Collection[str] = ()) -> pl.Series:
+    """Return lists of floats. Text is read as Python prints a list or an array."""
+    if not holds_vectors(column):
+        column = as_text(column, missing).str.extract_all(r"[^\s,\[\]]+")
+    return column.cast(pl.List(pl.Float64), strict=False)
+
+
+def as_vectors(column: pl.Series, width: int, missing: Collection[str] = ()) -> Floats:
+    lists, kind = as_lists(column, missing), f"vectors of {width} numbers"
+    lengths = lists.list.len().fill_null(0).to_numpy()
+    _refuse(column, (lengths != 0) & (lengths != width), kind)
+    vectors = np.full((len(column), width), np.nan)
+    if lengths.any():
+        vectors[lengths > 0] = lists.filter(lengths > 0).list.to_array(width).to_numpy()
+    _refuse(column, (lengths > 0) & ~(np.abs(vectors) <= _LARGEST).all(axis=1), kind)
+    return vectors
+
+
+def as_times(column: pl.Series, missing: Collection[str] = ()) -> Floats:
+    """Return times of day as fractions of a day."""
+    times = read_times(cells := as_text(column, missing))
+    _refuse(column, (times.is_null() & cells.is_not_null()).to_numpy(), "times of day")
+    return times.to_numpy()
+
+
+def as_days(column: pl.Series, day_first: bool | None, missing: Collection[str] = ()) -> Floats:
     """Return days since 1970. If `day_first` is None, the dates must settle it themselves."""
-    if column.dtype in (pl.Date, pl.Datetime):
-        return column.cast(pl.Datetime("us")).to_physical() / 86_400e6
-    cells = as_text(column)
+    if is_dated(column):
+        return (column.cast(pl.Datetime("us")).to_physical() / 86_400e6).to_numpy()
+    cells = as_text(column, missing)
     order = day_order(cells) if day_first is None else day_first
     if order is None:
-        _refuse(
-            column, is_ambiguous_date(cells), "dates, which must read one way, as 2024-12-31 does"
-        )
+        kind = "dates, which must read one way, as 2024-12-31 does"
+        _refuse(column, is_ambiguous_date(cells), kind)
     days = read_dates(cells, order is not False)
     kind = {None: "dates", True: "day/month dates", False: "month/day dates"}[order]
-    _refuse(column, days.is_null() & cells.is_not_null(), kind)
-    return days
+    _refuse(column, (days.is_null() & cells.is_not_null()).to_numpy(), kind)
+    return days.to_numpy()
 
 
 def day_order(column: pl.Series) -> bool | None:
     """Say whether days come before months, or return None if no date shows that."""
-    if column.dtype in (pl.Date, pl.Datetime):
+    if is_dated(column):
         return None
     by_day, by_month = (read_dates(as_text(column), order).count() for order in (True, False))
     return None if by_day == by_month else by_day > by_month
 
 
-def is_ambiguous_date(cells: pl.Series) -> pl.Series:
-    return (read_dates(cells, True) != read_dates(cells, False)).fill_null(False)
+def is_ambiguous_date(cells: pl.Series) -> Array:
+    return (read_dates(cells, True) != read_dates(cells, False)).fill_null(False).to_numpy()
 
 
-def _refuse(column: pl.Series, is_wrong: pl.Series, kind: str) -> None:
+def _refuse(column: pl.Series, is_wrong: Array, kind: str) -> None:
     if is_wrong.any():
-        row, name = is_wrong.arg_true()[0], column.name
-        problem = f'column "{name}" holds "{column[row]}", but it is a column of {kind}.'
-        raise _CellError(row, name, problem)
+        row = int(is_wrong.argmax())
+        raise _CellError(row, column.name, as_text(column[row : row + 1], [""])[0], kind)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxmargin._data.columns import feature_names, summary
+from maxmargin._data.cycles import CYCLES
 from maxmargin._formats.model_checks import check_model, check_structured_model, expect, require
 from maxmargin._formats.stored import Stored
 from maxmargin._kernels import Kernel
@@ -124,12 +125,17 @@ def _check_encoder(_: Stored, state: Any) -> None:
         return
     expect(state, "feature_names_in_", "O", len(state.columns))
     for column in (SimpleNamespace(**fields) for fields in state.columns):
-        if column.role in ("number", "date"):
+        if column.role in ("number", "date", "time"):
             if not np.isfinite([column.fill, column.shift, 1 / column.divisor]).all():
                 raise ValueError(f"column {column.name!r} has a scaling that is not finite")
             low, high = getattr(column, "range", (0, 0))
             if not np.isfinite([low, high, getattr(column, "mean", 0)]).all():
                 raise ValueError(f"column {column.name!r} has a range that is not finite")
+            if not set(getattr(column, "cycles", ())) <= set(CYCLES):
+                raise ValueError(f"column {column.name!r} has an unknown cycle")
+        elif column.role == "vector":
+            for name in ("fill", "shift", "divisor"):
+                expect(column, name, "f", column.width)
         elif column.role == "category":
             expect(column, "levels", "O", len(set(expect(column, "keys", "O", None))))
             expect(column, "keys", "O", len(column.levels))

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from maxmargin._caller import option, warn
+from maxmargin._caller import note, option, warn
 from maxmargin._data.cells import category_keys
-from maxmargin._data.codings import Column, numbers_of
+from maxmargin._data.codings import AS_ASKED, Column, numbers_of, text_of
 from maxmargin._data.columns import used, values_of
-from maxmargin._data.values import as_numbers, as_text
 from maxmargin._estimators.neglect import are_rare, warn_of_constant, warn_of_misses
 from maxmargin._jobs.assessment import Assessment
 from maxmargin._jobs.figures import figure
@@ -37,13 +36,19 @@ _SENTINEL_GAP = 3  # times the other values' range
 
 
 def check_columns(task: Task, columns: Sequence[Column], data: Dataset) -> None:
-    """Look for sentinels and leaks in the training rows."""
+    """Look for doubtful roles, sentinels and leaks in the training rows."""
+    for column in columns:
+        if column["role"] == "category" and column["why"] not in ("", AS_ASKED):
+            note(
+                f'column "{column["name"]}" is read as a category, since {column["why"]}. '
+                f"If that is wrong, pass {option('numeric', column['name'])}."
+            )
     numbers = (column for column in used(columns) if column["role"] == "number")
     _warn_of_first(_sentinel(column, data) for column in numbers)
     if data.y is None or isinstance(task, Anomaly) or len(used(columns)) < 2:
         return
     sample = data.take(np.random.default_rng(0).permutation(len(data))[:_MOST_ROWS])
-    others = (column for column in used(columns) if column["role"] != "text")
+    others = (column for column in used(columns) if column["role"] not in ("text", "vector"))
     _warn_of_first(_leak(task, column, sample) for column in others)
 
 
@@ -107,7 +112,7 @@ def _warn_of_first(messages: Iterable[str | None]) -> None:
 def _sentinel(column: Column, data: Dataset) -> str | None:
     """A value such as -999 that stands far apart from the others is likely to mean a gap."""
     for value in (end for end in column["range"] if _SENTINEL.fullmatch(f"{end:.12g}")):
-        numbers = as_numbers(values_of(data.X, column)).to_numpy()
+        numbers = numbers_of(column, values_of(data.X, column))
         is_sentinel = numbers == value
         others = numbers[~is_sentinel & ~np.isnan(numbers)]
         if not len(others) or (low := others.min()) == (high := others.max()):
@@ -118,7 +123,7 @@ def _sentinel(column: Column, data: Dataset) -> str | None:
                 f'Column "{column["name"]}" holds {value:.12g} in '
                 f"{counted(int(is_sentinel.sum()), 'row')}, the first at "
                 f"{data.place(int(is_sentinel.argmax()))}, but otherwise {amount(low)} to "
-                f"{amount(high)}. If that means a missing value, empty those cells."
+                f"{amount(high)}. If it means none, pass {option('missing', f'{value:.12g}')}."
             )
     return None
 
@@ -154,5 +159,6 @@ def _leak(task: Task, column: Column, data: Dataset) -> str | None:
 def _sort_keys(column: Column, values: pl.Series) -> Floats:
     """Gaps sort together, since they too may give the target away."""
     if column["role"] == "category":
-        return category_keys(as_text(values)).rank("dense").fill_null(0).to_numpy().astype(float)
-    return numbers_of(column, values).to_numpy()
+        keys = category_keys(text_of(column, values))
+        return keys.rank("dense").fill_null(0).to_numpy().astype(float)
+    return numbers_of(column, values)

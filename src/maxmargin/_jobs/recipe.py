@@ -81,7 +81,8 @@ def build_preparation(
         if role != "categorical" and (taken := set(names) & set(not_features(source))):
             raise _UsageError(f'{option(role)}: "{taken.pop()}" is not a feature.')
         roles[role] = [name for name in names if name not in not_features(source)] or None
-    return TableEncoder(**roles, scale=recipe.scale is not False)
+    spelling: dict[str, Any] = {name: source.get(name) for name in ("missing", "decimal")}
+    return TableEncoder(**roles, **spelling, scale=recipe.scale is not False)
 
 
 def source_for(task: Task, recipe: Recipe, data: Dataset) -> Source:

@@ -5,14 +5,15 @@ from dataclasses import replace
 from typing import cast
 
 import numpy as np
+import polars as pl
 
 from maxmargin._caller import option
-from maxmargin._data.cells import category_keys
+from maxmargin._data.cells import ONLY_EMPTY, category_keys
 from maxmargin._data.columns import find_column
 from maxmargin._data.dates import is_date
 from maxmargin._data.roles import guess_role
 from maxmargin._data.table import Table
-from maxmargin._data.values import as_days, as_numbers, as_text
+from maxmargin._data.values import as_days, as_numbers, as_text, as_times
 from maxmargin._jobs.inputs.dataset import Dataset, as_they_appear, not_features
 from maxmargin._jobs.options import Columns, given
 from maxmargin._jobs.wording import counted, listing
@@ -54,12 +55,16 @@ def describe_source(table: Table, columns: Columns, needs_target: bool) -> Sourc
 
 def with_target(data: Dataset, name: str) -> Dataset:
     """Return the rows that have a target, with that column set apart."""
-    has_target = as_text(data.X[name]).is_not_null().to_numpy()
+    has_target = as_text(data.X[name], data.missing).is_not_null().to_numpy()
+    is_text = data.X[name].dtype == pl.String
     data = replace(data, X=data.X.drop(name), target=data.X[name])
     if has_target.all():
         return data
     n_missing, first = int((~has_target).sum()), data.place(int(has_target.argmin()))
     left_out = f'{counted(n_missing, "row")} with no "{name}" left out, the first at {first}.'
+    words = as_text(data.written[name].filter(~has_target), ONLY_EMPTY).drop_nulls()
+    if is_text and len(words) and not data.missing:
+        left_out += f' If "{words[0]}" is a value, pass {option("missing", "")}.'
     return replace(data.take(np.flatnonzero(has_target)), notes=[left_out, *data.notes])
 
 
@@ -77,7 +82,7 @@ def parted(data: Dataset) -> Dataset:
 
 def filled(data: Dataset, name: str, what: str) -> Data:
     """Return a column as written, which must have no gap."""
-    cells = as_text(data.written[name])
+    cells = as_text(data.written[name], data.missing)
     if cells.has_nulls():
         place = data.place(cells.is_null().arg_true()[0])
         raise ValueError(f'{place}: "{name}" is empty. Give every row its {what}.')
@@ -86,7 +91,7 @@ def filled(data: Dataset, name: str, what: str) -> Data:
 
 def _weights(data: Dataset, name: str) -> Floats:
     with data.naming_places():
-        weights = as_numbers(data.X[name]).to_numpy()
+        weights = as_numbers(data.X[name])
     if not (weights >= 0).all():
         place = data.place(int(np.argmin(weights >= 0)))
         raise ValueError(
@@ -102,10 +107,13 @@ def _groups(data: Dataset, name: str) -> Array:
 def _times(data: Dataset, name: str) -> Floats:
     cells, values = filled(data, name, "time"), data.X[name]
     with data.naming_places():
-        if guess_role(values).role == "date" or is_date(cells).any():
-            return as_days(values, None).to_numpy()
-        # Periods such as 2024-03 and 2024-Q1 sort as text.
+        role = guess_role(values).role
+        if role == "date" or is_date(cells).any():
+            return as_days(values, None)
+        if role == "time":
+            return as_times(values)
+        # Periods such as 2024-W07 and 2024-Q1 sort as text.
         is_period = cells.str.contains(r"^\d{4}[-/ ]?[-/ A-Za-z]\d\d?$").all()
         if is_period and cells.str.len_chars().n_unique() == 1:
             return cells.rank("dense").to_numpy().astype(float)
-        return as_numbers(values).to_numpy()
+        return as_numbers(values)

@@ -29,6 +29,7 @@ class Dataset:
     groups: Array | None = None  # numbered as they first appear; also a row's sequence
     times: Floats | None = None
     written: Data = None  # a table's cells as the file spells them
+    missing: Sequence[str] = ()  # what the user has named as meaning no value
     source: Source = field(default_factory=Source)
     notes: Sequence[str] = ()  # what a person should know of how it was read
 
@@ -56,13 +57,13 @@ class Dataset:
         try:
             yield
         except _CellError as error:
-            row, column, problem = error.args
-            mend = ""
+            row, column, cell, _ = error.args
+            mend = f"Correct the cell, or pass {option('missing', cell[:200])} if it means no value"
             if self.source and column not in not_features(self.source):
-                mend = (
+                mend += (
                     f", or train with {option('drop', column)} or {option('categorical', column)}"
                 )
-            raise ValueError(f"{self.place(row)}: {problem}\nCorrect the cell{mend}.") from None
+            raise ValueError(f"{self.place(row)}: {error.problem}\n{mend}.") from None
         except NotSeparableError as error:
             raise ValueError(
                 "the hard margin can't be met: no model of this form separates these rows"

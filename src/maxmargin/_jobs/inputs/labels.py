@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from maxmargin._caller import note, option, warn
-from maxmargin._data.cells import category_keys
+from maxmargin._data.cells import ONLY_EMPTY, category_keys
 from maxmargin._data.values import as_text
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.wording import counted, listing, spell
@@ -21,7 +21,7 @@ FEW_CLASSES = 20
 def tally_labels(data: Dataset) -> pl.DataFrame:
     """Count each spelling of each value of the target, in one part of a table."""
     assert data.target is not None
-    cells = {"value": as_text(data.target), "text": as_text(data.written[data.target.name])}
+    cells = {"value": _texts(data.target), "text": _texts(data.written[data.target.name])}
     counts = pl.DataFrame(cells).group_by("value", "text").len()
     return counts.with_columns(
         pl.col("len").cast(pl.Int64),
@@ -107,14 +107,14 @@ class Labels:
         return cls(keys, usual, {})
 
     def encode(self, values: pl.Series) -> pl.Series:
-        texts = as_text(values)
+        texts = _texts(values)
         own = category_keys(distinct := texts.unique()).replace_strict(self.keys, self.classes)
         return texts.replace_strict(distinct, own)
 
 
 def distinct_labels(target: pl.Series) -> tuple[list[str], Array]:
     """Return the different labels as text, and each row's position among them."""
-    cells = target if target.dtype.is_numeric() or target.dtype == pl.String else as_text(target)
+    cells = target if target.dtype.is_numeric() or target.dtype == pl.String else _texts(target)
     labels = [spell(label) for label in cells.unique().sort()]
     return labels, cells.rank("dense").to_numpy().astype(np.intp) - 1
 
@@ -146,6 +146,11 @@ def true_codes(classes: Array, names: Sequence[str], data: Dataset) -> Array:
             f"{counted(int(is_unknown.sum()), 'row')} count as wrong."
         )
     return codes[inverse]
+
+
+def _texts(target: pl.Series) -> pl.Series:
+    """Rows with no target are gone by now, so a label such as NA is one that the user wants."""
+    return as_text(target, ONLY_EMPTY)
 
 
 def _keys(texts: Sequence[str]) -> list[str]:

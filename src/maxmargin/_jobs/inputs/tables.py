@@ -13,10 +13,10 @@ import polars as pl
 from maxmargin._caller import option
 from maxmargin._data.cells import without_missing_values
 from maxmargin._data.codings import Column
-from maxmargin._data.columns import find_column
+from maxmargin._data.columns import find_column, find_values, values_of
 from maxmargin._data.dialect import Dialect, Habits
 from maxmargin._data.frames import as_frame
-from maxmargin._data.header import positional_names
+from maxmargin._data.header import name_key, positional_names
 from maxmargin._data.table import Table, read_blocks
 from maxmargin._data.values import as_numbers
 from maxmargin._jobs.inputs.columns import describe_source, menu, parted, resolve, with_target
@@ -64,6 +64,7 @@ def _as_dataset(tables: Sequence[Table], names: Sequence[str]) -> Dataset:
         files=np.repeat(np.arange(len(tables)), [len(table.lines) for table in tables]),
         lines=np.concatenate([table.lines for table in tables]),
         written=pl.concat([cells.select(names) for cells in written], how="vertical_relaxed"),
+        missing=tables[0].dialect.missing,
         notes=[text for table in tables for text in table.notes],
     )
 
@@ -163,6 +164,7 @@ def _for_model(
             raise _UsageError(f'{option("target")}: the model uses "{target}" as a feature.')
         data = with_target(data, target)
     if model.columns is not None:
+        data = _with_decimal_mark(data, model.columns, table.dialect.decimal)
         return with_written_text(data, model.columns)
     with data.naming_places():
         return replace(data, X=_as_matrix(data.X, features, model.n_inputs))
@@ -170,13 +172,26 @@ def _for_model(
 
 def with_written_text(data: Dataset, plan: Sequence[Column]) -> Dataset:
     """A column of text stays text, even in rows where it happens to hold only numerals."""
-    names = (find_column(c["name"], data.X.columns) for c in plan if c.get("is_written"))
-    return replace(data, X=data.X.with_columns(data.written[name] for name in names if name))
+    written = (find_values(data.written, c["name"]) for c in plan if c.get("is_written"))
+    cells = pl.DataFrame([column for column in written if column is not None])
+    return replace(data, X=data.X.with_columns(without_missing_values(cells, data.missing)))
+
+
+def _with_decimal_mark(data: Dataset, plan: Sequence[Column], decimal: str | None) -> Dataset:
+    """The reader left numbers with units as text, so its decimal mark must reach them here."""
+    columns = (column | {"decimal": decimal} for column in plan if decimal and "unit" in column)
+    with data.naming_places():
+        for column in columns:
+            cells = values_of(data.X, column)
+            numbers = pl.Series(cells.name, as_numbers(cells, column))
+            data = replace(data, X=data.X.with_columns(numbers))
+    return data
 
 
 def _usual_target(data: Dataset, source: Source, features: list[str]) -> str:
     names = data.X.columns
-    spare = [name for name in names if find_column(name, features) is None]
+    keys = set(map(name_key, features))
+    spare = [name for name in names if name_key(name) not in keys]
     found = spare[0] if len(spare) == 1 else None
     if "target" in source:
         found = find_column(source["target"], names)
@@ -218,9 +233,6 @@ def _as_matrix(frame: pl.DataFrame, features: list[str], n_features: int) -> Flo
         raise ValueError(
             f"the model takes {n_features} unnamed features, but there are {frame.width} columns."
         )
-    columns = []
-    for wanted in features or frame.columns:
-        if (name := find_column(wanted, frame.columns)) is None:
-            raise ValueError(f'the column "{wanted}" is missing, and the model needs it.')
-        columns.append(as_numbers(frame[name]).to_numpy())
-    return np.column_stack(columns)
+    return np.column_stack(
+        [as_numbers(values_of(frame, {"name": name})) for name in features or frame.columns]
+    )

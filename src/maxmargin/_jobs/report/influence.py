@@ -18,6 +18,7 @@ from maxmargin._types import Array, Data, Floats
 
 _MOST_ROWS, _MOST_COLUMNS = 500, 12
 _FEWEST_OF_A_LEVEL = 5
+_ENDS = {"date": ("Later dates", "Earlier dates"), "time": ("Later times", "Earlier times")}
 _CLEAR_TREND = 0.6  # the least correlation of a column's values with its parts
 
 
@@ -70,7 +71,7 @@ def _values(column: Column, X: Data, position: int) -> Array | None:
     if column["role"] == "category":
         features = CODINGS["category"].encode(column, cells)
         return (features @ np.arange(1, features.shape[1] + 1)).astype(int) - 1
-    return None if column["role"] == "text" else numbers_of(column, cells).to_numpy()
+    return None if column["role"] in ("text", "vector") else numbers_of(column, cells)
 
 
 def _effect(findings: Findings, column: Column, values: Array, parts: Floats) -> str:
@@ -96,8 +97,7 @@ def _effect(findings: Findings, column: Column, values: Array, parts: Floats) ->
         which = "Values far from the usual" if bend > 0 else "Middling values"
         return f"{which} point to {sought}." if sought else f"{which} raise the answer."
     if sought:
-        is_date = column["role"] == "date"
-        more, less = ("Later dates", "Earlier dates") if is_date else ("High values", "Low values")
+        more, less = _ENDS.get(column["role"], ("High values", "Low values"))
         return f"{more if trend > 0 else less} point to {sought}."
     low, high = np.quantile(values, [0.1, 0.9], method="nearest")
     low, high = (low, high) if low < high else (values.min(), values.max())

@@ -28,13 +28,13 @@ class Regression(Task):
             return None
         with data.naming_places():
             numbers = as_numbers(data.target)
-        if numbers.has_nulls():  # Such as a dash, which only among numbers is a gap.
-            row = numbers.is_null().arg_true()[0]
+        if (is_gap := np.isnan(numbers)).any():  # Such as a dash, which only among numbers is one.
+            row = int(is_gap.argmax())
             raise ValueError(
                 f'{data.place(row)}: the target is "{data.target[row]}", which is no number. '
                 "Write one, or empty the cell to leave the row out."
             )
-        return numbers.to_numpy()
+        return numbers
 
     def answers(self, head: Any, outputs: Floats, truth: Array | None = None) -> Answers:
         return Answers(head.answers(outputs), truth=truth)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import sys
@@ -20,6 +21,9 @@ class _NotePrinter(logging.Handler):
 def main() -> None:
     """Run a command. Failures become one message and an exit status, never a traceback."""
     warnings.showwarning = _warn
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # As in our files.
     NOTES.addHandler(printer := _NotePrinter())
     # Imports make many objects and little garbage. Looking for it took a fifth of a short command.
     gc.set_threshold(100_000)

@@ -27,7 +27,7 @@ def _flag(panel: str, help: str, *names: str, **settings: Any) -> Any:
 
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="A data file, which may be compressed.")]
+Data = Annotated[Path, typer.Argument(metavar="DATA", help="A data file, or - for standard input.")]
 Json = Annotated[bool, _flag("Results", "Print one JSON object.", "--json")]
 Format = Annotated[
     options.Format | None, _flag("Reading", "svmlight, table or conll.", metavar="NAME")

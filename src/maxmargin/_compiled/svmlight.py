@@ -169,6 +169,8 @@ def parse(text: Array, max_index: int, out: Parsed) -> tuple[int, int, int, int]
                 if index > max_index:
                     return Fault.INDEX_TOO_LARGE.value, start, n_rows, n_values
                 at += 1
+                while text[at] == _SPACE:  # Fortran pads its numbers.
+                    at += 1
             number, end = _number(text, at)
             if end < 0:
                 return Fault.VALUE.value if in_row else Fault.LABEL.value, start, n_rows, n_values

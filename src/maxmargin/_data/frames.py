@@ -6,12 +6,14 @@ import numpy as np
 import polars as pl
 import scipy.sparse
 
+from maxmargin._data.forks import require_polars_threads
 from maxmargin._data.header import positional_names
 from maxmargin._types import Array, Data
 
 
 def as_frame(X: Data) -> pl.DataFrame:
     """Accept a Polars or pandas frame, a dict of columns, or a 2-D array."""
+    require_polars_threads()
     if isinstance(X, pl.DataFrame):
         return X
     if scipy.sparse.issparse(X):

@@ -14,6 +14,7 @@ from maxmargin._data.cells import as_names, without_missing_values
 from maxmargin._data.column_types import ColumnTypes
 from maxmargin._data.decoding import encoding_notes, open_text, text_blocks
 from maxmargin._data.dialect import Dialect, Habits
+from maxmargin._data.forks import require_polars_threads
 from maxmargin._data.grid import Grid
 from maxmargin._data.layout import Layout
 from maxmargin._data.unpacking import (
@@ -85,6 +86,7 @@ def read_blocks(
 
 
 def _tables(path: PathLike, dialect: Dialect, habits: Habits, whole: bool) -> Iterator[Table]:
+    require_polars_threads()
     with closing(read_chunks(path, _CHUNK_BYTES)) as rest:
         head = next(rest, b"")
         chunks = chain([head], rest)

@@ -41,7 +41,7 @@ def parts_of(path: PathLike) -> list[Path]:
             f"this is a folder, and not of part files alone. Name its files, as in '{path}/*.csv'."
         )
         raise _DataError(path, None, problem)
-    return [part for part in parts if part.stat().st_size]
+    return [part for part in parts if part.stat().st_size] or parts[:1]
 
 
 def is_standard_input(path: PathLike) -> bool:

@@ -101,8 +101,9 @@ def _read(job: TrainingJob, kind: type[Task] | None) -> tuple[Dataset, pl.Series
     """Return the rows, and each one's class if they have classes."""
     form, reading = files.format_of(job.data[0], job.reading), job.reading
     if form is Format.conll:
-        files.refuse_table_options(reading, job.columns, "encoding")
-        data = sequences.from_conll(job.data, reading.encoding, None, labelled=True)
+        files.refuse_table_options(reading, job.columns, "encoding", "target")
+        data = sequences.for_training(job.data, reading.encoding, job.columns.target)
+        files.Notes(data.notes)
         return data, data.target
     if form is Format.svmlight:
         files.refuse_table_options(reading, job.columns)

@@ -89,5 +89,5 @@ def _kept(data: Dataset, keep: Sequence[str]) -> list[Column]:
         names += (
             known if wanted == "all" and "all" not in known else [resolve(wanted, known, "keep")]
         )
-    cells = ((name, data.written[name]) for name in names)
+    cells = ((name, data.written[name].to_list()) for name in names)
     return [(n, np.array(["" if c is None else str(c) for c in own], object)) for n, own in cells]

@@ -17,7 +17,9 @@ class Source(TypedDict, total=False):
     normal: str  # for anomalies, the label of the other rows
     target_scale: float  # of a regression: the deviation that C was multiplied by
     zero_based: bool  # in svmlight
-    n_columns: int  # in CoNLL, before the tag
+    n_columns: int  # in CoNLL, besides the tag
+    inputs: list[int]  # their positions that the model reads; all, in format version 1
+    tag: int  # its position; the last, in format version 1
     # The rest is of a table: its layout, and the columns that are not features.
     columns: list[str]
     header: bool

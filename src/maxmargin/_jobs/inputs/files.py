@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ import scipy.sparse
 
 from maxmargin._arrays import canonical_csr
 from maxmargin._caller import note, option
-from maxmargin._data.unpacking import COMPRESSED_SUFFIXES, read_chunks
+from maxmargin._data.decoding import open_text
+from maxmargin._data.unpacking import COMPRESSED_SUFFIXES, parts_of, read_chunks
 from maxmargin._jobs.inputs import sequences, tables
 from maxmargin._jobs.inputs.dataset import IN_MEMORY, Dataset
 from maxmargin._jobs.options import Columns, Format, Reading, given, refuse
@@ -22,10 +24,11 @@ from maxmargin._jobs.predictor import Predictor
 _MOST_NOTES = 10
 _SUFFIXES = {
     Format.svmlight: (".svm", ".svmlight", ".libsvm"),
-    Format.conll: (".conll",),
-    Format.table: (".csv", ".tsv", ".xlsx", ".xls", ".parquet"),
+    Format.conll: (".conll", ".conllu"),
+    Format.table: (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".arff"),
 }
-_SVMLIGHT_LINE = re.compile(r"[-+]?[\d.]+[ \t]+(qid|\d+):[^\s,;]+([ \t]+(\w+:|#).*)?\s*")
+_CONLLU_LINE = re.compile(r"1(-\d)?(\t[^\t]+){2}\t(_|[A-Z]+)(\t[^\t]+){4}\t(_|\d+:\S+)\t[^\t]+")
+_SVMLIGHT_LINE = re.compile(r"[-+]?[\d.]+[ \t]+(qid|\d+): *[^\s,;]+([ \t]+(\w+:|#).*)?\s*")
 
 
 class Notes:
@@ -48,12 +51,13 @@ def as_input(rows: Any) -> Any:
 
 
 def expand(inputs: Sequence[Any]) -> list[Any]:
-    """Expand wildcards that the shell has left alone."""
+    """Expand folders of parts, and wildcards that the shell has left alone."""
     found = []
     for rows in map(as_input, inputs):
         is_pattern = isinstance(rows, Path) and not rows.exists()
         matches = sorted(glob.glob(str(rows))) if is_pattern else []  # noqa: PTH207
-        found += [Path(match) for match in matches] or [rows]
+        for each in [Path(match) for match in matches] or [rows]:
+            found += parts_of(each) if isinstance(each, Path) else [each]
     return found
 
 
@@ -63,25 +67,24 @@ def format_of(path: Any, reading: Reading, likely: str | None = None) -> Format:
     if reading.format is not None:
         is_table = reading.format not in (Format.svmlight, Format.conll)
         return Format.table if is_table else reading.format
+    path = parts_of(path)[0]
     suffix = (path.with_suffix("") if path.suffix in COMPRESSED_SUFFIXES else path).suffix.lower()
-    if suffix in (".json", ".jsonl"):
-        raise ValueError(f"{path}: JSON is not read. Save the table as CSV, xlsx or Parquet.")
     for kind, suffixes in _SUFFIXES.items():
         if suffix in suffixes:
             return kind
     if likely is not None:
         return Format(likely)
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder. Name its files, as in '{path}/*.csv'.")
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is a pipe, so its format can't be told. Give {option('format')}.")
     with closing(read_chunks(path, 2**16)) as chunks:
-        head = next(chunks, b"").decode("ascii", errors="ignore").replace("\0", "")
+        head = open_text(islice(chunks, 1)).read()
     lines = [
         line.strip()
         for line in head.splitlines()
         if " " in line.strip().expandtabs() and line[0] != "#"
     ]
+    if lines and _CONLLU_LINE.fullmatch(lines[0]):
+        return Format.conll
     n_matches = sum(bool(_SVMLIGHT_LINE.fullmatch(line)) for line in lines)
     return Format.svmlight if 0 < n_matches >= len(lines) / 2 else Format.table
 
@@ -109,8 +112,10 @@ def stream_for_model(
             "Use its own methods, in Python."
         )
     if source.get("format") == "conll" and isinstance(rows, Path):
-        refuse_table_options(reading, Columns(target=target), "encoding")
-        yield sequences.from_conll([rows], reading.encoding, source["n_columns"], bool(labelled))
+        refuse_table_options(reading, Columns(), "encoding")
+        data = sequences.for_model(rows, reading.encoding, source, target, bool(labelled))
+        notes.add(data.notes)
+        yield data
     elif model.columns is None and not labelled and not target and _is_matrix(rows):
         refuse(given(reading), "applies only to files")
         yield _from_matrix(rows, model.n_inputs)

@@ -1,18 +1,20 @@
 """CoNLL files, and tables with a `sequence` column, as the rows of a job."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from maxmargin._caller import option
 from maxmargin._data.columns import find_column
-from maxmargin._data.conll import read_sentences
+from maxmargin._data.conll import Sentences, read_sentences
 from maxmargin._jobs.inputs.columns import filled
 from maxmargin._jobs.inputs.dataset import Dataset, as_they_appear
 from maxmargin._model.source import Source
 from maxmargin._types import Array
+from maxmargin.errors import _UsageError
 
 
 def members(data: Dataset) -> list[Array]:
@@ -32,25 +34,49 @@ def grouped(data: Dataset, wanted: str) -> Dataset:
     return replace(data, groups=as_they_appear(data.files * len(ids) + ids))
 
 
-def from_conll(
-    paths: Sequence[Path], encoding: str | None, n_inputs: int | None, labelled: bool
-) -> Dataset:
+def for_training(paths: Sequence[Path], encoding: str | None, target: str | None) -> Dataset:
     files = [read_sentences(path, encoding) for path in paths]
-    n_inputs = n_inputs or max(1, files[0].n_columns - 1)
-    for path, file in zip(paths, files, strict=True):
-        if file.n_columns not in (n_inputs + 1, n_inputs + labelled):
-            raise ValueError(
-                f"{path}, line {file.lines[0]}: this line has {file.n_columns} columns, "
-                f"but needs {n_inputs} and then the tag."
-            )
+    n_columns = max(1, files[0].n_columns - 1)
+    for file in files:
+        _require_columns(file, n_columns, [n_columns + 1])
+    inputs, tag = files[0].roles(target)
+    return _as_dataset(files, Source(format="conll", n_columns=n_columns, inputs=inputs, tag=tag))
+
+
+def for_model(
+    path: Path, encoding: str | None, source: Source, target: str | None, labelled: bool
+) -> Dataset:
+    """The file has training's columns, or else only the model's inputs, and perhaps a tag."""
+    file, n_columns = read_sentences(path, encoding), source["n_columns"]
+    inputs, tag = source.get("inputs", list(range(n_columns))), source.get("tag", n_columns)
+    if file.n_columns != n_columns + 1:
+        n_tags = range(labelled, file.n_columns if target else 2)
+        _require_columns(file, len(inputs), [len(inputs) + n for n in n_tags])
+        inputs, tag = list(range(len(inputs))), file.n_columns - 1
+    tag = file.position(target) if target else tag
+    if labelled and tag in inputs:
+        raise _UsageError(f"{option('target')}: the model reads column {tag + 1} as an input.")
+    return _as_dataset([file], Source(format="conll", inputs=inputs, tag=tag))
+
+
+def _require_columns(file: Sentences, n_columns: int, widths: Container[int]) -> None:
+    if file.n_columns not in widths:
+        raise ValueError(
+            f"{file.path}, line {file.lines[0]}: this line has {file.n_columns} columns, "
+            f"but needs {n_columns} and then the tag."
+        )
+
+
+def _as_dataset(files: Sequence[Sentences], source: Source) -> Dataset:
     sentences = [sentence for file in files for sentence in file.tokens]
     tokens = np.fromiter((token for sentence in sentences for token in sentence), object)
     return Dataset(
-        paths,
+        [file.path for file in files],
         X=tokens,
-        target=pl.Series([token[-1] for token in tokens], dtype=pl.String),
+        target=pl.Series([token[source["tag"]] for token in tokens], dtype=pl.String),
         files=np.repeat(np.arange(len(files)), [len(file.lines) for file in files]),
         lines=np.concatenate([file.lines for file in files]),
         groups=np.repeat(np.arange(len(sentences)), [len(sentence) for sentence in sentences]),
-        source=Source(format="conll", n_columns=n_inputs),
+        source=source,
+        notes=[text for file in files for text in file.notes],
     )

@@ -18,6 +18,7 @@ from maxmargin._data.dialect import Dialect, Habits
 from maxmargin._data.frames import as_frame
 from maxmargin._data.header import name_key, positional_names
 from maxmargin._data.table import Table, read_blocks
+from maxmargin._data.unpacking import parts_of
 from maxmargin._data.values import as_numbers
 from maxmargin._jobs.inputs.columns import describe_source, menu, parted, resolve, with_target
 from maxmargin._jobs.inputs.dataset import IN_MEMORY, Dataset, name_of
@@ -83,21 +84,28 @@ def _in_memory(rows: Any, reading: Reading, missing: Sequence[str]) -> Table:
 def for_training(
     inputs: Sequence[Any], reading: Reading, columns: Columns, needs_target: bool
 ) -> Dataset:
-    tables: list[Table] = []
     dialect = dialect_of(reading)
-    for rows in inputs:
-        with unless_empty(len(inputs)):
-            if isinstance(rows, Path):
-                tables += read_blocks(rows, dialect, Habits(), whole=True)
-            else:
-                tables.append(_in_memory(rows, reading, dialect.missing))
-    if not tables:
-        raise ValueError(f"{name_of(inputs)}: none of the files has any rows.")
+    if isinstance(inputs[0], Path):
+        tables = list(_read_parts(inputs, dialect, Habits(), whole=True))
+    else:
+        tables = [_in_memory(rows, reading, dialect.missing) for rows in inputs]
     source = describe_source(tables[0], columns, needs_target)
     data = training_rows(tables, source)
     if not len(data):
         raise ValueError(f'{data.name}: the target column "{source["target"]}" is empty.')
     return parted(data)
+
+
+def _read_parts(
+    paths: Sequence[Path], dialect: Dialect, habits: Habits, whole: bool
+) -> Iterator[Table]:
+    is_empty = True
+    for path in paths:
+        with unless_empty(len(paths)):
+            yield from read_blocks(path, dialect, habits, whole)
+            is_empty = False
+    if is_empty:
+        raise ValueError(f"{name_of(paths)}: none of the files has any rows.")
 
 
 def unless_empty(n_files: int) -> AbstractContextManager[None]:
@@ -126,12 +134,12 @@ def for_model(
     tables: Iterable[Table]
     if isinstance(rows, Path):
         habits = replace(habits_of(source), names=known, keeps_single_quotes=_knows_quotes(model))
-        tables = read_blocks(rows, dialect, habits, whole)
+        tables = _read_parts(parts_of(rows), dialect, habits, whole)
     else:
         tables = [_in_memory(rows, reading, dialect.missing)]
     is_empty = True
-    for table in tables:
-        if len(data := _for_model(model, table, known, target, labelled)):
+    for batch in [list(tables)] if whole else ([table] for table in tables):
+        if len(data := _for_model(model, batch, known, target, labelled)):
             is_empty = False
             yield data
     if is_empty:
@@ -147,12 +155,13 @@ def _knows_quotes(model: Predictor) -> bool:
 
 
 def _for_model(
-    model: Predictor, table: Table, known: list[str], target: str | None, labelled: bool | None
-) -> Dataset:
-    source, features = model.source, model.input_names
-    if known and (not table.dialect.header or not source.get("header", True)):
-        table = _named_by_position(table, known, source.get("target"), features)
-    data, names = _as_dataset([table], table.frame.columns), table.frame.columns
+    model: Predictor, tables: list[Table], known: list[str], target: str | None,
+    labelled: bool | None,
+) -> Dataset:  # fmt: skip
+    source, features, dialect = model.source, model.input_names, tables[0].dialect
+    if known and (not dialect.header or not source.get("header", True)):
+        tables = [_named_by_position(t, known, source.get("target"), features) for t in tables]
+    data = _as_dataset(tables, names := tables[0].frame.columns)
     if target:
         target = resolve(target, names, "target")
     elif labelled:
@@ -164,7 +173,7 @@ def _for_model(
             raise _UsageError(f'{option("target")}: the model uses "{target}" as a feature.')
         data = with_target(data, target)
     if model.columns is not None:
-        data = _with_decimal_mark(data, model.columns, table.dialect.decimal)
+        data = _with_decimal_mark(data, model.columns, dialect.decimal)
         return with_written_text(data, model.columns)
     with data.naming_places():
         return replace(data, X=_as_matrix(data.X, features, model.n_inputs))

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._data.conll import Windows, chunks
+from maxmargin._data.conll import Windows
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.inputs.sequences import members
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.tasks.base import Answers
+from maxmargin._jobs.tasks.chunks import chunks, mark_chunks
 from maxmargin._jobs.tasks.classification import Classification
 from maxmargin._types import Array, Data
 
@@ -38,7 +39,7 @@ class Tagging(Classification):
 
     def facts(self, answers: Answers, data: Dataset | None, model: Predictor) -> dict[str, Any]:
         facts = self.class_facts(answers)
-        if data is not None and any(name.startswith(("B-", "I-")) for name in self.names):
+        if data is not None and mark_chunks(self.names.tolist()):
             assert answers.truth is not None
             own = data.take(answers.rows) if answers.rows is not None else data
             written = np.array(own.target, dtype=object).astype(str)
@@ -54,5 +55,5 @@ class Tagging(Classification):
 
 def _sequences(features: Data, groups: list[Array], data: Dataset) -> Data:
     if data.source.get("format") == "conll":
-        return Windows([features[rows].tolist() for rows in groups], data.source["n_columns"])
+        return Windows([features[rows].tolist() for rows in groups], data.source["inputs"])
     return [features[rows] for rows in groups]

@@ -5,7 +5,7 @@ A table can come in parts: `tally` sums up one, and `merge` joins tallies. From 
 """
 
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 import scipy.sparse
 
-from maxmargin._data.cells import category_keys
 from maxmargin._data.cycles import on_circle
-from maxmargin._data.values import as_days, as_numbers, as_text, as_times, as_vectors
+from maxmargin._data.spellings import levels, spellings_of, worked_out
+from maxmargin._data.values import as_days, as_numbers, as_text, as_times, as_vectors, as_written
 from maxmargin._data.words import terms
 from maxmargin._types import Array, Data, Floats
 
@@ -198,37 +198,33 @@ class Vectors:
 class Categories:
     """One feature for each value, and one for a gap. A value never seen has none."""
 
-    def tally(self, column: Column, values: pl.Series) -> pl.DataFrame:
-        return text_of(column, values).alias("spelling").value_counts(name="count")
+    def tally(self, column: Column, values: pl.Series) -> Counter[tuple[str, str]]:
+        found, places = _levels_of(column, values)
+        counts = Counter[tuple[str, str]]()
+        for level, count in zip(found, np.bincount(places).tolist(), strict=True):
+            counts[level] += count
+        return counts
 
-    def merge(self, tallies: Sequence[pl.DataFrame]) -> pl.DataFrame:
-        return pl.concat(tallies).group_by("spelling").agg(pl.col("count").cast(pl.Int64).sum())
+    def merge(self, tallies: Sequence[Counter[tuple[str, str]]]) -> Counter[tuple[str, str]]:
+        return sum(tallies, Counter())
 
-    def learn(self, column: Column, tally: pl.DataFrame) -> Column:
-        counts = tally.with_columns(key=_keys(tally["spelling"])).sort(
-            ["key", "count", "spelling"], descending=[False, True, False]
-        )
-        levels = counts.group_by("key", maintain_order=True).agg(
-            pl.col("spelling").fill_null(MISSING_LEVEL), pl.col("count").sum()
-        )
-        merged = levels.filter(pl.col("spelling").list.len() > 1)["spelling"].to_list()
+    def learn(self, column: Column, tally: Counter[tuple[str, str]]) -> Column:
+        spellings, counts = defaultdict(list), Counter[str]()
+        for key, spelling in sorted(tally, key=lambda level: (level[0], -tally[level], level[1])):
+            spellings[key].append(spelling or MISSING_LEVEL)
+            counts[key] += tally[key, spelling]
         return column | {
-            "keys": np.array(levels["key"].to_list(), dtype=object),
-            "levels": np.array(levels["spelling"].list.first().to_list(), dtype=object),
-            "merged": merged,
-            "shares": (levels["count"] / levels["count"].sum()).to_numpy(),
+            "keys": np.array(list(spellings), dtype=object),
+            "levels": np.array([same[0] for same in spellings.values()], dtype=object),
+            "merged": [same for same in spellings.values() if len(same) > 1],
+            "shares": np.array(list(counts.values())) / counts.total(),
         }
 
     def encode(self, column: Column, values: pl.Series) -> Data:
-        text, keys = text_of(column, values), column["keys"].tolist()
-        spellings = text.unique()
-        positions = _keys(spellings).replace_strict(
-            keys, range(len(keys)), default=-1, return_dtype=pl.Int64
-        )
-        codes = text.replace_strict(spellings, positions, return_dtype=pl.Int64).to_numpy()
+        codes = codes_of(column, values)
         starts = np.append(0, np.cumsum(codes >= 0))
         return scipy.sparse.csr_array(
-            (np.ones(starts[-1]), codes[codes >= 0], starts), (len(codes), len(keys))
+            (np.ones(starts[-1]), codes[codes >= 0], starts), (len(codes), len(column["keys"]))
         )
 
     def features(self, column: Column) -> list[str]:
@@ -252,8 +248,16 @@ class Categories:
         return f"category ({listed}){why}{merged}"
 
 
-def _keys(spellings: pl.Series) -> pl.Series:
-    return category_keys(spellings).fill_null("")
+def codes_of(column: Column, values: pl.Series) -> Array:
+    """Return each cell's position among a category's levels, or -1."""
+    codes = {key: code for code, key in enumerate(column["keys"].tolist())}
+    found, places = _levels_of(column, values)
+    return np.array([codes.get(key, -1) for key, _ in found])[places]
+
+
+def _levels_of(column: Column, values: pl.Series) -> tuple[list[tuple[str, str]], Array]:
+    texts, places = spellings_of(as_written(values))
+    return worked_out(levels, texts, column.get("missing", ())), places
 
 
 class Text:

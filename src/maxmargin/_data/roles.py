@@ -11,9 +11,11 @@ import polars as pl
 from maxmargin._data.cells import category_keys
 from maxmargin._data.dates import is_date, is_month, read_times
 from maxmargin._data.numerals import Numerals, are_codes, may_be_lists, unit_of, without_unit
+from maxmargin._data.spellings import FEW, spellings_of, worked_out
 from maxmargin._data.values import (
     as_lists,
     as_text,
+    as_written,
     day_order,
     holds_vectors,
     is_ambiguous_date,
@@ -41,7 +43,8 @@ class Guess(NamedTuple):
 
 
 def sample_of(column: pl.Series) -> pl.Series:
-    return column.gather_every(math.ceil(len(column) / _SAMPLE_ROWS))
+    step = math.ceil(len(column) / _SAMPLE_ROWS)
+    return column.gather_every(step) if step > 1 else column
 
 
 def guess_role(column: pl.Series, missing: Collection[str] = ()) -> Guess:
@@ -53,12 +56,22 @@ def guess_role(column: pl.Series, missing: Collection[str] = ()) -> Guess:
         return Guess("category")
     if holds_vectors(column) and _are_vectors(column.drop_nulls()):
         return Guess("vector")
-    cells = as_text(sample_of(column), missing).drop_nulls()
+    texts = spellings_of(sample := as_written(sample_of(column)))[0]
+    if len(texts) <= min(FEW, sample.count() / 2) and worked_out(_are_plain_words, texts, missing):
+        return Guess("category")
+    cells = as_text(sample, missing).drop_nulls()
     if cells.is_empty():
         return Guess("dropped", "it is empty")
     if cells.str.starts_with("[").all() and _are_vectors(cells):
         return Guess("vector")
     return _guess_for_dates(cells) or _guess_for_numerals(cells, missing) or _guess_for_words(cells)
+
+
+def _are_plain_words(texts: pl.Series, missing: Collection[str]) -> bool:
+    cells = as_text(texts, missing).drop_nulls()
+    is_value = is_date(cells) | is_month(cells) | cells.str.contains(r"^\[|^\d+:\d\d")
+    are_words = Numerals.of(cells, missing).is_word.all() and not is_value.any()
+    return bool(len(cells) and are_words and not unit_of(cells))
 
 
 def _are_vectors(cells: pl.Series) -> bool:

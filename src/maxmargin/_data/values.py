@@ -29,13 +29,17 @@ def holds_vectors(column: pl.Series) -> bool:
 
 
 def as_text(column: pl.Series, missing: Collection[str] = ()) -> pl.Series:
+    return without_missing(as_written(column), missing)
+
+
+def as_written(column: pl.Series) -> pl.Series:
     if holds_vectors(column):
         return "[" + column.cast(pl.List(pl.String)).list.join(", ") + "]"
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
         raise ValueError(f'Column "{column.name}" holds {column.dtype}, not plain values. Drop it.')
     if column.dtype == pl.Duration:
         column = column.to_physical()
-    return without_missing(column.cast(pl.String), missing)
+    return column.cast(pl.String)
 
 
 def as_numbers(column: pl.Series, spelling: Mapping[str, Any] | None = None) -> Floats:
@@ -124,4 +128,4 @@ def is_ambiguous_date(cells: pl.Series) -> Array:
 def _refuse(column: pl.Series, is_wrong: Array, kind: str) -> None:
     if is_wrong.any():
         row = int(is_wrong.argmax())
-        raise _CellError(row, column.name, as_text(column[row : row + 1], [""])[0], kind)
+        raise _CellError(row, column.name, as_written(column[row : row + 1])[0].strip(), kind)

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from maxmargin._caller import note, option, warn
-from maxmargin._data.cells import category_keys
-from maxmargin._data.codings import AS_ASKED, Column, numbers_of, text_of
+from maxmargin._data.codings import AS_ASKED, Column, codes_of, numbers_of
 from maxmargin._data.columns import used, values_of
 from maxmargin._estimators.neglect import are_rare, warn_of_constant, warn_of_misses
 from maxmargin._jobs.assessment import Assessment
@@ -159,6 +158,5 @@ def _leak(task: Task, column: Column, data: Dataset) -> str | None:
 def _sort_keys(column: Column, values: pl.Series) -> Floats:
     """Gaps sort together, since they too may give the target away."""
     if column["role"] == "category":
-        keys = category_keys(text_of(column, values))
-        return keys.rank("dense").fill_null(0).to_numpy().astype(float)
+        return codes_of(column, values).astype(float)
     return numbers_of(column, values)

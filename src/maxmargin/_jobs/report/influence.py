@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from maxmargin._arrays import as_dense
-from maxmargin._data.codings import CODINGS, Column, numbers_of
+from maxmargin._data.codings import Column, codes_of, numbers_of
 from maxmargin._data.columns import used, values_of
 from maxmargin._data.surprises import spelt
 from maxmargin._jobs.explain import Explainer, can_explain
@@ -69,8 +69,7 @@ def _values(column: Column, X: Data, position: int) -> Array | None:
         return as_dense(own)[:, 0]
     cells = values_of(X, column)
     if column["role"] == "category":
-        features = CODINGS["category"].encode(column, cells)
-        return (features @ np.arange(1, features.shape[1] + 1)).astype(int) - 1
+        return codes_of(column, cells)
     return None if column["role"] in ("text", "vector") else numbers_of(column, cells)
 
 

@@ -54,6 +54,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     summary_ : For each column's name, what is done with it, in words.
     """
 
+    __module__ = "maxmargin"
     __columns__: list[Column]  # the fitted state
 
     def __init__(

@@ -58,6 +58,7 @@ class LinearSVC(Calibrated, LinearMachine):
     margin_width_ : `2 * margin / norm(w)`.
     """
 
+    __module__ = "maxmargin"
     coef_ = Fitted("scorer.coef")
 
     def __init__(
@@ -156,6 +157,8 @@ class SVC(KernelClassifier):
     gamma_ : The value of gamma that was used.
     """
 
+    __module__ = "maxmargin"
+
     def __init__(
         self,
         *,
@@ -228,6 +231,8 @@ class NuSVC(KernelClassifier):
     nu : By weight, at most this share of the rows lies inside the margin, and at least this share
         are support vectors. It can be at most twice the smaller class's share, in each subproblem.
     """
+
+    __module__ = "maxmargin"
 
     def __init__(
         self,

@@ -62,6 +62,8 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """Return the share of rows, by weight, that are predicted right."""
         if not is_dask(X):
+            if getattr(y, "dtype", None) == np.dtype(object):  # The metrics take no such numbers.
+                y = np.asarray(y).tolist()
             return super().score(X, y, sample_weight)
         from maxmargin._dask.collections import gather, sources
 

@@ -25,6 +25,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         are support vectors. Rows on the boundary are inliers.
     """
 
+    __module__ = "maxmargin"
     _y_type = Unlabelled
 
     def __init__(

@@ -71,6 +71,7 @@ class LinearSVR(Regressor, LinearMachine):
     coef_, intercept_ : As in scikit-learn, of shapes `(n_features,)` and `(1,)`.
     """
 
+    __module__ = "maxmargin"
     coef_ = Fitted("scorer.coef", is_one_row=True)
 
     def __init__(
@@ -121,6 +122,8 @@ class SVR(Regressor, KernelMachine):
     It minimises LinearSVR's objective in the kernel's feature space. The loss has LinearSVR's
     parameters, and the rest are SVC's.
     """
+
+    __module__ = "maxmargin"
 
     def __init__(
         self,
@@ -185,6 +188,7 @@ class NuSVR(Regressor, KernelMachine):
     epsilon_ : Half the width of the tube that it found.
     """
 
+    __module__ = "maxmargin"
     epsilon_ = Fitted("head.epsilon")
 
     def __init__(

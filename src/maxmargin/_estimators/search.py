@@ -66,6 +66,8 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
     verbose : Show progress on stderr.
     """
 
+    __module__ = "maxmargin"
+
     def __init__(
         self,
         estimator: Any,

@@ -56,6 +56,7 @@ class SGDSVC(Classifier):
     max_iter : The most epochs for `fit`.
     """
 
+    __module__ = "maxmargin"
     coef_ = Fitted("scorer.coef")
 
     def __init__(

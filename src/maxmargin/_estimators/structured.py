@@ -55,6 +55,7 @@ class StructuredSVM(CertifiedEstimator):
     objective_, duality_gap_, converged_, history_, n_iter_ : As in LinearSVC.
     """
 
+    __module__ = "maxmargin"
     coef_ = Fitted("coef")
     structure_ = Fitted("structure")
 

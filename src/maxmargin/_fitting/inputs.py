@@ -45,19 +45,21 @@ def check_features(estimator: Any, X: Data, *, reset: bool) -> Data:
 
 
 def check_points(estimator: Any, X: Data, *, reset: bool) -> Data:
-    """As `check_features`, but a kernel function may take any objects, such as strings."""
+    """As `check_features`, but a kernel function may take any objects: strings, images or NaN."""
     kernel = getattr(estimator, "kernel", None)
     if callable(kernel) and not scipy.sparse.issparse(X):
         objects = np.asarray(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
         if objects.ndim == 1 and objects.dtype.kind in "OSU":
             return objects
+        if objects.ndim > 2:
+            return check_array(X, dtype=_FLOATS, allow_nd=True, ensure_all_finite=False)
     X = check_features(estimator, X, reset=reset)
     if kernel == "precomputed" and reset and X.shape[0] != X.shape[1]:
         raise ValueError(
             f"A precomputed kernel must be square in training, but X has shape {X.shape}. "
             "Pass the kernel between all the training rows."
         )
-    if reset and (callable(kernel) or kernel == "precomputed"):
+    if reset and kernel == "precomputed":
         require_finite(X)
     return X
 

@@ -62,6 +62,7 @@ class Chain(Builtin):
     feature_names_ : The named features, in the order of the weights. Empty for arrays.
     """
 
+    __module__ = "maxmargin.structures"
     _codec_type = ChainCodec
 
 
@@ -72,6 +73,7 @@ class Multiclass(Builtin):
     None makes every mistake cost 1, which is the Crammer-Singer SVM with no intercept.
     """
 
+    __module__ = "maxmargin.structures"
     _codec_type = MulticlassCodec
 
     def __init__(self, cost: Data = None) -> None:

@@ -135,6 +135,11 @@ class ChainCodec(Codec):
             raise ValueError(
                 "y must be a list of label sequences. For one label a row, use Multiclass."
             )
+        if texts := [labels for labels in y if isinstance(labels, str)]:
+            raise ValueError(
+                f"y holds the text {texts[0][:40]!r} in place of a list of labels. Give each "
+                "sequence a list. If each letter is a label, write list(text)."
+            )
         return list(y)
 
     def outputs(self, encoded: Encoded, codes: Array) -> list[list[Any]]:

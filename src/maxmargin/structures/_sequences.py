@@ -67,7 +67,7 @@ def from_names(sequences: Iterable[Any], vocabulary: dict[str, int]) -> Items:
                     f"Write [{item!r}]."
                 )
             if isinstance(item, Mapping):
-                for name, value in _flatten(item, ""):
+                for name, value in _flatten(item, "", vocabulary):
                     columns.append(find(name))
                     values.append(value)
             else:
@@ -85,21 +85,33 @@ def from_names(sequences: Iterable[Any], vocabulary: dict[str, int]) -> Items:
     return _checked(X, np.array(starts))
 
 
-def _flatten(features: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, float]]:
-    """Name features as python-crfsuite does."""
+def _flatten(
+    features: Mapping[Any, Any], prefix: str, vocabulary: dict[str, int]
+) -> Iterator[tuple[str, float]]:
+    """Name features as python-crfsuite does. A list of numbers is a vector."""
     for key, value in features.items():
         if isinstance(value, str):
             yield f"{prefix}{key}:{value}", 1.0
         elif isinstance(value, int | float | Real | np.bool_):
             yield f"{prefix}{key}", float(value)
         elif isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}:")
+            yield from _flatten(value, f"{prefix}{key}:", vocabulary)
+        elif _is_vector(value, f"{prefix}{key}", vocabulary):
+            yield from ((f"{prefix}{key}[{k}]", float(part)) for k, part in enumerate(value))
         elif isinstance(value, list | tuple | set):
             yield from ((f"{prefix}{key}:{part}", 1.0) for part in value)
         elif value is not None:
             raise ValueError(
                 f"The feature {key!r} is {value!r}. It must be text, a number or a dict."
             )
+
+
+def _is_vector(value: Any, name: str, vocabulary: dict[str, int]) -> bool:
+    """Models of format version 1 know each number of a list as a name."""
+    if isinstance(value, np.ndarray):
+        return value.ndim == 1 and value.dtype.kind in "biuf"
+    is_known = isinstance(vocabulary, Vocabulary) or f"{name}[0]" in vocabulary
+    return is_known and isinstance(value, list | tuple) and all(isinstance(v, Real) for v in value)
 
 
 def from_numbers(sequences: Iterable[Any], n_features: int | None) -> Items:

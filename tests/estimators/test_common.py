@@ -109,7 +109,6 @@ BAD_INPUT = {
     "None at row 2": (X20, spoiled(np.where(Y20, "a", "b"), 2, None)),
     "continuous": (X20, X20[:, 0]),
     "only one class: 1": (X20, np.ones(20, int)),
-    "above zero hold only one class": (X20, Y20, Y20),
     "0 sample": (X20[:0], Y20[:0]),
     "20 rows and 19 labels": (X20, Y20[1:]),
 }

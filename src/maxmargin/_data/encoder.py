@@ -22,6 +22,7 @@ from maxmargin._data.columns import (
     values_of,
 )
 from maxmargin._data.cycles import cycles_of
+from maxmargin._data.dates import is_month
 from maxmargin._data.dialect import Dialect
 from maxmargin._data.frames import as_frame
 from maxmargin._data.numerals import Numerals, unit_of, without_unit
@@ -177,7 +178,9 @@ def _spelling(role: str, values: pl.Series, dialect: Dialect) -> Column:
     """Return what it takes to read new cells as these are read."""
     if role == "date":
         order = day_order(values)
-        return {"day_first": order, "cycles": cycles_of(as_days(values, order, dialect.missing))}
+        cycles = cycles_of(as_days(values, order, dialect.missing))
+        are_months = is_month(as_text(sample_of(values), dialect.missing).drop_nulls()).all()
+        return {"day_first": order, "cycles": cycles, "are_months": are_months}
     if role == "time":
         return {"cycles": ["hour"]}
     if role == "vector":

@@ -17,8 +17,9 @@ from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.neglect import check_fit
 from maxmargin._estimators.parameters import is_calibrated
 from maxmargin._fitting.class_plans import ClassPlan
+from maxmargin._fitting.constant import constant_model
 from maxmargin._fitting.inputs import check_sample_weight
-from maxmargin._fitting.labels import Labels
+from maxmargin._fitting.labels import ClassTally, Labels, class_factors
 from maxmargin._fitting.plans import Plan
 from maxmargin._model.heads import Classes
 from maxmargin._types import Data, Floats
@@ -69,6 +70,16 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
 
         right, total = np.sum(gather(self._count_right, sources(X, y, sample_weight)), axis=0)
         return float(right / total)
+
+    def _needs_no_solver(self, X: Data, tally: ClassTally) -> bool:
+        factors = class_factors(self.class_weight, tally.classes, tally.totals)
+        live = np.flatnonzero(factors * tally.totals)
+        if len(live) != 1 or len(tally.classes) == 1 or X.ndim != 2:
+            return False
+        label = tally.classes.tolist()[live[0]]
+        warn(f"Only the class {label!r} has any weight, so the model always answers that.")
+        self._adopt(constant_model(self.get_params(), tally, factors, X.shape[1]))
+        return True
 
     def _check_answers(self, plan: Plan, X: Data, column: Any) -> None:
         check_fit(model_of(self), X, plan.targets(column), self.n_jobs)

@@ -91,12 +91,18 @@ class SupportVectorMachine(CertifiedEstimator):
         with self._unchanged_on_failure(), self._threads() as threads:
             X = check_points(self, X, reset=True)
             column = self._y_type.of(y, sample_weight, X.shape[0])
-            plan = self._calibrated(self._plan(column.tally()), X, column)
+            if self._needs_no_solver(X, tally := column.tally()):
+                return self
+            plan = self._calibrated(self._plan(tally), X, column)
             training = self._training(X, column, plan, threads)
             solutions = self._solve(training, plan, run, threads)
         self._warn(training, plan, solutions)
         self._check_answers(plan, X, column)
         return self
+
+    def _needs_no_solver(self, X: Data, tally: Any) -> bool:
+        """Adopt a model, and say so, if the targets leave nothing to solve."""
+        return False
 
     def _check_answers(self, plan: Plan, X: Data, column: Any) -> None:
         """Warn if the answers on the training rows are of no use."""
@@ -144,7 +150,7 @@ class SupportVectorMachine(CertifiedEstimator):
         step = max(1, _OUTPUTS_AT_A_TIME // len(self.__model__.scorer.intercept))
         if rows.shape[0] <= step:
             return answer(outputs_of(self, rows))
-        if rows.ndim == 2:
+        if not getattr(self.__model__.scorer, "takes_anything", False):
             require_finite(rows)  # A block would misplace a bad row.
         starts = range(0, rows.shape[0], step)
         return np.concatenate([answer(outputs_of(self, rows[k : k + step])) for k in starts])

@@ -3,9 +3,11 @@
 Whatever needs scikit-learn is imported on demand, so that a command can `read` a model without it.
 """
 
+import io
+import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from maxmargin._files import replacing
 from maxmargin._formats import native
@@ -16,6 +18,7 @@ from maxmargin._types import PathLike
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted model to one checksummed file that holds data only.
 
+    Of another library's search, such as GridSearchCV, it holds the best model alone.
     An earlier file at `path` stays whole until the new one is complete.
     """
     from sklearn.utils.validation import check_is_fitted
@@ -29,23 +32,35 @@ def save(model: Any, path: PathLike) -> None:
         file.write(content)
 
 
-def load(path: PathLike) -> Any:
-    """Read a model that `save`, LIBSVM or LIBLINEAR wrote. No code in the file is ever run."""
+def load(path: PathLike | IO[bytes]) -> Any:
+    """Read a model that `save`, LIBSVM or LIBLINEAR wrote. No code in the file is ever run.
+
+    `path` may also be a file that is open for reading bytes.
+    """
     from maxmargin._formats.estimators import from_stored
 
     return read(path, from_stored)
 
 
-def read(path: PathLike, build: Callable[[Stored], native.Built]) -> native.Built:
+def read(path: PathLike | IO[Any], build: Callable[[Stored], native.Built]) -> native.Built:
     """Return what `build` makes of the model in a file of any format."""
-    with Path(path).open("rb") as file:
-        head = file.peek(64)[:64].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")
-        if not head.startswith((b"svm_type", b"solver_type")):
-            return native.from_file(file, path, build)
-        from maxmargin._formats import estimators, foreign, liblinear, libsvm
+    if isinstance(path, str | os.PathLike):
+        with Path(path).open("rb") as file:
+            return _read(file, path, build)
+    if isinstance(path, io.TextIOBase):
+        raise TypeError("A model is read as bytes. Open its file with the mode 'rb'.")
+    return _read(path, str(getattr(path, "name", "the file")), build)
 
-        program = libsvm if head.startswith(b"svm_type") else liblinear
-        return build(estimators.to_stored(program.read(foreign.Text(path, file.read()))))
+
+def _read(file: IO[bytes], path: PathLike, build: Callable[[Stored], native.Built]) -> native.Built:
+    head = file.read(native.HEAD_BYTES)
+    start = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")
+    if not start.startswith((b"svm_type", b"solver_type")):
+        return native.from_file(head, file, path, build)
+    from maxmargin._formats import estimators, foreign, liblinear, libsvm
+
+    program = libsvm if start.startswith(b"svm_type") else liblinear
+    return build(estimators.to_stored(program.read(foreign.Text(path, head + file.read()))))
 
 
 def export(model: Any, path: PathLike, to: str) -> None:

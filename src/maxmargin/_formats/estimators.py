@@ -4,9 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MaxAbsScaler, StandardScaler
-
 from maxmargin._data.encoder import TableEncoder
 from maxmargin._estimators.base import CertifiedEstimator
 from maxmargin._estimators.classification import SVC, LinearSVC, NuSVC
@@ -17,6 +14,7 @@ from maxmargin._estimators.search import PathSearchCV
 from maxmargin._estimators.search_scoring import Scoring
 from maxmargin._estimators.sgd import SGDSVC
 from maxmargin._estimators.structured import StructuredSVM
+from maxmargin._formats import transformers
 from maxmargin._formats.kinds import KINDS
 from maxmargin._formats.stored import Stored
 from maxmargin._model import StructuredModel, source
@@ -26,7 +24,7 @@ CLASSES = {
     kind.__name__: kind
     for kind in (
         LinearSVC, SGDSVC, SVC, NuSVC, LinearSVR, SVR, NuSVR, OneClassSVM, StructuredSVM, Chain,
-        Multiclass, MaxAbsScaler, StandardScaler, TableEncoder, PathSearchCV, Pipeline,
+        Multiclass, TableEncoder, PathSearchCV, *transformers.PARAMETERS,
     )
 }  # fmt: skip
 # Other state is the attribute of the same name.
@@ -37,19 +35,28 @@ def to_stored(value: Any) -> Any:
     """Return the value with each estimator in it as data. Arrays are shared, not copied."""
     kind = type(value).__name__
     if CLASSES.get(kind) is not type(value):
+        if hasattr(value, "best_estimator_"):  # Another library's search is much else than data.
+            return to_stored(value.best_estimator_)
         return _with_each(to_stored, value)
     places = {key: _ATTRIBUTES.get(key, key) for key in KINDS[kind].keys}
     state = {key: vars(value)[place] for key, place in places.items() if place in vars(value)}
     if "model" in state and isinstance(value, SupportVectorMachine):
         state["model"] = model_of(value)
-    return Stored(kind, to_stored(value.get_params(deep=False)), to_stored(state))
+    parameters = value.get_params(deep=False)
+    if type(value) in transformers.PARAMETERS:
+        parameters, state = transformers.take_apart(value, state)
+    return Stored(kind, to_stored(parameters), to_stored(state))
 
 
 def from_stored(value: Any) -> Any:
     if not isinstance(value, Stored):
         return _with_each(from_stored, value)
-    estimator = CLASSES[value.kind](**from_stored(value.parameters))
-    for key, part in value.state.items():
+    kind, parameters, state = CLASSES[value.kind], from_stored(value.parameters), value.state
+    if kind in transformers.PARAMETERS:
+        estimator, state = transformers.build(kind, parameters, state)
+    else:
+        estimator = kind(**parameters)
+    for key, part in state.items():
         setattr(estimator, _ATTRIBUTES.get(key, key), from_stored(part))
     if isinstance(estimator, CertifiedEstimator):
         estimator.__validate__()

@@ -59,7 +59,7 @@ class Text:
         return values
 
     def labels(self) -> Array:
-        (n_classes,) = self.integers("nr_class", least=2)
+        (n_classes,) = self.integers("nr_class", least=1)
         labels = self.integers("label", n_classes, least=-LARGEST_INTEGER - 1)
         if len(set(labels)) < n_classes:
             raise self.damage(self._fields["label"][0], "a label is repeated")

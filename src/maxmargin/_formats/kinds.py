@@ -6,6 +6,7 @@ name of a value or a field, needs a new format version.
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -33,7 +34,11 @@ _SEARCH = (
     "cv_results_", "best_estimator_", "best_index_", "best_params_", "best_score_", "at_edge_",
     "n_splits_", "refit_time_", "multimetric_",
 )  # fmt: skip
-_TRANSFORMERS = ("MaxAbsScaler", "StandardScaler", "TableEncoder")
+_TRANSFORMERS = (
+    "MaxAbsScaler", "MinMaxScaler", "StandardScaler", "SimpleImputer", "TfidfVectorizer",
+    "TableEncoder",
+)  # fmt: skip
+_RANGES = ("scale_", "min_", "data_min_", "data_max_", "data_range_", "n_samples_seen_")
 # The commands read these without building the estimator, which would check them all.
 _NUMBER = int | float
 _PARAMETERS = {
@@ -83,8 +88,8 @@ def _check_machine(head_type: type, svm: Stored, state: Any) -> None:
     check_model(state.model, head_type, state.n_features_in_)
     if hasattr(state, "feature_names_in_"):
         expect(state, "feature_names_in_", "O", state.n_features_in_)
-    if (state.model.descent is not None) != (svm.kind == "SGDSVC"):
-        raise ValueError("an SGDSVC, and nothing else, holds the state of its descent")
+    if state.model.descent is not None and svm.kind != "SGDSVC":
+        raise ValueError("only an SGDSVC holds the state of its descent")
 
 
 def _machine(head_type: type) -> Kind:
@@ -118,6 +123,36 @@ def _check_standardiser(scaler: Stored, state: Any) -> None:
         _check_scaler(scaler, state)
     if scaler.parameters["with_mean"]:
         expect(state, "mean_", "f", state.n_features_in_)
+
+
+def _check_ranges(scaler: Stored, state: Any) -> None:
+    if hasattr(state, "scale_"):
+        _check_scaler(scaler, state)
+        expect(state, "min_", "f", state.n_features_in_)
+
+
+def _check_imputer(_: Stored, state: Any) -> None:
+    if hasattr(state, "statistics_"):
+        if state.statistics_.shape != (state.n_features_in_,):  # NaN marks an empty feature.
+            raise ValueError("statistics_ must have a value for each feature")
+        expect(state, "indicated", "i", None)
+
+
+def _check_vectoriser(vectoriser: Stored, state: Any) -> None:
+    if vectoriser.parameters["input"] != "content":
+        raise ValueError("a TfidfVectorizer that opens files is not data; give it the texts")
+    if hasattr(state, "terms") and vectoriser.parameters["use_idf"]:
+        expect(state, "idf_", "f", len(expect(state, "terms", "O", None)))
+
+
+def n_features_out(step: Stored) -> int:
+    """Return the number of features that a fitted transformer makes."""
+    state = step.state
+    if step.kind == "TableEncoder":
+        return len(feature_names(state["columns"]))
+    if step.kind == "SimpleImputer":
+        return int(np.count_nonzero(~np.isnan(state["statistics_"]))) + len(state["indicated"])
+    return len(state["terms"]) if "terms" in state else state["n_features_in_"]
 
 
 def _check_encoder(_: Stored, state: Any) -> None:
@@ -160,11 +195,9 @@ def _check_pipeline(pipeline: Stored, _: Any) -> None:
     transforms = [step.kind in _TRANSFORMERS for step in steps if isinstance(step, Stored)]
     if transforms != [True] * (len(steps) - 1) + [False]:
         raise ValueError("a Pipeline must be transformers and then a predictor")
-    if len(steps) > 1 and (wanted := steps[-1].state.get("n_features_in_")) is not None:
-        state = steps[-2].state
-        columns = state.get("columns")
-        made = state["n_features_in_"] if columns is None else len(feature_names(columns))
-        if made != wanted:
+    for step, later in pairwise(steps):
+        wanted = later.state.get("n_features_in_")
+        if wanted is not None and (made := n_features_out(step)) != wanted:
             raise ValueError(f"{made} features are made for a model of {wanted}")
     if pipeline.parameters.get("memory") is not None:
         raise ValueError("a Pipeline's memory is a folder of this machine; set it to None")
@@ -184,6 +217,9 @@ KINDS = {
     "Multiclass": Kind(("labels_", "n_features_"), _check_structure),
     "MaxAbsScaler": Kind(("scale_", "max_abs_", "n_samples_seen_"), _check_scaler),
     "StandardScaler": Kind(("scale_", "mean_", "var_", "n_samples_seen_"), _check_standardiser),
+    "MinMaxScaler": Kind(_RANGES, _check_ranges),
+    "SimpleImputer": Kind(("statistics_", "indicated"), _check_imputer),
+    "TfidfVectorizer": Kind(("terms", "idf_"), _check_vectoriser),
     "TableEncoder": Kind(("columns",), _check_encoder),
     "PathSearchCV": Kind(_SEARCH, _check_search),
     "Pipeline": Kind((), _check_pipeline),

@@ -67,7 +67,7 @@ def _weights(text: Text, body: list[tuple[int, str]], n_columns: int) -> Floats:
 
 
 def _class_weights(text: Text, body: list[tuple[int, str]], labels: Array) -> Floats:
-    if len(labels) > 2:
+    if len(labels) != 2:
         return _weights(text, body, len(labels))[np.argsort(labels)]
     # With two classes only the first column is read, and it is positive for the first label.
     weights = _weights(text, body, 2 if text.kind == _CRAMMER_SINGER else 1)
@@ -90,7 +90,7 @@ def lines(parts: Parts) -> Iterator[str]:
     coef, intercept = parts.folded_weights()
     weights, labels = np.column_stack([coef, parts.moved(intercept)]), np.empty(0)
     if isinstance(head, Classes):
-        labels, weights = _live_classes(np.array(parts.integer_labels(head)), weights)
+        labels, weights = _in_file_order(parts, head, weights)
     yield line("solver_type", _solver_type(parts, len(labels)))
     yield line("nr_class", len(labels) or 2)
     if len(labels):
@@ -105,14 +105,15 @@ def lines(parts: Parts) -> Iterator[str]:
     yield from (line(*row) for row in weights.T.tolist())
 
 
-def _live_classes(labels: Array, weights: Floats) -> tuple[Array, Floats]:
-    """Leave out the classes that can never win. Of two, the positive one comes first."""
-    is_live = np.isfinite(weights[:, -1])
+def _in_file_order(parts: Parts, head: Classes, weights: Floats) -> tuple[Array, Floats]:
+    """Leave out the classes that can never win. Two have one output, positive for the first."""
+    labels, order = np.array(parts.integer_labels(head)), parts.in_order_of_ties(head)
     if len(labels) == 2:
-        return labels[::-1], weights
-    if is_live.sum() == 2:
-        return labels[is_live][::-1], np.diff(weights[is_live], axis=0)
-    return labels[is_live], weights[is_live]
+        return labels[order], weights * (order[0] - order[1])
+    order = order[np.isfinite(weights[order, -1])]
+    if len(order) == 2:
+        return labels[order[::-1]], np.diff(weights[order], axis=0)
+    return labels[order], weights[order]
 
 
 def _solver_type(parts: Parts, n_classes: int) -> str:

@@ -61,6 +61,12 @@ def _read_one_output(text: Text, body: Body) -> tuple[Head, Floats, Support, boo
 def _read_classes(text: Text, body: Body) -> tuple[Head, Floats, Support, bool]:
     labels = text.labels()
     k, order = len(labels), np.argsort(labels)
+    if k == 1 and not body:  # Training saw one class, so that is always the answer.
+        none, vectors = np.empty(0, np.int32), scipy.sparse.csr_matrix((0, 1))
+        support = Support(
+            counts=np.zeros(1, np.int32), rows=none, dual_coef=np.empty((1, 0)), vectors=vectors
+        )
+        return classes_head(TopScore, labels, 1), np.ones(1), support, False
     rho, counts = np.array(text.reals("rho", k * (k - 1) // 2)), np.array(text.integers("nr_sv", k))
     if not len(body) == counts.sum() == text.integers("total_sv", least=1)[0]:
         raise text.damage(

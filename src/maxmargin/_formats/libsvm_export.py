@@ -12,15 +12,16 @@ from maxmargin._formats.parts import Parts
 from maxmargin._kernels.formula import KERNEL_PARAMETERS
 from maxmargin._model.heads import Classes, Outlier, Votes
 from maxmargin._model.scorers import KernelScorer
-from maxmargin._model.votes import class_pairs
+from maxmargin._model.support import Support
+from maxmargin._model.votes import class_pairs, contests
 from maxmargin._types import Array, Floats
 
 
 def lines(parts: Parts) -> Iterator[str]:
     head, scorer = parts.model.head, parts.model.scorer
     if isinstance(scorer, KernelScorer):
-        if parts.preparation is not None:
-            parts.refuse("a scaling in front of a kernel")
+        if parts.preparation:
+            parts.refuse("a scaling or other steps in front of a kernel")
         vectors, coefs, intercept = (
             scorer.support.vectors,
             scorer.support.dual_coef,
@@ -75,24 +76,49 @@ def _by_class(
             "probabilities at the observed prior, or beside a threshold",
             "Turn probability off, or export to onnx",
         )
-    if isinstance(head, Votes) and head.break_ties:
+    if isinstance(head, Votes) and head.break_ties and head.ranks is None:
         warn("Where votes tie, LIBSVM picks the lowest label, but this model picks the top score.")
+    order = parts.in_order_of_ties(head)
+    if len(labels) > 2 and not isinstance(head, Votes):
+        order = order[np.isfinite(intercept)[order]]
+    to_pairs = _to_pairs(head, order)
+    labels, rho = labels[order], -(to_pairs @ parts.moved(intercept))
+    if isinstance(head, Votes) and head.ranks is None:
+        rho[rho == 0] = -1e-300  # Our first class wins an output of 0, and LIBSVM's second.
     if isinstance(head, Votes) and isinstance(scorer, KernelScorer):
-        members, columns, counts = np.arange(coefs.shape[1]), coefs.T, scorer.support.counts
+        members, columns, counts = _repacked(scorer.support, order)
     else:
-        if len(labels) == 2:
-            labels = labels[::-1]
-        elif not isinstance(head, Votes):  # The top score wins every pair of scores that it is in.
-            live = np.flatnonzero(np.isfinite(intercept))
-            first, second = (live[side] for side in class_pairs(len(live)))
-            labels = labels[live]
-            coefs = coefs[first] - coefs[second]
-            intercept = intercept[first] - intercept[second]
-        members, columns, counts = _with_first_class(scipy.sparse.csr_array(coefs), len(labels))
-    header = _sizes(len(labels), members, parts.rho(intercept)) + line("label", *labels.tolist())
+        members, columns, counts = _with_first_class(
+            to_pairs @ scipy.sparse.csr_array(coefs), len(labels)
+        )
+    header = _sizes(len(labels), members, rho.tolist()) + line("label", *labels.tolist())
     if head.sharpness:
         header += line("probA", -head.sharpness) + line("probB", 0)
     return header + line("nr_sv", *counts.tolist()), members, columns
+
+
+def _to_pairs(head: Classes, order: Array) -> Any:
+    """Return the map from our outputs to the file's, each positive for a pair's first class."""
+    first, second = (order[side] for side in class_pairs(len(order)))
+    k = len(head.classes)
+    if k == 2:
+        return scipy.sparse.csr_array((first - second)[None].astype(float))
+    if not isinstance(head, Votes):  # The top score wins every pair of scores that it is in.
+        each = scipy.sparse.eye_array(k, format="csr")
+        return each[first] - each[second]
+    places = np.arange(len(first)), contests(k)[first, second - (second > first)]
+    return scipy.sparse.csr_array((np.sign(second - first).astype(float), places))
+
+
+def _repacked(support: Support, order: Array) -> tuple[Array, Floats, Array]:
+    """Return packed vectors, coefficients and counts for the classes in another order."""
+    runs, members, columns = [run for run, _ in support.runs()], [], []
+    for place, own in enumerate(order):
+        rivals = np.delete(order, place)
+        signs = np.sign(rivals - own) * np.where(np.arange(len(rivals)) < place, -1, 1)
+        members.append(np.arange(runs[own].start, runs[own].stop))
+        columns.append(signs * support.dual_coef[rivals - (rivals > own), runs[own]].T)
+    return np.concatenate(members), np.vstack(columns), support.counts[order]
 
 
 def _with_first_class(pair_coefs: Any, k: int) -> tuple[Array, Floats, Array]:

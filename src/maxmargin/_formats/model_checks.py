@@ -87,7 +87,8 @@ def _check_proof(proof: Any) -> None:
 def _check_classes(head: Classes) -> tuple[int, int]:
     """Return the numbers of classes and of outputs."""
     n_classes = len(expect(head, "classes", "biufOSUMm", None))
-    if n_classes < 2 + isinstance(head, Votes) or not (head.classes[:-1] < head.classes[1:]).all():
+    fewest = 3 if isinstance(head, Votes) else 2 if head.ranks is None else 1
+    if n_classes < fewest or not (head.classes[:-1] < head.classes[1:]).all():
         raise ValueError("classes must hold at least two labels, in order")
     n_pairs = n_classes * (n_classes - 1) // 2
     n_outputs = n_pairs if isinstance(head, Votes) or n_classes == 2 else n_classes

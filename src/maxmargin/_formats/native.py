@@ -23,7 +23,7 @@ _MIGRATIONS = {1: version_1.migrate, FORMAT_VERSION: None}  # for each version t
 _KEY = "maxmargin"
 _BLANK = b"0" * 64
 _CHECKSUM = re.compile(rb"sha256:([0-9a-f]{64})")
-_HEAD_BYTES = 256
+HEAD_BYTES = 256
 
 
 def to_bytes(model: Stored, build: Callable[[Stored], object]) -> bytes:
@@ -47,9 +47,10 @@ def seal(document: dict[str, Any], arrays: dict[str, Any]) -> bytes:
     return b"".join([content[:start], _digest(content), memoryview(content)[end:]])
 
 
-def from_file(file: IO[bytes], path: PathLike, build: Callable[[Stored], Built]) -> Built:
+def from_file(
+    head: bytes, file: IO[bytes], path: PathLike, build: Callable[[Stored], Built]
+) -> Built:
     """Return what `build` makes of the model. What that refuses is the file's fault too."""
-    head = file.read(_HEAD_BYTES)
     if not _CHECKSUM.search(head):
         raise _DataError(path, None, _describe_stranger(head))
     content = head + file.read()
@@ -77,7 +78,7 @@ def from_file(file: IO[bytes], path: PathLike, build: Callable[[Stored], Built])
 
 
 def _checksum_span(content: bytes) -> tuple[int, int]:
-    match = _CHECKSUM.search(content, 0, _HEAD_BYTES)
+    match = _CHECKSUM.search(content, 0, HEAD_BYTES)
     assert match is not None
     return match.span(1)
 

@@ -4,21 +4,23 @@ from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
-from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from maxmargin._arrays import as_dense
-from maxmargin._data.encoder import TableEncoder, columns_of
+from maxmargin._caller import option
+from maxmargin._data.codings import AS_ASKED
+from maxmargin._data.columns import summary
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.parameters import is_calibrated
 from maxmargin._estimators.pipelines import final_step, preparation_of
 from maxmargin._formats.foreign import LARGEST_INTEGER
+from maxmargin._formats.preparation import Encoding, Filling, Scaling, Step, as_step
 from maxmargin._model import Model
 from maxmargin._model.heads import Classes, Outlier
 from maxmargin._model.scorers import KernelScorer, LinearScorer
 from maxmargin._model.source import source_of
-from maxmargin._types import Floats
+from maxmargin._types import Array, Floats
 
-_PREPARATIONS = (TableEncoder, MaxAbsScaler, StandardScaler)
+_ALONE = "Export the last step alone, and prepare its input yourself"
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ class Parts:
     model: Model
     parameters: dict[str, Any]  # the estimator's
     n_features: int
-    preparation: Any  # one of _PREPARATIONS, or None
+    preparation: list[Step]
+    n_inputs: int
     zero_based: bool
 
     @classmethod
@@ -40,18 +43,22 @@ class Parts:
                 "Only maxmargin's linear and kernel SVMs can be exported",
             )
         model = model_of(svm)
-        if steps and (len(steps) > 1 or not isinstance(steps[0], _PREPARATIONS)):
-            _refuse(
-                to,
-                "these pipeline steps",
-                "Export the last step alone, and prepare its input yourself",
-            )
+        given = (
+            [step for _, step in steps.steps if step not in (None, "passthrough")] if steps else []
+        )
+        preparation = [
+            as_step(step) or _refuse(to, f"the {type(step).__name__} exactly", _ALONE)
+            for step in given
+        ]
+        if any(isinstance(step, Encoding) for step in preparation[1:]):
+            _refuse(to, "steps in front of a TableEncoder", _ALONE)
         if isinstance(model.scorer, KernelScorer) and model.scorer.kernel.is_given:
             _refuse(to, "a precomputed or callable kernel", "Use maxmargin.save or pickle")
         if isinstance(model.head, Classes) and not is_calibrated(svm):
             model = replace(model, head=replace(model.head, sharpness=None))
         zero_based = source_of(whole).get("zero_based", False)
-        return cls(to, model, svm.get_params(), svm.n_features_in_, steps and steps[0], zero_based)
+        n_features, n_inputs = svm.n_features_in_, [*given, svm][0].n_features_in_
+        return cls(to, model, svm.get_params(), n_features, preparation, n_inputs, zero_based)
 
     @property
     def kernel(self) -> str:
@@ -89,27 +96,32 @@ class Parts:
         assert isinstance(self.model.scorer, LinearScorer)
         coef, intercept = self.model.scorer.coef, self.model.scorer.intercept
         coef = as_dense(coef)
-        if self.preparation is None:
-            return coef, intercept
-        shift, divisor = self.scaling()
-        return coef / divisor, intercept - (coef / divisor) @ shift
+        for scaling in map(self._as_scaling, reversed(self.preparation)):
+            coef = coef / scaling.divisor
+            intercept = intercept - coef @ scaling.shift
+        return coef, intercept
 
-    def scaling(self) -> tuple[Floats, Floats]:
-        """Return what is taken off each input, and what the rest is divided by."""
-        if not isinstance(scaler := self.preparation, TableEncoder):
-            shift = scaler.mean_ if getattr(scaler, "with_mean", False) else 0.0
-            divisor = 1.0 if scaler.scale_ is None else scaler.scale_
-            return shift + np.zeros(self.n_features), divisor * np.ones(self.n_features)
-        for column in columns_of(self.preparation):
+    def _as_scaling(self, step: Step) -> Scaling:
+        if isinstance(step, Filling):
+            self.refuse("the filling of gaps")
+        if isinstance(step, Scaling):
+            return self.refuse("a scaler's clip=True") if step.limits else step
+        for column in step.columns:
             if column["role"] != "number" or column["n_missing"]:
-                self.refuse(
-                    f'what is done with the column "{column["name"]}" '
-                    f"({self.preparation.summary_[column['name']]})"
-                )
-        shift, divisor = np.array(
-            [(c["shift"], c["divisor"]) for c in columns_of(self.preparation)]
-        ).T
-        return shift, divisor
+                what = f'what is done with the column "{column["name"]}"'
+                mend = "Export to onnx instead"
+                if column["role"] == "category" and column["why"] not in ("", AS_ASKED):
+                    mend += f", or train with {option('numeric', column['name'])}"
+                self.refuse(f"{what} ({summary([column])[column['name']]})", mend)
+        return Scaling(*np.array([(c["shift"], c["divisor"]) for c in step.columns]).T)
+
+    def in_order_of_ties(self, head: Classes) -> Array:
+        """Return the classes' codes as a file must list them: an earlier class wins a tie."""
+        if len(head.classes) == 1:
+            self.refuse("a model of one class", "Keep the file that it came from")
+        if head.ranks is not None:
+            return np.argsort(head.ranks)
+        return np.arange(len(head.classes))[:: -1 if len(head.classes) == 2 else 1]
 
 
 def _refuse(to: str, what: str, mend: str) -> NoReturn:

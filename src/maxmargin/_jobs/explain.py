@@ -41,6 +41,8 @@ class Explainer:
             )
         scorer, width = model.model.scorer, model.n_features
         reference, owners, names = np.zeros(width), np.arange(width), model.input_names
+        if model.columns is None and model.n_inputs != width:
+            names = []  # An imputer has dropped or added features.
         if columns := used(model.columns or []):
             typical = [CODINGS[column["role"]].typical(column) for column in columns]
             owners = np.repeat(np.arange(len(columns)), [len(own) for own in typical])

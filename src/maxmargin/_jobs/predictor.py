@@ -1,6 +1,6 @@
 """A whole model as a job sees it. A command starts several times as fast without estimators."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from maxmargin._arrays import as_dense, require_finite
+from maxmargin._arrays import as_dense
 from maxmargin._data.codings import Column
 from maxmargin._data.columns import encode
 from maxmargin._data.surprises import Surprise
@@ -82,7 +82,13 @@ class Predictor:
 
     @property
     def n_inputs(self) -> int:
-        return self.preparation[0].state["n_features_in_"] if self.preparation else self.n_features
+        first = self.preparation[0].state if self.preparation else {}
+        return first.get("n_features_in_", 1 if self.takes_texts else self.n_features)
+
+    @property
+    def takes_texts(self) -> bool:
+        """Its input is a list of texts, and no table."""
+        return any(step.kind == "TfidfVectorizer" for step in self.preparation)
 
     @property
     def n_features(self) -> int:
@@ -116,7 +122,7 @@ class Predictor:
 
     def prepare_after_encoding(self, X: Data) -> Data:
         for step in self.preparation[self.columns is not None :]:
-            X = encode(step.state["columns"], X)[0] if "columns" in step.state else _scaled(step, X)
+            X = _transformed(step, X)
         return X
 
     def outputs(self, features: Data) -> Floats:
@@ -126,9 +132,19 @@ class Predictor:
         return scorer.outputs(features, self.svm.parameters.get("n_jobs"), is_cold=True)
 
 
+def _transformed(step: Stored, X: Data) -> Data:
+    if step.kind == "TableEncoder":
+        return encode(step.state["columns"], X)[0]
+    if step.kind in ("MaxAbsScaler", "StandardScaler"):  # The command line's own need no import.
+        return _scaled(step, X)
+    from maxmargin._formats.estimators import from_stored
+
+    unnamed = {key: part for key, part in step.state.items() if key != "feature_names_in_"}
+    return from_stored(replace(step, state=unnamed)).transform(X.copy())
+
+
 def _scaled(scaler: Stored, X: Data) -> Data:
     """Do what scikit-learn's MaxAbsScaler or StandardScaler does, to the last bit."""
-    require_finite(X)
     if scaler.parameters.get("with_mean"):
         X = as_dense(X) - scaler.state["mean_"]
     if (scale := scaler.state["scale_"]) is None:

@@ -56,12 +56,17 @@ class KernelScorer:
         """They count in a distance."""
         return self.kernel.function == "rbf"
 
+    @property
+    def takes_anything(self) -> bool:
+        """A user's function decides for itself what it can compare."""
+        return callable(self.kernel.function)
+
     def outputs(self, X: Data, n_jobs: int | None = None, is_cold: bool = False) -> Floats:
         """Each kernel value is computed once, in bounded memory.
 
         `is_cold` says that the process is too short-lived to load compiled code for a little work.
         """
-        if X.ndim == 2:
+        if not self.takes_anything:
             require_finite(X)
         support, kernel = self.support, self.kernel
         scores = np.full((X.shape[0], len(self.intercept)), self.intercept, np.float64)

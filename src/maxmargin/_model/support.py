@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from maxmargin._model.votes import class_pairs
+from maxmargin._model.votes import class_pairs, contests
 from maxmargin._types import Array, Data, Floats
 
 
@@ -30,10 +30,7 @@ class Support:
         if not self.is_packed:
             yield slice(0, self.dual_coef.shape[1]), np.arange(len(self.dual_coef))
             return
-        n_classes = len(self.counts)
-        first, second = class_pairs(n_classes)
-        outputs = np.zeros((n_classes, n_classes - 1), np.intp)
-        outputs[first, second - 1] = outputs[second, first] = np.arange(len(first))
+        outputs = contests(len(self.counts))
         for code, end in enumerate(np.cumsum(self.counts)):
             yield slice(end - self.counts[code], end), outputs[code]
 

@@ -16,6 +16,14 @@ def class_pairs(n_classes: int) -> tuple[Array, Array]:
     return first, second
 
 
+def contests(n_classes: int) -> Array:
+    """Return a row for each class, with the output of its contest with each rival in turn."""
+    first, second = class_pairs(n_classes)
+    outputs = np.zeros((n_classes, n_classes - 1), np.intp)
+    outputs[first, second - 1] = outputs[second, first] = np.arange(len(first))
+    return outputs
+
+
 def count_votes(outputs: Floats, n_classes: int) -> Floats:
     first, second = class_pairs(n_classes)
     return _sum_by_class(np.where(outputs >= 0, first, second), None, n_classes).astype(np.float64)

@@ -111,6 +111,11 @@ def stream_for_model(
             "This structured model was trained on features that only your own code can make. "
             "Use its own methods, in Python."
         )
+    if model.takes_texts:
+        raise ValueError(
+            "This pipeline takes a list of texts, not rows. Use its own methods, in Python, or "
+            "put TableEncoder in place of its TfidfVectorizer."
+        )
     if source.get("format") == "conll" and isinstance(rows, Path):
         refuse_table_options(reading, Columns(), "encoding")
         data = sequences.for_model(rows, reading.encoding, source, target, bool(labelled))

@@ -1,0 +1,72 @@
+"""Builds an ONNX graph a node at a time."""
+
+from typing import Any
+
+import numpy as np
+
+try:
+    from onnx import TensorProto, helper, numpy_helper
+except ImportError:
+    raise ImportError(
+        "Exporting to ONNX needs the package onnx: install maxmargin's extra [onnx]."
+    ) from None
+
+import maxmargin
+
+__all__ = ["Graph", "TensorProto", "helper"]
+
+
+class Graph:
+    """Collects nodes. An operand is the name of a value, or else a constant."""
+
+    def __init__(self, output_names: tuple[str, ...]) -> None:
+        self._output_names = output_names
+        self._takes_text_apart = False
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self.inputs: list[Any] = []
+        self.outputs: list[Any] = []
+
+    def input(self, name: str, kind: int, width: int) -> str:
+        name += "_in" * (name in self._output_names)
+        self.inputs.append(helper.make_tensor_value_info(name, kind, ["n", width]))
+        return name
+
+    def output(self, name: str, value: str, kind: int, *shape: int) -> None:
+        self.nodes.append(helper.make_node("Identity", [value], [name]))
+        self.outputs.append(helper.make_tensor_value_info(name, kind, ["n", *shape]))
+
+    def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str:
+        names = [value if isinstance(value, str) else self._constant(value) for value in operands]
+        self.nodes.append(helper.make_node(operator, names, [f"/{len(self.nodes)}"], **attributes))
+        return self.nodes[-1].output[0]
+
+    def pieces(self, texts: str, delimiter: str) -> tuple[str, str]:
+        """Return what comes before the delimiter in each text, and what comes after it."""
+        self._takes_text_apart, name = True, f"/{len(self.nodes)}"
+        ended = self("StringConcat", texts, np.array([delimiter], object))
+        node = helper.make_node(
+            "StringSplit", [ended], [f"{name}a", f"{name}n"], delimiter=delimiter
+        )
+        self.nodes.append(node)
+        return self("Gather", f"{name}a", 0, axis=2), self("Gather", f"{name}a", 1, axis=2)
+
+    def row_maxima(self, values: str) -> str:
+        """ReduceMax takes its axes differently in our two versions of the standard."""
+        return self("GatherElements", values, self("ArgMax", values, axis=1), axis=1)
+
+    def to_bytes(self) -> bytes:
+        """Only a graph that parses text needs the newer standard, and so a newer runtime."""
+        opset, ir_version = (20, 9) if self._takes_text_apart else (17, 8)
+        return helper.make_model(
+            helper.make_graph(self.nodes, "maxmargin", self.inputs, self.outputs, self.constants),
+            opset_imports=[helper.make_opsetid("", opset), helper.make_opsetid("ai.onnx.ml", 3)],
+            ir_version=ir_version, producer_name="maxmargin",
+            producer_version=maxmargin.__version__,
+        ).SerializeToString()  # fmt: skip
+
+    def _constant(self, value: Any) -> str:
+        self.constants.append(
+            numpy_helper.from_array(np.asarray(value), f"/c{len(self.constants)}")
+        )
+        return self.constants[-1].name

@@ -1,0 +1,56 @@
+"""The steps in front of an SVM, in the few forms that an export knows."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
+
+from maxmargin._data.codings import Column
+from maxmargin._data.encoder import TableEncoder, columns_of
+from maxmargin._formats.transformers import indicated
+from maxmargin._types import Array, Floats
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """`(x - shift) / divisor`, and then clipped to any `limits`."""
+
+    shift: Floats
+    divisor: Floats
+    limits: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Filling:
+    gap: float  # the value that stands for one
+    values: Floats  # NaN drops a feature
+    indicated: Array  # the features whose gaps become features too
+
+
+@dataclass(frozen=True)
+class Encoding:
+    columns: list[Column]
+
+
+Step: TypeAlias = Scaling | Filling | Encoding
+
+
+def as_step(step: Any) -> Step | None:
+    """A subclass may do anything, so it is not known."""
+    if (kind := type(step)) is TableEncoder:
+        return Encoding(columns_of(step))
+    if kind is SimpleImputer and isinstance(step.missing_values, int | float):
+        try:
+            return Filling(step.missing_values, step.statistics_.astype(float), indicated(step))
+        except ValueError:  # It fills in text.
+            return None
+    if kind not in (MaxAbsScaler, MinMaxScaler, StandardScaler):
+        return None
+    ones = np.ones(step.n_features_in_)
+    limits = getattr(step, "feature_range", (-1, 1)) if getattr(step, "clip", False) else None
+    if kind is MinMaxScaler:
+        return Scaling(-ones * step.min_ / step.scale_, ones / step.scale_, limits)
+    shift = step.mean_ if getattr(step, "with_mean", False) else 0.0
+    return Scaling(ones * shift, ones if step.scale_ is None else ones * step.scale_, limits)

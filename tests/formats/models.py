@@ -7,8 +7,10 @@ import polars as pl
 import scipy.sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.datasets import load_iris
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from maxmargin import (
     SGDSVC,
@@ -35,6 +37,16 @@ TABLE = pl.DataFrame(
         "width": np.where(X[:, 1] > 3, "Wide", "narrow"),
         "day": [f"2024-01-{10 + k % 9}" for k in range(50)],
         "note": [f"花瓣 size{round(size)}" for size in X[:, 3]],
+    }
+)
+SPELT = pl.DataFrame(
+    {
+        "mass": [f"{size:.1f} g".replace(".", ",") for size in X[:, 2]],
+        "month": [f"{2020 + k % 3}-{1 + k % 12:02}" for k in range(50)],
+        "seen": [f"2024-01-{10 + k % 9} {k % 24:02}:30" for k in range(50)],
+        "at": [f"{k % 24}:15" for k in range(50)],
+        "region": ["NA", "EU", "-999", "EU", ""] * 10,
+        "sepal": X[:, :2],
     }
 )
 
@@ -74,6 +86,13 @@ MODELS = {
     ),
     "linear_scaled": (make_pipeline(MaxAbsScaler(), LinearSVC()), X, NAMES),
     "standardised": (make_pipeline(StandardScaler(), SVC()), X, NAMES),
+    "imputed": (
+        make_pipeline(SimpleImputer(add_indicator=True), MinMaxScaler(clip=True), SVC()),
+        np.where(X == 5, np.nan, X),
+        CODES,
+    ),
+    "texts": (make_pipeline(TfidfVectorizer(), LinearSVC()), TABLE["note"].to_list(), CODES),
+    "spelt_table": (make_pipeline(TableEncoder(missing=["", -999]), LinearSVC()), SPELT, CODES),
     "named_columns": (LinearSVC(probability=True), pl.DataFrame(X), CODES == 1),
     "first_of_tied": (SVC(break_ties=False, decision_function_shape="ovo"), X, CODES),
     "linear_kernel_ovr": (SVC(kernel="linear", multi_class="ovr", class_weight={1: 2}), X, CODES),

@@ -83,7 +83,7 @@ def _by_class(
         order = order[np.isfinite(intercept)[order]]
     to_pairs = _to_pairs(head, order)
     labels, rho = labels[order], -(to_pairs @ parts.moved(intercept))
-    if isinstance(head, Votes) and head.ranks is None:
+    if len(head.classes) > 2 and not (isinstance(head, Votes) and head.ranks is not None):
         rho[rho == 0] = -1e-300  # Our first class wins an output of 0, and LIBSVM's second.
     if isinstance(head, Votes) and isinstance(scorer, KernelScorer):
         members, columns, counts = _repacked(scorer.support, order)

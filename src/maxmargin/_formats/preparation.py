@@ -9,7 +9,7 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from maxmargin._data.codings import Column
 from maxmargin._data.encoder import TableEncoder, columns_of
-from maxmargin._formats.transformers import indicated
+from maxmargin._formats.transformers import gap_of, indicated
 from maxmargin._types import Array, Floats
 
 
@@ -41,9 +41,9 @@ def as_step(step: Any) -> Step | None:
     """A subclass may do anything, so it is not known."""
     if (kind := type(step)) is TableEncoder:
         return Encoding(columns_of(step))
-    if kind is SimpleImputer and isinstance(step.missing_values, int | float):
+    if kind is SimpleImputer and isinstance(gap_of(step), int | float):
         try:
-            return Filling(step.missing_values, step.statistics_.astype(float), indicated(step))
+            return Filling(gap_of(step), step.statistics_.astype(float), indicated(step))
         except ValueError:  # It fills in text.
             return None
     if kind not in (MaxAbsScaler, MinMaxScaler, StandardScaler):

@@ -49,8 +49,9 @@ def take_apart(step: Any, state: Fields) -> tuple[Fields, Fields]:
                 f"A model file can't hold a {kind.__name__} with {name}={value!r}. "
                 "Leave that at its default, or use pickle."
             )
-    if kind is SimpleImputer and "statistics_" in state:
-        state = _imputer_state(step, state)
+    if kind is SimpleImputer:
+        parameters["missing_values"] = gap_of(step)
+        state = _imputer_state(step, state) if "statistics_" in state else state
     if kind is TfidfVectorizer:
         parameters, state = _vectoriser_data(step, parameters, state)
     return parameters, state
@@ -67,6 +68,11 @@ def build(kind: Any, parameters: Fields, state: Fields) -> tuple[Any, Fields]:
             )
     step = kind(**{name: value for name, value in parameters.items() if name in known})
     return step, _REFITS[kind](step, dict(state)) if kind in _REFITS else state
+
+
+def gap_of(imputer: SimpleImputer) -> Any:
+    """Among numbers, pandas' NA becomes NaN."""
+    return np.nan if repr(imputer.missing_values) == "<NA>" else imputer.missing_values
 
 
 def indicated(imputer: SimpleImputer) -> Any:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import datasets
+from maxmargin import read_conll
 
 SENTENCES = [
     "The DT B-NP\ncat NN I-NP\nsleeps VBZ B-VP\n. . O",
@@ -59,3 +60,59 @@ def test_conll_2000(cli):
     facts = cli("train --format conll -C 0.1 --json", train, "--test", test).json
     assert facts["test_accuracy"] >= 0.957
     assert facts["test_chunk_f1"] >= 0.93
+
+
+UNIVERSAL = (
+    "# sent_id = 1\n# text = Ann's up\n1-2\tAnn's\t_\t_\t_\t_\t_\t_\t_\t_\n"
+    "1\tAnn\tAnn\tPROPN\tNNP\t_\t3\tnsubj\t_\t_\n2\t's\tbe\tAUX\tVBZ\t_\t3\tcop\t_\t_\n"
+    "2.1\tis\tbe\tAUX\t_\t_\t_\t_\t3:cop\t_\n3\tup\tup\tADV\tRB\t_\t0\troot\t_\tSpaceAfter=No\n\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("target", "tags"),
+    [([], ["PROPN", "AUX", "ADV"]), (["--target", "xpos"], ["NNP", "VBZ", "RB"])],
+)
+def test_conllu_is_tagged_from_its_words_alone(cli, target, tags):
+    Path("t.conllu").write_text(UNIVERSAL * 3)
+    assert cli("train t.conllu --out m --json", *target).json["classes"] == sorted(tags)
+    assert cli("evaluate m t.conllu --json").json["accuracy"] == 1
+    Path("words").write_text("Ann\n's\nup\n")
+    assert cli("predict m words").column == tags
+    assert read_conll("t.conllu", target=target[-1] if target else None)[1] == [tags] * 3
+
+
+def test_the_target_picks_a_column_and_later_ones_are_no_inputs(cli):
+    Path("t.conll").write_text("Ann NNP B-NP\nsleeps VBZ B-VP\n\n" * 3)
+    assert cli("train t.conll --target 2 --out m --json").json["classes"] == ["NNP", "VBZ"]
+    Path("new.conll").write_text("Ann NNP B-VP\nsleeps VBZ B-NP\n")
+    assert cli("evaluate m new.conll --json").json["accuracy"] == 1
+    assert "from 1 to 3" in cli("train t.conll --target 4").err
+
+
+def test_a_comment_is_no_token_but_a_hash_sign_is(in_tmp):
+    Path("t").write_text("# id s1\tdomain=en\nAnn _ _ B-PER\nsleeps _ _ O\n\n# _ _ O\n1 _ _ O\n")
+    assert read_conll("t")[1] == [["B-PER", "O"], ["O", "O"]]
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        "B-P O B-P I-P",
+        "I-P O I-P I-P",
+        "S-P O B-P E-P",
+        "U-P O B-P L-P",
+        "W_P O B_P E_P",
+        "P-S O P-B P-E",
+        "B O B I",
+    ],
+)
+def test_chunks_are_scored_in_every_scheme(cli, tags):
+    rows = [
+        f"{word} {tag}\n"
+        for word, tag in zip(["Ann", "met", "Bo", "Lee"], tags.split(), strict=True)
+    ]
+    Path("t.conll").write_text(("".join(rows) + "\n") * 10)
+    cli("train t.conll --out m")
+    Path("t.conll").write_text("".join(["Ann O\n", *rows[1:]]))
+    assert cli("evaluate m t.conll --json").json["chunk_f1"] == pytest.approx(2 / 3)

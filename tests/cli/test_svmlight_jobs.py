@@ -203,3 +203,18 @@ def test_a_flag_that_the_kernel_lacks_still_runs_with_a_warning(cli, flags, idle
     assert result.status == 0
     assert f"warning: {idle} has no effect on --kernel {flags.split()[0]}" in result.err
     assert not cli("train --kernel poly --degree 2 --coef0 1", INPUTS / "two.svm").err
+
+
+def test_values_may_be_padded_after_the_colon(cli):
+    Path("padded").write_text("1 1: .50 2:  -1\n-1 1: -.5\n")
+    Path("plain").write_text("1 1:0.5 2:-1\n-1 1:-0.5\n")
+    padded, plain = (cli("train --json", name).json["objective"] for name in ("padded", "plain"))
+    assert padded == plain
+
+
+def test_files_that_seem_to_count_from_different_bases_are_pointed_out(cli):
+    Path("a").write_text("1 0:1 1:2\n-1 0:-1 1:1\n")
+    Path("b").write_text("1 1:1 2:2\n-1 1:-1 2:1\n")
+    assert "b has the indices 1 to 2, but a has 0 to 1" in cli("train a b").err
+    assert "off by one" not in cli("train a a --out m").err
+    assert "off by one" in cli("predict m b").err

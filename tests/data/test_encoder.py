@@ -1,4 +1,6 @@
 import datetime
+import multiprocessing
+import sys
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from maxmargin import TableEncoder
+from maxmargin import LinearSVC, TableEncoder
 
 WORDS = ["Cheap", "pills", "meeting", "today", "café", "lunch", "offer", "a", "report", "x2"]
 
@@ -158,3 +160,72 @@ def test_a_dates_meaning_does_not_depend_on_the_rows_beside_it():
 def test_a_series_is_not_taken_for_a_table():
     with pytest.raises(ValueError, match="rows and columns"):
         TableEncoder().fit(pd.Series(["abc", "xyz"] * 9))
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["50 kg", "53.5kg", "56 KG", None], [50, 53.5, 56, 53.5]),
+        (["1 day", "2 days", "10 days"], [1, 2, 10]),
+        (["£1,755", "£11,250"], [1755, 11250]),
+        (["1970-01", "1970-02", "1970-03"], [0, 31, 59]),
+        (["06:00", "18:00", "12:00:00"], [0.25, 0.75, 0.5]),
+    ],
+)
+def test_what_a_person_reads_as_a_number_is_one(cells, numbers):
+    assert_allclose(TableEncoder(scale=False).fit_transform({"c": cells})[:, 0], numbers)
+
+
+def test_numbers_in_several_units_are_not_taken_for_one():
+    encoder = TableEncoder().fit({"c": ["5 kg", "5 lb", "6 kg"] * 4})
+    assert encoder.summary_["c"].startswith("category")
+
+
+def test_a_few_ages_are_no_id_though_they_all_differ():
+    ages = np.random.default_rng(0).permutation(np.arange(20, 66))[:24]
+    summary = TableEncoder().fit({"age": ages, "n": np.argsort(ages)}).summary_
+    assert (summary["age"][:6], summary["n"][:8]) == ("number", "left out")
+
+
+def test_an_encoder_remembers_the_decimal_mark_and_can_be_told_it():
+    new = {"c": ["1.250", "1,250"]}
+    learnt = TableEncoder(scale=False).fit({"c": ["1,5", "2,75"]})
+    assert learnt.transform(new).ravel().tolist() == [1250, 1.25]
+    with pytest.raises(ValueError, match="`decimal` must name"):
+        TableEncoder().fit(new)
+    assert TableEncoder(scale=False, decimal=".").fit_transform(new).ravel().tolist() == [
+        1.25,
+        1250,
+    ]
+
+
+@pytest.mark.parametrize("cycle", ["hour", "weekday", "month"])
+def test_a_line_can_part_dates_by_their_cycles(cycle):
+    times = pd.date_range("2024-01-01", periods=200, freq="7h" if cycle != "month" else "5D")
+    y = {"hour": times.hour >= 12, "weekday": times.weekday >= 5, "month": times.month % 12 < 3}
+    for column in (times, times.strftime("%d/%m/%Y %H:%M")):
+        frame = pd.DataFrame({"when": column})
+        model = make_pipeline(TableEncoder(), LinearSVC()).fit(frame, y[cycle])
+        assert model.score(frame, y[cycle]) > 0.95
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, dict])
+def test_a_vector_gives_the_features_of_its_numbers(container):
+    vectors = np.random.default_rng(0).normal(size=(9, 4))
+    cells = [*(vectors.tolist() if container is pl.DataFrame else vectors), None]
+    features = (encoder := TableEncoder()).fit_transform(container({"e": cells}))
+    assert_allclose(features[:-1], StandardScaler().fit_transform(vectors))
+    assert not features[-1].any()
+    with pytest.raises(ValueError, match="vectors of 4 numbers"):
+        encoder.transform({"e": [[1.0, 2.0]]})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks by default")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_worker_is_told_at_once_what_to_do():
+    table = {"c": ["a", "b", "a", "b"]}
+    encoder = TableEncoder().fit(table)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        answer = pool.apply_async(encoder.transform, [table])
+        with pytest.raises(RuntimeError, match="spawn"):
+            answer.get(60)

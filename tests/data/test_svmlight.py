@@ -76,7 +76,7 @@ def test_numbers_are_rounded_exactly_as_python_does(read, numbers, form):
         (b"1 2:1e999", "'1e999' does not hold a finite number"),
         (b"1 2:1,5", "'2:1,5'"),
         (b"1 2:1e", "'2:1e'"),
-        (b"1 2: 5", "'2:'"),
+        (b"1 2: 3:5", "'2:'"),
         (b"1 -2:5", "not a pair"),
         (b"1 2:5 \0", "not a pair"),
         (b"1,2 2:5", "label '1,2'"),

@@ -9,12 +9,14 @@ import scipy.sparse
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
+from sklearn.ensemble import BaggingClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from maxmargin import SGDSVC, SVC, LinearSVC
+import maxmargin
+from maxmargin import SGDSVC, SVC, SVR, LinearSVC, NuSVC, OneClassSVM, PathSearchCV, load, save
 from tests.samples import noisy
 
 EXACT = [
@@ -175,3 +177,52 @@ def test_the_prediction_is_always_the_top_score(estimator):
     X, y = rng.normal(size=(200, 2)), rng.integers(5, size=200)
     model = clone(estimator).set_params(tol=1e-4).fit(X, y)
     assert (model.predict(X) == model.decision_function(X).argmax(axis=1)).all()
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize(
+    "model", [LinearSVC(probability=True), SVC(), NuSVC(), SGDSVC()], ids=lambda m: type(m).__name__
+)
+def test_a_class_that_alone_has_weight_is_always_the_answer(model, n_classes, tmp_path):
+    y = np.arange(20) % n_classes
+    for label in (0, 1):
+        with pytest.warns(UserWarning, match=f"Only the class {label} has any weight"):
+            fitted = clone(model).fit(X20, y, y == label)
+        save(fitted, tmp_path / "m")
+        assert (load(tmp_path / "m").predict(100 * X20) == label).all()
+        if hasattr(fitted, "predict_proba"):
+            assert (fitted.predict_proba(X20)[:, label] > 0.6).all()
+    assert np.isnan(fitted.duality_gap_) if isinstance(model, NuSVC) else fitted.duality_gap_ == 0
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_bag_without_the_rare_class_does_not_fail_the_ensemble():
+    X = np.arange(100)[:, None] / 10
+    bagging = BaggingClassifier(LinearSVC(C=100), 50, random_state=0).fit(X, X[:, 0] >= 9.7)
+    assert bagging.score(X, X[:, 0] >= 9.7) >= 0.99
+
+
+def test_numbers_held_as_objects_can_be_scored():
+    X, y = [[0], [1], [2], [3]], pd.Series([0, 0, 1, 1], dtype=object)
+    assert LinearSVC().fit(X, y).score(X, y) == 1
+    assert PathSearchCV(LinearSVC(), Cs=[10], cv=2).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("kind", [SVC, SVR, OneClassSVM])
+@pytest.mark.parametrize("shape", [(20, 6), (20, 2, 3)])
+def test_a_kernel_function_decides_what_it_can_compare(kind, shape):
+    def flat(points):
+        return np.nan_to_num(points).reshape(len(points), -1)
+
+    X = np.random.default_rng(0).normal(size=shape)
+    X[3, 1] = np.nan
+    own = kind(kernel=lambda A, B: flat(A) @ flat(B).T, tol=1e-9).fit(X, Y20)
+    plain = kind(kernel="linear", tol=1e-9).fit(flat(X), Y20)
+    assert own.objective_ == pytest.approx(plain.objective_, abs=1e-6)
+    assert own.predict(X).shape == (20,)
+
+
+def test_public_classes_carry_their_public_names():
+    for name in maxmargin.__all__:
+        if hasattr(kind := getattr(maxmargin, name), "get_params"):
+            assert kind.__module__ == "maxmargin"

@@ -197,3 +197,20 @@ def test_multiclass_notices_columns_in_another_order():
     model = StructuredSVM(Multiclass(), C=0.01).fit(X, y)
     with pytest.raises(ValueError, match="in their order"):
         model.predict(X.iloc[:, ::-1])
+
+
+def test_a_list_of_numbers_is_a_vector_of_features():
+    rows, y = np.random.default_rng(0).normal(size=(6, 3, 2)), [["a", "b", "a"]] * 6
+    named = StructuredSVM(tol=1e-6).fit([[{"e": item} for item in x] for x in rows.tolist()], y)
+    assert named.structure_.feature_names_.tolist() == ["e[0]", "e[1]"]
+    assert named.objective_ == pytest.approx(StructuredSVM(tol=1e-6).fit(rows, y).objective_)
+
+
+def test_a_model_that_knows_numbers_as_names_goes_on_reading_them_so():
+    model = StructuredSVM(C=10).fit([[{"e": ["1"]}], [{"e": ["2"]}]], [["a"], ["b"]])
+    assert model.predict([[{"e": [1]}], [{"e": [2]}]]) == [["a"], ["b"]]
+
+
+def test_a_text_is_not_taken_for_a_sequence_of_labels():
+    with pytest.raises(ValueError, match="'NN' in place of a list of labels"):
+        StructuredSVM().fit([[["a"], ["b"]], [["c"], ["d"]]], ["NN", "VB"])

@@ -74,7 +74,9 @@ def has_header(path: PathLike, grid: Grid, keys: Collection[str]) -> bool:
     kinds = Kinds.of(grid)
     values = [first[k] for k in np.flatnonzero(kinds.is_value[0])]
     is_on_values = kinds.is_word[0] & kinds.holds_values(slice(1, None))
-    codes = kinds.codes[:, kinds.is_word[0] & ~is_on_values]
+    is_again = (kinds.codes == kinds.codes[0]).all(axis=1) & is_on_values.any()  # in joined files
+    is_again[0] = False
+    codes = kinds.codes[~is_again][:, kinds.is_word[0] & ~is_on_values]
     recurs = (codes[1:] == codes[0]).any(axis=0)
     n_distinct = 1 + np.count_nonzero(np.diff(np.sort(codes, axis=0), axis=0), axis=0)
     # A word is a novelty if it doesn't recur, in a column whose words do.

@@ -22,7 +22,7 @@ def find_totals(grid: Grid, missing: Collection[str], is_part: bool) -> Array:
         return is_total
     labels = grid.texts.gather(grid.places[np.arange(len(grid)), grid.is_filled.argmax(axis=1)])
     is_called = (labels.str.contains(_LABEL) & (labels.str.len_chars() < _LONGEST_LABEL)).to_numpy()
-    lacks_label = not is_called[-1] and (grid.is_filled[-4:-1].all(axis=0) & ~grid.is_filled[-1])[0]
+    lacks_label = not is_called[-1] and _lacks_label(grid)
     # Where most rows are called so, the word is data.
     if not (0 < is_called.sum() <= len(grid) / 2 or lacks_label):
         return is_total
@@ -45,6 +45,14 @@ def find_totals(grid: Grid, missing: Collection[str], is_part: bool) -> Array:
             is_total[row] = fits.sum() > np.count_nonzero(np.abs(total) > 0) / 2
         start = int(row) + 1
     return is_total
+
+
+def _lacks_label(grid: Grid) -> bool:
+    """Say whether the last row leaves out its first cell, or all the words that others have."""
+    if not (is_gap := grid.is_filled[-4:-1].all(axis=0) & ~grid.is_filled[-1]).any():
+        return False
+    is_word = Numerals.of(grid.rows(slice(-2, None)).stacked()).is_word.reshape(-1, 2)
+    return bool(is_gap[0] or (is_word[is_gap, 0].any() and not is_word[:, 1].any()))
 
 
 class _Parts:

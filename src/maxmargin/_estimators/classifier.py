@@ -18,7 +18,7 @@ from maxmargin._estimators.neglect import check_fit
 from maxmargin._estimators.parameters import is_calibrated
 from maxmargin._fitting.class_plans import ClassPlan
 from maxmargin._fitting.constant import constant_model
-from maxmargin._fitting.inputs import check_sample_weight
+from maxmargin._fitting.inputs import check_column, check_sample_weight
 from maxmargin._fitting.labels import ClassTally, Labels, class_factors
 from maxmargin._fitting.plans import Plan
 from maxmargin._model.heads import Classes
@@ -63,8 +63,8 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """Return the share of rows, by weight, that are predicted right."""
         if not is_dask(X):
-            if getattr(y, "dtype", None) == np.dtype(object):  # The metrics take no such numbers.
-                y = np.asarray(y).tolist()
+            if getattr(y, "dtype", None) == np.dtype(object):
+                y = check_column(y, len(y))
             return super().score(X, y, sample_weight)
         from maxmargin._dask.collections import gather, sources
 

@@ -1,5 +1,6 @@
 """Checks X, y and the weights, and puts them in the form that the solvers take."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -88,6 +89,8 @@ def check_column(y: Data, n_rows: int) -> Array:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind == "c":
         y = column_or_1d(y, warn=True)
+    if y.dtype.kind == "O" and all(isinstance(value, Real | np.bool_) for value in y):
+        y = np.array(y.tolist())  # scikit-learn's splitters and metrics take no such objects.
     if len(y) != n_rows:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_rows} rows and {len(y)} labels."

@@ -60,15 +60,17 @@ def assert_as_clean(cli, clean, path="t"):
         (HEADER + "(kg),,\n" + lines(), "line 2 holds units"),
         (HEADER + lines(rows=ROWS[:6]) + HEADER + lines(rows=ROWS[6:]), "line 8 repeats"),
         ("ward," + HEADER + lines("w{0},{0},{1},{2}") + "Total,798,,\n", "line 14 holds totals"),
-        (CLEAN + "798,,\n", ""),
+        (CLEAN + "798,,\n", "line 14 holds totals"),
+        (CLEAN + "798,Total,no\n", "line 14 holds totals"),
+        (HEADER + "-,,\n" + lines(), "line 2 holds units"),
         (HEADER + lines("{},'{}','{}'"), ""),
         (lines('{{"weight": {}, "city": "{}", "sick": "{}"}}'), ""),
         (json.dumps([dict(zip(NAMES, row, strict=True)) for row in ROWS], indent=1), ""),
         (ARFF + lines("{},'{}',{}"), ""),
     ],
     ids=[
-        "title", "footnote", "units", "header again", "totals", "bare sum", "single quotes",
-        "JSON Lines", "JSON", "ARFF",
+        "title", "footnote", "units", "header again", "totals", "bare sum", "late label", "dashes",
+        "single quotes", "JSON Lines", "JSON", "ARFF",
     ],
 )  # fmt: skip
 def test_a_table_with_more_than_its_rows_gives_the_clean_result(cli, clean, text, note):

@@ -26,6 +26,7 @@ from maxmargin.errors import _DataError, _NoRowsError
 
 _MOST_TITLE_ROWS = 30
 _MOST_NOTES = 5  # of one kind
+_DASHES = re.compile(r"[-\u2013\u2014]+")  # in place of units, or as a rule below the header
 _BRACKETED = re.compile(r"[(\[].*[)\]]")
 
 
@@ -230,6 +231,8 @@ def _starts_with_units(grid: Grid) -> bool:
     cells = [cell for cell in grid.row(0) if cell]
     if len(grid) < 2 or _numerals(grid, 0).is_number.any():
         return False
+    if all(map(_DASHES.fullmatch, cells)):
+        return True
     kinds = Kinds.of(grid)
     has_only_values = kinds.is_value[1:].any(axis=0) & ~kinds.is_word[1:].any(axis=0)
     n_on_values = np.count_nonzero(kinds.is_word[0] & has_only_values)

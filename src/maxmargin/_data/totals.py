@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 import numpy as np
+import polars as pl
 
 from maxmargin._data.grid import Grid
 from maxmargin._data.numerals import Numerals
@@ -21,7 +22,9 @@ def find_totals(grid: Grid, missing: Collection[str], is_part: bool) -> Array:
     if len(grid) < 4:
         return is_total
     labels = grid.texts.gather(grid.places[np.arange(len(grid)), grid.is_filled.argmax(axis=1)])
-    is_called = (labels.str.contains(_LABEL) & (labels.str.len_chars() < _LONGEST_LABEL)).to_numpy()
+    is_called = _are_labels(labels)
+    # At the end, where totals mostly are, it is cheap to seek the label in every column.
+    is_called[-3:] |= _are_labels(grid.rows(slice(-3, None)).stacked()).reshape(-1, 3).any(axis=0)
     lacks_label = not is_called[-1] and _lacks_label(grid)
     # Where most rows are called so, the word is data.
     if not (0 < is_called.sum() <= len(grid) / 2 or lacks_label):
@@ -45,6 +48,11 @@ def find_totals(grid: Grid, missing: Collection[str], is_part: bool) -> Array:
             is_total[row] = fits.sum() > np.count_nonzero(np.abs(total) > 0) / 2
         start = int(row) + 1
     return is_total
+
+
+def _are_labels(cells: pl.Series) -> Array:
+    are_labels = cells.str.contains(_LABEL) & (cells.str.len_chars() < _LONGEST_LABEL)
+    return are_labels.fill_null(False).to_numpy(writable=True)
 
 
 def _lacks_label(grid: Grid) -> bool:

@@ -1,7 +1,10 @@
 """Turns the columns of a grid that hold only numbers into numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -29,7 +32,10 @@ class ColumnTypes:
 
     def frames(self, names: list[str], grid: Grid) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Return the columns with their types, and as they are written."""
-        written = [column for cells, n in _batches(grid) for column in _split(cells, n)]
+        step = max(1, _BATCH_CELLS // len(grid))
+        batches = (grid.columns(slice(k, k + step)) for k in range(0, grid.width, step))
+        parts = _on_all_cores(lambda batch: _split(batch.stacked(), batch.width), batches)
+        written = [column for part in parts for column in part]
         written = [column.alias(name) for column, name in zip(written, names, strict=True)]
         numeric = dict(self._numeric(grid, written))
         marks = {read.mark for read in numeric.values() if read.mark}
@@ -41,7 +47,7 @@ class ColumnTypes:
         others = [k for k in range(grid.width) if k not in typed]
         texts = (
             column
-            for cells, n in _batches(grid.columns(others))
+            for cells, n in _batches([written[k] for k in others])
             for column in _split(without_missing(cells, self.dialect.missing), n)
         )
         typed |= {k: column.alias(names[k]) for k, column in zip(others, texts, strict=True)}
@@ -52,9 +58,9 @@ class ColumnTypes:
 
     def _numeric(self, grid: Grid, written: list[pl.Series]) -> Iterator[tuple[int, Numerals]]:
         # A look at its top spares a long column of text the work.
-        tops = self._read(grid.rows(slice(50)))
+        tops = self._read([column.slice(0, 50) for column in written])
         chosen = [k for k, (read, _) in enumerate(tops) if not read.is_word.any()]
-        for k, (read, errors) in zip(chosen, self._read(grid.columns(chosen)), strict=True):
+        for k, (read, errors) in zip(chosen, self._read([written[k] for k in chosen]), strict=True):
             if read.is_word.any() or not read.is_number.any():
                 continue
             is_list = self.dialect.decimal != "," and may_be_lists(written[k], read)
@@ -68,14 +74,18 @@ class ColumnTypes:
                 )
             yield k, read
 
-    def _read(self, grid: Grid) -> Iterator[tuple[Numerals, Array]]:
-        """Yield each column as numbers, and where it has a spreadsheet's errors instead."""
-        for cells, n_columns in _batches(grid):
+    def _read(self, columns: list[pl.Series]) -> Iterator[tuple[Numerals, Array]]:
+        """Give each column as numbers, and where it has a spreadsheet's errors instead."""
+
+        def read_batch(batch: tuple[pl.Series, int]) -> Iterator[tuple[Numerals, Array]]:
+            cells, n_columns = batch
             read = Numerals.of(cells, self.dialect.missing)
             errors, words = read.is_word.copy(), np.flatnonzero(read.is_word)
             errors[words] = cells.gather(words).str.contains(_SPREADSHEET_ERROR).to_numpy()
             read = replace(read, is_word=read.is_word & ~errors)
-            yield from zip(read.split(n_columns), errors.reshape(n_columns, -1), strict=True)
+            return zip(read.split(n_columns), errors.reshape(n_columns, -1), strict=True)
+
+        return chain.from_iterable(_on_all_cores(read_batch, _batches(columns)))
 
     def _numbers(
         self, cells: pl.Series, read: Numerals, usual: str | None, lines: Array
@@ -116,12 +126,18 @@ class ColumnTypes:
         return self.habit
 
 
-def _batches(grid: Grid) -> Iterator[tuple[pl.Series, int]]:
+def _on_all_cores(function: Callable[[Any], Any], batches: Iterable[Any]) -> list[Any]:
+    """Polars takes one core for one series."""
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return list(pool.map(function, batches))
+
+
+def _batches(columns: list[pl.Series]) -> Iterator[tuple[pl.Series, int]]:
     """Yield the cells of a few columns at a time, end to end, and how many columns they are."""
-    step = max(1, _BATCH_CELLS // len(grid))
-    for start in range(0, grid.width, step):
-        batch = grid.columns(slice(start, start + step))
-        yield batch.stacked(), batch.width
+    step = max(1, _BATCH_CELLS // len(columns[0])) if columns else 1
+    for start in range(0, len(columns), step):
+        batch = columns[start : start + step]
+        yield pl.concat(batch, rechunk=True), len(batch)
 
 
 def _split(cells: pl.Series, n_columns: int) -> list[pl.Series]:

@@ -42,6 +42,9 @@ def sniff(
     sample = _SAMPLE.findall(text[: 2**22])[0]
     if usual and len(set(names) & set(sample.partition("\n")[0].split(usual))) > 1:
         separator = separator or usual
+    candidates = [mark for mark in _SEPARATORS if mark in sample]
+    if len(candidates) == 1 and all(candidates[0] in row for row in sample.splitlines()):
+        separator = separator or candidates[0]  # There is nothing to choose between.
     if separator and not re.search(r"""(?m)\\"|(?:^|\W)'""", sample):
         return Punctuation(separator), text
 
@@ -107,10 +110,10 @@ def _cells(path: PathLike, line: int, text: str, marks: Punctuation, may_run_on:
 
 
 def _unquoted(path: PathLike, line: int, text: str, separator: str) -> Grid:
-    rows = pl.Series(text.split("\n"))
+    rows = pl.Series([None, *text.split("\n")])[: -1 if text.endswith("\n") else None]
     if separator == " ":
         rows = rows.str.replace_all(" +", " ")
-    return _grid(path, rows.str.split(separator), line + np.arange(len(rows)))
+    return _grid(path, rows, separator, line + np.arange(len(rows) - 1))
 
 
 def _quoted(path: PathLike, line: int, text: str, marks: Punctuation) -> Grid:
@@ -119,15 +122,21 @@ def _quoted(path: PathLike, line: int, text: str, marks: Punctuation) -> Grid:
     reader = csv.reader(
         source, delimiter=marks.separator, quotechar=marks.quote, skipinitialspace=True, strict=True
     )
-    rows, lines = [], [line]
+    rows: list[str | None] = [None]
+    lines = [line]
     try:
         for cells in reader:
             rows.append("\0".join(cells))  # Far faster for Polars than lists.
             lines.append(line + reader.line_num)
     except csv.Error:
         raise _OpenQuoteError(lines[-1], is_at_end=not source.read(1)) from None
-    return _grid(path, pl.Series(rows, dtype=pl.String).str.split("\0"), np.array(lines[:-1]))
+    return _grid(path, pl.Series(rows, dtype=pl.String), "\0", np.array(lines[:-1]))
 
 
-def _grid(path: PathLike, rows: pl.Series, lines: Array) -> Grid:
-    return Grid.of(path, rows.explode(), rows.list.len().to_numpy().astype(int), lines)
+def _grid(path: PathLike, rows: pl.Series, separator: str, lines: Array) -> Grid:
+    """The first row is null, as a grid's first text is. To add that later would copy them all."""
+    cells = rows.str.split(separator)
+    texts = cells.explode()
+    if rows.str.contains(r"[\s--\t]" if separator == "\t" else r"\s").any():
+        texts = texts.str.strip_chars()
+    return Grid.of(path, texts, cells.list.len()[1:].to_numpy().astype(int), lines)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -21,22 +22,25 @@ class Grid:
     lines: Array
 
     @classmethod
-    def of(cls, path: PathLike, cells: pl.Series, n_cells: Array, lines: Array) -> Self:
-        """`cells` holds the rows end to end. Blank lines are dropped."""
+    def of(cls, path: PathLike, texts: pl.Series, n_cells: Array, lines: Array) -> Self:
+        """`texts` holds a null, and then the rows end to end. Blank lines are dropped."""
         width = int(n_cells.max(initial=1))
-        if width * len(lines) > 100 * len(cells) + 10**6:
+        if width * len(lines) > 100 * len(texts) + 10**6:
             problem = f"this row has {width:,} cells, far more than the others. Correct it."
             raise _DataError(path, lines[n_cells.argmax()], problem)
-        cells = cells.str.strip_chars()
-        places = np.zeros((len(lines), width), np.uint32)
-        own = np.arange(1, len(cells) + 1, dtype=np.uint32)
-        places[np.arange(width) < n_cells[:, None]] = own * (cells != "").to_numpy()
-        texts = pl.concat([pl.Series([None], dtype=pl.String), cells], rechunk=True)
+        own = np.arange(1, len(texts), dtype=np.uint32)
+        own *= (texts.slice(1) != "").to_numpy()
+        if (n_cells == width).all():
+            places = own.reshape(-1, width)
+        else:
+            places = np.zeros((len(lines), width), np.uint32)
+            places[np.arange(width) < n_cells[:, None]] = own
         return cls(texts, places, n_cells, lines).rows((n_cells > 1) | (places[:, 0] > 0))
 
     @classmethod
     def of_rows(cls, path: PathLike, rows: Sequence[Sequence[str]], lines: Sequence[int]) -> Self:
-        cells = pl.Series([cell for row in rows for cell in row], dtype=pl.String)
+        cells = pl.Series([None, *(cell for row in rows for cell in row)], dtype=pl.String)
+        cells = cells.str.strip_chars()
         return cls.of(path, cells, np.array([len(row) for row in rows], int), np.array(lines, int))
 
     def __len__(self) -> int:
@@ -46,11 +50,13 @@ class Grid:
     def width(self) -> int:
         return self.places.shape[1]
 
-    @property
+    @cached_property
     def is_filled(self) -> Array:
         return self.places > 0
 
     def rows(self, chosen: Any) -> Self:
+        if getattr(chosen, "dtype", None) == np.dtype(bool) and chosen.all():
+            return self
         return type(self)(self.texts, self.places[chosen], self.n_cells[chosen], self.lines[chosen])
 
     def columns(self, chosen: Any) -> Self:

@@ -65,7 +65,7 @@ class Layout:
 
     def _without(self, grid: Grid, is_skipped: Array, why: str) -> Grid:
         self._note(grid.lines[is_skipped], f"{why}, and is skipped")
-        return grid.rows(~is_skipped) if is_skipped.any() else grid
+        return grid.rows(~is_skipped)
 
     def _top(self, grid: Grid) -> Grid:
         """Settle the width, and return the rows below any title."""
@@ -120,8 +120,9 @@ class Layout:
         if may_be_short:
             grid = self._without(grid, _headings(grid, width), "is not part of the table")
         is_wrong = grid.is_filled[:, width:].any(axis=1)
-        places = np.pad(grid.places[:, :width], ((0, 0), (0, max(0, width - grid.width))))
-        grid = replace(grid, places=places)
+        if grid.width != width:
+            padding = (0, 0), (0, max(0, width - grid.width))
+            grid = replace(grid, places=np.pad(grid.places[:, :width], padding))
         is_used = grid.is_filled.any(axis=0)
         if self.header is not None:
             is_used |= self.header.is_filled[0]

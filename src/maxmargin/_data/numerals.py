@@ -42,8 +42,9 @@ class Numerals:
     def of(cls, cells: pl.Series, missing: Collection[str] = ()) -> "Numerals":
         """`cells` are trimmed."""
         by_point = cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
-        by_comma, is_word = by_point.copy(), np.isnan(by_point) & cells.is_not_null().to_numpy()
+        is_word = np.isnan(by_point) & cells.is_not_null().to_numpy()
         pointed = np.flatnonzero(_holds(cells.str.contains(".", literal=True)) & ~is_word)
+        by_comma = by_point.copy() if len(pointed) or is_word.any() else by_point
         may_be_thousands = _holds(cells.gather(pointed).str.contains(_MAY_BE_THOUSANDS))
         with np.errstate(over="ignore"):
             by_comma[pointed] = np.where(may_be_thousands, np.rint(1e3 * by_point[pointed]), np.nan)
@@ -117,9 +118,10 @@ def _bare_numerals(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def are_codes(cells: pl.Series, read: Numerals) -> bool:
     """Say whether whole numbers are padded with zeros, as postcodes are."""
-    if read.mark or not (read.by_point >= 0).any():
+    if read.mark or not (read.by_point > 0).any():
         return False
-    least = cells[int(np.nanargmin(np.where(read.by_point > 0, read.by_point, np.inf)))] or ""
+    positive = np.flatnonzero(read.by_point > 0)
+    least = cells[int(positive[read.by_point[positive].argmin()])]
     return len(least) > 3 and least[0] == "0" and least.isdecimal()
 
 

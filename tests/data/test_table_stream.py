@@ -49,6 +49,14 @@ def test_blocks_add_up_to_the_whole_table(tmp_path, content):
     assert {note for block in blocks for note in block.notes} == set(whole.notes)
 
 
+def test_totals_are_found_wherever_the_last_block_starts(tmp_path):
+    for n_rows in range(330, 340):
+        rows = "".join(f"shop,{100 + k}\n" for k in range(n_rows))
+        total = sum(range(100, 100 + n_rows))
+        (path := tmp_path / "table").write_text(f"a,b\n{rows}Total,{total}\n")
+        assert sum(len(block.frame) for block in blocks_of(path)) == n_rows
+
+
 def test_a_fault_in_a_later_block_has_the_files_own_line(tmp_path):
     (path := tmp_path / "table").write_text(TEXT.replace("\n250;", "\n250;1;"), encoding="utf-8")
     with pytest.raises(ValueError, match="line 504: this row has 5 cells"):

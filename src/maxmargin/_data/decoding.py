@@ -54,9 +54,15 @@ def open_text(
 
 
 def text_blocks(path: PathLike, text: TextIO, size: int = -1) -> Iterator[tuple[int, str]]:
-    """Yield blocks of whole lines, each with the number of its first line."""
-    line = 1
-    while block := text.read(size) + text.readline():
+    """Yield blocks of whole lines, each with the number of its first line.
+
+    A short last block joins the one before, since totals and footnotes are told by the rows above.
+    """
+    blocks = iter(lambda: text.read(size) + text.readline(), "")
+    line, following = 1, next(blocks, "")
+    while block := following:
+        if len(following := next(blocks, "")) < size:
+            block, following = block + following, ""
         if "\0" in block:
             problem = (
                 f"this line is not valid {text.encoding}. If the file has another encoding, name "

@@ -211,6 +211,17 @@ def test_an_old_encoding_is_detected_and_shown(cli, encoding, words):
     assert cli("predict m t").err == ""
 
 
+@pytest.mark.parametrize("first", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("later", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_later_file_may_be_saved_in_another_way(cli, clean, first, later):
+    text = CLEAN.replace("Leeds", "Zürich")
+    write(text, encoding=first)
+    cli(TRAIN, "--out", "m")
+    write(text.upper().replace(",", ";").replace("\n", "\r\n"), encoding=later)
+    scores = [pd.read_csv(io.StringIO(out))["score"] for out in (cli("predict m t").out, clean[1])]
+    assert np.allclose(*scores)
+
+
 def test_a_model_remembers_an_encoding_that_was_named(cli):
     write(CLEAN.replace("Leeds", "Łódź"), encoding="cp1250")
     assert "Łódź" in cli(TRAIN, "--out", "m", "--encoding", "cp1250").json["columns"]["city"]

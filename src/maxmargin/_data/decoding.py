@@ -32,6 +32,7 @@ def open_text(
 ) -> TextIO:
     """The first chunk decides the encoding: Unicode, or else `likely` if that is given."""
     head = next(chunks, b"")
+    likely = None if (likely or "").lower().startswith("utf") else likely
     encoding = (
         encoding
         or chardet.detect(

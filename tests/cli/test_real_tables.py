@@ -112,6 +112,13 @@ def test_the_index_that_pandas_stores_is_no_column(cli, clean):
     assert cli("train t.parquet --target last --json").json["objective"] == clean[0]
 
 
+def test_a_model_from_a_file_without_a_header_takes_any_format(cli, clean):
+    write(lines())
+    cli("train t --target last --out m")
+    pd.DataFrame(ROWS, columns=NAMES).to_parquet("t.parquet")
+    assert cli("predict m t.parquet").out == cli("predict m t").out == clean[1]
+
+
 def test_skip_rows_settles_where_the_table_starts(cli, clean):
     write("ward,beds,open\n3,12,1\n" + CLEAN)
     assert cli(TRAIN, "--skip-rows", 2).json["objective"] == clean[0]

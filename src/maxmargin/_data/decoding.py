@@ -14,11 +14,9 @@ from maxmargin._types import PathLike
 from maxmargin.errors import _DataError
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-# A table has few distinct words. With Hebrew or Thai on this list, `é` and `°C` are taken for them.
-_LEGACY = (
-    "cp1252", "cp1251", "cp1253", "cp1254", "cp1256", "koi8-r", "cp932", "euc-jp", "cp949",
-    "gb18030", "big5",
-)  # fmt: skip
+# A table has few distinct words. With Hebrew, Thai, Big5 or KOI8 on this list, `é`, `°C` and
+# `ZÜRICH` are taken for them.
+_LEGACY = ("cp1252", "cp1251", "cp1253", "cp1254", "cp1256", "cp932", "euc-jp", "cp949", "gb18030")
 # Byte-order marks of joined files, and what comes along unseen when text is pasted from the web.
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u202a-\u202e\u2060]")
 _FOREIGN_WORD = re.compile(r"\w{0,12}[^\0-\x7f]\w{0,12}")

@@ -42,4 +42,5 @@ class Habits:
     sep: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    has_header: bool = True
     keeps_single_quotes: bool = False  # since it knows values that have them

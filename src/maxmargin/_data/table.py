@@ -156,6 +156,8 @@ def _of_grids(
     path: PathLike, grids: Iterable[tuple[Grid, bool]], dialect: Dialect, habits: Habits,
     notes: list[str],
 ) -> Iterator[Table]:  # fmt: skip
+    if dialect.header is None and not habits.has_header:
+        dialect = replace(dialect, header=False)
     layout = Layout(path, dialect, habits.names, notes)
     types = ColumnTypes(path, dialect, habits.decimal, notes)
     for grid, is_last in grids:

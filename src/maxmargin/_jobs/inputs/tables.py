@@ -31,14 +31,14 @@ from maxmargin.errors import _NoRowsError, _UsageError
 
 
 def dialect_of(reading: Reading, source: Source | None = None) -> Dialect:
-    """What the user said of the training file holds for later files too."""
+    """What meant no value in the training file does so in later files too."""
     refuse(given(reading, "max_features"), "applies only to svmlight files")
     source = source or Source()
     return Dialect(
         reading.sep or ("\t" if reading.format == "tsv" else None),
         reading.decimal,
         reading.encoding,
-        False if reading.header is None and source.get("header") is False else reading.header,
+        reading.header,
         reading.sheet,
         [*source.get("missing", []), *(reading.missing or [])],
         reading.skip_rows,
@@ -47,7 +47,7 @@ def dialect_of(reading: Reading, source: Source | None = None) -> Dialect:
 
 def habits_of(source: Source) -> Habits:
     spelling = (source.get("sep"), source.get("decimal"), source.get("encoding"))
-    return Habits(source.get("columns", []), *spelling)
+    return Habits(source.get("columns", []), *spelling, source.get("header", True))
 
 
 def _as_dataset(tables: Sequence[Table], names: Sequence[str]) -> Dataset:

@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 
 # Below this many multiply-adds each, threads lose more to waking and to the GIL than they gain.
 WORK_PER_THREAD = 750_000
+WORK_PER_PIECE = WORK_PER_THREAD // 2
 # Compiled code can't see Ctrl-C, so it returns to Python after about this many.
 WORK_PER_CALL = 100_000_000
 
@@ -176,6 +177,13 @@ class Threads:
         """Cut `range(length)` into one slice for each thread worth waking."""
         parts = max(1, min(self.worth(work), length))
         return [slice(*ends) for ends in pairwise(length * k // parts for k in range(parts + 1))]
+
+    def pieces(self, length: int, work: float) -> list[slice]:
+        """As `split`, but in more slices, so that `map` can even out their times, and stop."""
+        n_threads = self.worth(work)
+        count = min(4 * n_threads if n_threads > 1 else 1, int(work // WORK_PER_PIECE))
+        count = max(1, min(length, max(count, int(work // WORK_PER_CALL))))
+        return [slice(*ends) for ends in pairwise(length * k // count for k in range(count + 1))]
 
     def map(self, job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Return `job(item)` for each item, in order. The calling thread works too."""

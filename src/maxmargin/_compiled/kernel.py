@@ -48,7 +48,7 @@ class Packed(NamedTuple):
 
 
 @helper()
-def _exp2(x: Lanes, is_float32: bool) -> Lanes:
+def exp2(x: Lanes, is_float32: bool) -> Lanes:
     """Return `2^k * 2^r`, where k is whole and r is small. It stops short of slow denormals."""
     x = at_least(x, -86.0 if is_float32 else -860.0)
     rounder = 1.5 * 2.0 ** (23 if is_float32 else 52)  # Adding this leaves k in the lowest bits.
@@ -70,9 +70,9 @@ def _finish(panel: Panel, t: Lanes, block: Array, k: int, first: int, sums: Floa
     """Apply `f` to the strip of row k that begins at column `first`, and store it or sum it."""
     is_float32 = isinstance(panel.edge[0], np.float32)  # Only the RBF kernel ever is.
     if is_float32 or panel.kind == RBF:
-        values = _exp2(t, is_float32)
+        values = exp2(t, is_float32)
     elif panel.kind == SIGMOID:
-        values = 2.0 / (1.0 + _exp2(0.0 - at_least(t, -860.0), False)) - 1.0
+        values = 2.0 / (1.0 + exp2(0.0 - at_least(t, -860.0), False)) - 1.0
     else:
         values, degree = t * 0.0 + 1.0, panel.degree
         while degree:

@@ -75,7 +75,8 @@ class KernelTraining(Training):
             )
 
         def solve_one(k: int, own_threads: Threads, watch: Watcher) -> Solution:
-            problem = self._problem(self._dual(plan, k), min(threads.count, len(subproblems)))
+            n_caches = min(threads.count, len(subproblems))
+            problem = self._problem(self._dual(plan, k), n_caches, own_threads)
             start = earlier.column(subproblems[k].output) if earlier else self._batches.start(k)
             return self._solve(problem, start, run, own_threads, watch)
 
@@ -91,7 +92,7 @@ class KernelTraining(Training):
                 before, last = self._path[k]
                 problem, start = replace(before, dual=dual), along_path(last, before.dual, dual)
             else:
-                problem = self._problem(dual, len(plan.reduction.subproblems))
+                problem = self._problem(dual, len(plan.reduction.subproblems), threads)
             self._path[k] = problem, self._solve(problem, start, run, threads, watch)
             return self._path[k][1]
 
@@ -123,9 +124,10 @@ class KernelTraining(Training):
             raise ValueError("This kernel is indefinite, so it has no hard margin. Use a finite C.")
         return dual if self._options.fit_intercept else dual.without_intercept()
 
-    def _problem(self, dual: Dual, n_caches: int) -> Problem:
+    def _problem(self, dual: Dual, n_caches: int, threads: Threads) -> Problem:
         cache_bytes = cache_megabytes(self._options.cache_size) * 2**20 / n_caches
-        return Problem(dual, kernel_among(self._matrix, dual.rows, cache_bytes), self._is_definite)
+        kernel = kernel_among(self._matrix, dual.rows, cache_bytes, threads)
+        return Problem(dual, kernel, self._is_definite)
 
     def _solve(
         self, problem: Problem, start: Start | None, run: Run, threads: Threads, watch: Watcher

@@ -55,6 +55,7 @@ class Builtin(KernelMatrix):
         self._squared_norms, self._radius, is_rbf = left_norms, radius, formula.name == "rbf"
         self.is_definite = is_rbf or (formula.name == "poly" and formula.coef0 >= 0)
 
+        self.n_rbf_features = left.n_features * is_rbf
         self._by_distance = is_rbf and radius > _FLOAT64_UP_TO
         self._is_fused = left.n_features <= (_FUSED_UP_TO if left.is_dense else _WIDEST_PANEL)
         self.cost = 0.3 + left.row_size / (100 if left.is_dense else 40)
@@ -101,6 +102,13 @@ class Builtin(KernelMatrix):
         for start in range(0, len(rows), TILE_ROWS):
             part = slice(start, start + TILE_ROWS)
             self._evaluate(rows[part], *panel, block[: len(rows[part])], out[part])
+
+    def rbf_points(self, rows: Indices, columns: Indices) -> tuple[Floats, Floats]:
+        scale = math.sqrt(self._scale / 2)
+        left = _gathered(self._left, rows, scale, np.float64)
+        if self._right is self._left and np.array_equal(rows, columns):
+            return left, left
+        return left, _gathered(self._right, columns, scale, np.float64)
 
     def norms(self, points: Indices) -> Floats:
         formula = self._formula

@@ -18,6 +18,9 @@ class KernelMatrix(ABC):
     cost = 1.0  # the time for one entry, in multiply-adds on data in memory
     float32_error = np.inf  # bounds an entry's error in float32; infinite if that is not on offer
     is_definite = False  # positive semidefinite
+    is_sharp = False  # whether products skip the pairs that are far apart
+    neglected = 0.0  # bounds each entry that a float64 product skips
+    n_rbf_features = 0  # if it offers `rbf_points`
     is_caching = False  # whether `recurring_product` on all rows still has room to keep its columns
 
     @abstractmethod
@@ -31,6 +34,19 @@ class KernelMatrix(ABC):
     @abstractmethod
     def entry_error(self, dtype: Any) -> float:
         """Return the typical error of an entry in float64 or wider, over its points' `norms`."""
+
+    @property
+    def block_cost(self) -> float:
+        """As `cost`, for an entry of a block."""
+        return self.cost
+
+    def rbf_points(self, rows: Indices, columns: Indices) -> tuple[Floats, Floats]:
+        """Return both sides' points, scaled so that the kernel is `2^-(squared distance)`."""
+        raise NotImplementedError
+
+    def column(self, rows: Indices, column: int) -> Floats:
+        """It is asked for as a column, since a block's columns are copied and its rows are not."""
+        return self.block(rows, np.array([column], np.uint32), np.float64)[:, 0]
 
     def add_product(
         self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, out: Floats
@@ -78,6 +94,6 @@ class KernelMatrix(ABC):
     def _block_in_threads(
         self, rows: Indices, columns: Indices, dtype: Any, threads: Threads
     ) -> Array:
-        parts = threads.split(len(rows), len(rows) * len(columns) * self.cost)
+        parts = threads.split(len(rows), len(rows) * len(columns) * self.block_cost)
         blocks = threads.map(lambda part: self.block(rows[part], columns, dtype), parts)
         return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)

@@ -6,6 +6,7 @@ import numpy as np
 
 from maxmargin._compiled.kernel import add_rows, pick
 from maxmargin._kernels.matrix import TILE_COLUMNS, KernelMatrix
+from maxmargin._kernels.sharp import sharpened
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 
@@ -15,21 +16,27 @@ _WORTH_CACHING = 2.0
 _CHUNK = 2048
 
 
-def kernel_among(whole: KernelMatrix, points: Indices, cache_bytes: float) -> KernelMatrix:
+def kernel_among(
+    whole: KernelMatrix, points: Indices, cache_bytes: float, threads: Threads
+) -> KernelMatrix:
     """Return the kernel among some points, which are then known by their positions."""
-    if whole.cost >= _WORTH_CACHING:
+    own = sharpened(_Submatrix(whole, points), len(points), len(points), threads)
+    if whole.cost >= _WORTH_CACHING and not own.is_sharp:
         return _Cached(whole, points, cache_bytes)
-    return _Submatrix(whole, points)
+    return own
 
 
 class _Submatrix(KernelMatrix):
     def __init__(self, whole: KernelMatrix, points: Indices) -> None:
         self._whole, self._points = whole, points
         self.cost, self.float32_error = whole.cost, whole.float32_error
-        self.is_definite = whole.is_definite
+        self.is_definite, self.n_rbf_features = whole.is_definite, whole.n_rbf_features
 
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
         return self._whole.block(self._points[rows], self._points[columns], dtype)
+
+    def rbf_points(self, rows: Indices, columns: Indices) -> tuple[Floats, Floats]:
+        return self._whole.rbf_points(self._points[rows], self._points[columns])
 
     def norms(self, points: Indices) -> Floats:
         return self._whole.norms(self._points[points])

@@ -23,9 +23,7 @@ class Problem:
         return self.kernel.square_block(self.dual.positions[members], dtype, threads)
 
     def kernel_row(self, member: int, members: Indices) -> Floats:
-        """It is asked for as a column, since a block's columns are copied and its rows are not."""
-        rows, column = self.dual.positions[members], self.dual.positions[member : member + 1]
-        return self.kernel.block(rows, column, np.float64)[:, 0]
+        return self.kernel.column(self.dual.positions[members], self.dual.positions[member])
 
     def score_changes(
         self, members: Indices, changed: Indices, changes: Floats, dtype: Any, threads: Threads

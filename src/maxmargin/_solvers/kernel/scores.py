@@ -95,4 +95,4 @@ class Scores:
         if self._dual.is_hard or self._dual.is_homogeneous:  # The user gets a rounded multiple.
             entry_error += epsilon(np.float64) / 4
         spread = entry_error * math.sqrt(terms @ terms) + epsilon(dtype) * terms.sum()
-        return DEVIATIONS * spread * self._norms
+        return DEVIATIONS * spread * self._norms + self._kernel.neglected * terms.sum()

@@ -7,19 +7,22 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from functools import cache
+from functools import cache, partial
 from itertools import count, pairwise
 from typing import Any, Self, TypeVar
 
 import joblib
+import numpy as np
 import threadpoolctl
+
+from maxmargin._types import Array
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Below this many multiply-adds each, threads lose more to waking and to the GIL than they gain.
 WORK_PER_THREAD = 750_000
-WORK_PER_PIECE = WORK_PER_THREAD // 2
+_WORK_PER_MEMBER = 150_000  # of a team, whose threads need the GIL only once
 # Compiled code can't see Ctrl-C, so it returns to Python after about this many.
 WORK_PER_CALL = 100_000_000
 
@@ -178,12 +181,15 @@ class Threads:
         parts = max(1, min(self.worth(work), length))
         return [slice(*ends) for ends in pairwise(length * k // parts for k in range(parts + 1))]
 
-    def pieces(self, length: int, work: float) -> list[slice]:
-        """As `split`, but in more slices, so that `map` can even out their times, and stop."""
-        n_threads = self.worth(work)
-        count = min(4 * n_threads if n_threads > 1 else 1, int(work // WORK_PER_PIECE))
-        count = max(1, min(length, max(count, int(work // WORK_PER_CALL))))
-        return [slice(*ends) for ends in pairwise(length * k // count for k in range(count + 1))]
+    def team(self, job: Callable[[Array, slice], object], length: int, work: float) -> None:
+        """Have each thread worth waking call `job(tickets, part)`, for parts of `range(length)`.
+
+        The job is one compiled call that takes its turns by `tickets`. So threads seldom need
+        Python's lock, and one that wakes late or runs slowly just takes fewer turns.
+        """
+        size = max(1, min(self.count, int(work // _WORK_PER_MEMBER)))
+        for part in self.paced(length, work / size / max(1, length)) if work else ():
+            self.map(partial(job, np.zeros(1, np.int64)), [part] * size)
 
     def map(self, job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Return `job(item)` for each item, in order. The calling thread works too."""
@@ -213,7 +219,8 @@ class Threads:
         helpers = [self._pool.submit(copy_context().run, work) for _ in range(n_helpers)]
         work()
         for helper in helpers:
-            helper.result()
+            if not helper.cancel():  # One that has not begun has nothing left to do.
+                helper.result()
         if failures:
             raise min(failures, key=lambda failure: isinstance(failure, _OutOfTime))
         return results

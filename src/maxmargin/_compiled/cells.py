@@ -10,6 +10,7 @@ import numpy as np
 from maxmargin._compiled.jit import helper, loop
 from maxmargin._compiled.kernel import exp2
 from maxmargin._compiled.lanes import BYTES, load, store, use_widest_registers
+from maxmargin._compiled.tickets import take
 from maxmargin._types import Array, Floats, Indices
 
 CELL = 128  # points at most; a whole number of lanes in either precision
@@ -61,10 +62,13 @@ def _gaps(low: Floats, high: Floats, other_low: Floats, other_high: Floats) -> t
 
 
 @loop()
-def mark_near(left: Boxes, right: Boxes, reach: float, is_near: Array) -> None:
+def mark_near(left: Boxes, right: Boxes, reach: float, tickets: Array, is_near: Array) -> None:
     """Mark the pairs of cells whose squared distance is at most `reach`."""
     use_widest_registers()
-    for a in range(len(left.low)):
+    while True:
+        a = take(tickets)
+        if a >= len(left.low):
+            return
         for b in range(len(right.low)):
             is_near[a, b] = (
                 _gaps(left.low[a], left.high[a], right.low[b], right.high[b])[0] <= reach
@@ -74,7 +78,7 @@ def mark_near(left: Boxes, right: Boxes, reach: float, is_near: Array) -> None:
 @loop()
 def add_products(
     boxes: Boxes, packed: Packed, is_near: Array, cells: Indices, sources: Sources, reach: float,
-    room: Array, out: Floats,
+    tickets: Array, room: Array, out: Floats,
 ) -> None:  # fmt: skip
     """Add to `out[c]`, for each of `cells`, all the sources within `reach` of that cell.
 
@@ -82,7 +86,11 @@ def add_products(
     """
     use_widest_registers()
     width, values, sums, shifted = BYTES // room.itemsize, packed.values, room[0], room[1]
-    for c in cells:
+    while True:
+        turn = take(tickets)
+        if turn >= len(cells):
+            return
+        c = cells[turn]
         low, high, first = boxes.low[c], boxes.high[c], packed.starts[c]
         features = packed.features[first : packed.starts[c + 1]]
         for g, other in enumerate(sources.cells):

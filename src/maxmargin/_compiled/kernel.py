@@ -17,6 +17,7 @@ from maxmargin._compiled.lanes import (
     use_widest_registers,
 )
 from maxmargin._compiled.rows import Rows, copy, entry, span
+from maxmargin._compiled.tickets import take
 from maxmargin._types import Array, Floats, Indices
 
 RBF, POLY, SIGMOID = range(3)
@@ -120,27 +121,42 @@ def _pack(X: Rows, rows: Indices, width: int, packed: Packed) -> int:
 
 
 @loop()
+def lay_strips(X: Rows, columns: Indices, scale: float, strips: Array) -> None:
+    """Set `strips[s, feature]`, which start as zeros, to that feature of each point in strip s."""
+    width = strips.shape[2]
+    for k, row in enumerate(columns):
+        start, stop = span(X, row)
+        for position in range(start, stop):
+            feature, value = entry(X, row, position)
+            strips[k // width, feature, k % width] = scale * value
+
+
+@loop()
 def fused_rows(
     X: Rows, rows: Indices, strips: Array, packed: Packed, panel: Panel, block: Array,
-    row_offsets: Floats, sums: Floats,
+    offsets: Floats, sums: Floats, tickets: Array, turn: int,
 ) -> None:  # fmt: skip
     """As `finish_rows`, but find the products too, which then never leave the registers.
 
-    `strips[s, feature]` holds that feature of each point in strip s. A strip and the packed rows
-    stay in the nearest cache together.
+    Each ticket is for `turn` rows. A strip and the packed rows stay in the nearest cache together.
+    `offsets` are of all X's rows.
     """
     use_widest_registers()
-    width, top = BYTES // strips.itemsize, 0
+    width = BYTES // strips.itemsize
+    top = turn * take(tickets)
     while top < len(rows):
-        n_packed = _pack(X, rows[top:], width, packed)
-        for s in range(len(strips)):
-            strip = strips[s]
-            for k in range(n_packed):
-                t = load(panel.offsets, s * width) + row_offsets[top + k]
-                for position in range(np.uint64(packed.starts[k]), np.uint64(packed.starts[k + 1])):
-                    t = t + packed.values[position] * load(strip, packed.places[position])
-                _finish(panel, t, block, top + k, s * width, sums)
-        top += n_packed
+        bottom = min(top + turn, len(rows))
+        while top < bottom:
+            n_packed = _pack(X, rows[top:bottom], width, packed)
+            for s in range(len(strips)):
+                strip, starts = strips[s], packed.starts
+                for k in range(n_packed):
+                    t = load(panel.offsets, s * width) + offsets[rows[top + k]]
+                    for position in range(np.uint64(starts[k]), np.uint64(starts[k + 1])):
+                        t = t + packed.values[position] * load(strip, packed.places[position])
+                    _finish(panel, t, block, top + k, s * width, sums)
+            top += n_packed
+        top = turn * take(tickets)
 
 
 @loop()

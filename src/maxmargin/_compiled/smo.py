@@ -173,6 +173,12 @@ def most_violating(state: Multipliers, order: Indices, keys: Floats, members: In
 
 
 @loop()
+def lower_at(gradient: Floats, members: Indices, changes: Floats) -> None:
+    for k, t in enumerate(members):
+        gradient[t] -= changes[k]
+
+
+@loop()
 def gradient_range(state: Multipliers, members: Indices) -> tuple[float, float, float, int]:
     """Return the top gradient that can rise, the least that can fall, the free sum and count."""
     coefs, gradient, lower, upper, _ = state

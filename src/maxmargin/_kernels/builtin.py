@@ -11,10 +11,11 @@ from scipy.spatial.distance import cdist
 from maxmargin._arrays import as_csr, as_dense
 from maxmargin._compiled import kernel as compiled
 from maxmargin._compiled import lanes
-from maxmargin._compiled.rows import Rows, gather, sparse_products
+from maxmargin._compiled.rows import gather, sparse_products
 from maxmargin._kernels.formula import Formula
-from maxmargin._kernels.matrix import TILE_ROWS, KernelMatrix
+from maxmargin._kernels.matrix import TILE_COLUMNS, TILE_ROWS, KernelMatrix, panels
 from maxmargin._matrix import Columns, Matrix
+from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 
 _KINDS = {"rbf": compiled.RBF, "poly": compiled.POLY, "sigmoid": compiled.SIGMOID}
@@ -23,6 +24,8 @@ _SPARSE_UP_TO = 0.25
 # Up to this many dense features, BLAS spends more on writing its products than on finding them.
 _FUSED_UP_TO = 48
 _PACKED_ROWS, _PACKED_VALUES = 512, 4096
+_PANEL_BYTES = 600_000  # It stays in a core's own cache.
+_NONE = np.empty(0)
 # A dense panel of wider sparse data would be nearly all zeros.
 _WIDEST_PANEL = 4096
 # `|x|^2 + |z|^2 - 2 x.z` cancels. These are the largest `gamma * |x|^2` that each precision bears.
@@ -73,35 +76,40 @@ class Builtin(KernelMatrix):
             self.float32_error = 2.0**-24 * ((self._longest_row + 12) * 2 * radius + 16)
 
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
+        return self.block_in_threads(rows, columns, dtype, Threads())
+
+    def block_in_threads(
+        self, rows: Indices, columns: Indices, dtype: Any, threads: Threads
+    ) -> Array:
+        is_special = self._by_distance or dtype is np.longdouble
+        if is_special and threads.count > 1:
+            return super().block_in_threads(rows, columns, dtype, threads)
         if self._by_distance:
             return self._from_distances(rows, columns)
         if dtype is np.longdouble:
             return self._in_extended_precision(rows, columns)
         block = np.empty((len(rows), len(columns)), dtype)
         if block.size:
-            self._evaluate(rows, *self._panel(columns, np.empty(0), dtype), block, np.empty(0))
+            self._evaluate(rows, columns, _NONE, block, _NONE, threads)
         if len(far := self._far_among(columns, dtype)):
             block[:, far] = self.block(rows, columns[far], np.float64)
         return block
 
-    def add_product(
-        self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, out: Floats
-    ) -> None:
+    def product(
+        self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, threads: Threads
+    ) -> Floats:
         if self._by_distance:
-            super().add_product(rows, columns, coefs, dtype, out)
-            return
+            return super().product(rows, columns, coefs, dtype, threads)
+        out = np.zeros(len(rows))
         if len(far := self._far_among(columns, dtype)):
-            self.add_product(rows, columns[far], coefs[far], np.float64, out)
-            coefs = coefs.copy()
-            coefs[far] = 0.0
-        panel = self._panel(columns, coefs, dtype)
+            out = self.product(rows, columns[far], coefs[far], np.float64, threads)
+            columns, coefs = np.delete(columns, far), np.delete(coefs, far)
+        width = TILE_COLUMNS
         if self._is_fused:
-            self._evaluate(rows, *panel, np.empty((0, 0), dtype), out)
-            return
-        block = np.empty((min(TILE_ROWS, len(rows)), len(columns)), dtype)
-        for start in range(0, len(rows), TILE_ROWS):
-            part = slice(start, start + TILE_ROWS)
-            self._evaluate(rows[part], *panel, block[: len(rows[part])], out[part])
+            width = max(width, _PANEL_BYTES // np.dtype(dtype).itemsize // self._left.n_features)
+        for part in panels(len(columns), width):
+            self._evaluate(rows, columns[part], coefs[part], np.empty((0, 0), dtype), out, threads)
+        return out
 
     def rbf_points(self, rows: Indices, columns: Indices) -> tuple[Floats, Floats]:
         scale = math.sqrt(self._scale / 2)
@@ -133,40 +141,70 @@ class Builtin(KernelMatrix):
             return np.empty(0, np.intp)
         return np.flatnonzero(self._is_far[columns])
 
-    def _panel(self, columns: Indices, coefs: Floats, dtype: Any) -> tuple[Any, compiled.Panel]:
-        """Return the right side's points, scaled and laid out, and what finishes their products."""
-        width = lanes.BYTES // np.dtype(dtype).itemsize
+    def _evaluate(
+        self, rows: Indices, columns: Indices, coefs: Floats, block: Array, sums: Floats,
+        threads: Threads,
+    ) -> None:  # fmt: skip
+        """Fill the block, or if there are `coefs`, add its product with them to `sums`."""
+        dtype, width = block.dtype, lanes.BYTES // block.itemsize
         padded = np.concatenate([columns, columns[:1].repeat(-len(columns) % width)])
-        points: Array | Rows
-        if self._is_fused:
-            points = _gathered(self._right, padded, self._scale, dtype)
-            points = _aligned(points.reshape(-1, width, points.shape[1]).transpose(0, 2, 1))
-        elif self._left.is_dense:
-            points = _gathered(self._right, columns, self._scale, dtype).T
-        else:
-            points = Matrix.of(self._scale * self._right.take(columns).T.tocsr(), np.inf).rows
         factors = np.zeros(len(padded) if len(coefs) else 0, dtype)
         factors[: len(coefs)] = coefs
         kind, offsets = _KINDS[self._formula.name], self._column_offsets[padded].astype(dtype)
-        return points, compiled.Panel(
-            kind, self._formula.degree, offsets, factors, np.zeros(width, dtype)
-        )
-
-    def _evaluate(
-        self, rows: Indices, points: Any, panel: compiled.Panel, block: Array, sums: Floats
-    ) -> None:
-        left, offsets = self._left, self._row_offsets[rows]
+        panel = compiled.Panel(kind, self._formula.degree, offsets, factors, np.zeros(width, dtype))
         if self._is_fused:
+            self._fused(rows, padded, panel, block, sums, threads)
+        else:
+            self._in_two_steps(rows, columns, panel, block, sums, threads)
+
+    def _fused(
+        self, rows: Indices, padded: Indices, panel: compiled.Panel, block: Array, sums: Floats,
+        threads: Threads,
+    ) -> None:  # fmt: skip
+        left, width = self._left, len(panel.edge)
+        strips = _aligned_zeros((len(padded) // width, left.n_features, width), block.dtype)
+        compiled.lay_strips(self._right.rows, padded, self._scale, strips)
+        turn = max(16, min(_PACKED_ROWS, len(rows) // (8 * threads.count)))
+
+        def job(tickets: Array, part: slice) -> None:
             size = max(_PACKED_VALUES, self._longest_row)
             indices = np.empty(size, np.uint32), np.empty(_PACKED_ROWS + 1, np.uint32)
             packed = compiled.Packed(np.empty(size, block.dtype), *indices)
-            compiled.fused_rows(left.rows, rows, points, packed, panel, block, offsets, sums)
-            return
+            own = panel._replace(edge=panel.edge.copy())
+            compiled.fused_rows(
+                left.rows, rows[part], strips, packed, own, block[part], self._row_offsets,
+                sums[part], tickets, turn,
+            )  # fmt: skip
+
+        threads.team(job, len(rows), len(rows) * len(padded) * self.cost)
+
+    def _in_two_steps(
+        self, rows: Indices, columns: Indices, panel: compiled.Panel, block: Array, sums: Floats,
+        threads: Threads,
+    ) -> None:  # fmt: skip
+        """Find a tile's inner products, by BLAS or by an inverted index, and then finish them."""
+        left, dtype = self._left, block.dtype
+        points: Any
         if left.is_dense:
-            np.matmul(self._dense_rows(rows, block.dtype), points, out=block)
+            points = _gathered(self._right, columns, self._scale, dtype).T
         else:
-            sparse_products(left.rows, rows, points, block)
-        compiled.finish_rows(panel, block, offsets, sums)
+            points = Matrix.of(self._scale * self._right.take(columns).T.tocsr(), np.inf).rows
+
+        def fill(part: slice) -> None:
+            threads.checkpoint()
+            own = rows[part]
+            tile = block[part] if block.size else np.empty((len(own), len(columns)), dtype)
+            if left.is_dense:
+                np.matmul(self._dense_rows(own, dtype), points, out=tile)
+            else:
+                sparse_products(left.rows, own, points, tile)
+            own_panel = panel._replace(edge=panel.edge.copy())
+            compiled.finish_rows(own_panel, tile, self._row_offsets[own], sums[part])
+
+        n_threads = threads.worth(len(rows) * len(columns) * self.cost)
+        height = -(-len(rows) // n_threads) if block.size else TILE_ROWS
+        tiles = [slice(top, top + height) for top in range(0, len(rows), height)]
+        (threads if n_threads > 1 else threads.alone()).map(fill, tiles)
 
     def _dense_rows(self, rows: Indices, dtype: Any) -> Array:
         """Return rows of the left side. float32 ones come from a copy, which halves the reading."""
@@ -208,13 +246,11 @@ def _gathered(matrix: Matrix, rows: Indices, scale: float, dtype: Any) -> Array:
     return out
 
 
-def _aligned(points: Array) -> Array:
-    """Return a C-ordered copy that starts on a cache line."""
-    memory = np.empty(points.size + 64, points.dtype)
-    start = -memory.__array_interface__["data"][0] % 64 // points.itemsize
-    copy = memory[start : start + points.size].reshape(points.shape)
-    copy[...] = points
-    return copy
+def _aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Return a C-ordered array that starts on a cache line."""
+    memory = np.zeros(math.prod(shape) + 64, dtype)
+    start = -memory.__array_interface__["data"][0] % 64 // memory.itemsize
+    return memory[start : start + math.prod(shape)].reshape(shape)
 
 
 def lay_out(formula: Formula, X: Any, columns: Columns) -> Matrix:

@@ -27,7 +27,8 @@ class Cells:
     def of(cls, points: Floats, threads: Threads) -> "Cells | None":
         """Return None if the points don't fall into a fair number of cells."""
         most = min(_MOST_CELLS, 1 + len(points) // _LEAST_MEAN_SIZE)
-        pending, leaves = [np.arange(len(points), dtype=np.uint32)], []
+        pending = [np.arange(len(points), dtype=np.uint32)]
+        leaves: list[tuple[Indices, Floats, Floats]] = []
         while pending:
             if len(leaves) + len(pending) > most:
                 return None

@@ -35,11 +35,6 @@ class KernelMatrix(ABC):
     def entry_error(self, dtype: Any) -> float:
         """Return the typical error of an entry in float64 or wider, over its points' `norms`."""
 
-    @property
-    def block_cost(self) -> float:
-        """As `cost`, for an entry of a block."""
-        return self.cost
-
     def rbf_points(self, rows: Indices, columns: Indices) -> tuple[Floats, Floats]:
         """Return both sides' points, scaled so that the kernel is `2^-(squared distance)`."""
         raise NotImplementedError
@@ -48,29 +43,20 @@ class KernelMatrix(ABC):
         """It is asked for as a column, since a block's columns are copied and its rows are not."""
         return self.block(rows, np.array([column], np.uint32), np.float64)[:, 0]
 
-    def add_product(
-        self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, out: Floats
-    ) -> None:
-        """Add `K[rows][:, columns] @ coefs` to `out`, for at most a tile's width of columns."""
-        for start in range(0, len(rows), 8 * TILE_ROWS):
-            part = slice(start, start + 8 * TILE_ROWS)
-            out[part] += self.block(rows[part], columns, dtype) @ coefs
-
     def product(
         self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, threads: Threads
     ) -> Floats:
         """Return `K[rows][:, columns] @ coefs`, in threads and in bounded memory."""
         out = np.zeros(len(rows))
-        n_panels = -(-len(columns) // TILE_COLUMNS)
-        width = -(-len(columns) // (64 * n_panels)) * 64 if n_panels else 1
 
         def fill(share: slice) -> None:
             own_rows, own_out = rows[share], out[share]
-            for start in range(0, len(columns), width):
-                panel = slice(start, start + width)
-                for part in threads.paced(len(own_rows), width * self.cost):
-                    self.add_product(
-                        own_rows[part], columns[panel], coefs[panel], dtype, own_out[part]
+            for panel in panels(len(columns), TILE_COLUMNS):
+                for top in range(0, len(own_rows), 8 * TILE_ROWS):
+                    threads.checkpoint()
+                    part = slice(top, top + 8 * TILE_ROWS)
+                    own_out[part] += (
+                        self.block(own_rows[part], columns[panel], dtype) @ coefs[panel]
                     )
 
         threads.map(fill, threads.split(len(rows), len(rows) * len(columns) * self.cost))
@@ -84,16 +70,23 @@ class KernelMatrix(ABC):
 
     def square_block(self, members: Indices, dtype: Any, threads: Threads) -> Array:
         """Return the kernel among some training points."""
-        return self._block_in_threads(members, members, dtype, threads)
+        return self.block_in_threads(members, members, dtype, threads)
 
     def typical_diagonal(self, points: Indices, threads: Threads) -> float:
         """Return the mean size of `K[i, i]`, over a sample of some training points."""
         sample = points[:: -(-len(points) // 32)].copy()
         return float(np.abs(self.square_block(sample, np.float64, threads).diagonal()).mean())
 
-    def _block_in_threads(
+    def block_in_threads(
         self, rows: Indices, columns: Indices, dtype: Any, threads: Threads
     ) -> Array:
-        parts = threads.split(len(rows), len(rows) * len(columns) * self.block_cost)
+        parts = threads.split(len(rows), len(rows) * len(columns) * self.cost)
         blocks = threads.map(lambda part: self.block(rows[part], columns, dtype), parts)
         return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+
+def panels(n_columns: int, widest: int) -> list[slice]:
+    """Cut the columns into about equal runs, of whole strips."""
+    n_panels = -(-n_columns // widest)
+    width = -(-n_columns // (128 * n_panels)) * 128 if n_panels else 1
+    return [slice(start, start + width) for start in range(0, n_columns, width)]

@@ -36,8 +36,8 @@ def sharpened(
     if not 0 < plain.n_rbf_features <= _MOST_FEATURES or min(n_rows, n_columns) < _FEWEST_POINTS:
         return plain
     rows, columns = (np.arange(n, dtype=np.uint32) for n in (n_rows, n_columns))
-    sample = (side[k :: len(side) // _SAMPLE].copy() for k, side in enumerate((rows, columns)))
-    share = np.mean(plain.block(*sample, np.float64) > 2.0 ** -_REACH[np.float32])
+    sample = rows[:: n_rows // _SAMPLE].copy(), columns[1 :: n_columns // _SAMPLE].copy()
+    share = np.mean(plain.block(sample[0], sample[1], np.float64) > 2.0 ** -_REACH[np.float32])
     if share * n_outputs > _LARGEST_SHARE:
         return plain
     points = plain.rbf_points(rows, columns)
@@ -63,33 +63,32 @@ class Sharp(KernelMatrix):
         low, high = left.boxes
         self._is_near = np.empty((len(low), len(right.members)), bool)
 
-        def mark(part: slice) -> None:
-            own = Boxes(low[part], high[part])
-            compiled.mark_near(own, right.boxes, _REACH[np.float64], self._is_near[part])
+        def mark(tickets: Array, part: slice) -> None:
+            own, reach = Boxes(low[part], high[part]), _REACH[np.float64]
+            compiled.mark_near(own, right.boxes, reach, tickets, self._is_near[part])
 
-        work_each = right.boxes.low.size
-        threads.map(mark, threads.pieces(len(low), len(low) * work_each))
+        threads.team(mark, len(low), len(low) * right.boxes.low.size / 4)
         # The time for a cell and one point: that of the bound, and that of the cell's entries.
-        self._work = CELL * (0.3 + (low < high).sum(axis=1) / 70) + low.shape[1] / 4
-        sizes = np.array([len(members) for members in right.members])
-        n_sources = np.array([sizes[row].sum() for row in self._is_near])
-        self.cost = float(self._work @ n_sources) / (len(left.points) * len(right.points))
+        work = CELL * (0.3 + (low < high).sum(axis=1) / 70) + low.shape[1] / 4
+        self._work = np.array([work[column].sum() for column in self._is_near.T])  # of a source
+        self.cost = float(self._work[right.slots // CELL].mean()) / len(left.points)
         self._size = float(max(np.abs(side).max() for side in (low, high, *right.boxes)))
         if (widest := (high - low).max()) <= _FLOAT32_UP_TO:
             self.float32_error = 2.0**-24 * (16 + 2 * widest * math.sqrt(low.shape[1]))
 
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
-        if dtype is not np.float32 or self._plain.float32_error < 1:
-            return self._plain.block(rows, columns, dtype)
-        return self._plain.block(rows, columns, np.float64).astype(np.float32)
+        return self._plain.block(rows, columns, self._offered(dtype)).astype(dtype, copy=False)
+
+    def square_block(self, members: Indices, dtype: Any, threads: Threads) -> Array:
+        block = self._plain.square_block(members, self._offered(dtype), threads)
+        return block.astype(dtype, copy=False)
+
+    def _offered(self, dtype: Any) -> Any:
+        return np.float64 if dtype is np.float32 and self._plain.float32_error >= 1 else dtype
 
     def column(self, rows: Indices, column: int) -> Floats:
         alone = np.array([column], np.uint32)
         return self.product(rows, alone, np.ones(1), np.float64, Threads())
-
-    @property
-    def block_cost(self) -> float:
-        return self._plain.cost
 
     def norms(self, points: Indices) -> Floats:
         return self._plain.norms(points)
@@ -107,15 +106,17 @@ class Sharp(KernelMatrix):
         points, starts = self._right.points[columns[order]], np.append(starts, len(order))
         sources = Sources(points, coefs[order].astype(dtype), starts, cells.astype(np.uint32))
         boxes, packed, slots = self._left.boxes, self._packed(dtype), self._left.slots[rows]
-        is_wanted = np.zeros(len(self._work), bool)
+        is_wanted = np.zeros(len(self._is_near), bool)
         is_wanted[slots // CELL] = True
         wanted, out = np.flatnonzero(is_wanted).astype(np.uint32), np.zeros((len(is_wanted), CELL))
 
-        def add(part: slice) -> None:
+        def add(tickets: Array, part: slice) -> None:
             room = np.empty((2, max(CELL, points.shape[1])), dtype)
             compiled.add_products(
-                boxes, packed, self._is_near, wanted[part], sources, _REACH[dtype], room, out
-            )
+                boxes, packed, self._is_near, wanted[part], sources, _REACH[dtype], tickets, room,
+                out,
+            )  # fmt: skip
 
-        threads.map(add, threads.pieces(len(wanted), len(rows) * len(columns) * self.cost))
+        work = self._work[cells] @ np.diff(starts) * len(wanted) / len(is_wanted)
+        threads.team(add, len(wanted), work)
         return out.ravel()[slots]

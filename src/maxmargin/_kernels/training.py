@@ -29,6 +29,7 @@ def kernel_among(
 class _Submatrix(KernelMatrix):
     def __init__(self, whole: KernelMatrix, points: Indices) -> None:
         self._whole, self._points = whole, points
+        self._is_in_place = np.array_equal(points, np.arange(len(points)))
         self.cost, self.float32_error = whole.cost, whole.float32_error
         self.is_definite, self.n_rbf_features = whole.is_definite, whole.n_rbf_features
 
@@ -44,10 +45,18 @@ class _Submatrix(KernelMatrix):
     def entry_error(self, dtype: Any) -> float:
         return self._whole.entry_error(dtype)
 
-    def add_product(
-        self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, out: Floats
-    ) -> None:
-        self._whole.add_product(self._points[rows], self._points[columns], coefs, dtype, out)
+    def block_in_threads(
+        self, rows: Indices, columns: Indices, dtype: Any, threads: Threads
+    ) -> Array:
+        return self._whole.block_in_threads(self._at(rows), self._at(columns), dtype, threads)
+
+    def product(
+        self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, threads: Threads
+    ) -> Floats:
+        return self._whole.product(self._at(rows), self._at(columns), coefs, dtype, threads)
+
+    def _at(self, positions: Indices) -> Indices:
+        return positions if self._is_in_place else self._points[positions]
 
 
 class _Cached(_Submatrix):
@@ -66,7 +75,7 @@ class _Cached(_Submatrix):
         slots = self._slots[members]
         block, is_missing = np.empty((len(members), len(members)), dtype), slots < 0
         pick(self._cached, slots, members, block)
-        block[is_missing] = self._block_in_threads(members[is_missing], members, dtype, threads)
+        block[is_missing] = self.block_in_threads(members[is_missing], members, dtype, threads)
         return block
 
     def recurring_product(

@@ -27,6 +27,11 @@ class Subproblem:
         coefs, _, lower, upper, _ = self.state
         return np.flatnonzero((lower < coefs) & (coefs < upper)).astype(np.uint32)
 
+    def violation(self) -> float:
+        everyone = np.arange(len(self), dtype=np.uint32)
+        ranges = [compiled.gradient_range(self.state, own)[:2] for own in self.split(everyone)]
+        return max(top - low if self.has_intercept else max(top, -low) for top, low in ranges)
+
     def among(self, members: Indices) -> "Subproblem":
         """Copy some members, which are in order by group."""
         state = Multipliers._make(field[members] for field in self.state)

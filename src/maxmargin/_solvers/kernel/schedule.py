@@ -11,6 +11,7 @@ _SAFETY = 0.8
 _UNSHRINK_AT = 30
 # Otherwise, checks take about one part in this many of the work.
 _WORK_PER_CHECK = 8
+_FEW, _FAR = 10_000, 4
 _PYTHON_WORK = 100_000
 # A check may end this many seconds after `max_time`.
 _LATEST = 0.15
@@ -22,8 +23,14 @@ class CheckSchedule:
         self._has_unshrunk = False
         self.work = 0.0  # since the last check, in multiply-adds
         self.expects_proof = False
+        self._error = 0.0
+
+    def is_far_from_the_end(self, n_multipliers: int) -> bool:
+        """Say whether a round can do without an estimate of the gap, which is serial work."""
+        return n_multipliers > _FEW and self._error > _FAR * _UNSHRINK_AT * self._tol
 
     def is_near_the_end(self, error: float, is_stuck: bool, is_shrunk: bool) -> bool:
+        self._error = error
         if error <= _SAFETY * self._tol or is_stuck:
             self.expects_proof = not is_shrunk or self._has_unshrunk
         elif not is_shrunk or self._has_unshrunk or error > _UNSHRINK_AT * self._tol:

@@ -11,6 +11,7 @@ import math
 
 import numpy as np
 
+from maxmargin._compiled.smo import lower_at
 from maxmargin._solvers.driver import Bounds, Settings
 from maxmargin._solvers.feasibility import feasible
 from maxmargin._solvers.kernel import block
@@ -22,7 +23,7 @@ from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._solvers.kernel.schedule import CheckSchedule, Pace
 from maxmargin._solvers.kernel.shrinking import ActiveSet
 from maxmargin._solvers.kernel.starts import first_coefs
-from maxmargin._solvers.kernel.working_set import WorkingSet
+from maxmargin._solvers.kernel.working_set import SIZE, WorkingSet
 from maxmargin._solvers.solution import Start
 from maxmargin._threads import Threads
 from maxmargin._types import Floats, Indices
@@ -31,6 +32,7 @@ from maxmargin._types import Floats, Indices
 # directions are what it is there for, and they come last. After a warm start, few
 # multipliers outside the set will move, so it too is worth solving further.
 _INNER_FACTOR, _THOROUGH_FACTOR = 0.1, 0.03
+_STEADY = 0.5
 _ROUNDS_PER_SHRINK = 4
 
 
@@ -182,9 +184,11 @@ class Smo:
             goal = max(self._floor, factor * self._iterate.kkt_violation(self._active.members))
             return block.active_set_steps(values, own, goal, self._threads)
         max_steps = 6 * len(own) + 1000
+        before = own.violation()
         n_steps = block.pairwise_steps(values, own, factor, self._floor, max_steps)
-        if not self._working.is_local:
-            self._is_slow = n_steps == max_steps and self._problem.is_definite
+        if n_steps == max_steps and not self._working.is_local and self._problem.is_definite:
+            # On a large block, Newton's steps are dear, so steady progress is good enough.
+            self._is_slow = len(own) <= SIZE or own.violation() > _STEADY * before
         return 2 * n_steps * len(own)
 
     def _adopt(self, members: Indices, own: Subproblem) -> float:
@@ -196,9 +200,9 @@ class Smo:
             state.gradient[members] = own.state.gradient
             return 0.0
         changed, change = members[change != 0], change[change != 0]
-        state.gradient[active] -= self._problem.score_changes(
-            active, changed, change, self._precision.dtype, self._threads
-        )
+        dtype = self._precision.dtype
+        changes = self._problem.score_changes(active, changed, change, dtype, self._threads)
+        lower_at(state.gradient, active, changes)
         state.gradient[changed] -= state.ridges[changed] * change
         return (
             min(len(active), len(self._problem.dual.rows))
@@ -210,6 +214,9 @@ class Smo:
         """Shrink, and say from the running gradient whether a check is due."""
         iterate, active, dual = self._iterate, self._active, self._problem.dual
         violation = iterate.kkt_violation(active.members)
+        is_shrink_due = self._n_rounds % _ROUNDS_PER_SHRINK == 0
+        if not (is_stuck or is_shrink_due) and self._schedule.is_far_from_the_end(len(dual)):
+            return False
         size, error = self._measure_scores(), violation / min(1.0, dual.score_unit)
         if self._problem.is_definite:
             error = iterate.gap(active.members) / max(size, 1e-300)
@@ -218,7 +225,7 @@ class Smo:
         by_row = dual.by_row(iterate.state.coefs)
         if self._precision.widen_if_swamped(by_row, self._score_unit):
             return True
-        if not self._problem.kernel.is_caching and self._n_rounds % _ROUNDS_PER_SHRINK == 0:
+        if not self._problem.kernel.is_caching and is_shrink_due:
             active.shrink(violation)
         return self._schedule.is_overdue(self.checker.scores.work(by_row))
 

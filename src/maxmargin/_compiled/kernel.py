@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin._compiled.jit import helper, loop
+from maxmargin._compiled.jit import case, helper, loop
 from maxmargin._compiled.lanes import (
     BYTES,
     Lanes,
@@ -17,6 +17,7 @@ from maxmargin._compiled.lanes import (
     use_widest_registers,
 )
 from maxmargin._compiled.rows import Rows, copy, entry, span
+from maxmargin._compiled.smo import slot_of
 from maxmargin._compiled.tickets import take
 from maxmargin._types import Array, Floats, Indices
 
@@ -120,6 +121,14 @@ def _pack(X: Rows, rows: Indices, width: int, packed: Packed) -> int:
     return min(len(rows), len(packed.starts) - 1)
 
 
+@helper()
+def _products(packed: Packed, k: int, strip: Array, t: Lanes) -> Lanes:
+    """Add to t the inner products of packed row k with the points of a strip."""
+    for position in range(np.uint64(packed.starts[k]), np.uint64(packed.starts[k + 1])):
+        t = t + packed.values[position] * load(strip, packed.places[position])
+    return t
+
+
 @loop()
 def lay_strips(X: Rows, columns: Indices, scale: float, strips: Array) -> None:
     """Set `strips[s, feature]`, which start as zeros, to that feature of each point in strip s."""
@@ -149,14 +158,42 @@ def fused_rows(
         while top < bottom:
             n_packed = _pack(X, rows[top:bottom], width, packed)
             for s in range(len(strips)):
-                strip, starts = strips[s], packed.starts
+                strip = strips[s]
                 for k in range(n_packed):
                     t = load(panel.offsets, s * width) + offsets[rows[top + k]]
-                    for position in range(np.uint64(starts[k]), np.uint64(starts[k + 1])):
-                        t = t + packed.values[position] * load(strip, packed.places[position])
-                    _finish(panel, t, block, top + k, s * width, sums)
+                    _finish(panel, _products(packed, k, strip, t), block, top + k, s * width, sums)
             top += n_packed
         top = turn * take(tickets)
+
+
+class Lazy(NamedTuple):
+    """An RBF kernel among a few points, whose rows are computed when they are first asked for.
+
+    A working set's steps touch only some rows, and take less time than writing them all would.
+    """
+
+    values: Array
+    slots: Array  # each point's row in `values`, or -1; and last, the number of rows in use
+    strips: Array
+    packed: Packed
+    offsets: Array
+
+
+@loop()
+def pack(X: Rows, rows: Indices, width: int, packed: Packed) -> None:
+    _pack(X, rows, width, packed)
+
+
+@case(slot_of, Lazy)
+def _computed_slot(block: Lazy, i: int) -> int:
+    values, slots, strips, packed, offsets = block
+    if slots[i] < 0:
+        slots[i], width = slots[-1], strips.shape[2]
+        slots[-1] += 1
+        for s in range(len(strips)):
+            t = _products(packed, i, strips[s], load(offsets, s * width) + offsets[i])
+            store(values, slots[i] * values.shape[1] + s * width, exp2(t, True))
+    return slots[i]
 
 
 @loop()

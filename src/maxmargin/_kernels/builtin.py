@@ -95,6 +95,19 @@ class Builtin(KernelMatrix):
             block[:, far] = self.block(rows, columns[far], np.float64)
         return block
 
+    def working_block(
+        self, members: Indices, dtype: Any, threads: Threads
+    ) -> Array | compiled.Lazy:
+        is_float32 = dtype is np.float32 and not len(self._far_among(members, dtype))
+        if not (is_float32 and self._is_fused):
+            return self.square_block(members, dtype, threads)
+        strips = self._strips(padded := _padded(members, dtype), dtype)
+        packed = _room(len(members), len(members) * self._longest_row, dtype)
+        compiled.pack(self._left.rows, members, strips.shape[2], packed)
+        values, slots = np.empty((len(members), len(padded)), dtype), np.full(len(members), -1)
+        offsets = self._column_offsets[padded].astype(dtype)
+        return compiled.Lazy(values, np.append(slots, 0), strips, packed, offsets)
+
     def product(
         self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, threads: Threads
     ) -> Floats:
@@ -147,7 +160,7 @@ class Builtin(KernelMatrix):
     ) -> None:  # fmt: skip
         """Fill the block, or if there are `coefs`, add its product with them to `sums`."""
         dtype, width = block.dtype, lanes.BYTES // block.itemsize
-        padded = np.concatenate([columns, columns[:1].repeat(-len(columns) % width)])
+        padded = _padded(columns, dtype)
         factors = np.zeros(len(padded) if len(coefs) else 0, dtype)
         factors[: len(coefs)] = coefs
         kind, offsets = _KINDS[self._formula.name], self._column_offsets[padded].astype(dtype)
@@ -161,15 +174,11 @@ class Builtin(KernelMatrix):
         self, rows: Indices, padded: Indices, panel: compiled.Panel, block: Array, sums: Floats,
         threads: Threads,
     ) -> None:  # fmt: skip
-        left, width = self._left, len(panel.edge)
-        strips = _aligned_zeros((len(padded) // width, left.n_features, width), block.dtype)
-        compiled.lay_strips(self._right.rows, padded, self._scale, strips)
+        left, strips = self._left, self._strips(padded, block.dtype)
         turn = max(16, min(_PACKED_ROWS, len(rows) // (8 * threads.count)))
 
         def job(tickets: Array, part: slice) -> None:
-            size = max(_PACKED_VALUES, self._longest_row)
-            indices = np.empty(size, np.uint32), np.empty(_PACKED_ROWS + 1, np.uint32)
-            packed = compiled.Packed(np.empty(size, block.dtype), *indices)
+            packed = _room(_PACKED_ROWS, max(_PACKED_VALUES, self._longest_row), block.dtype)
             own = panel._replace(edge=panel.edge.copy())
             compiled.fused_rows(
                 left.rows, rows[part], strips, packed, own, block[part], self._row_offsets,
@@ -177,6 +186,12 @@ class Builtin(KernelMatrix):
             )  # fmt: skip
 
         threads.team(job, len(rows), len(rows) * len(padded) * self.cost)
+
+    def _strips(self, padded: Indices, dtype: Any) -> Array:
+        width = lanes.BYTES // np.dtype(dtype).itemsize
+        strips = _aligned_zeros((len(padded) // width, self._left.n_features, width), dtype)
+        compiled.lay_strips(self._right.rows, padded, self._scale, strips)
+        return strips
 
     def _in_two_steps(
         self, rows: Indices, columns: Indices, panel: compiled.Panel, block: Array, sums: Floats,
@@ -244,6 +259,17 @@ def _gathered(matrix: Matrix, rows: Indices, scale: float, dtype: Any) -> Array:
     out = (np.empty if matrix.is_dense else np.zeros)((len(rows), matrix.n_features), dtype)
     gather(matrix.rows, rows, np.full(len(rows), scale), out)
     return out
+
+
+def _padded(columns: Indices, dtype: Any) -> Indices:
+    """Repeat a column to fill the last strip."""
+    width = lanes.BYTES // np.dtype(dtype).itemsize
+    return np.concatenate([columns, columns[:1].repeat(-len(columns) % width)])
+
+
+def _room(n_rows: int, n_values: int, dtype: Any) -> compiled.Packed:
+    indices = np.empty(n_values, np.uint32), np.empty(n_rows + 1, np.uint32)
+    return compiled.Packed(np.empty(n_values, dtype), *indices)
 
 
 def _aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin._compiled.kernel import Lazy
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 
@@ -71,6 +72,10 @@ class KernelMatrix(ABC):
     def square_block(self, members: Indices, dtype: Any, threads: Threads) -> Array:
         """Return the kernel among some training points."""
         return self.block_in_threads(members, members, dtype, threads)
+
+    def working_block(self, members: Indices, dtype: Any, threads: Threads) -> Array | Lazy:
+        """As `square_block`, for pairwise steps, which may have its rows computed as they go."""
+        return self.square_block(members, dtype, threads)
 
     def typical_diagonal(self, points: Indices, threads: Threads) -> float:
         """Return the mean size of `K[i, i]`, over a sample of some training points."""

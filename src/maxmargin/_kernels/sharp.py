@@ -12,11 +12,16 @@ import numpy as np
 
 from maxmargin._compiled import cells as compiled
 from maxmargin._compiled.cells import CELL, Boxes, Sources
+from maxmargin._compiled.kernel import Lazy
+from maxmargin._kernels.builtin import Builtin
 from maxmargin._kernels.cells import Cells
+from maxmargin._kernels.formula import Formula
 from maxmargin._kernels.matrix import KernelMatrix
+from maxmargin._matrix import Matrix
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 
+_HALVING = Formula("rbf", math.log(2), 1, 0.0)
 # Entries below 2 to the minus these powers are skipped.
 _REACH = {np.float32: 27.0, np.float64: 56.0}
 # With fewer points on a side, cutting them into cells takes longer than it saves.
@@ -52,7 +57,7 @@ def sharpened(
 
 
 class Sharp(KernelMatrix):
-    """Only products are its own. Blocks are small, or for an audit."""
+    """Blocks are small, or for an audit, so they skip nothing."""
 
     is_definite = is_sharp = True
     neglected = 2.0 ** -_REACH[np.float64]
@@ -82,6 +87,16 @@ class Sharp(KernelMatrix):
     def square_block(self, members: Indices, dtype: Any, threads: Threads) -> Array:
         block = self._plain.square_block(members, self._offered(dtype), threads)
         return block.astype(dtype, copy=False)
+
+    def working_block(self, members: Indices, dtype: Any, threads: Threads) -> Array | Lazy:
+        """About their own centre, neighbours are small enough for float32, in few features."""
+        points = self._left.points[members]
+        points = np.compress(np.ptp(points, axis=0) > 0, points - points.mean(axis=0), axis=1)
+        if dtype is np.float32 and points.size:
+            own = Builtin(_HALVING, side := Matrix.of(points), side)
+            if own.float32_error < 1:
+                return own.working_block(np.arange(len(members), dtype=np.uint32), dtype, threads)
+        return self.square_block(members, dtype, threads)
 
     def _offered(self, dtype: Any) -> Any:
         return np.float64 if dtype is np.float32 and self._plain.float32_error >= 1 else dtype

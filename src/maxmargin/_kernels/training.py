@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._compiled.kernel import add_rows, pick
+from maxmargin._compiled.kernel import Lazy, add_rows, pick
 from maxmargin._kernels.matrix import TILE_COLUMNS, KernelMatrix
 from maxmargin._kernels.sharp import sharpened
 from maxmargin._threads import Threads
@@ -50,6 +50,9 @@ class _Submatrix(KernelMatrix):
     ) -> Array:
         return self._whole.block_in_threads(self._at(rows), self._at(columns), dtype, threads)
 
+    def working_block(self, members: Indices, dtype: Any, threads: Threads) -> Array | Lazy:
+        return self._whole.working_block(self._at(members), dtype, threads)
+
     def product(
         self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, threads: Threads
     ) -> Floats:
@@ -68,6 +71,9 @@ class _Cached(_Submatrix):
         self._cached = np.empty((0, 0))
         self._n_cached = 0
         self.is_caching = True
+
+    def working_block(self, members: Indices, dtype: Any, threads: Threads) -> Array:
+        return self.square_block(members, dtype, threads)
 
     def square_block(self, members: Indices, dtype: Any, threads: Threads) -> Array:
         if not self._n_cached or self._cached.dtype != dtype:

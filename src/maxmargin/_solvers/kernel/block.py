@@ -4,9 +4,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from maxmargin._compiled import face, smo
+from maxmargin._compiled.kernel import Lazy
+from maxmargin._compiled.smo import Whole
 from maxmargin._solvers.kernel.iterate import Subproblem
 from maxmargin._threads import Threads
-from maxmargin._types import Array, Floats
+from maxmargin._types import Floats
 
 # The most work between two checks: at least, for each entry of the block, and in all.
 _LEAST_WORK, _WORK_PER_ENTRY, _MOST_WORK = 1e7, 3000, 3e8
@@ -15,14 +17,14 @@ UNBOUNDED = 1e100
 
 
 def pairwise_steps(
-    block: Array, own: Subproblem, factor: float, floor: float, max_steps: int
+    block: Whole | Lazy, own: Subproblem, factor: float, floor: float, max_steps: int
 ) -> int:
     """Step until the violation falls by `factor`, or to `floor`. Return the number of steps."""
-    diagonal, zeros = block.diagonal() + own.state.ridges, np.zeros(len(block), block.dtype)
+    diagonal = own.state.ridges + (1.0 if isinstance(block, Lazy) else block.values.diagonal())
+    zeros = np.zeros(len(own), block.values.dtype)
     return smo.optimise(
-        smo.Whole(block), own.state, own.edges, own.has_intercept, diagonal, zeros, factor, floor,
-        max_steps,
-    )  # fmt: skip
+        block, own.state, own.edges, own.has_intercept, diagonal, zeros, factor, floor, max_steps
+    )
 
 
 def newton_work(n_free: int) -> float:
@@ -59,7 +61,7 @@ def active_set_steps(block: Floats, own: Subproblem, goal: float, threads: Threa
     """
     work, most_work = 0.0, min(_LEAST_WORK + _WORK_PER_ENTRY * block.size, _MOST_WORK)
     while work < most_work:
-        n_steps = pairwise_steps(block, own, 0.0, goal, 16 + len(own.free()) // 8)
+        n_steps = pairwise_steps(Whole(block), own, 0.0, goal, 16 + len(own.free()) // 8)
         if n_steps == 0 or not np.abs(own.state.coefs).sum() < UNBOUNDED:
             break
         work += 2 * n_steps * len(block) + 50_000

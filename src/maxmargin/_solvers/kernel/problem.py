@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin._compiled.kernel import Lazy
+from maxmargin._compiled.smo import Whole
 from maxmargin._kernels.matrix import KernelMatrix
 from maxmargin._problems.dual import Dual
 from maxmargin._threads import Threads
@@ -21,6 +23,10 @@ class Problem:
 
     def block(self, members: Indices, dtype: Any, threads: Threads) -> Array:
         return self.kernel.square_block(self.dual.positions[members], dtype, threads)
+
+    def working_block(self, members: Indices, dtype: Any, threads: Threads) -> Whole | Lazy:
+        block = self.kernel.working_block(self.dual.positions[members], dtype, threads)
+        return block if isinstance(block, Lazy) else Whole(block)
 
     def kernel_row(self, member: int, members: Indices) -> Floats:
         return self.kernel.column(self.dual.positions[members], self.dual.positions[member])

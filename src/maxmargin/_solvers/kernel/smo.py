@@ -182,7 +182,7 @@ class Smo:
         values = self._working.block
         if self._is_slow:
             goal = max(self._floor, factor * self._iterate.kkt_violation(self._active.members))
-            return block.active_set_steps(values, own, goal, self._threads)
+            return block.active_set_steps(values.values, own, goal, self._threads)
         max_steps = 6 * len(own) + 1000
         before = own.violation()
         n_steps = block.pairwise_steps(values, own, factor, self._floor, max_steps)
@@ -240,7 +240,7 @@ class Smo:
         return size
 
     def _fresh_scores(self, coefs: Floats) -> Floats:
-        dual, whole = self._problem.dual, self._working.block
+        dual, whole = self._problem.dual, self._working.block.values
         if len(whole) == len(dual.rows) == len(dual) and whole.dtype == np.float64:
             self.checker.scores.assume(coefs, scores := whole @ coefs)
             return scores

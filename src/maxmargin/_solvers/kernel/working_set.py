@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin._compiled.kernel import Lazy
 from maxmargin._compiled.order import shuffle
-from maxmargin._compiled.smo import most_violating
+from maxmargin._compiled.smo import Whole, most_violating
 from maxmargin._solvers.kernel.iterate import Iterate
 from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._threads import Threads
-from maxmargin._types import Array, Indices
+from maxmargin._types import Indices
 
 # Smaller sets need more passes over the other rows, and larger ones slow each pairwise step.
 SIZE = 1024
@@ -33,7 +34,7 @@ class WorkingSet:
     def __init__(self, problem: Problem, seed: int, threads: Threads) -> None:
         self._problem, self._seed, self._threads = problem, seed, threads
         self.members: Indices = np.empty(0, np.uint32)  # in order by group
-        self.block: Array = np.empty((0, 0))
+        self.block: Whole | Lazy = Whole(np.empty((0, 0)))
         self.is_local = False
         self._n_rounds = 0
 
@@ -48,8 +49,8 @@ class WorkingSet:
             groups = zip(*(iterate.whole.split(own) for own in (active, self.members)), strict=True)
             size = min(SIZE, len(iterate.dual) // _ROWS_PER_MEMBER) // len(iterate.levels)
             members = np.concatenate([self._violators(iterate, a, b, size) for a, b in groups])
-        if not np.array_equal(members, self.members) or self.block.dtype != dtype:
-            self.block = self._problem.block(members, dtype, self._threads)
+        if not np.array_equal(members, self.members) or self.block.values.dtype != dtype:
+            self.block = self._problem.working_block(members, dtype, self._threads)
         self.members = members
 
     def _violators(self, iterate: Iterate, active: Indices, last: Indices, size: int) -> Indices:

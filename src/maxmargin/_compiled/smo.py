@@ -173,6 +173,19 @@ def most_violating(state: Multipliers, order: Indices, keys: Floats, members: In
 
 
 @loop()
+def find_movers(
+    state: Multipliers, members: Indices, level: float, movers: Indices, violations: Floats
+) -> int:
+    """List the members that no bound holds against their gradient. Return how many they are."""
+    count = 0
+    for t in members:
+        excess = state.gradient[t] - level
+        movers[count], violations[count] = t, abs(excess)
+        count += state.coefs[t] != (state.upper[t] if excess > 0 else state.lower[t])
+    return count
+
+
+@loop()
 def lower_at(gradient: Floats, members: Indices, changes: Floats) -> None:
     for k, t in enumerate(members):
         gradient[t] -= changes[k]

@@ -1,6 +1,7 @@
 """Points cut into cells of close neighbours, by a k-d tree that prefers to cut at gaps."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,10 @@ class Cells:
         for c, members in enumerate(cells):
             slots[members] = np.arange(c * CELL, c * CELL + len(members))
         return cls(points, cells, Boxes(np.array(lows), np.array(highs)), slots)
+
+    @cached_property
+    def centres(self) -> Floats:
+        return np.array([self.points[members].mean(axis=0) for members in self.members])
 
     def packed(self, dtype: Any) -> Packed:
         low, high = self.boxes

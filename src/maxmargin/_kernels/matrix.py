@@ -40,9 +40,14 @@ class KernelMatrix(ABC):
         """Return both sides' points, scaled so that the kernel is `2^-(squared distance)`."""
         raise NotImplementedError
 
-    def column(self, rows: Indices, column: int) -> Floats:
-        """It is asked for as a column, since a block's columns are copied and its rows are not."""
-        return self.block(rows, np.array([column], np.uint32), np.float64)[:, 0]
+    def neighbourhoods(self, points: Indices, urgencies: Floats, size: int) -> list[Array]:
+        """Return sets of about `size` similar points, around urgent ones, as rising positions.
+
+        The kernel between any two of the sets is negligible, so they can be solved side by side.
+        """
+        # It is asked for as a column, since a block's columns are copied and its rows are not.
+        likeness = self.block(points, points[[urgencies.argmax()]], np.float64)[:, 0]
+        return [np.sort(np.argpartition(-likeness, size)[:size])]
 
     def product(
         self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, threads: Threads

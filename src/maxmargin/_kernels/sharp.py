@@ -25,26 +25,35 @@ _HALVING = Formula("rbf", math.log(2), 1, 0.0)
 # Entries below 2 to the minus these powers are skipped.
 _REACH = {np.float32: 27.0, np.float64: 56.0}
 # With fewer points on a side, cutting them into cells takes longer than it saves.
-_FEWEST_POINTS = 2000
+FEWEST_POINTS = 2000
 _MOST_FEATURES = 256
-_SAMPLE = 128
+SAMPLE = 128
+# A neighbourhood is worth solving if it is at least this share as urgent as the first.
+_LEAST_URGENCY, _MOST_NEIGHBOURHOODS = 0.3, 64
 # Of entries that count, in a sample; and of the plain kernel's time, by the cells' forecast.
 _LARGEST_SHARE, _LARGEST_COST = 0.4, 0.7
 # Beyond these sizes of a scaled feature, its rounding would show in each precision.
 _FLOAT32_UP_TO, _FLOAT64_UP_TO = 100.0, 1e4
 
 
+def seems_sharp(plain: KernelMatrix, n_rows: int, n_columns: int, n_outputs: int) -> bool:
+    """Say whether few enough entries count, in a sample. Each output takes its own product."""
+    if not 0 < plain.n_rbf_features <= _MOST_FEATURES:
+        return False
+    rows = np.arange(0, n_rows, n_rows // SAMPLE, dtype=np.uint32)
+    columns = np.arange(1, n_columns, n_columns // SAMPLE, dtype=np.uint32)
+    share = np.mean(plain.block(rows, columns, np.float64) > 2.0 ** -_REACH[np.float32])
+    return bool(share * n_outputs <= _LARGEST_SHARE)
+
+
 def sharpened(
     plain: KernelMatrix, n_rows: int, n_columns: int, threads: Threads, n_outputs: int = 1
 ) -> KernelMatrix:
-    """Return the same kernel, in cells if that is faster for products with `n_outputs` vectors."""
-    if not 0 < plain.n_rbf_features <= _MOST_FEATURES or min(n_rows, n_columns) < _FEWEST_POINTS:
+    """Return the same kernel, in cells if that is faster."""
+    is_large = min(n_rows, n_columns) >= FEWEST_POINTS
+    if not (is_large and seems_sharp(plain, n_rows, n_columns, n_outputs)):
         return plain
     rows, columns = (np.arange(n, dtype=np.uint32) for n in (n_rows, n_columns))
-    sample = rows[:: n_rows // _SAMPLE].copy(), columns[1 :: n_columns // _SAMPLE].copy()
-    share = np.mean(plain.block(sample[0], sample[1], np.float64) > 2.0 ** -_REACH[np.float32])
-    if share * n_outputs > _LARGEST_SHARE:
-        return plain
     points = plain.rbf_points(rows, columns)
     if max(np.abs(side).max() for side in points) > _FLOAT64_UP_TO:
         return plain
@@ -101,9 +110,23 @@ class Sharp(KernelMatrix):
     def _offered(self, dtype: Any) -> Any:
         return np.float64 if dtype is np.float32 and self._plain.float32_error >= 1 else dtype
 
-    def column(self, rows: Indices, column: int) -> Floats:
-        alone = np.array([column], np.uint32)
-        return self.product(rows, alone, np.ones(1), np.float64, Threads())
+    def neighbourhoods(self, points: Indices, urgencies: Floats, size: int) -> list[Array]:
+        """Each is the free cells nearest to the most urgent one, and bars all within its reach."""
+        cells, centres = self._left.slots[points] // CELL, self._left.centres
+        counts, peaks = np.bincount(cells, minlength=len(centres)), np.zeros(len(centres))
+        np.maximum.at(peaks, cells, urgencies)
+        owners, is_free = np.full(len(centres), -1, np.int16), counts > 0
+        least, squares = _LEAST_URGENCY * peaks.max(), np.einsum("ij,ij->i", centres, centres)
+        for k in range(_MOST_NEIGHBOURHOODS):
+            if not len(free := np.flatnonzero(is_free)) or peaks[free].max() < least:
+                break
+            seed = centres[free[peaks[free].argmax()]]
+            nearest = free[np.argsort((squares - 2 * (centres @ seed))[free])]
+            own = nearest[counts[nearest].cumsum() <= size]
+            owners[own] = k
+            is_free &= ~self._is_near[own].any(axis=0)
+        own = owners[cells]
+        return [np.flatnonzero(own == k) for k in range(owners.max() + 1)]
 
     def norms(self, points: Indices) -> Floats:
         return self._plain.norms(points)

@@ -5,11 +5,13 @@ import numpy as np
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.matrix import TILE_COLUMNS, TILE_ROWS, KernelMatrix
 from maxmargin._kernels.posing import matrices_against
+from maxmargin._kernels.sharp import FEWEST_POINTS, SAMPLE, seems_sharp, sharpened
 from maxmargin._model.support import Support
 from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats, Indices
 
 _ROWS_AT_A_TIME = 4096
+_ROWS_IN_CELLS = 2**16  # The more there are, the smaller is each cell.
 
 
 def add_outputs(
@@ -18,32 +20,49 @@ def add_outputs(
     dual_coef, runs = support.dual_coef, list(support.runs())
     vectors = np.arange(dual_coef.shape[1], dtype=np.uint32)
 
-    def fill(part: slice) -> None:
-        matrix, out = against(X[part]), scores[part]
+    def add(matrix: KernelMatrix, out: Floats, threads: Threads) -> None:
         rows = np.arange(len(out), dtype=np.uint32)
-        if len(dual_coef) == 1:
-            out[:, 0] += matrix.product(rows, vectors, dual_coef[0], np.float64, alone)
-            return
         for run, outputs in runs:
-            out[:, outputs] += _product(matrix, rows, vectors[run], dual_coef[:, run], alone)
+            out[:, outputs] += _product(matrix, rows, vectors[run], dual_coef[:, run], threads)
 
     with Threads(kernel.usable_jobs(n_jobs)) as threads:
         against = matrices_against(kernel, support.vectors, support.rows, X.shape[1:], threads)
-        n_threads, alone = threads.worth(X.shape[0] * len(vectors)), threads.alone()
-        n_parts = -(-X.shape[0] // (_ROWS_AT_A_TIME * n_threads)) * n_threads
-        step = -(-X.shape[0] // n_parts)
-        threads.map(fill, [slice(start, start + step) for start in range(0, X.shape[0], step)])
+        n_rows, n_vectors, alone = X.shape[0], len(vectors), threads.alone()
+        if min(n_rows, n_vectors) >= FEWEST_POINTS and kernel.function == "rbf":
+            sample = against(X[:: n_rows // SAMPLE])
+            if seems_sharp(sample, SAMPLE, n_vectors, len(dual_coef)):
+                for part in _parts(n_rows, _ROWS_IN_CELLS, 1):
+                    plain, out = against(X[part]), scores[part]
+                    add(
+                        sharpened(plain, len(out), n_vectors, threads, len(dual_coef)), out, threads
+                    )
+                return
+        parts = _parts(n_rows, _ROWS_AT_A_TIME, threads.worth(n_rows * n_vectors))
+        threads.map(lambda part: add(against(X[part]), scores[part], alone), parts)
+
+
+def _parts(n_rows: int, most: int, n_threads: int) -> list[slice]:
+    n_parts = -(-n_rows // (most * n_threads)) * n_threads
+    step = -(-n_rows // n_parts)
+    return [slice(start, start + step) for start in range(0, n_rows, step)]
 
 
 def _product(
     kernel: KernelMatrix, rows: Indices, columns: Indices, coefs: Floats, threads: Threads
 ) -> Floats:
+    if len(coefs) == 1 or kernel.is_sharp:
+        return np.column_stack(
+            [kernel.product(rows, columns, c, np.float64, threads) for c in coefs]
+        )
     out = np.zeros((len(rows), len(coefs)))
     height = 4 * TILE_ROWS if kernel.cost > 1 else TILE_ROWS
-    for left in range(0, len(columns), TILE_COLUMNS):
-        panel = slice(left, left + TILE_COLUMNS)
-        for top in range(0, len(rows), height):
+
+    def fill(top: int) -> None:
+        part = slice(top, top + height)
+        for left in range(0, len(columns), TILE_COLUMNS):
             threads.checkpoint()
-            part = slice(top, top + height)
+            panel = slice(left, left + TILE_COLUMNS)
             out[part] += kernel.block(rows[part], columns[panel], np.float64) @ coefs[:, panel].T
+
+    threads.map(fill, range(0, len(rows), height))
     return out

@@ -98,6 +98,13 @@ class Iterate:
         coefs = self.state.coefs
         return float(coefs @ self._targets + coefs @ self.state.gradient) / 2
 
+    def movers(self, members: Indices) -> tuple[Indices, Floats]:
+        """Return the members that want to move and can, and each one's violation."""
+        found, violations, count = np.empty_like(members), np.empty(len(members)), 0
+        for own, level in zip(self.whole.split(members), self.levels, strict=True):
+            count += compiled.find_movers(self.state, own, level, found[count:], violations[count:])
+        return found[:count], violations[:count]
+
     def excess(self, members: Indices) -> Floats:
         """Return how far each member's gradient is above its group's level."""
         levels = self.levels[0]

@@ -28,8 +28,9 @@ class Problem:
         block = self.kernel.working_block(self.dual.positions[members], dtype, threads)
         return block if isinstance(block, Lazy) else Whole(block)
 
-    def kernel_row(self, member: int, members: Indices) -> Floats:
-        return self.kernel.column(self.dual.positions[members], self.dual.positions[member])
+    def neighbourhoods(self, members: Indices, urgencies: Floats, size: int) -> list[Indices]:
+        found = self.kernel.neighbourhoods(self.dual.positions[members], urgencies, size)
+        return [members[own] for own in found]
 
     def score_changes(
         self, members: Indices, changed: Indices, changes: Floats, dtype: Any, threads: Threads

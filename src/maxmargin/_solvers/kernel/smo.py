@@ -89,9 +89,14 @@ class Smo:
             iterate, active, np.float64 if self._is_slow else self._precision.dtype
         )
         members = self._working.members
-        own = iterate.whole.among(members)
-        factor = _THOROUGH_FACTOR if self._working.is_local or self._is_warm else _INNER_FACTOR
-        step_work = self._optimise(own, 0.0 if members is active else factor)
+        if self._working.apart and not self._is_slow:
+            members = np.concatenate(sets := [members, *self._working.apart])
+            own = iterate.whole.among(members)
+            step_work = self._optimise_apart(sets, own)
+        else:
+            own = iterate.whole.among(members)
+            factor = _THOROUGH_FACTOR if self._working.is_local or self._is_warm else _INNER_FACTOR
+            step_work = self._optimise(own, 0.0 if members is active else factor)
         if self._precision.widen_if_ruined(own.state.coefs, self._score_unit):
             self._is_slow = False
             return False
@@ -183,13 +188,28 @@ class Smo:
         if self._is_slow:
             goal = max(self._floor, factor * self._iterate.kkt_violation(self._active.members))
             return block.active_set_steps(values.values, own, goal, self._threads)
-        max_steps = 6 * len(own) + 1000
-        before = own.violation()
+        max_steps, before = _most_steps(own), own.violation()
         n_steps = block.pairwise_steps(values, own, factor, self._floor, max_steps)
         if n_steps == max_steps and not self._working.is_local and self._problem.is_definite:
             # On a large block, Newton's steps are dear, so steady progress is good enough.
             self._is_slow = len(own) <= SIZE or own.violation() > _STEADY * before
         return 2 * n_steps * len(own)
+
+    def _optimise_apart(self, sets: list[Indices], joined: Subproblem) -> float:
+        """As `_optimise`, for neighbourhoods side by side. `joined` holds them end to end."""
+        ends, alone = np.cumsum([len(members) for members in sets]), self._threads.alone()
+
+        def optimise(k: int) -> float:
+            own, values = self._iterate.whole.among(sets[k]), self._working.block
+            if k > 0:
+                values = self._problem.working_block(sets[k], self._precision.dtype, alone)
+            n_steps = block.pairwise_steps(
+                values, own, _THOROUGH_FACTOR, self._floor, _most_steps(own)
+            )
+            joined.state.coefs[ends[k] - len(own) : ends[k]] = own.state.coefs
+            return 2 * n_steps * len(own)
+
+        return sum(self._threads.map(optimise, range(len(sets))))
 
     def _adopt(self, members: Indices, own: Subproblem) -> float:
         """Take over some new coefficients, update the active gradients, and return the work."""
@@ -248,3 +268,7 @@ class Smo:
             guess = self._iterate.levels + dual.score_centre
             return self.checker.scores.screened(coefs, guess, self._score_unit, self._tol)
         return self.checker.scores.exact(dual.by_row(coefs))
+
+
+def _most_steps(own: Subproblem) -> int:
+    return 6 * len(own) + 1000

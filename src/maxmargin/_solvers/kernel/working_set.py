@@ -6,7 +6,7 @@ import numpy as np
 
 from maxmargin._compiled.kernel import Lazy
 from maxmargin._compiled.order import shuffle
-from maxmargin._compiled.smo import Whole, most_violating
+from maxmargin._compiled.smo import MAX_BLOCK, Whole, most_violating
 from maxmargin._solvers.kernel.iterate import Iterate
 from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._threads import Threads
@@ -22,6 +22,8 @@ _WHOLE_UP_TO = 1536
 _LOCAL_FROM = 2560
 # Neighbourhoods can't pass multipliers to each other, so one set in this many is not one.
 _ROUNDS_PER_GLOBAL = 4
+# That size and that number where many neighbourhoods go at once, and so have more to pass on.
+_IF_SHARP = MAX_BLOCK, 2
 
 
 class WorkingSet:
@@ -36,18 +38,25 @@ class WorkingSet:
         self.members: Indices = np.empty(0, np.uint32)  # in order by group
         self.block: Whole | Lazy = Whole(np.empty((0, 0)))
         self.is_local = False
+        self.apart: list[Indices] = []  # more neighbourhoods, which touch neither it nor each other
         self._n_rounds = 0
 
     def choose(self, iterate: Iterate, active: Indices, dtype: Any) -> None:
         self._n_rounds += 1
-        self.is_local = iterate.n_free > _LOCAL_FROM and self._n_rounds % _ROUNDS_PER_GLOBAL > 0
+        size, period = SIZE, 1
+        if iterate.n_free > _LOCAL_FROM:
+            size, period = (
+                _IF_SHARP if self._problem.kernel.is_sharp else (SIZE, _ROUNDS_PER_GLOBAL)
+            )
+        self.is_local = self._n_rounds % period > 0
+        self.apart = []
         if len(active) <= _WHOLE_UP_TO:
             members, self.is_local = active, False
         elif self.is_local:
-            members = self._neighbourhood(iterate, active)
+            members, *self.apart = self._neighbourhoods(iterate, active, size)
         else:
             groups = zip(*(iterate.whole.split(own) for own in (active, self.members)), strict=True)
-            size = min(SIZE, len(iterate.dual) // _ROWS_PER_MEMBER) // len(iterate.levels)
+            size = min(size, len(iterate.dual) // _ROWS_PER_MEMBER) // len(iterate.levels)
             members = np.concatenate([self._violators(iterate, a, b, size) for a, b in groups])
         if not np.array_equal(members, self.members) or self.block.values.dtype != dtype:
             self.block = self._problem.working_block(members, dtype, self._threads)
@@ -65,14 +74,9 @@ class WorkingSet:
         is_fresh[found[keys > -np.inf]] = True
         return np.concatenate([kept[~is_fresh[kept]], is_fresh.nonzero()[0].astype(np.uint32)])
 
-    def _neighbourhood(self, iterate: Iterate, active: Indices) -> Indices:
-        """Of the multipliers that want to move, return those nearest to the most violating one."""
-        state, excess = iterate.state, iterate.excess(active)
-        can_move = state.coefs[active] != np.where(
-            excess > 0, state.upper[active], state.lower[active]
-        )
-        movers, violations = active[can_move], np.abs(excess[can_move])
-        if len(movers) <= SIZE:
-            return movers
-        likeness = self._problem.kernel_row(movers[violations.argmax()], movers)
-        return np.sort(movers[np.argpartition(-likeness, SIZE)[:SIZE]])
+    def _neighbourhoods(self, iterate: Iterate, active: Indices, size: int) -> list[Indices]:
+        """Of the multipliers that want to move, return those nearest to the most violating ones."""
+        movers, violations = iterate.movers(active)
+        if len(movers) <= size:
+            return [movers]
+        return self._problem.neighbourhoods(movers, violations, size)

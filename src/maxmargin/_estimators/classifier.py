@@ -82,7 +82,8 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         return True
 
     def _check_answers(self, plan: Plan, X: Data, column: Any) -> None:
-        check_fit(model_of(self), X, plan.targets(column), self.n_jobs)
+        assert isinstance(plan, ClassPlan)
+        check_fit(model_of(self), X, plan.targets(column), plan.totals, self.n_jobs)
 
     def _count_right(self, block: Any) -> tuple[float, float]:
         weights = check_sample_weight(block.weights, block.X.shape[0])

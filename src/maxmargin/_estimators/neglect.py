@@ -8,7 +8,7 @@ from maxmargin._caller import option, warn
 from maxmargin._fitting.reduction import Targets
 from maxmargin._model import Model
 from maxmargin._model.heads import Classes
-from maxmargin._types import Array, Data
+from maxmargin._types import Array, Data, Floats
 from maxmargin.errors import _NeglectWarning
 
 _FEWEST_ROWS = 5  # Of fewer, missing most may be chance.
@@ -16,14 +16,14 @@ _FEWEST_ROWS = 5  # Of fewer, missing most may be chance.
 _GLANCE, _MOST_CHECKED = 12, 500
 
 
-def check_fit(model: Model, X: Data, targets: Targets, n_jobs: int | None) -> None:
+def check_fit(model: Model, X: Data, targets: Targets, totals: Floats, n_jobs: int | None) -> None:
     """Look at a fit's own rows. Only a support vector can be wrong, so most fits need no look."""
     head, support = model.head, model.scorer.support
     assert isinstance(head, Classes)
     if support is None or not model.proof.converged:
         return
     labels, codes, is_live = head.classes.tolist(), targets.values, targets.weights > 0
-    totals, sizes = (np.bincount(codes, own, len(labels)) for own in (targets.weights, is_live))
+    sizes = np.bincount(codes if is_live.all() else codes[is_live], minlength=len(labels))
     is_rare = are_rare(totals) & (sizes >= _FEWEST_ROWS)
 
     def answers(groups: Iterable[Array], most: int) -> tuple[Array, Array]:

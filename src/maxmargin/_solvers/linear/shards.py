@@ -230,8 +230,11 @@ class LocalShards:
             method, *arguments = arguments
             shards = [shard.sample for shard in shards]
         first = shards[0]
+        n_rows, n_working = sum(len(s.examples) for s in shards), sum(s.n_working for s in shards)
         if method in (Shard.measure, Shard.audit, Shard.begin, Shard.guess_alphas):
-            return first.row_work * sum(len(shard.examples) for shard in shards)
-        reads_rows = method in (Shard.set_direction, Shard.move, Shard.gram_product)
-        row_work = first.row_work if reads_rows else first.objective.n_classes - 0.5
-        return row_work * sum(shard.n_working for shard in shards)
+            return first.row_work * n_rows
+        if method in (Shard.set_direction, Shard.move, Shard.gram_product):
+            return first.row_work * n_working
+        # The others read a few numbers for each row and class, and no features.
+        is_of_band = method is Shard.line_derivatives
+        return 2 * first.objective.n_classes * (n_working if is_of_band else n_rows)

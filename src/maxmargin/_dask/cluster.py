@@ -106,8 +106,14 @@ class Cluster:
             self._client.run(worker.serve, worker.release, self._job, on_error="ignore")
         self._attendants.clear()
 
-    def load(self) -> None:
-        """Read the sources now, and not when the first sum needs them."""
+    def convert(
+        self, stage: Callable[[Any], Iterable[Any]], sources: Sequence[Any],
+        make: Callable[[Any, Store], Any], n_jobs: int | None,
+    ) -> None:  # fmt: skip
+        """Become a cluster of other sources, whose blocks `stage` makes from the parts at hand."""
+        self._sources, self._make, self._n_jobs = sources, make, n_jobs
+        with suppress(WorkersLost):  # Their sources will be read.
+            self._call(worker.convert, stage, make)
         self.complete(lambda: None)
 
     def complete(self, work: Callable[[], Result]) -> Result:

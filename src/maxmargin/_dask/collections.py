@@ -64,7 +64,7 @@ def gather(
     merge: Callable[[list[Any]], Any] | None = None,
 ) -> list[Any]:
     """Return `function` of every block, in order. `merge` makes one answer of each source's."""
-    shared = delayed(partial(_each, function, merge), traverse=False)
+    shared = delayed(partial(each, function, merge), traverse=False)
     answers = run_tasks(operator.call, ((shared, source) for source in sources))
     return [answer for group in answers for answer in group]
 
@@ -88,7 +88,7 @@ def _source(index: int, X: Data, y: Data, weights: Data) -> list[Block]:
     return [Block(f"partition {index}", X, y, weights)] if X.shape[0] else []
 
 
-def _each(
+def each(
     function: Callable[[Any], Any], merge: Callable[[list[Any]], Any] | None, blocks: Iterable[Any]
 ) -> list[Any]:
     answers = []

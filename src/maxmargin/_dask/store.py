@@ -1,6 +1,7 @@
 """Holds a worker's arrays: in memory while they fit, and beyond that in mapped files."""
 
 import mmap
+import os
 import tempfile
 import threading
 from typing import IO
@@ -19,6 +20,7 @@ class Store:
         self._lock = threading.Lock()
         self._maps: list[mmap.mmap] = []
         self._file: IO[bytes] | None = None
+        self._spool: IO[bytes] | None = None
 
     def keep(self, array: Array) -> Array:
         """Return a C-ordered array with the same values, which may be a view of a file."""
@@ -34,6 +36,22 @@ class Store:
             kept = np.ndarray(array.shape, array.dtype, self._maps[-1], offset)
         kept.flags.writeable = array.flags.writeable
         return kept
+
+    def spool(self, content: bytes) -> tuple[int, int]:
+        """Put some bytes on disk until `drop_spool`. Return their place."""
+        with self._lock:
+            self._spool = self._spool or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+            return self._spool.seek(0, os.SEEK_END), self._spool.write(content)
+
+    def spooled(self, place: tuple[int, int]) -> bytes:
+        assert self._spool is not None
+        with self._lock:
+            self._spool.seek(place[0])
+            return self._spool.read(place[1])
+
+    def drop_spool(self) -> None:
+        if self._spool is not None:
+            self._spool.close()
 
     def rest(self) -> None:
         """Hand mapped pages back to the system's cache, where Dask's limit doesn't count them."""

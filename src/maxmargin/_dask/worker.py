@@ -68,6 +68,21 @@ def confirm(address: str, job: str, owned: dict[str, Collection[int]]) -> None:
     holding.parts = {index: holding.parts[index] for index in sorted(owned[address])}
 
 
+def convert(
+    address: str, job: str, stage: Callable[[Any], Iterable[Any]], make: Callable[[Any, Store], Any]
+) -> None:
+    """Replace each source's one spool by a part for each block that `stage` makes of it."""
+    holding = _holdings[job, address]
+
+    def replace(index: int) -> None:
+        blocks = stage(*holding.parts[index])
+        holding.parts[index] = [make(block, holding.store) for block in blocks]
+
+    with Threads(holding.n_threads) as threads:
+        threads.map(replace, list(holding.parts))
+    holding.store.drop_spool()
+
+
 def ask(
     address: str, job: str, n_jobs: int | None, method: Callable[..., Any], arguments: Sequence[Any]
 ) -> Any:
@@ -89,6 +104,7 @@ def ask(
 def release(address: str, job: str) -> None:
     if holding := _holdings.pop((job, address), None):
         holding.store.close()
+        holding.store.drop_spool()
         holding.is_released.set()
 
 

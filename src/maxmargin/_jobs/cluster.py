@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,6 @@ import numpy as np
 from maxmargin._caller import option
 from maxmargin._dask.connection import connected
 from maxmargin._estimators.machine import model_of
-from maxmargin._fitting.cluster import training_rows
 from maxmargin._fitting.labels import Labels
 from maxmargin._fitting.numbers import Numbers
 from maxmargin._fitting.part import Part
@@ -39,9 +39,9 @@ from maxmargin.errors import _UsageError
 
 def train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
     _refuse_what_needs_one_machine(job, kind)
-    with connected(str(job.scheduler), thread_count(job.recipe.jobs)):
+    with connected(str(job.scheduler), thread_count(job.recipe.jobs)), ExitStack() as stack:
         started = time.perf_counter()
-        sources = cluster_input.prepare(job, kind)
+        sources = cluster_input.prepare(job, kind, stack)
         kind, source = Classification if sources.has_classes else Regression, sources.source
         # On a cluster of its own, `jobs` counts the workers, which have one thread each.
         recipe = replace(job.recipe, jobs=None) if job.scheduler == "local" else job.recipe
@@ -52,18 +52,18 @@ def train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
             for data in _test_blocks(reader, job):
                 prepare(data)
         check_y = Labels.of if sources.has_classes else Numbers.of
-        with training_rows(sources.blocks, check_y, recipe.jobs) as cluster:
-            cluster.load()
-            read = time.perf_counter()
-            if kind is Regression:
-                tally = cluster.complete(partial(cluster.sum, Part.census)).tally
-                if scales_target(recipe, source):
-                    source["target_scale"] = tally.deviation or 1.0
-            svm = build_estimator(kind, recipe, source.get("target_scale", 1.0))
-            svm.set_params(verbose=job.verbose).__fit_cluster__(cluster).set_params(verbose=False)
-            seconds = read - started, time.perf_counter() - read
-            count = Part.sum_errors if kind is Regression else Part.count_answers
-            counts, sums = cluster.complete(partial(cluster.sum, count, model_of(svm)))
+        sources.spools.convert(sources.stage, partial(Part, check_y), recipe.jobs)
+        cluster = sources.spools.cluster
+        read = time.perf_counter()
+        if kind is Regression:
+            tally = cluster.complete(partial(cluster.sum, Part.census)).tally
+            if scales_target(recipe, source):
+                source["target_scale"] = tally.deviation or 1.0
+        svm = build_estimator(kind, recipe, source.get("target_scale", 1.0))
+        svm.set_params(verbose=job.verbose).__fit_cluster__(cluster).set_params(verbose=False)
+        seconds = read - started, time.perf_counter() - read
+        count = Part.sum_errors if kind is Regression else Part.count_answers
+        counts, sums = cluster.complete(partial(cluster.sum, count, model_of(svm)))
 
     model = assemble(sources.preparation, svm, source)
     task = task_of(fitted := Predictor.of_estimator(model))

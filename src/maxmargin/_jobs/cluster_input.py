@@ -1,6 +1,7 @@
 """Files as the sources of a cluster. Workers read them, a block at a time, once for each pass."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from maxmargin._dask.collections import gather, lazily
+from maxmargin._dask.spools import Spools, Stage
 from maxmargin._data import svmlight
 from maxmargin._data.codings import Column
 from maxmargin._data.dialect import Habits
@@ -31,32 +33,37 @@ from maxmargin._model.source import Source
 
 @dataclass(frozen=True)
 class Sources:
-    blocks: list[Any]  # of encoded and labelled rows, for each file
+    spools: Spools
+    stage: Stage  # makes encoded and labelled rows of what was read
     preparation: Any  # fitted, or None
     source: Source
     n_features: int
     has_classes: bool
 
 
-def prepare(job: TrainingJob, kind: type[Task] | None) -> Sources:
-    """Learn from all the files how to turn each into features."""
+def prepare(job: TrainingJob, kind: type[Task] | None, stack: ExitStack) -> Sources:
+    """Learn from all the files how to turn each into features. `stack` ends the spools."""
     paths = [path.absolute() for path in job.data]  # Workers have folders of their own.
     for path in paths:
         path.stat()
     if files.format_of(paths[0], job.reading) is Format.table:
-        return _prepare_tables(paths, job, kind)
+        return _prepare_tables(paths, job, kind, stack)
     files.refuse_table_options(job.reading, job.columns)
-    return _prepare_svmlight(paths, job, kind)
+    return _prepare_svmlight(paths, job, kind, stack)
 
 
-def _prepare_tables(paths: Sequence[Path], job: TrainingJob, kind: type[Task] | None) -> Sources:
+def _prepare_tables(
+    paths: Sequence[Path], job: TrainingJob, kind: type[Task] | None, stack: ExitStack
+) -> Sources:
     source, n_files = _describe(paths, job.reading, job.columns), len(paths)
     encoder, others = build_preparation(kind, job.recipe, job.columns, source), not_features(source)
-    blocks = partial(_table_blocks, job.reading, source, n_files)
+    spools = Spools(partial(_tables, job.reading, source, n_files), paths)
+    stack.enter_context(spools.cluster)
+    rows = partial(_training_rows, source)
 
-    samples = gather(
+    samples = spools.gather(
+        rows,
         lambda data: Sample.of(data.X.drop(others, strict=False), n_files),
-        lazily(blocks, paths),
         merge=partial(Sample.merged, n_parts=n_files),
     )
     if not any(sample.n_rows for sample in samples):
@@ -64,12 +71,12 @@ def _prepare_tables(paths: Sequence[Path], job: TrainingJob, kind: type[Task] | 
     sample = Sample.merged(samples)
     plan = plan_columns(encoder, sample.frame, sample.ids)
     join, sum_up = partial(_Sums.merged, plan), partial(_Sums.of, plan, kind is not Regression)
-    sums = join(gather(sum_up, lazily(blocks, paths), merge=join))
+    sums = join(spools.gather(rows, sum_up, merge=join))
     files.Notes(sums.notes)
     labels = table_labels(job, kind, source, lambda: Values.of(source["target"], sums.label_counts))
-    encoded = partial(_encoded_blocks, blocks, labels, learn(encoder, plan, sums.tallies))
+    encoded = partial(_encoded_blocks, source, labels, learn(encoder, plan, sums.tallies))
     width = len(encoder.get_feature_names_out())
-    return Sources(lazily(encoded, paths), encoder, source, width, labels is not None)
+    return Sources(spools, encoded, encoder, source, width, labels is not None)
 
 
 @dataclass(frozen=True)
@@ -106,18 +113,19 @@ def _describe(paths: Sequence[Path], reading: Reading, columns: Columns) -> Sour
     raise ValueError(f"{name_of(paths)}: none of the files has any rows.")
 
 
-def _table_blocks(reading: Reading, source: Source, n_files: int, path: Path) -> Iterator[Dataset]:
+def _tables(reading: Reading, source: Source, n_files: int, path: Path) -> Iterator[Table]:
     with tables.unless_empty(n_files):
-        for table in read_blocks(
-            path, tables.dialect_of(reading, source), tables.habits_of(source)
-        ):
-            yield tables.training_rows([table], source)
+        yield from read_blocks(path, tables.dialect_of(reading, source), tables.habits_of(source))
+
+
+def _training_rows(source: Source, blocks: Iterable[Table]) -> Iterator[Dataset]:
+    return (tables.training_rows([table], source) for table in blocks)
 
 
 def _encoded_blocks(
-    blocks: Callable[[Path], Iterator[Dataset]], labels: Labels | None, encoder: Any, path: Path
+    source: Source, labels: Labels | None, encoder: Any, blocks: Iterable[Table]
 ) -> Iterator[Dataset]:
-    for data in filter(len, blocks(path)):
+    for data in filter(len, _training_rows(source, blocks)):
         assert data.target is not None
         y = Regression().truth(data) if labels is None else labels.encode(data.target).to_numpy()
         data = tables.with_written_text(parted(data), columns_of(encoder))
@@ -126,23 +134,25 @@ def _encoded_blocks(
         yield replace(data, X=features, y=y, target=None, written=None)
 
 
-def _prepare_svmlight(paths: Sequence[Path], job: TrainingJob, kind: type[Task] | None) -> Sources:
+def _prepare_svmlight(
+    paths: Sequence[Path], job: TrainingJob, kind: type[Task] | None, stack: ExitStack
+) -> Sources:
     batches = partial(_svmlight_batches, svmlight_input.limit_of(job.reading), len(paths))
-    survey = sum(gather(svmlight_input.Survey.of, lazily(batches, paths)), svmlight_input.NO_ROWS)
+    stack.enter_context((spools := Spools(batches, paths)).cluster)
+    survey = sum(spools.gather(iter, svmlight_input.Survey.of), svmlight_input.NO_ROWS)
     source, n_features = survey.source(paths[0]), survey.n_features
     has_classes = svmlight_has_classes(kind, survey, source)
 
-    def blocks(path: Path, scaler: Any = None) -> Iterator[Dataset]:
-        for rows in batches(path):
+    def blocks(read: Iterable[svmlight.SvmlightRows], scaler: Any = None) -> Iterator[Dataset]:
+        for rows in read:
             data = svmlight_input.as_dataset(rows, source["zero_based"], n_features)
             X = data.X if scaler is None else scaler.transform(data.X)
             yield replace(data, X=X, y=rows.labels.astype(np.int64 if has_classes else np.float64))
 
     if (scaler := build_preparation(kind, job.recipe, job.columns, source)) is not None:
-        for peaks in gather(lambda data: abs(data.X).max(axis=0), lazily(blocks, paths)):
+        for peaks in spools.gather(blocks, lambda data: abs(data.X).max(axis=0)):
             scaler.partial_fit(peaks.tocsr())
-    scaled = lazily(partial(blocks, scaler=scaler), paths)
-    return Sources(scaled, scaler, source, n_features, has_classes)
+    return Sources(spools, partial(blocks, scaler=scaler), scaler, source, n_features, has_classes)
 
 
 def _svmlight_batches(limit: int, n_files: int, path: Path) -> Iterator[svmlight.SvmlightRows]:

@@ -24,6 +24,8 @@ SUITES = [
     "sgd",
     "linear",
     "kernel",
+    "sharp",
+    "cores",
     "family",
     "search",
     "multiclass",

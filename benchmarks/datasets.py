@@ -44,6 +44,14 @@ def split(name: str, dense: bool = False) -> list:
     return svmlight(f"{name}.train", f"{name}.test", dense=dense)
 
 
+def covtype(n_training: int = 150_000) -> tuple:
+    """Class 2 against the rest, with each column scaled to [0, 1]. The later rows are the test."""
+    table = np.loadtxt(path("covtype_sample.csv.xz"), delimiter=",", skiprows=1)
+    X, y = table[:, :-1], table[:, -1] == 2
+    X = (X - X.min(axis=0)) / np.maximum(np.ptp(X, axis=0), 1)
+    return X[:n_training], y[:n_training], X[n_training:], y[n_training:]
+
+
 def fashion_mnist(part: str = "train") -> tuple[np.ndarray, np.ndarray]:
     if not FASHION_FOLDER.exists():
         raise MissingData("Debian's package dataset-fashion-mnist is not installed")

@@ -1,7 +1,7 @@
 """RBF SVMs. We get dense float64 rows, and each peer the format in which it is quickest."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from importlib import import_module
 
@@ -70,13 +70,13 @@ def _fit_cell(run: Timed) -> str:
     return str(run) if run.was_capped else f"{run}, {run.result[0]:.0e}"
 
 
-def _race(peer: str, chosen: Callable) -> None:
+def race(peer: str, chosen: Iterable[cases.Case]) -> None:
     tables.header(
         f"against {peer}", "its format", "its fit", "maxmargin, as accurate", "ratio, fit",
         "its prediction", "ours", "ratio, prediction",
     )  # fmt: skip
     fits, predictions = [], []
-    for case in chosen(cases.KERNEL):
+    for case in chosen:
         layout, ours, theirs = _against(case, *_PEERS[peer])
         fits.append((ours, theirs))
         cells = ["", "", ""]
@@ -116,5 +116,5 @@ def _large_fits() -> None:
 def run(chosen: Callable, cap: float) -> None:
     for peer, (package, _) in _PEERS.items():
         if tables.is_installed(package):
-            _race(peer, chosen)
+            race(peer, chosen(cases.KERNEL))
     _large_fits()

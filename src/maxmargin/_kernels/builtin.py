@@ -58,7 +58,8 @@ class Builtin(KernelMatrix):
         self._squared_norms, self._radius, is_rbf = left_norms, radius, formula.name == "rbf"
         self.is_definite = is_rbf or (formula.name == "poly" and formula.coef0 >= 0)
 
-        self.n_rbf_features = left.n_features * is_rbf
+        is_compact = left.n_features <= 8 * left.row_size  # or a dense copy would dwarf it
+        self.n_rbf_features = left.n_features * (is_rbf and is_compact)
         self._by_distance = is_rbf and radius > _FLOAT64_UP_TO
         self._is_fused = left.n_features <= (_FUSED_UP_TO if left.is_dense else _WIDEST_PANEL)
         self.cost = 0.3 + left.row_size / (100 if left.is_dense else 40)

@@ -197,12 +197,20 @@ def _computed_slot(block: Lazy, i: int) -> int:
 
 
 @loop()
-def pick(cached: Array, slots: Array, columns: Indices, block: Array) -> None:
-    """Fill each row of `block` whose slot is not negative with some columns of that kernel row."""
+def pick(
+    cached: Array, slots: Array, members: Indices, missing: Array, fresh: Array, block: Array
+) -> None:
+    """Fill the kernel among `members`. `fresh` is that among the `missing`, which have no slot."""
     for k, slot in enumerate(slots):
         if slot >= 0:
-            for j, column in enumerate(columns):
+            for j, column in enumerate(members):
                 block[k, j] = cached[slot, column]
+    for a, k in enumerate(missing):
+        for j, slot in enumerate(slots):
+            if slot >= 0:
+                block[k, j] = block[j, k]
+        for b, j in enumerate(missing):
+            block[k, j] = fresh[a, b]
 
 
 @loop(reorder_sums=True)

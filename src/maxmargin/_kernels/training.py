@@ -79,9 +79,9 @@ class _Cached(_Submatrix):
         if not self._n_cached or self._cached.dtype != dtype:
             return super().square_block(members, dtype, threads)
         slots = self._slots[members]
-        block, is_missing = np.empty((len(members), len(members)), dtype), slots < 0
-        pick(self._cached, slots, members, block)
-        block[is_missing] = self.block_in_threads(members[is_missing], members, dtype, threads)
+        block, missing = np.empty((len(members), len(members)), dtype), np.flatnonzero(slots < 0)
+        fresh = self.block_in_threads(members[missing], members[missing], dtype, threads)
+        pick(self._cached, slots, members, missing, fresh, block)
         return block
 
     def recurring_product(

@@ -280,13 +280,14 @@ def _aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
     return memory[start : start + math.prod(shape)].reshape(shape)
 
 
-def lay_out(formula: Formula, X: Any, columns: Columns) -> Matrix:
+def lay_out(formula: Formula, X: Any, columns: Columns, threads: Threads) -> Matrix:
     """Wrap the right side in the layout that is fastest, and for RBF best conditioned."""
     is_rbf, mean = formula.name == "rbf", columns.mean
     if not scipy.sparse.issparse(X) and X.shape[1] <= _WIDEST_PANEL and X.size > 10_000:
         is_near_origin = not is_rbf or formula.gamma * float(mean @ mean) < 10
         sample = X[:: -(-len(X) // 1000)]
         if is_near_origin and np.count_nonzero(sample) <= _SPARSE_UP_TO * sample.size:
-            return Matrix.of(as_csr(X))
+            parts = [X[part] for part in threads.split(len(X), X.size)]
+            return Matrix.of(scipy.sparse.vstack(threads.map(as_csr, parts), format="csr"))
     matrix = Matrix.of(X, dense_from=_SPARSE_UP_TO)
     return matrix.centred(columns) if is_rbf else matrix

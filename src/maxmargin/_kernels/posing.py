@@ -28,7 +28,7 @@ def training_matrix(
         return kernel, Precomputed(X).examined(rows)
     kept, columns = _measured(X, weights, threads)
     kernel = replace(kernel, gamma=_gamma_of(gamma, columns, X.shape[1]))
-    matrix = lay_out(kernel.formula, kept, columns)
+    matrix = lay_out(kernel.formula, kept, columns, threads)
     return kernel, Builtin(kernel.formula, matrix, matrix, weights > 0)
 
 
@@ -48,7 +48,7 @@ def matrices_against(
         vectors, used = without_empty_columns(scipy.sparse.csr_array(vectors))
         vectors.resize(vectors.shape[0], len(used) + 1)
     columns = Matrix.of(vectors, dense_from=np.inf).moments(np.ones(vectors.shape[0]), threads)
-    right = lay_out(kernel.formula, vectors, columns)
+    right = lay_out(kernel.formula, vectors, columns, threads)
     return lambda X: Builtin(
         kernel.formula, right.alike(X if used is None else _projected(X, used)), right
     )

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from maxmargin._solvers.kernel import block, working_set
+from maxmargin._solvers.kernel import block
 from maxmargin._solvers.kernel.iterate import Iterate, Subproblem
 from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._threads import Threads
 from maxmargin._types import Indices
 
 # Fewer free multipliers fit in a working set, and more make too large a factorisation.
-_FEWEST_FREE, _MOST_FREE = working_set.SIZE // 4, 3000
+_FEWEST_FREE, _MOST_FREE = 256, 3000
 _PYTHON_WORK = 100_000
 
 

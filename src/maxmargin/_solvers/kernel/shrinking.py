@@ -6,7 +6,7 @@ from maxmargin._solvers.kernel.iterate import Iterate
 from maxmargin._types import Indices
 
 # A multiplier is shrunk if a bound holds it by more than this times the KKT violation.
-_THRESHOLD = 0.3
+_THRESHOLD = 0.45
 # After a check, the violation may rise again, so the threshold is this times the violation.
 _THRESHOLD_AFTER_CHECK = 2.0
 # Rows beyond the margin by this many score units seldom come to matter.

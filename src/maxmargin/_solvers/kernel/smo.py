@@ -23,7 +23,7 @@ from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._solvers.kernel.schedule import CheckSchedule, Pace
 from maxmargin._solvers.kernel.shrinking import ActiveSet
 from maxmargin._solvers.kernel.starts import first_coefs
-from maxmargin._solvers.kernel.working_set import SIZE, WorkingSet
+from maxmargin._solvers.kernel.working_set import WorkingSet
 from maxmargin._solvers.solution import Start
 from maxmargin._threads import Threads
 from maxmargin._types import Floats, Indices
@@ -31,9 +31,9 @@ from maxmargin._types import Floats, Indices
 # A working set is left once its violation has fallen by this factor. A neighbourhood's flat
 # directions are what it is there for, and they come last. After a warm start, few
 # multipliers outside the set will move, so it too is worth solving further.
-_INNER_FACTOR, _THOROUGH_FACTOR = 0.1, 0.03
-_STEADY = 0.5
-_ROUNDS_PER_SHRINK = 4
+_INNER_FACTOR, _THOROUGH_FACTOR = 0.2, 0.03
+_SMALL_BLOCK, _STEADY = 1024, 0.5
+_ROUNDS_PER_SHRINK = 2
 
 
 class Smo:
@@ -192,7 +192,7 @@ class Smo:
         n_steps = block.pairwise_steps(values, own, factor, self._floor, max_steps)
         if n_steps == max_steps and not self._working.is_local and self._problem.is_definite:
             # On a large block, Newton's steps are dear, so steady progress is good enough.
-            self._is_slow = len(own) <= SIZE or own.violation() > _STEADY * before
+            self._is_slow = len(own) <= _SMALL_BLOCK or own.violation() > _STEADY * before
         return 2 * n_steps * len(own)
 
     def _optimise_apart(self, sets: list[Indices], joined: Subproblem) -> float:

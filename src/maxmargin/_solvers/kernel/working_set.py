@@ -13,7 +13,7 @@ from maxmargin._threads import Threads
 from maxmargin._types import Indices
 
 # Smaller sets need more passes over the other rows, and larger ones slow each pairwise step.
-SIZE = 1024
+_SIZE = 1536
 # Among few rows, a full set's own block would cost more than updating all the others.
 _ROWS_PER_MEMBER = 5
 # Up to this size, one working set that holds everything beats two that take turns.
@@ -43,10 +43,10 @@ class WorkingSet:
 
     def choose(self, iterate: Iterate, active: Indices, dtype: Any) -> None:
         self._n_rounds += 1
-        size, period = SIZE, 1
+        size, period = _SIZE, 1
         if iterate.n_free > _LOCAL_FROM:
             size, period = (
-                _IF_SHARP if self._problem.kernel.is_sharp else (SIZE, _ROUNDS_PER_GLOBAL)
+                _IF_SHARP if self._problem.kernel.is_sharp else (_SIZE, _ROUNDS_PER_GLOBAL)
             )
         self.is_local = self._n_rounds % period > 0
         self.apart = []

@@ -200,6 +200,13 @@ class Builtin(KernelMatrix):
     ) -> None:  # fmt: skip
         """Find a tile's inner products, by BLAS or by an inverted index, and then finish them."""
         left, dtype = self._left, block.dtype
+        n_threads = threads.worth(len(rows) * len(columns) * self.cost)
+        is_square = block.size and self._right is left and np.array_equal(rows, columns)
+        if is_square and left.is_dense and n_threads == 1:  # BLAS finds only half of these.
+            own = self._dense_rows(rows, dtype)
+            np.multiply(np.matmul(own, own.T, out=block), self._scale, out=block)
+            compiled.finish_rows(panel, block, self._row_offsets[rows], sums)
+            return
         points: Any
         if left.is_dense:
             points = _gathered(self._right, columns, self._scale, dtype).T
@@ -217,7 +224,6 @@ class Builtin(KernelMatrix):
             own_panel = panel._replace(edge=panel.edge.copy())
             compiled.finish_rows(own_panel, tile, self._row_offsets[own], sums[part])
 
-        n_threads = threads.worth(len(rows) * len(columns) * self.cost)
         height = -(-len(rows) // n_threads) if block.size else TILE_ROWS
         tiles = [slice(top, top + height) for top in range(0, len(rows), height)]
         (threads if n_threads > 1 else threads.alone()).map(fill, tiles)

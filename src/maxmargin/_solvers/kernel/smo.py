@@ -1,6 +1,6 @@
 """Sequential minimal optimisation on working sets. It maximises the dual of `_problems.dual`.
 
-Each round takes about a thousand of the most violating multipliers, optimises them by pairwise
+Each round takes a thousand or two of the most violating multipliers, optimises them by pairwise
 steps on their own block of the kernel, and then updates the other gradients in one product.
 
 Fan, Chen and Lin, Working set selection using second order information, 2005.
@@ -11,6 +11,7 @@ import math
 
 import numpy as np
 
+from maxmargin._compiled.kernel import Lazy
 from maxmargin._compiled.smo import lower_at
 from maxmargin._solvers.driver import Bounds, Settings
 from maxmargin._solvers.feasibility import feasible
@@ -28,10 +29,10 @@ from maxmargin._solvers.solution import Start
 from maxmargin._threads import Threads
 from maxmargin._types import Floats, Indices
 
-# A working set is left once its violation has fallen by this factor. A neighbourhood's flat
-# directions are what it is there for, and they come last. After a warm start, few
-# multipliers outside the set will move, so it too is worth solving further.
-_INNER_FACTOR, _THOROUGH_FACTOR = 0.2, 0.03
+# A working set is left once its violation has fallen by this factor, and sooner if its block cost
+# nothing. A neighbourhood's flat directions are what it is there for, and they come last. After a
+# warm start, few multipliers outside the set will move, so it too is worth solving further.
+_LAZY_FACTOR, _INNER_FACTOR, _THOROUGH_FACTOR = 0.2, 0.1, 0.03
 _SMALL_BLOCK, _STEADY = 1024, 0.5
 _ROUNDS_PER_SHRINK = 2
 
@@ -95,8 +96,7 @@ class Smo:
             step_work = self._optimise_apart(sets, own)
         else:
             own = iterate.whole.among(members)
-            factor = _THOROUGH_FACTOR if self._working.is_local or self._is_warm else _INNER_FACTOR
-            step_work = self._optimise(own, 0.0 if members is active else factor)
+            step_work = self._optimise(own, 0.0 if members is active else self._factor)
         if self._precision.widen_if_ruined(own.state.coefs, self._score_unit):
             self._is_slow = False
             return False
@@ -141,6 +141,12 @@ class Smo:
                 self._active.shrink_again(violation, self._score_unit)
         self._schedule.note_check()
         return found.bounds
+
+    @property
+    def _factor(self) -> float:
+        if self._working.is_local or self._is_warm:
+            return _THOROUGH_FACTOR
+        return _LAZY_FACTOR if isinstance(self._working.block, Lazy) else _INNER_FACTOR
 
     @property
     def _floor(self) -> float:

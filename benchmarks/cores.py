@@ -10,17 +10,18 @@ from benchmarks.timing import timed
 from maxmargin._threads import thread_count
 
 _LINEAR = ("kddcup99_10pct", "million rows")
-_REPEATS = 3
+_REPEATS = 4
 
 
-def _clocks(model, X, y) -> tuple[float, float]:
-    """Return the wall and the CPU time of the quickest of a few fits."""
-    runs = []
-    for _ in range(1 + _REPEATS):  # The first compiles.
-        wall, cpu = time.perf_counter(), time.process_time()
-        model.fit(X, y)
-        runs.append((time.perf_counter() - wall, time.process_time() - cpu))
-    return min(runs)
+def _clocks(models: list, X, y) -> list[tuple[float, float]]:
+    """Fit the models in turn. Return the wall and the CPU time of each one's quickest fit."""
+    runs = [[] for _ in models]
+    for _ in range(_REPEATS):
+        for model, own in zip(models, runs, strict=True):
+            wall, cpu = time.perf_counter(), time.process_time()
+            model.fit(X, y)
+            own.append((time.perf_counter() - wall, time.process_time() - cpu))
+    return [min(own) for own in runs]
 
 
 def run(chosen: Callable, cap: float) -> None:
@@ -30,9 +31,8 @@ def run(chosen: Callable, cap: float) -> None:
     for case in chosen([cases.COVTYPE, *cases.KERNEL, *linear]):
         X, y, *_ = case.load()
         kind = partial(maxmargin.SVC, gamma=case.gamma) if case.gamma else maxmargin.LinearSVC
-        runs = [
-            timed(partial(_clocks, kind(C=case.C, n_jobs=n), X, y), tuple).result for n in counts
-        ]
+        models = [kind(C=case.C, n_jobs=n) for n in counts]
+        runs = timed(partial(_clocks, models, X, y), tuple).result
         cells = (f"{wall:.3g}, {tables.times(runs[0][0] / wall)}" for wall, _ in runs[1:])
         share = f"{2 * runs[1][0] / runs[1][1] - 1:.0%}" if len(runs) > 1 else ""
         tables.row(case.name, f"{runs[0][0]:.3g}", *cells, share)

@@ -42,6 +42,8 @@ def _suites() -> dict[str, tuple[list, Callable]]:
         "RBF": mm.SVC(),
     }
     return {
+        "everyday_linear": (cases.EVERYDAY_LINEAR, fit(lambda _: mm.LinearSVC())),
+        "everyday_kernel": (cases.EVERYDAY_KERNEL, fit(lambda case: mm.SVC(kernel=case.kernel))),
         "linear": (cases.LINEAR, fit(lambda case: mm.LinearSVC(C=case.C))),
         "multiclass": (cases.MULTICLASS, fit(lambda case: joint(C=case.C))),
         "kernel": (cases.KERNEL, fit(lambda case: mm.SVC(C=case.C, gamma=case.gamma))),

@@ -24,22 +24,24 @@ def _first(case: cases.Case, n_rows: int) -> cases.Case:
 
 def _growth(case: cases.Case) -> None:
     tables.header("rows", "seconds", "gap", "support vectors", "test accuracy", "extra memory")
-    times = []
+    times, n_vectors = [], []
     for n_rows in SIZES:
         X, y, X_test, y_test = _first(case, n_rows).load()
         model = maxmargin.SVC(C=case.C, gamma=case.gamma, cache_size=500)
         fit, warm_up = partial(model.fit, X, y), partial(model.fit, X[:20_000], y[:20_000])
         extra, _, fitted = extra_memory(fit, warm_up)
         times.append(timed(fit, bool, warm_up=warm_up).seconds)
+        n_vectors.append(len(fitted.support_))
         primal, dual = timed(partial(pair_bounds, fitted, X, y), tuple).result
         accuracy = timed(partial(fitted.score, X_test, y_test), float).result
         tables.row(
             f"{n_rows:,}", f"{times[-1]:.3g}", f"{1 - dual[0] / primal[0]:.0e}",
-            f"{len(fitted.support_):,}", f"{accuracy:.1%}", f"{extra / 1e6:,.0f} MB",
+            f"{n_vectors[-1]:,}", f"{accuracy:.1%}", f"{extra / 1e6:,.0f} MB",
         )  # fmt: skip
-    power = np.polyfit(np.log(SIZES[1:]), np.log(times[1:]), 1)[0]
+    # Times are too noisy to fit, and at these sizes they grow more slowly than the products do.
+    power = 1 + np.polyfit(np.log(SIZES[1:]), np.log(n_vectors[1:]), 1)[0]
     estimate = times[-1] * math.pow(ALL_ROWS / SIZES[-1], power)
-    print(f"\nTime grows as rows^{power:.2f}, which would be {estimate:.0f} s for {ALL_ROWS:,}.")
+    print(f"\nRows times vectors grow as rows^{power:.1f}: {estimate:.0f} s for {ALL_ROWS:,} rows.")
 
 
 def run(chosen: Callable, cap: float) -> None:

@@ -58,13 +58,9 @@ class _Lazy:
         return iter(self._read(self._item))
 
 
-def gather(
-    function: Callable[[Any], Any],
-    sources: Sequence[Any],
-    merge: Callable[[list[Any]], Any] | None = None,
-) -> list[Any]:
-    """Return `function` of every block, in order. `merge` makes one answer of each source's."""
-    shared = delayed(partial(each, function, merge), traverse=False)
+def gather(function: Callable[[Any], Any], sources: Sequence[Any]) -> list[Any]:
+    """Return `function` of every block, in order."""
+    shared = delayed(partial(each, function), traverse=False)
     answers = run_tasks(operator.call, ((shared, source) for source in sources))
     return [answer for group in answers for answer in group]
 
@@ -88,14 +84,12 @@ def _source(index: int, X: Data, y: Data, weights: Data) -> list[Block]:
     return [Block(f"partition {index}", X, y, weights)] if X.shape[0] else []
 
 
-def each(
-    function: Callable[[Any], Any], merge: Callable[[list[Any]], Any] | None, blocks: Iterable[Any]
-) -> list[Any]:
+def each(function: Callable[[Any], Any], blocks: Iterable[Any]) -> list[Any]:
     answers = []
     for block in blocks:
         with getattr(block, "naming_places", nullcontext)():
             answers.append(function(block))
-    return [merge(answers)] if merge and answers else answers
+    return answers
 
 
 def _apply(function: Callable[[Data], Data], index: int, X: Data, like: Data) -> Data:

@@ -24,7 +24,7 @@ class Spools:
         self, stage: Stage, function: Callable[[Any], Any],
         merge: Callable[[list[Any]], Any] | None = None,
     ) -> list[Any]:  # fmt: skip
-        """As `collections.gather`, for the blocks that `stage` makes."""
+        """Return `function` of each block that `stage` makes. `merge` joins one item's answers."""
         ask = partial(self.cluster.sum, _Spool.each, stage, function, merge)
         by_item = sorted(self.cluster.complete(ask), key=lambda pair: pair[0])
         return [answer for _, answers in by_item for answer in answers]
@@ -46,7 +46,8 @@ class _Spool:
     def each(
         self, stage: Stage, function: Callable[[Any], Any], merge: Any
     ) -> list[tuple[int, list[Any]]]:
-        return [(self._index, each(function, merge, stage(self)))]
+        answers = each(function, stage(self))
+        return [(self._index, [merge(answers)] if merge and answers else answers)]
 
 
 def _through(stage: Stage, read: Read, item: Any) -> Iterable[Any]:

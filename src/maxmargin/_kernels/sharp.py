@@ -99,9 +99,11 @@ class Sharp(KernelMatrix):
 
     def working_block(self, members: Indices, dtype: Any, threads: Threads) -> Array | Lazy:
         """About their own centre, neighbours are small enough for float32, in few features."""
+        if dtype is not np.float32:
+            return self.square_block(members, dtype, threads)
         points = self._left.points[members]
         points = np.compress(np.ptp(points, axis=0) > 0, points - points.mean(axis=0), axis=1)
-        if dtype is np.float32 and points.size:
+        if points.size:
             own = Builtin(_HALVING, side := Matrix.of(points), side)
             if own.float32_error < 1:
                 return own.working_block(np.arange(len(members), dtype=np.uint32), dtype, threads)

@@ -34,13 +34,13 @@ class _Submatrix(KernelMatrix):
         self.is_definite, self.n_rbf_features = whole.is_definite, whole.n_rbf_features
 
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
-        return self._whole.block(self._points[rows], self._points[columns], dtype)
+        return self._whole.block(self._at(rows), self._at(columns), dtype)
 
     def rbf_points(self, rows: Indices, columns: Indices) -> tuple[Floats, Floats]:
-        return self._whole.rbf_points(self._points[rows], self._points[columns])
+        return self._whole.rbf_points(self._at(rows), self._at(columns))
 
     def norms(self, points: Indices) -> Floats:
-        return self._whole.norms(self._points[points])
+        return self._whole.norms(self._at(points))
 
     def entry_error(self, dtype: Any) -> float:
         return self._whole.entry_error(dtype)

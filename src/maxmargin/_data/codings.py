@@ -244,8 +244,13 @@ class Categories:
             "; " + " and ".join(f'"{s}"' for s in same) + " count as one"
             for same in column["merged"][:3]
         )
-        why = "" if column["why"] in ("", AS_ASKED) else f", since {column['why']}"
+        why = f", since {column['why']}" if may_be_numbers(column) else ""
         return f"category ({listed}){why}{merged}"
+
+
+def may_be_numbers(column: Column) -> bool:
+    """Say whether a column of numerals was guessed to be a category. Its "why" has the reason."""
+    return column["role"] == "category" and column["why"] not in ("", AS_ASKED)
 
 
 def codes_of(column: Column, values: pl.Series) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from maxmargin._arrays import as_dense
 from maxmargin._caller import option
-from maxmargin._data.codings import AS_ASKED
+from maxmargin._data.codings import may_be_numbers
 from maxmargin._data.columns import summary
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.parameters import is_calibrated
@@ -110,7 +110,7 @@ class Parts:
             if column["role"] != "number" or column["n_missing"]:
                 what = f'what is done with the column "{column["name"]}"'
                 mend = "Export to onnx instead"
-                if column["role"] == "category" and column["why"] not in ("", AS_ASKED):
+                if may_be_numbers(column):
                     mend += f", or train with {option('numeric', column['name'])}"
                 self.refuse(f"{what} ({summary([column])[column['name']]})", mend)
         return Scaling(*np.array([(c["shift"], c["divisor"]) for c in step.columns]).T)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from maxmargin._caller import note, option, warn
-from maxmargin._data.codings import AS_ASKED, Column, codes_of, numbers_of
+from maxmargin._data.codings import Column, codes_of, may_be_numbers, numbers_of
 from maxmargin._data.columns import used, values_of
 from maxmargin._estimators.neglect import are_rare, warn_of_constant, warn_of_misses
 from maxmargin._jobs.assessment import Assessment
@@ -37,7 +37,7 @@ _SENTINEL_GAP = 3  # times the other values' range
 def check_columns(task: Task, columns: Sequence[Column], data: Dataset) -> None:
     """Look for doubtful roles, sentinels and leaks in the training rows."""
     for column in columns:
-        if column["role"] == "category" and column["why"] not in ("", AS_ASKED):
+        if may_be_numbers(column):
             note(
                 f'column "{column["name"]}" is read as a category, since {column["why"]}. '
                 f"If that is wrong, pass {option('numeric', column['name'])}."

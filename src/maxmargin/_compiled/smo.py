@@ -162,14 +162,16 @@ def offer(keys: Floats, members: Indices, key: float, member: int) -> None:
 
 
 @loop()
-def most_violating(state: Multipliers, order: Indices, keys: Floats, members: Indices) -> None:
-    """Fill two heaps, which start at -inf, with those most eager to rise, and to fall."""
+def rank_ways(state: Multipliers, order: Indices, keys: Floats, found: Indices) -> tuple[int, int]:
+    """List and count those that can rise, and fall. The most eager have the least keys."""
     coefs, gradient, lower, upper, _ = state
+    n_rising = n_falling = np.uint64(0)
     for t in order:
-        if (gradient[t] > keys[0, 0]) & (coefs[t] < upper[t]):
-            offer(keys[0], members[0], gradient[t], t)
-        if (-gradient[t] > keys[1, 0]) & (coefs[t] > lower[t]):
-            offer(keys[1], members[1], -gradient[t], t)
+        keys[0, n_rising], found[0, n_rising] = -gradient[t], t
+        keys[1, n_falling], found[1, n_falling] = gradient[t], t
+        n_rising += np.uint64(coefs[t] < upper[t])
+        n_falling += np.uint64(coefs[t] > lower[t])
+    return int(n_rising), int(n_falling)
 
 
 @loop()

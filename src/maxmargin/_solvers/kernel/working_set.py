@@ -6,7 +6,7 @@ import numpy as np
 
 from maxmargin._compiled.kernel import Lazy
 from maxmargin._compiled.order import shuffle
-from maxmargin._compiled.smo import MAX_BLOCK, Whole, most_violating
+from maxmargin._compiled.smo import MAX_BLOCK, Whole, rank_ways
 from maxmargin._solvers.kernel.iterate import Iterate
 from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._threads import Threads
@@ -67,11 +67,13 @@ class WorkingSet:
         kept = last[(lower[last] < coefs[last]) & (coefs[last] < upper[last])][-size // 2 :]
         if not len(self.members):  # Gradients tie, and the first rows of sorted data are all alike.
             shuffle(active := active.copy(), self._seed)
-        keys = np.full((2, (size - len(kept)) // 2), -np.inf)
-        found = np.empty(keys.shape, np.uint32)
-        most_violating(iterate.state, active, keys, found)
-        is_fresh = np.zeros(len(coefs), bool)
-        is_fresh[found[keys > -np.inf]] = True
+        keys, found = np.empty((2, len(active))), np.empty((2, len(active)), np.uint32)
+        is_fresh, each_way = np.zeros(len(coefs), bool), (size - len(kept)) // 2
+        for way, count in enumerate(rank_ways(iterate.state, active, keys, found)):
+            best = (
+                keys[way, :count].argpartition(each_way) if count > each_way else np.arange(count)
+            )
+            is_fresh[found[way, best[:each_way]]] = True
         return np.concatenate([kept[~is_fresh[kept]], is_fresh.nonzero()[0].astype(np.uint32)])
 
     def _neighbourhoods(self, iterate: Iterate, active: Indices, size: int) -> list[Indices]:

@@ -22,6 +22,8 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _LARGEST_SPARE_GRAM = 100_000
+# A pass waits on memory, so each of its multiply-adds takes about as long as this many in cache.
+_PASS_COST = 3
 
 
 @dataclass(slots=True)
@@ -220,7 +222,7 @@ class LocalShards:
         call = caller(method, arguments)
         if len(self.shards) == 1:
             return call(self.shards[0])
-        if self._threads.worth(self._work(method, arguments)) > 1:
+        if self._threads.worth(_PASS_COST * self._work(method, arguments)) > 1:
             return add_up(self._threads.map(call, self.shards))
         return add_up(map(call, self.shards))
 

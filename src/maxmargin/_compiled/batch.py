@@ -18,7 +18,7 @@ from maxmargin._compiled.dual import (
 )
 from maxmargin._compiled.jit import case, helper, loop
 from maxmargin._compiled.lanes import use_widest_registers
-from maxmargin._compiled.smo import Multipliers, offer, optimise, slot_of
+from maxmargin._compiled.smo import Multipliers, optimise, slot_of
 from maxmargin._types import Array, Floats, Indices
 
 REST = -1
@@ -178,6 +178,19 @@ def _score(dual: _Posed, overshoot: float, scores: Floats) -> None:
 
 
 @helper()
+def _offer(keys: Floats, members: Indices, key: float, member: int) -> None:
+    """Put an entry in place of the smallest one of a heap."""
+    place = 0
+    while 2 * place + 1 < len(keys):
+        left, right = 2 * place + 1, min(2 * place + 2, len(keys) - 1)
+        child = right if keys[right] < keys[left] else left
+        if keys[child] >= key:
+            break
+        keys[place], members[place], place = keys[child], members[child], child
+    keys[place], members[place] = key, member
+
+
+@helper()
 def _best_intercept(pool: Pool, dual: _Posed, scores: Floats, tie: float, room: Workspace) -> float:
     size = len(scores)
     residuals, keys = room.vectors[10][:size], room.vectors[11][:size]
@@ -188,7 +201,7 @@ def _best_intercept(pool: Pool, dual: _Posed, scores: Floats, tie: float, room: 
         return smooth_intercept(pool.box, dual.signs, dual.costs, residuals, 0.0, pool.score_unit)
     for t in range(2 * size):  # A heap sort.
         order[t % size] = members[0]
-        offer(keys, members, residuals[t] if t < size else np.inf, t % size)
+        _offer(keys, members, residuals[t] if t < size else np.inf, t % size)
     return hinge_intercept(dual.signs, dual.costs, residuals, order, 0.0, tie)
 
 

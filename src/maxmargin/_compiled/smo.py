@@ -148,19 +148,6 @@ def optimise(
     return max_steps
 
 
-@helper()
-def offer(keys: Floats, members: Indices, key: float, member: int) -> None:
-    """Put an entry in place of the smallest one of a heap."""
-    place = 0
-    while 2 * place + 1 < len(keys):
-        left, right = 2 * place + 1, min(2 * place + 2, len(keys) - 1)
-        child = right if keys[right] < keys[left] else left
-        if keys[child] >= key:
-            break
-        keys[place], members[place], place = keys[child], members[child], child
-    keys[place], members[place] = key, member
-
-
 @loop()
 def rank_ways(state: Multipliers, order: Indices, keys: Floats, found: Indices) -> tuple[int, int]:
     """List and count those that can rise, and fall. The most eager have the least keys."""

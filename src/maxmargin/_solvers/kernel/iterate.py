@@ -3,12 +3,14 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from maxmargin._compiled import smo as compiled
 from maxmargin._compiled.smo import Multipliers
-from maxmargin._problems.dual import Dual
+from maxmargin._solvers.kernel.problem import Problem
+from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 
 
@@ -54,9 +56,10 @@ class Iterate:
     They are measured from the scores' centre, which keeps their digits. And they overshoot.
     """
 
-    def __init__(self, dual: Dual, coefs: Floats, overshoot: float = 0.0) -> None:
+    def __init__(self, problem: Problem, coefs: Floats, overshoot: float, threads: Threads) -> None:
         """The gradient is that at 0, until `set_scores` is called."""
-        self.dual, self._overshoot = dual, overshoot
+        self.dual = dual = problem.dual
+        self._problem, self._overshoot, self._threads = problem, overshoot, threads
         self._targets = dual.signs * (dual.margins + overshoot) - dual.score_centre
         ridges = dual.box.smoothing / dual.costs
         self.state = Multipliers(coefs, self._targets.copy(), *dual.coef_bounds, ridges)
@@ -68,11 +71,33 @@ class Iterate:
     def set_scores(self, scores: Floats) -> None:
         self.state.gradient[:] = self._targets - scores - self.state.ridges * self.state.coefs
 
+    def adopt(self, members: Indices, own: Multipliers, active: Indices, dtype: Any) -> float:
+        """Take over some new coefficients, update the active gradients, and return the work."""
+        state = self.state
+        change = own.coefs - state.coefs[members]
+        state.coefs[members] = own.coefs
+        if members is active:
+            state.gradient[members] = own.gradient
+            return 0.0
+        changed = members[change != 0]
+        self._update_gradient(active, changed, change[change != 0], dtype)
+        return min(len(active), len(self.dual.rows)) * len(changed) * self._problem.kernel.cost
+
+    def most_violating(self, group: int, members: Indices, count: int) -> Indices:
+        """Of a group's active members, return the `count` most eager to rise, and to fall."""
+        keys, found = np.empty((2, len(members))), np.empty((2, len(members)), np.uint32)
+        ways = zip(keys, found, compiled.rank_ways(self.state, members, keys, found), strict=True)
+        return np.concatenate(
+            [
+                way[own[:n].argpartition(count)[:count]] if n > count else way[:n]
+                for own, way, n in ways
+            ]
+        )
+
     def kkt_violation(self, members: Indices) -> float:
         """Update the guess at each intercept, and return these members' violation."""
         violation, self.n_free = 0.0, 0
-        for g, own in enumerate(self.whole.split(members)):
-            top, bottom, total, n_free = compiled.gradient_range(self.state, own)
+        for g, (top, bottom, total, n_free) in enumerate(self._ranges(members)):
             self.n_free += n_free
             if not self.whole.has_intercept:
                 return max(top, -bottom, 0.0)
@@ -111,3 +136,13 @@ class Iterate:
         if len(self.levels) == 2:
             levels = np.where(self.dual.signs[members] > 0, *self.levels)
         return self.state.gradient[members] - levels
+
+    def _update_gradient(
+        self, active: Indices, changed: Indices, change: Floats, dtype: Any
+    ) -> None:
+        changes = self._problem.score_changes(active, changed, change, dtype, self._threads)
+        compiled.lower_at(self.state.gradient, active, changes)
+        self.state.gradient[changed] -= self.state.ridges[changed] * change
+
+    def _ranges(self, members: Indices) -> list[tuple[float, float, float, int]]:
+        return [compiled.gradient_range(self.state, own) for own in self.whole.split(members)]

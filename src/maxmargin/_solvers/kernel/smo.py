@@ -12,7 +12,6 @@ import math
 import numpy as np
 
 from maxmargin._compiled.kernel import Lazy
-from maxmargin._compiled.smo import lower_at
 from maxmargin._solvers.driver import Bounds, Settings
 from maxmargin._solvers.feasibility import feasible
 from maxmargin._solvers.kernel import block
@@ -51,7 +50,7 @@ class Smo:
         self._problem, self._tol, self._seed, self._threads = problem, tol, seed, threads
         self.max_iter = 10_000 + len(dual)
         overshoot = dual.overshoot(tol) if problem.is_definite else 0.0
-        self._iterate = Iterate(dual, first_coefs(dual, start, seed), overshoot)
+        self._iterate = Iterate(problem, first_coefs(dual, start, seed), overshoot, threads)
         self._working = WorkingSet(problem, seed, threads)
         self._active = ActiveSet(self._iterate)
         self._precision = Precision(problem)
@@ -218,23 +217,7 @@ class Smo:
         return sum(self._threads.map(optimise, range(len(sets))))
 
     def _adopt(self, members: Indices, own: Subproblem) -> float:
-        """Take over some new coefficients, update the active gradients, and return the work."""
-        state, active = self._iterate.state, self._active.members
-        change = own.state.coefs - state.coefs[members]
-        state.coefs[members] = own.state.coefs
-        if members is active:
-            state.gradient[members] = own.state.gradient
-            return 0.0
-        changed, change = members[change != 0], change[change != 0]
-        dtype = self._precision.dtype
-        changes = self._problem.score_changes(active, changed, change, dtype, self._threads)
-        lower_at(state.gradient, active, changes)
-        state.gradient[changed] -= state.ridges[changed] * change
-        return (
-            min(len(active), len(self._problem.dual.rows))
-            * len(changed)
-            * self._problem.kernel.cost
-        )
+        return self._iterate.adopt(members, own.state, self._active.members, self._precision.dtype)
 
     def _review(self, is_stuck: bool) -> bool:
         """Shrink, and say from the running gradient whether a check is due."""

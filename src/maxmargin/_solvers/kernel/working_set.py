@@ -6,7 +6,7 @@ import numpy as np
 
 from maxmargin._compiled.kernel import Lazy
 from maxmargin._compiled.order import shuffle
-from maxmargin._compiled.smo import MAX_BLOCK, Whole, rank_ways
+from maxmargin._compiled.smo import MAX_BLOCK, Whole
 from maxmargin._solvers.kernel.iterate import Iterate
 from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._threads import Threads
@@ -55,25 +55,21 @@ class WorkingSet:
         elif self.is_local:
             members, *self.apart = self._neighbourhoods(iterate, active, size)
         else:
-            groups = zip(*(iterate.whole.split(own) for own in (active, self.members)), strict=True)
             size = min(size, len(iterate.dual) // _ROWS_PER_MEMBER) // len(iterate.levels)
-            members = np.concatenate([self._violators(iterate, a, b, size) for a, b in groups])
+            groups = range(len(iterate.levels))
+            members = np.concatenate([self._violators(iterate, g, active, size) for g in groups])
         if not np.array_equal(members, self.members) or self.block.values.dtype != dtype:
             self.block = self._problem.working_block(members, dtype, self._threads)
         self.members = members
 
-    def _violators(self, iterate: Iterate, active: Indices, last: Indices, size: int) -> Indices:
+    def _violators(self, iterate: Iterate, group: int, active: Indices, size: int) -> Indices:
         coefs, _, lower, upper, _ = iterate.state
+        active, last = (iterate.whole.split(own)[group] for own in (active, self.members))
         kept = last[(lower[last] < coefs[last]) & (coefs[last] < upper[last])][-size // 2 :]
         if not len(self.members):  # Gradients tie, and the first rows of sorted data are all alike.
             shuffle(active := active.copy(), self._seed)
-        keys, found = np.empty((2, len(active))), np.empty((2, len(active)), np.uint32)
-        is_fresh, each_way = np.zeros(len(coefs), bool), (size - len(kept)) // 2
-        for way, count in enumerate(rank_ways(iterate.state, active, keys, found)):
-            best = (
-                keys[way, :count].argpartition(each_way) if count > each_way else np.arange(count)
-            )
-            is_fresh[found[way, best[:each_way]]] = True
+        is_fresh = np.zeros(len(coefs), bool)
+        is_fresh[iterate.most_violating(group, active, (size - len(kept)) // 2)] = True
         return np.concatenate([kept[~is_fresh[kept]], is_fresh.nonzero()[0].astype(np.uint32)])
 
     def _neighbourhoods(self, iterate: Iterate, active: Indices, size: int) -> list[Indices]:

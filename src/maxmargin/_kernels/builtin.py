@@ -39,17 +39,15 @@ class Builtin(KernelMatrix):
         self, formula: Formula, left: Matrix, right: Matrix, used: Array | None = None
     ) -> None:
         """`used` marks the rows that will be asked for, if not all. Both sides share a centre."""
-        self._formula, self._left, self._right = formula, left, right
+        self.formula, self.left, self.right = formula, left, right
         self._longest_row = left.longest_row
         self._float32_left: Array | None = None
         self._float32_lock = threading.Lock()
-        self._is_far: Array | None = None
+        self.is_far: Array | None = None
 
         left_norms = left.squared_norms()
         right_norms = left_norms if right is left else right.squared_norms()
-        self._scale, self._row_offsets, self._column_offsets = formula.terms(
-            left_norms, right_norms
-        )
+        self.scale, self.row_offsets, self.column_offsets = formula.terms(left_norms, right_norms)
         used_norms = left_norms if used is None else left_norms[used]
         radius = formula.gamma * float(
             max(used_norms.max(), 0 if right is left else right_norms.max())
@@ -60,15 +58,15 @@ class Builtin(KernelMatrix):
 
         is_compact = left.n_features <= 8 * left.row_size  # or a dense copy would dwarf it
         self.n_rbf_features = left.n_features * (is_rbf and is_compact)
-        self._by_distance = is_rbf and radius > _FLOAT64_UP_TO
+        self.by_distance = is_rbf and radius > _FLOAT64_UP_TO
         self._is_fused = left.n_features <= (_FUSED_UP_TO if left.is_dense else _WIDEST_PANEL)
         self.cost = 0.3 + left.row_size / (100 if left.is_dense else 40)
-        if self._by_distance or not (left.is_dense or self._is_fused):
+        if self.by_distance or not (left.is_dense or self._is_fused):
             self.cost *= 20
         elif is_rbf and 1e-30 < formula.gamma < 1e30:
             if radius > _FLOAT32_UP_TO:
-                self._is_far = formula.gamma * right_norms > _FLOAT32_UP_TO
-                if self._is_far.mean() > _MOST_FAR:
+                self.is_far = formula.gamma * right_norms > _FLOAT32_UP_TO
+                if self.is_far.mean() > _MOST_FAR:
                     return
                 # Against a near point, a far one's error grows with its norm, but vanishes with
                 # the kernel's value sooner.
@@ -82,10 +80,10 @@ class Builtin(KernelMatrix):
     def block_in_threads(
         self, rows: Indices, columns: Indices, dtype: Any, threads: Threads
     ) -> Array:
-        is_special = self._by_distance or dtype is np.longdouble
+        is_special = self.by_distance or dtype is np.longdouble
         if is_special and threads.count > 1:
             return super().block_in_threads(rows, columns, dtype, threads)
-        if self._by_distance:
+        if self.by_distance:
             return self._from_distances(rows, columns)
         if dtype is np.longdouble:
             return self._in_extended_precision(rows, columns)
@@ -104,15 +102,15 @@ class Builtin(KernelMatrix):
             return self.square_block(members, dtype, threads)
         strips = self._strips(padded := _padded(members, dtype), dtype)
         packed = _room(len(members), len(members) * self._longest_row, dtype)
-        compiled.pack(self._left.rows, members, strips.shape[2], packed)
+        compiled.pack(self.left.rows, members, strips.shape[2], packed)
         values, slots = np.empty((len(members), len(padded)), dtype), np.full(len(members), -1)
-        offsets = self._column_offsets[padded].astype(dtype)
+        offsets = self.column_offsets[padded].astype(dtype)
         return compiled.Lazy(values, np.append(slots, 0), strips, packed, offsets)
 
     def product(
         self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, threads: Threads
     ) -> Floats:
-        if self._by_distance:
+        if self.by_distance:
             return super().product(rows, columns, coefs, dtype, threads)
         out = np.zeros(len(rows))
         if len(far := self._far_among(columns, dtype)):
@@ -120,20 +118,20 @@ class Builtin(KernelMatrix):
             columns, coefs = np.delete(columns, far), np.delete(coefs, far)
         width = TILE_COLUMNS
         if self._is_fused:
-            width = max(width, _PANEL_BYTES // np.dtype(dtype).itemsize // self._left.n_features)
+            width = max(width, _PANEL_BYTES // np.dtype(dtype).itemsize // self.left.n_features)
         for part in panels(len(columns), width):
             self._evaluate(rows, columns[part], coefs[part], np.empty((0, 0), dtype), out, threads)
         return out
 
     def rbf_points(self, rows: Indices, columns: Indices) -> tuple[Floats, Floats]:
-        scale = math.sqrt(self._scale / 2)
-        left = _gathered(self._left, rows, scale, np.float64)
-        if self._right is self._left and np.array_equal(rows, columns):
+        scale = math.sqrt(self.scale / 2)
+        left = _gathered(self.left, rows, scale, np.float64)
+        if self.right is self.left and np.array_equal(rows, columns):
             return left, left
-        return left, _gathered(self._right, columns, scale, np.float64)
+        return left, _gathered(self.right, columns, scale, np.float64)
 
     def norms(self, points: Indices) -> Floats:
-        formula = self._formula
+        formula = self.formula
         if formula.name != "poly":
             return np.ones(len(points))
         bases = formula.gamma * self._squared_norms[points] + abs(formula.coef0)
@@ -142,18 +140,18 @@ class Builtin(KernelMatrix):
     def entry_error(self, dtype: Any) -> float:
         """An inner product's error is magnified by the degree, or by the terms that it cancels."""
         product_error = 1 + math.sqrt(self._longest_row) / 4
-        if self._by_distance:
+        if self.by_distance:
             return 2.0**-52 * product_error
-        if self._formula.name == "poly":
-            return float(np.finfo(dtype).eps) * product_error * self._formula.degree
+        if self.formula.name == "poly":
+            return float(np.finfo(dtype).eps) * product_error * self.formula.degree
         # A proof should also survive a recheck whose distances are in float64.
         return product_error * max(float(np.finfo(dtype).eps) * (1 + self._radius), 2.0**-55)
 
     def _far_among(self, columns: Indices, dtype: Any) -> Array:
         """Return the positions of the columns that need more precision than was asked for."""
-        if self._is_far is None or dtype == np.float64:
+        if self.is_far is None or dtype == np.float64:
             return np.empty(0, np.intp)
-        return np.flatnonzero(self._is_far[columns])
+        return np.flatnonzero(self.is_far[columns])
 
     def _evaluate(
         self, rows: Indices, columns: Indices, coefs: Floats, block: Array, sums: Floats,
@@ -164,8 +162,8 @@ class Builtin(KernelMatrix):
         padded = _padded(columns, dtype)
         factors = np.zeros(len(padded) if len(coefs) else 0, dtype)
         factors[: len(coefs)] = coefs
-        kind, offsets = _KINDS[self._formula.name], self._column_offsets[padded].astype(dtype)
-        panel = compiled.Panel(kind, self._formula.degree, offsets, factors, np.zeros(width, dtype))
+        kind, offsets = _KINDS[self.formula.name], self.column_offsets[padded].astype(dtype)
+        panel = compiled.Panel(kind, self.formula.degree, offsets, factors, np.zeros(width, dtype))
         if self._is_fused:
             self._fused(rows, padded, panel, block, sums, threads)
         else:
@@ -175,14 +173,14 @@ class Builtin(KernelMatrix):
         self, rows: Indices, padded: Indices, panel: compiled.Panel, block: Array, sums: Floats,
         threads: Threads,
     ) -> None:  # fmt: skip
-        left, strips = self._left, self._strips(padded, block.dtype)
+        left, strips = self.left, self._strips(padded, block.dtype)
         turn = max(16, min(_PACKED_ROWS, len(rows) // (8 * threads.count)))
 
         def job(tickets: Array, part: slice) -> None:
             packed = _room(_PACKED_ROWS, max(_PACKED_VALUES, self._longest_row), block.dtype)
             own = panel._replace(edge=panel.edge.copy())
             compiled.fused_rows(
-                left.rows, rows[part], strips, packed, own, block[part], self._row_offsets,
+                left.rows, rows[part], strips, packed, own, block[part], self.row_offsets,
                 sums[part], tickets, turn,
             )  # fmt: skip
 
@@ -190,8 +188,8 @@ class Builtin(KernelMatrix):
 
     def _strips(self, padded: Indices, dtype: Any) -> Array:
         width = lanes.BYTES // np.dtype(dtype).itemsize
-        strips = _aligned_zeros((len(padded) // width, self._left.n_features, width), dtype)
-        compiled.lay_strips(self._right.rows, padded, self._scale, strips)
+        strips = _aligned_zeros((len(padded) // width, self.left.n_features, width), dtype)
+        compiled.lay_strips(self.right.rows, padded, self.scale, strips)
         return strips
 
     def _in_two_steps(
@@ -199,19 +197,19 @@ class Builtin(KernelMatrix):
         threads: Threads,
     ) -> None:  # fmt: skip
         """Find a tile's inner products, by BLAS or by an inverted index, and then finish them."""
-        left, dtype = self._left, block.dtype
+        left, dtype = self.left, block.dtype
         n_threads = threads.worth(len(rows) * len(columns) * self.cost)
-        is_square = block.size and self._right is left and np.array_equal(rows, columns)
+        is_square = block.size and self.right is left and np.array_equal(rows, columns)
         if is_square and left.is_dense and n_threads == 1:  # BLAS finds only half of these.
             own = self._dense_rows(rows, dtype)
-            np.multiply(np.matmul(own, own.T, out=block), self._scale, out=block)
-            compiled.finish_rows(panel, block, self._row_offsets[rows], sums)
+            np.multiply(np.matmul(own, own.T, out=block), self.scale, out=block)
+            compiled.finish_rows(panel, block, self.row_offsets[rows], sums)
             return
         points: Any
         if left.is_dense:
-            points = _gathered(self._right, columns, self._scale, dtype).T
+            points = _gathered(self.right, columns, self.scale, dtype).T
         else:
-            points = Matrix.of(self._scale * self._right.take(columns).T.tocsr(), np.inf).rows
+            points = Matrix.of(self.scale * self.right.take(columns).T.tocsr(), np.inf).rows
 
         def fill(part: slice) -> None:
             threads.checkpoint()
@@ -222,7 +220,7 @@ class Builtin(KernelMatrix):
             else:
                 sparse_products(left.rows, own, points, tile)
             own_panel = panel._replace(edge=panel.edge.copy())
-            compiled.finish_rows(own_panel, tile, self._row_offsets[own], sums[part])
+            compiled.finish_rows(own_panel, tile, self.row_offsets[own], sums[part])
 
         height = -(-len(rows) // n_threads) if block.size else TILE_ROWS
         tiles = [slice(top, top + height) for top in range(0, len(rows), height)]
@@ -231,29 +229,29 @@ class Builtin(KernelMatrix):
     def _dense_rows(self, rows: Indices, dtype: Any) -> Array:
         """Return rows of the left side. float32 ones come from a copy, which halves the reading."""
         if dtype != np.float32:
-            return _gathered(self._left, rows, 1.0, dtype)
+            return _gathered(self.left, rows, 1.0, dtype)
         with self._float32_lock:
             if self._float32_left is None:
-                everyone = np.arange(self._left.n_rows, dtype=np.uint32)
-                self._float32_left = _gathered(self._left, everyone, 1.0, dtype)
+                everyone = np.arange(self.left.n_rows, dtype=np.uint32)
+                self._float32_left = _gathered(self.left, everyone, 1.0, dtype)
         if int(rows[-1]) - int(rows[0]) == len(rows) - 1 and (rows[:-1] < rows[1:]).all():
             return self._float32_left[rows[0] : rows[-1] + 1]
         return self._float32_left.take(rows, axis=0)
 
     def _from_distances(self, rows: Indices, columns: Indices) -> Floats:
-        sides = [self._left.stored[rows], self._right.stored[columns]]  # Centring would round.
+        sides = [self.left.stored[rows], self.right.stored[columns]]  # Centring would round.
         if scipy.sparse.issparse(sides[0]):
             in_use = np.union1d(sides[0].indices, sides[1].indices)
             sides = [side[:, in_use] for side in sides]
         first, second = (as_dense(side) for side in sides)
-        return np.exp(-self._formula.gamma * cdist(first, second, "sqeuclidean"))
+        return np.exp(-self.formula.gamma * cdist(first, second, "sqeuclidean"))
 
     def _in_extended_precision(self, rows: Indices, columns: Indices) -> Array:
         first, second = (
-            self._left.take(rows, np.longdouble),
-            self._right.take(columns, np.longdouble),
+            self.left.take(rows, np.longdouble),
+            self.right.take(columns, np.longdouble),
         )
-        products, formula = first @ second.T, self._formula
+        products, formula = first @ second.T, self.formula
         products = as_dense(products)
         if formula.name == "rbf":
             squares = np.add.outer((first * first).sum(axis=1), (second * second).sum(axis=1))

@@ -20,13 +20,13 @@ def kernel_among(
     whole: KernelMatrix, points: Indices, cache_bytes: float, threads: Threads
 ) -> KernelMatrix:
     """Return the kernel among some points, which are then known by their positions."""
-    own = sharpened(_Submatrix(whole, points), len(points), len(points), threads)
+    own = sharpened(Submatrix(whole, points), len(points), len(points), threads)
     if whole.cost >= _WORTH_CACHING and not own.is_sharp:
         return _Cached(whole, points, cache_bytes)
     return own
 
 
-class _Submatrix(KernelMatrix):
+class Submatrix(KernelMatrix):
     def __init__(self, whole: KernelMatrix, points: Indices) -> None:
         self._whole, self._points = whole, points
         self._is_in_place = np.array_equal(points, np.arange(len(points)))
@@ -62,7 +62,7 @@ class _Submatrix(KernelMatrix):
         return positions if self._is_in_place else self._points[positions]
 
 
-class _Cached(_Submatrix):
+class _Cached(Submatrix):
     """Nothing is evicted. When the cache is full, the solver shrinks and computes rows anew."""
 
     def __init__(self, whole: KernelMatrix, points: Indices, cache_bytes: float) -> None:

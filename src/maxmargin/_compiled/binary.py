@@ -106,16 +106,10 @@ def line_derivatives(working: Working, limit: float, length: float) -> tuple[flo
 
 
 @loop()
-def move(
-    X: Rows,
-    state: State,
-    working: Working,
-    limit: float,
-    length: float,
-    fresh: bool,
-    dual_w: Floats,
+def move_targets(
+    state: State, working: Working, limit: float, length: float, fresh: bool
 ) -> tuple[int, int]:
-    """Lower the targets by `length * rate`, and add the change in w(alpha) to `dual_w`.
+    """Lower the targets by `length * rate`, and leave each multiplier's change in `rates`.
 
     Fresh targets are compared with the alphas in `state`. Returns the number of rows in the band
     and the number that crossed its edges.
@@ -131,7 +125,17 @@ def move(
         n_band += in_band(after, limit)
         n_crossed += crossing != 0
         changes[k] = working.costs[k] * (clip(after, limit) - clip(before, limit))
-    imbalance = 0.0
+    return n_band, n_crossed
+
+
+@loop()
+def move(
+    X: Rows, state: State, working: Working, limit: float, length: float, fresh: bool,
+    dual_w: Floats,
+) -> tuple[int, int]:  # fmt: skip
+    """As `move_targets`, and add the change in w(alpha) to `dual_w`."""
+    n_band, n_crossed = move_targets(state, working, limit, length, fresh)
+    changes, imbalance = working.rates, 0.0
     for k in range(len(working.members)):
         if changes[k] != 0.0:
             member = working.members[k]

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maxmargin._compiled import binary, rows
+from maxmargin._compiled import binary
 from maxmargin._compiled.dual import loss_and_gain
 from maxmargin._problems.dual import Dual
+from maxmargin._solvers.linear.passes import Passes
 from maxmargin._solvers.linear.problem import Examples, Objective
 from maxmargin._solvers.linear.shards import Measure, Move, Proximal, Shard, Sweep
 from maxmargin._threads import Threads
@@ -49,6 +50,7 @@ class BinaryShard(Shard):
         self._state = binary.State(
             dual.points, dual.signs, dual.costs, dual.margins, alphas, shortfalls
         )
+        self._passes = Passes(examples.matrix, self._state, threads)
         n, self.shortfalls = len(examples), shortfalls
         self._largest_margin = dual.largest_margin
         # Pages that are never written cost no memory, so coordinate descent doesn't pay for these.
@@ -74,7 +76,7 @@ class BinaryShard(Shard):
 
     def measure(self, coef: Floats, scales: Floats) -> Measure:
         dual_ws = np.zeros((2, len(coef)))
-        binary.measure(self._X, self._state, coef, dual_ws)
+        self._passes.measure(coef, dual_ws)
         negative, positive = scales[0, 1], scales[1, 0]
         loss, gain = loss_and_gain(self._box, *self._state[1:], negative, positive)
         worst = self._state.shortfalls.max(initial=-np.inf) if self.objective.is_hard else np.nan
@@ -103,7 +105,7 @@ class BinaryShard(Shard):
         return self._move(0.0, fresh=True)
 
     def set_direction(self, direction: Floats) -> Floats:
-        binary.set_direction(self._X, self._state, self._working, direction)
+        self._passes.set_direction(self._working, direction)
         return self.line_derivatives(1.0)
 
     def line_derivatives(self, length: float) -> Floats:
@@ -118,7 +120,7 @@ class BinaryShard(Shard):
 
     def gram_product(self, vector: Floats) -> Floats:
         product = np.zeros_like(vector)
-        rows.add_gram_product(self._X, *self._band, vector, product)
+        self._passes.add_gram_product(*self._band, vector, product)
         return product
 
     def unsettled(self, threshold: float) -> Indices:
@@ -203,7 +205,7 @@ class BinaryShard(Shard):
     def _move(self, fall: float, fresh: bool) -> Move:
         state, working, box = self._state, self._working, self._box
         dual_w = np.zeros(self.objective.shape)
-        n_band, n_crossed = binary.move(self._X, state, working, box.limit, fall, fresh, dual_w)
+        n_band, n_crossed = self._passes.move(working, box.limit, fall, fresh, dual_w)
         self._has_moved = True
         gap, drift = binary.gap_and_drift(state, working, box, *self._proximal)
         if self._whole_gram:
@@ -220,13 +222,13 @@ class BinaryShard(Shard):
             changes = self._list_band(n_crossed, whole=False)
         else:
             return self._gram
-        self.examples.matrix.add_gram(*changes, self._gram, self.threads)
+        self._passes.add_gram(*changes, self._gram)
         return self._gram
 
     def _gram_diagonal(self, n_band: int) -> Floats:
         self._band = self._list_band(n_band, whole=True)
         diagonal = np.zeros(self.objective.shape)
-        rows.add_gram_diagonal(self._X, *self._band, diagonal)
+        self._passes.add_gram_diagonal(*self._band, diagonal)
         return diagonal
 
     def _list_band(self, count: int, whole: bool) -> tuple[Indices, Floats]:

@@ -45,6 +45,9 @@ class Submatrix(KernelMatrix):
     def entry_error(self, dtype: Any) -> float:
         return self._whole.entry_error(dtype)
 
+    def neighbourhoods(self, points: Indices, urgencies: Floats, size: int) -> list[Array]:
+        return self._whole.neighbourhoods(self._at(points), urgencies, size)
+
     def block_in_threads(
         self, rows: Indices, columns: Indices, dtype: Any, threads: Threads
     ) -> Array:

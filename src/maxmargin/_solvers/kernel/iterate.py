@@ -56,6 +56,8 @@ class Iterate:
     They are measured from the scores' centre, which keeps their digits. And they overshoot.
     """
 
+    is_shrinkable = True
+
     def __init__(self, problem: Problem, coefs: Floats, overshoot: float, threads: Threads) -> None:
         """The gradient is that at 0, until `set_scores` is called."""
         self.dual = dual = problem.dual

@@ -35,13 +35,16 @@ class ActiveSet:
             self._shrink(_THRESHOLD_AFTER_CHECK * violation)
 
     def shrink_for_warm_start(self, score_unit: float) -> None:
-        iterate = self._iterate
+        if not (iterate := self._iterate).is_shrinkable:
+            return
         shortfalls = iterate.dual.signs * iterate.excess(self._everyone)
         self.members = self._everyone[
             (iterate.state.coefs != 0) | (shortfalls > -_FAR * score_unit)
         ]
 
     def _shrink(self, threshold: float) -> None:
+        if not self._iterate.is_shrinkable:
+            return
         state, members = self._iterate.state, self.members
         excess, coefs = self._iterate.excess(members), state.coefs[members]
         is_held = (coefs == state.lower[members]) & (excess < -threshold)

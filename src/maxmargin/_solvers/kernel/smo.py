@@ -50,7 +50,9 @@ class Smo:
         self._problem, self._tol, self._seed, self._threads = problem, tol, seed, threads
         self.max_iter = 10_000 + len(dual)
         overshoot = dual.overshoot(tol) if problem.is_definite else 0.0
-        self._iterate = Iterate(problem, first_coefs(dual, start, seed), overshoot, threads)
+        self._iterate = _iterate_type(problem)(
+            problem, first_coefs(dual, start, seed), overshoot, threads
+        )
         self._working = WorkingSet(problem, seed, threads)
         self._active = ActiveSet(self._iterate)
         self._precision = Precision(problem)
@@ -257,6 +259,14 @@ class Smo:
             guess = self._iterate.levels + dual.score_centre
             return self.checker.scores.screened(coefs, guess, self._score_unit, self._tol)
         return self.checker.scores.exact(dual.by_row(coefs))
+
+
+def _iterate_type(problem: Problem) -> type[Iterate]:
+    if problem.device_cache is None:
+        return Iterate
+    from maxmargin._solvers.kernel.device_iterate import DeviceIterate  # It needs PyTorch.
+
+    return DeviceIterate
 
 
 def _most_steps(own: Subproblem) -> int:

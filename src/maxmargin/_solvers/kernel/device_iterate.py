@@ -1,0 +1,49 @@
+"""An iterate whose gradient is updated, and ranked, on a device."""
+
+from typing import Any
+
+import numpy as np
+
+from maxmargin._compiled.smo import Multipliers
+from maxmargin._gpu.gradients import Mirror, Step, Survey, take_steps
+from maxmargin._gpu.lockstep import together
+from maxmargin._solvers.kernel.iterate import Iterate
+from maxmargin._types import Floats, Indices
+
+
+class DeviceIterate(Iterate):
+    """The host's copy stays true. When the host changes it, as a check does, it is sent again."""
+
+    is_shrinkable = False  # A device reads whole kernel rows, and gains nothing by it.
+    _mirror: Mirror | None = None
+    _survey: Survey | None = None
+
+    def set_scores(self, scores: Floats) -> None:
+        super().set_scores(scores)
+        self._mirror = self._survey = None
+
+    def adopt(self, members: Indices, own: Multipliers, active: Indices, dtype: Any) -> float:
+        self._survey = None
+        if members is active:
+            self._mirror = None
+        elif self._mirror is None:
+            assert self._problem.device_cache
+            terms = self.dual.points, self.state, self.whole.edges
+            self._mirror = Mirror(self._problem.device_cache, *terms)
+        return super().adopt(members, own, active, dtype)
+
+    def most_violating(self, group: int, members: Indices, count: int) -> Indices:
+        if self._survey is None:
+            return super().most_violating(group, members, count)
+        return np.concatenate([way[:count] for way in self._survey.ranked[group]])
+
+    def _update_gradient(
+        self, active: Indices, changed: Indices, change: Floats, dtype: Any
+    ) -> None:
+        assert self._mirror
+        step = Step(self._mirror, changed, change, self.state.coefs[changed], dtype)
+        self._survey = together(take_steps, step, self._threads)
+        self.state.gradient[:] = self._survey.gradient
+
+    def _ranges(self, members: Indices) -> list[tuple[float, float, float, int]]:
+        return super()._ranges(members) if self._survey is None else self._survey.ranges

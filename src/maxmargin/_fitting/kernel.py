@@ -3,19 +3,22 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from maxmargin._fitting.assembly import kernel_support
 from maxmargin._fitting.batches import Batches
+from maxmargin._fitting.device_kernel import DeviceKernelSource
 from maxmargin._fitting.explicit import shortcut_for
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.run import Run
 from maxmargin._fitting.training import Training, unstarted
 from maxmargin._kernels import Kernel
+from maxmargin._kernels.matrix import KernelMatrix
 from maxmargin._kernels.posing import training_matrix
-from maxmargin._kernels.training import kernel_among
+from maxmargin._kernels.training import Submatrix, kernel_among
 from maxmargin._limits import memory_bytes
 from maxmargin._model.scorers import KernelScorer
 from maxmargin._problems.dual import Dual
@@ -29,6 +32,9 @@ from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats
 
+if TYPE_CHECKING:
+    from maxmargin._gpu.device import Device
+
 _LARGEST_AUTO_CACHE = 2000
 # From here, rounding in the kernel is a likely cause when float64 fails.
 _LARGE_KERNEL, _ROUGH = 1e8, 1e-12
@@ -40,9 +46,12 @@ class KernelOptions:
     gamma: float | str
     cache_size: float | str
     fit_intercept: bool
+    on_device: DeviceKernelSource | None = None
 
 
-def cache_megabytes(cache_size: float | str) -> float:
+def cache_megabytes(cache_size: float | str, device: "Device | None" = None) -> float:
+    if cache_size == "auto" and device and device.is_gpu:
+        return device.free_bytes() / 2**20 / 2
     if cache_size == "auto":
         return min(_LARGEST_AUTO_CACHE, memory_bytes() / 2**20 / 4)
     return float(cache_size)
@@ -56,9 +65,13 @@ class KernelTraining(Training):
         self._X, self._targets, self._options = X, targets, options
         weights = sample_weight * (targets.weights > 0)
         self._rows = np.flatnonzero(weights).astype(np.uint32)
-        self._kernel, self._matrix = training_matrix(
-            options.kernel, X, options.gamma, weights, threads
-        )
+        make = partial(training_matrix, options.kernel, X, options.gamma, threads=threads)
+        self._device_cache = None
+        if options.on_device:
+            self._kernel, self._device_cache = options.on_device.kernel(make, weights)
+            self._matrix: KernelMatrix = self._device_cache.kernel
+        else:
+            self._kernel, self._matrix = make(weights)
         self._is_definite = self._matrix.is_definite
         self._path: dict[int, tuple[Problem, Solution]] = {}
         space = KernelSpace(self._matrix, options.fit_intercept)
@@ -125,6 +138,8 @@ class KernelTraining(Training):
         return dual if self._options.fit_intercept else dual.without_intercept()
 
     def _problem(self, dual: Dual, n_caches: int, threads: Threads) -> Problem:
+        if cache := self._device_cache:
+            return Problem(dual, Submatrix(self._matrix, dual.rows), self._is_definite, cache)
         cache_bytes = cache_megabytes(self._options.cache_size) * 2**20 / n_caches
         kernel = kernel_among(self._matrix, dual.rows, cache_bytes, threads)
         return Problem(dual, kernel, self._is_definite)
@@ -141,6 +156,5 @@ class KernelTraining(Training):
     ) -> list[Solution]:  # fmt: skip
         work = (len(self._rows) * plan.reduction.row_share) ** 2 * self._matrix.cost
         skip = partial(unstarted, plan, has_free_intercept=self._options.fit_intercept)
-        return run.solve_each(
-            solve_one, skip, len(plan.reduction.subproblems), threads, work, at_once
-        )
+        count, in_lockstep = len(plan.reduction.subproblems), self._device_cache is not None
+        return run.solve_each(solve_one, skip, count, threads, work, at_once, in_lockstep)

@@ -1,8 +1,9 @@
 """Training with explicit weights, in memory."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,6 +24,9 @@ from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
 from maxmargin._types import Data
 
+if TYPE_CHECKING:
+    from maxmargin._gpu.device import Device
+
 # For the inner products that a batch of small problems shares.
 _CACHE_BYTES = 2**26
 
@@ -32,6 +36,7 @@ class LinearOptions:
     intercept_penalty: float  # as in `Objective`
     solver: str = "auto"
     keeps_vectors: bool = False  # as a kernel estimator does
+    device: "Device | None" = None
 
 
 class LinearTraining(Training):
@@ -45,6 +50,11 @@ class LinearTraining(Training):
         self._last: Sequence[Start] = ()
         space = LinearSpace(self._data.matrix, options.intercept_penalty)
         self._batches = Batches(space, targets, _CACHE_BYTES)
+        self._on_device = None
+        if options.device:
+            from maxmargin._gpu.linear import DeviceMatrix
+
+            self._on_device = DeviceMatrix(self._data.matrix, options.device)
 
     def solve(
         self, plan: Plan, earlier: Start | None, run: Run, threads: Threads
@@ -81,16 +91,17 @@ class LinearTraining(Training):
         at_once: Callable[[Progress], dict[int, Solution]] | None = None,
     ) -> list[Solution]:  # fmt: skip
         data, subproblems = self._data, plan.reduction.subproblems
-        method = Method(self._options.solver, run.settings, run.seed)
+        solver = self._options.solver
+        method = Method("newton" if self._on_device else solver, run.settings, run.seed)
 
         def solve_one(k: int, threads: Threads, watch: Watcher) -> Solution:
             dual = plan.dual(subproblems[k], self._targets)
-            examples = data.examples(data.matrix, dual)
+            examples = replace(data.examples(data.matrix, dual), on_device=self._on_device)
             objective = Objective.of(examples, self._options.intercept_penalty)
             return solve(objective, examples, start_of(k), method, threads, watch)
 
         work = data.matrix.n_rows * data.matrix.row_size * plan.reduction.row_share
         is_free, zeros = self._options.intercept_penalty == 0, np.zeros(len(data.centre))
         skip = partial(unstarted, plan, has_free_intercept=is_free, coef=zeros)
-        at_once = at_once if method.solver == "auto" else None
+        at_once = at_once if solver == "auto" else None
         return run.solve_each(solve_one, skip, len(subproblems), threads, work, at_once)

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from maxmargin._gpu.lockstep import map_in_lockstep
 from maxmargin._model import HISTORY, Proof
 from maxmargin._solvers.driver import Outcome, Settings, Stop, Watcher
 from maxmargin._terminal import Progress
@@ -28,24 +29,29 @@ class Run:
     def solve_each(
         self, solve: Callable[[int, Threads, Watcher], Result], skip: Callable[[int], Result],
         count: int, threads: Threads, work: float,
-        at_once: Callable[[Progress], dict[int, Result]] | None = None,
+        at_once: Callable[[Progress], dict[int, Result]] | None = None, in_lockstep: bool = False,
     ) -> list[Result]:  # fmt: skip
         """Solve `count` problems: side by side if that keeps the threads busy, else one by one.
 
         `skip` stands in once the time is up. `work` is the size of one pass over one problem.
         `at_once` comes first, and `solve` gets only the problems that it leaves.
+        On a device, problems go `in_lockstep`.
         """
         with Progress(self.verbose, count, self.settings.tol) as progress:
             results = at_once(progress) if at_once else {}
             left = [k for k in range(count) if k not in results]
             is_in_turn = len(left) < max(2, threads.count) or work < _WORK_FOR_A_THREAD
+            is_in_turn = len(left) < 2 if in_lockstep else is_in_turn
 
             def answer(k: int) -> Result:
                 if k > 0 and self.settings.seconds_left < (count - k) * _SECONDS_TO_SKIP:
                     return skip(k)
                 return solve(k, threads if is_in_turn else threads.alone(), progress.watcher(k))
 
-            answers = map(answer, left) if is_in_turn else threads.map(answer, left)
+            if in_lockstep:
+                answers = map_in_lockstep(answer, left, threads)
+            else:
+                answers = list(map(answer, left)) if is_in_turn else threads.map(answer, left)
             results.update(zip(left, answers, strict=True))
         return [results[k] for k in range(count)]
 

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from maxmargin._arrays import is_mostly_empty, require_finite, without_empty_columns
+from maxmargin._gpu import find_device
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.direct import direct_block
 from maxmargin._model.support import Support, SupportCounts
@@ -22,8 +23,13 @@ class LinearScorer:
     # Features that training never saw weigh nothing in a product.
     counts_unseen_features = False
 
-    def outputs(self, X: Data, n_jobs: int | None = None, is_cold: bool = False) -> Floats:
-        """Return `X @ coef.T + intercept`, without a float64 copy of X. BLAS picks the threads."""
+    def outputs(
+        self, X: Data, n_jobs: int | None = None, is_cold: bool = False, device: str = "cpu"
+    ) -> Floats:
+        """Return `X @ coef.T + intercept`, without a float64 copy of X. BLAS picks the threads.
+
+        No device is used, since copying X there would take longer than this.
+        """
         coef = self.coef
         with np.errstate(all="ignore"):
             if scipy.sparse.issparse(coef):
@@ -61,10 +67,13 @@ class KernelScorer:
         """A user's function decides for itself what it can compare."""
         return callable(self.kernel.function)
 
-    def outputs(self, X: Data, n_jobs: int | None = None, is_cold: bool = False) -> Floats:
+    def outputs(
+        self, X: Data, n_jobs: int | None = None, is_cold: bool = False, device: str = "cpu"
+    ) -> Floats:
         """Each kernel value is computed once, in bounded memory.
 
         `is_cold` says that the process is too short-lived to load compiled code for a little work.
+        The CPU stands in for a `device` that this machine lacks.
         """
         if not self.takes_anything:
             require_finite(X)
@@ -76,9 +85,13 @@ class KernelScorer:
             block = direct_block(kernel.formula, X, support.vectors, is_cold)
             if block is not None:
                 return scores + support.outputs(block, is_cold)
-        from maxmargin._model.tiles import add_outputs  # Only this way needs compiled code.
+        # Only these ways need compiled code.
+        from maxmargin._model.tiles import add_outputs, add_outputs_on
 
-        add_outputs(kernel, support, X, n_jobs, scores)
+        if found := not kernel.is_given and find_device(device):
+            add_outputs_on(found, kernel, support, X, n_jobs, scores)
+        else:
+            add_outputs(kernel, support, X, n_jobs, scores)
         return scores
 
 

@@ -1,5 +1,7 @@
 """A kernel model's outputs on many rows, a tile of the kernel at a time."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from maxmargin._kernels import Kernel
@@ -10,8 +12,12 @@ from maxmargin._model.support import Support
 from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats, Indices
 
+if TYPE_CHECKING:
+    from maxmargin._gpu.device import Device
+
 _ROWS_AT_A_TIME = 4096
 _ROWS_IN_CELLS = 2**16  # The more there are, the smaller is each cell.
+_VALUES_ON_A_DEVICE = 2**26
 
 
 def add_outputs(
@@ -39,6 +45,23 @@ def add_outputs(
                 return
         parts = _parts(n_rows, _ROWS_AT_A_TIME, threads.worth(n_rows * n_vectors))
         threads.map(lambda part: add(against(X[part]), scores[part], alone), parts)
+
+
+def add_outputs_on(
+    device: "Device", kernel: Kernel, support: Support, X: Data, n_jobs: int | None, scores: Floats
+) -> None:
+    from maxmargin._gpu.kernel import DeviceKernel
+
+    vectors = np.arange(support.dual_coef.shape[1], dtype=np.uint32)
+    with Threads(n_jobs) as threads:
+        against = matrices_against(kernel, support.vectors, support.rows, X.shape[1:], threads)
+        most_rows = max(_ROWS_AT_A_TIME, _VALUES_ON_A_DEVICE // X.shape[1])
+        for part in _parts(X.shape[0], most_rows, 1):
+            matrix, out = DeviceKernel(against(X[part]), device), scores[part]
+            rows = np.arange(len(out), dtype=np.uint32)
+            for run, outputs in support.runs():
+                coefs = support.dual_coef[:, run].T
+                out[:, outputs] += matrix.product(rows, vectors[run], coefs, np.float64, threads)
 
 
 def _parts(n_rows: int, most: int, n_threads: int) -> list[slice]:

@@ -7,7 +7,7 @@ import numpy as np
 from maxmargin._compiled import binary
 from maxmargin._compiled.dual import loss_and_gain
 from maxmargin._problems.dual import Dual
-from maxmargin._solvers.linear.passes import Passes
+from maxmargin._solvers.linear.passes import DevicePasses, Passes
 from maxmargin._solvers.linear.problem import Examples, Objective
 from maxmargin._solvers.linear.shards import Measure, Move, Proximal, Shard, Sweep
 from maxmargin._threads import Threads
@@ -50,7 +50,11 @@ class BinaryShard(Shard):
         self._state = binary.State(
             dual.points, dual.signs, dual.costs, dual.margins, alphas, shortfalls
         )
-        self._passes = Passes(examples.matrix, self._state, threads)
+        self._passes = (
+            DevicePasses(examples.on_device, self._state, threads)
+            if examples.on_device
+            else Passes(examples.matrix, self._state, threads)
+        )
         n, self.shortfalls = len(examples), shortfalls
         self._largest_margin = dual.largest_margin
         # Pages that are never written cost no memory, so coordinate descent doesn't pay for these.

@@ -47,8 +47,9 @@ class TotalsWorkspace(Workspace):
 
     def _cut(self) -> list[Shard]:
         shards: list[Shard] = []
+        work = len(self.dual) * self.examples.row_work(1)
         for group, own in enumerate(self.dual.groups):
-            for part in self.threads.split(own.stop - own.start, self.pass_size):
+            for part in self.threads.split(own.stop - own.start, work):
                 part = slice(own.start + part.start, own.start + part.stop)
                 state = self.alphas[part], self.shortfalls[part]
                 shards.append(

@@ -47,6 +47,8 @@ class LinearSVC(Calibrated, LinearMachine):
     max_iter : The most Newton steps or epochs for each subproblem. None is the solver's own limit.
     max_time : The most seconds for the whole fit.
     n_jobs : The number of threads. None uses the cores that this process may use.
+    device : "cpu", a GPU such as "cuda" or "cuda:1", or "auto" for a GPU if there is one. It
+        changes the time taken, never the problem or the proof. A GPU needs the extra `[gpu]`.
     random_state : Seeds the order in which coordinate descent visits rows.
     verbose : Show progress on stderr.
 
@@ -82,6 +84,7 @@ class LinearSVC(Calibrated, LinearMachine):
         max_iter: int | None = None,
         max_time: float | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         random_state: Any = None,
         verbose: bool | int = False,
     ) -> None:
@@ -103,6 +106,7 @@ class LinearSVC(Calibrated, LinearMachine):
         self.max_iter = max_iter
         self.max_time = max_time
         self.n_jobs = n_jobs
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose
 
@@ -146,6 +150,7 @@ class SVC(KernelClassifier):
     degree, coef0 : As in `(gamma * x.z + coef0) ** degree` and `tanh(gamma * x.z + coef0)`.
     multi_class : "ovo" or "ovr".
     cache_size : Megabytes for kernel rows. "auto" is a quarter of memory, and at most 2000.
+        On a GPU, it is half of the memory that is free there.
     decision_function_shape : "ovr" gives a score for each class, and "ovo" one for each pair.
     break_ties : False gives tied votes to the first class, not to the higher score.
     shrinking : A hint with no effect.
@@ -184,6 +189,7 @@ class SVC(KernelClassifier):
         max_iter: int | None = None,
         max_time: float | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         random_state: Any = None,
         verbose: bool | int = False,
     ) -> None:
@@ -209,6 +215,7 @@ class SVC(KernelClassifier):
         self.max_iter = max_iter
         self.max_time = max_time
         self.n_jobs = n_jobs
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose
 
@@ -255,6 +262,7 @@ class NuSVC(KernelClassifier):
         max_iter: int | None = None,
         max_time: float | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         random_state: Any = None,
         verbose: bool | int = False,
     ) -> None:
@@ -276,6 +284,7 @@ class NuSVC(KernelClassifier):
         self.max_iter = max_iter
         self.max_time = max_time
         self.n_jobs = n_jobs
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose
 

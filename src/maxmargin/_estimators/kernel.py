@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from maxmargin._estimators.attributes import Fitted
+from maxmargin._estimators.linear import linear_device
 from maxmargin._estimators.machine import SupportVectorMachine
 from maxmargin._estimators.parameters import (
     COUNT,
@@ -15,10 +16,12 @@ from maxmargin._estimators.parameters import (
     check_parameters,
     one_of,
 )
-from maxmargin._fitting.kernel import KernelOptions, KernelTraining
+from maxmargin._fitting.device_kernel import DeviceKernelSource
+from maxmargin._fitting.kernel import KernelOptions, KernelTraining, cache_megabytes
 from maxmargin._fitting.linear import LinearOptions, LinearTraining
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.training import Training
+from maxmargin._gpu import require_device
 from maxmargin._kernels import Kernel
 from maxmargin._model.scorers import KernelScorer
 from maxmargin._threads import Threads
@@ -41,6 +44,7 @@ class KernelMachine(SupportVectorMachine):
     degree: int
     coef0: float
     cache_size: float | str
+    __shared_kernel__: DeviceKernelSource | None = None  # A search gives one to its fits.
 
     coef_ = Fitted("scorer.coef", absent="coef_ exists only after a fit with kernel='linear'.")
     support_vectors_ = Fitted("scorer.support.vectors")
@@ -71,8 +75,12 @@ class KernelMachine(SupportVectorMachine):
     def _training(self, X: Data, column: Any, plan: Plan, threads: Threads) -> Training:
         targets, fit_intercept = plan.targets(column), bool(getattr(self, "fit_intercept", True))
         if self.kernel == "linear":
-            linear = LinearOptions(0.0 if fit_intercept else math.inf, keeps_vectors=True)
+            penalty, device = 0.0 if fit_intercept else math.inf, linear_device(self.device, X)
+            linear = LinearOptions(penalty, keeps_vectors=True, device=device)
             return LinearTraining(X, plan, targets, linear, threads)
         kernel = Kernel(self.kernel, degree=int(self.degree), coef0=float(self.coef0))
-        options = KernelOptions(kernel, self.gamma, self.cache_size, fit_intercept)
+        source = self.__shared_kernel__
+        if source is None and (device := require_device(self.device)):
+            source = DeviceKernelSource(device, cache_megabytes(self.cache_size, device) * 2**20)
+        options = KernelOptions(kernel, self.gamma, self.cache_size, fit_intercept, source)
         return KernelTraining(X, column.weights, targets, options, threads)

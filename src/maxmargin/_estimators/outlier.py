@@ -43,6 +43,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         max_iter: int | None = None,
         max_time: float | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         random_state: Any = None,
         verbose: bool | int = False,
     ) -> None:
@@ -58,6 +59,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         self.max_iter = max_iter
         self.max_time = max_time
         self.n_jobs = n_jobs
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose
 

@@ -90,6 +90,7 @@ class LinearSVR(Regressor, LinearMachine):
         max_iter: int | None = None,
         max_time: float | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         random_state: Any = None,
         verbose: bool | int = False,
     ) -> None:
@@ -106,6 +107,7 @@ class LinearSVR(Regressor, LinearMachine):
         self.max_iter = max_iter
         self.max_time = max_time
         self.n_jobs = n_jobs
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose
 
@@ -144,6 +146,7 @@ class SVR(Regressor, KernelMachine):
         max_iter: int | None = None,
         max_time: float | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         random_state: Any = None,
         verbose: bool | int = False,
     ) -> None:
@@ -163,6 +166,7 @@ class SVR(Regressor, KernelMachine):
         self.max_iter = max_iter
         self.max_time = max_time
         self.n_jobs = n_jobs
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose
 
@@ -207,6 +211,7 @@ class NuSVR(Regressor, KernelMachine):
         max_iter: int | None = None,
         max_time: float | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
         random_state: Any = None,
         verbose: bool | int = False,
     ) -> None:
@@ -223,6 +228,7 @@ class NuSVR(Regressor, KernelMachine):
         self.max_iter = max_iter
         self.max_time = max_time
         self.n_jobs = n_jobs
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose
 

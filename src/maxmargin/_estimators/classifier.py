@@ -142,6 +142,7 @@ class Calibrated(Classifier):
         helper = clone(self).set_params(
             probability=False, class_prior="weighted", warm_start=False, class_weight=None
         )
+        helper.__shared_kernel__ = getattr(self, "__shared_kernel__", None)
         with silenced(_NeglectWarning):
             return calibrated(helper, plan, X, column, self.class_prior)
 

@@ -213,7 +213,7 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
 
         def prepared() -> tuple[Data, Floats]:
             own = prepare(self.estimator, rows)[1]
-            return own.X, check_sample_weight(own.weights, len(own.y))
+            return own.X, own.all_weights
 
         def tallies() -> list[Any]:
             parts = [prepare(self.estimator, rows)[1], *(fold.training for fold in folds)]

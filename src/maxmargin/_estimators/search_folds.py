@@ -12,7 +12,8 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from maxmargin._caller import silenced
 from maxmargin._estimators.pipelines import final_step, take_rows, with_final_step
-from maxmargin._types import Array, Data
+from maxmargin._fitting.inputs import check_sample_weight
+from maxmargin._types import Array, Data, Floats
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Rows:
     @property
     def weights(self) -> Data:
         return self.options.get("sample_weight")
+
+    @property
+    def all_weights(self) -> Floats:
+        return check_sample_weight(self.weights, len(self.y))
 
     def take(self, rows: Array) -> "Rows":
         """As in scikit-learn, an option that is as long as y has a value for each row."""
@@ -42,6 +47,8 @@ class Fold:
     training: Rows  # as the last step takes them
     held_out: Rows
     held_out_features: Data
+    whole: Rows | None  # all the rows, if `training` is just some of them
+    positions: Array  # of the training rows
 
     @classmethod
     def of(
@@ -49,12 +56,22 @@ class Fold:
     ) -> "Fold":
         """`config` is scikit-learn's, which a thread doesn't inherit."""
         training, held_out = fitted.take(split[0]), scored.take(split[1])
+        whole = fitted if final_step(model) is model else None
         if getattr(model, "kernel", None) == "precomputed":
+            whole = None
             training, held_out = (_with_columns(rows, split[0]) for rows in (training, held_out))
         with config_context(**config):
             pipeline, prepared = prepare(model, training)
             with silenced():  # A rare category is bound to be new to some fold.
-                return cls(pipeline, prepared, held_out, pipeline.predict(held_out.X))
+                features = pipeline.predict(held_out.X)
+        return cls(pipeline, prepared, held_out, features, whole, split[0])
+
+    def training_in_place(self) -> Rows:
+        """Return the same problem on all the rows, if there is one: the others have no weight."""
+        if (whole := self.whole) is None:
+            return self.training
+        counts = np.bincount(np.arange(len(whole.y))[self.positions], minlength=len(whole.y))
+        return Rows(whole.X, whole.y, {"sample_weight": whole.all_weights * counts})
 
 
 def prepare(model: Any, rows: Rows) -> tuple[Any, Rows]:

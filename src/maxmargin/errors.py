@@ -34,6 +34,10 @@ class _TooCloseError(NotSeparableError):
     )
 
 
+class _DeviceMemoryError(MemoryError):
+    """A GPU is full. Unlike the host's own error, its message names the mend."""
+
+
 class _NeglectWarning(UserWarning):
     """A classifier is constant, or misses most of a class."""
 

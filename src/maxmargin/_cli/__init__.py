@@ -11,6 +11,7 @@ import warnings
 from maxmargin._caller import NOTES
 from maxmargin._cli.app import app
 from maxmargin._cli.output import complain
+from maxmargin.errors import _DeviceMemoryError
 
 
 class _NotePrinter(logging.Handler):
@@ -37,10 +38,10 @@ def main() -> None:
         sys.exit(1)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}. Check the path." if error.filename else error)
+    except (ValueError, ImportError, _DeviceMemoryError) as error:
+        _fail(error)
     except MemoryError as error:
         _fail(f"out of memory ({error}). Use fewer rows or features.")
-    except (ValueError, ImportError) as error:
-        _fail(error)
     finally:
         NOTES.removeHandler(printer)
 

@@ -159,6 +159,8 @@ def train(
         "Solver", "Seeds the folds and the solver.", min=0, max=2**32 - 1, metavar="N")] = None,
     jobs: Annotated[int | None, _flag(
         "Solver", "The number of threads (default: all cores).", metavar="N")] = None,
+    device: Annotated[str | None, _flag(
+        "Solver", "cpu (default), a GPU such as cuda or cuda:1, or auto.", metavar="NAME")] = None,
     scheduler: Annotated[str | None, _flag(
         "Solver", "Train on a Dask cluster, new or running.", metavar="local|ADDRESS")] = None,
     learning_rate: Annotated[float | None, _flag(
@@ -202,6 +204,12 @@ def predict(
     top: Annotated[
         int | None, _flag("Results", "Write only the N top rows, in order.", min=1, metavar="N")
     ] = None,
+    device: Annotated[
+        str | None,
+        _flag(
+            "Solver", "For a kernel: cpu, cuda or auto (default: as in training).", metavar="NAME"
+        ),
+    ] = None,
     format: Format = None,
     sep: Sep = None,
     decimal: Decimal = None,
@@ -217,7 +225,7 @@ def predict(
     from maxmargin._jobs.predict import Wanted, predict
 
     with usage_errors():
-        predict(model, data, reading, Wanted(keep, explain, top), out)
+        predict(model, data, reading, Wanted(keep, explain, top), out, device)
 
 
 @app.command()

@@ -43,6 +43,7 @@ class LinearMachine(SupportVectorMachine):
     fit_intercept: bool
     intercept_scaling: float | None
     solver: str
+    device: str = "cpu"  # for one that was pickled without
 
     def __fit_cluster__(self, cluster: Any, names: Sequence[Any] = ()) -> Self:
         """Fit on rows that a `Cluster` holds. `names` are their columns'."""

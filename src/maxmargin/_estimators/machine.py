@@ -35,7 +35,6 @@ class SupportVectorMachine(CertifiedEstimator):
     """A task's class supplies `_y_type` and `_plan`, and a solver's class `_training`."""
 
     warm_start: bool
-    device: str = "cpu"  # also for an estimator that doesn't take it, or was pickled without
     _y_type: ClassVar[Any]  # its `of` checks y and the sample weights
     _counts_each_subproblem: ClassVar[bool] = False  # in `n_iter_`
 
@@ -193,4 +192,5 @@ def checked_rows(estimator: SupportVectorMachine, X: Data) -> Data:
 
 
 def outputs_of(estimator: SupportVectorMachine, rows: Data) -> Floats:
-    return model_of(estimator).scorer.outputs(rows, estimator.n_jobs, device=estimator.device)
+    device = getattr(estimator, "device", "cpu")
+    return model_of(estimator).scorer.outputs(rows, estimator.n_jobs, device=device)

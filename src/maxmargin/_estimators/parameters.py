@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin._gpu import is_device_name
+from maxmargin._gpu import DEVICE_NAMES, is_device_name
 
 # The built-in types come first, since a test against an abstract one is slow.
 _PLAIN, _NUMBER, _INTEGER = (str, int, Integral), (float, int, Real), (int, Integral)
@@ -62,7 +62,7 @@ _RULES = {
     "max_iter": one_of(None, -1) | COUNT,
     "max_time": NONE | Rule("a positive number of seconds", lambda v: _is_number(v) and v > 0),
     "n_jobs": NONE | Rule("an integer other than 0", lambda v: _is_integer(v) and v != 0),
-    "device": Rule("'cpu', 'auto', 'cuda' or a GPU such as 'cuda:1'", is_device_name),
+    "device": Rule(DEVICE_NAMES, is_device_name),
     "random_state": NONE
     | Rule("an integer from 0", lambda v: _is_integer(v) and v >= 0)
     | Rule(

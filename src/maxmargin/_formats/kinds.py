@@ -43,7 +43,7 @@ _RANGES = ("scale_", "min_", "data_min_", "data_max_", "data_range_", "n_samples
 _NUMBER = int | float
 _PARAMETERS = {
     "C": _NUMBER, "nu": _NUMBER, "epsilon": _NUMBER, "quantile": _NUMBER, "loss": str,
-    "multi_class": str, "n_jobs": int | None,
+    "multi_class": str, "n_jobs": int | None, "device": str,
 }  # fmt: skip
 
 

@@ -8,10 +8,12 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from maxmargin._caller import option
+from maxmargin.errors import _UsageError
 
 if TYPE_CHECKING:
     from maxmargin._gpu.device import Device
 
+DEVICE_NAMES = "'cpu', 'auto', 'cuda' or a GPU such as 'cuda:1'"
 # It runs a GPU's code on the CPU, which is how that code is tested.
 CPU_TENSORS = "torch:cpu"
 
@@ -35,6 +37,8 @@ def find_device(name: str) -> "Device | None":
 
 def require_device(name: str) -> "Device | None":
     """As `find_device`, but it is an error to name a device that is not there."""
+    if not is_device_name(name):
+        raise _UsageError(f"{option('device')} must be {DEVICE_NAMES}, not {name!r}.")
     if (device := find_device(name)) or name in ("cpu", "auto"):
         return device
     asked, otherwise = option("device", name), f"or use {option('device', 'cpu')}."

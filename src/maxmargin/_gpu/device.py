@@ -10,8 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from maxmargin._caller import option
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Indices
+from maxmargin.errors import _DeviceMemoryError
 
 # On a GPU, a tile must outlast the launch of its operations. On a CPU it should stay in the cache.
 _GPU_TILE, _CPU_TILE, _LEAST_TILE = 2**25, 2**20, 2**12
@@ -84,10 +86,10 @@ class Device:
             with _turn, torch.inference_mode(), no_casts, _whole_float32():
                 yield
         except torch.OutOfMemoryError as error:
-            raise MemoryError(
-                f"The device {self.place} has run out of memory. It must hold X, beside cache_size "
-                "megabytes of kernel values. Lower cache_size, free what other programs hold "
-                "there, or use the CPU."
+            raise _DeviceMemoryError(
+                f"The device {self.place} has run out of memory. It must hold X, and a kernel's "
+                "cache. Free what other programs hold there, lower cache_size in Python, or use "
+                f"{option('device', 'cpu')}."
             ) from error
 
     def upload(self, array: Array, dtype: torch.dtype | None = None) -> Tensor:

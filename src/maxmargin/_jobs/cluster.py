@@ -105,6 +105,7 @@ def _refuse_what_needs_one_machine(job: TrainingJob, kind: type[Task] | None) ->
         "An infinite C": math.inf == recipe.C,
         option("kernel", str(recipe.kernel)): recipe.kernel not in (None, "linear"),
         option("solver", str(recipe.solver)): recipe.solver in ("coordinate", "sgd"),
+        option("device", str(recipe.device)): recipe.device not in (None, "cpu", "auto"),
         option("task", "anomaly"): kind is Anomaly,
         "A CoNLL file": kind is Tagging,
         "A table in memory": not all(isinstance(rows, Path) for rows in job.data),

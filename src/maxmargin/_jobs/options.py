@@ -153,6 +153,7 @@ class Recipe:
     max_time: float | None = None
     seed: int | None = None
     jobs: int | None = None
+    device: str | None = None
     learning_rate: float | None = None
     batch_size: int | str | None = None
     epochs: int | None = None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from maxmargin._caller import option
+from maxmargin._gpu import require_device
 from maxmargin._jobs.auto.candidates import default_metric, with_defaults
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.metrics import check_metric
@@ -41,6 +42,8 @@ def check_early(job: TrainingJob, kind: type[Task] | None) -> None:
         refuse(given(job.columns, "weight", "group", "time"), "does not apply to sequences")
     if not goal.auto and (kind is not None or recipe.nu is None):
         build_estimator(kind or Classification, recipe)
+    if job.scheduler is None:
+        require_device(recipe.device or "cpu")
 
 
 def plan_for(job: TrainingJob, task: Task, data: Dataset) -> Plan:

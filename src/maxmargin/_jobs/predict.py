@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from maxmargin._gpu import require_device
 from maxmargin._jobs.answering import preparing
 from maxmargin._jobs.destinations import check_destination, require_suffix_fits
 from maxmargin._jobs.inputs import files
@@ -29,12 +30,20 @@ class Wanted:
 
 
 def predict(
-    model_path: Path, path: Path, reading: Reading, wanted: Wanted, out: Path | None
+    model_path: Path,
+    path: Path,
+    reading: Reading,
+    wanted: Wanted,
+    out: Path | None,
+    device: str | None,
 ) -> None:
     """Write the answers to a file, or else to standard output."""
     check_destination(out, "out", [model_path, path])
     require_suffix_fits(out, "out", "CSV or a workbook", ".csv or .xlsx")
     model = Predictor.of_any(model_path)
+    if device is not None:
+        require_device(device)
+        model = model.on(device)
     if model.structure is not None:
         refuse(given(wanted, "explain", "top"), "does not apply to sequences")
     blocks = _blocks(model, path, reading, wanted)

@@ -58,6 +58,12 @@ class Predictor:
             raise ValueError(f"This {predictor.svm.kind} is no fitted model. Call fit first.")
         return predictor
 
+    def on(self, device: str) -> "Predictor":
+        """Return the same model, to predict on another device than it was trained on."""
+        return replace(
+            self, svm=replace(self.svm, parameters=self.svm.parameters | {"device": device})
+        )
+
     @cached_property
     def estimator(self) -> Any:
         from maxmargin._formats.estimators import from_stored
@@ -129,7 +135,8 @@ class Predictor:
         scorer, width = self.model.scorer, self.n_features
         if features.shape[1] > width and not scorer.counts_unseen_features:
             features = features[:, :width]
-        return scorer.outputs(features, self.svm.parameters.get("n_jobs"), is_cold=True)
+        n_jobs, device = (self.svm.parameters.get(name) for name in ("n_jobs", "device"))
+        return scorer.outputs(features, n_jobs, is_cold=True, device=device or "cpu")
 
 
 def _transformed(step: Stored, X: Data) -> Data:

@@ -47,7 +47,7 @@ def build_estimator(task: type[Task], recipe: Recipe, target_scale: float = 1.0)
     for name, value in options.items():
         if (parameter := _PARAMETERS.get(name, name)) in taken:
             parameters[parameter] = _value(name, value)
-        elif name != "scale" and value not in ("linear", "auto", "sgd"):
+        elif name != "scale" and value not in ("linear", "auto", "sgd", "cpu"):
             where = f"beside {option('nu')}" if "nu" in options and task is not Anomaly else ""
             where = "with sgd" if kind is SGDSVC else where
             refuse({name: value}, f"does not apply to {task.noun} {where}".strip())

@@ -6,7 +6,7 @@ import scipy.sparse
 from sklearn import svm
 from sklearn.base import clone
 from sklearn.datasets import load_digits, load_iris
-from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
+from sklearn.metrics.pairwise import laplacian_kernel, pairwise_kernels, rbf_kernel
 from sklearn.model_selection import cross_val_score
 
 from maxmargin import SVC
@@ -137,3 +137,11 @@ def test_scales_beyond_float32_give_the_same_model(factor):
     assert SVC().fit(factor * X, y).objective_ == pytest.approx(
         SVC().fit(X, y).objective_, rel=1e-4
     )
+
+
+def test_a_kernel_function_is_never_given_no_rows():
+    """Late in a fit, every row of a working set is in the cache."""
+    X, y = noisy(2000, 6)
+    model = SVC(kernel=laplacian_kernel, tol=1e-8).fit(X, y)
+    wanted = SVC(kernel="precomputed", tol=1e-8).fit(laplacian_kernel(X), y)
+    assert model.objective_ == pytest.approx(wanted.objective_)

@@ -68,6 +68,8 @@ class Called(_Given):
         self._function, self._left, self._right = function, left, right
 
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
+        if not (len(rows) and len(columns)):  # Many functions refuse an empty side.
+            return np.empty((len(rows), len(columns)), dtype)
         values = _as_array(self._function(self._left[rows], self._right[columns]), dtype)
         if values.shape != (len(rows), len(columns)):
             raise ValueError(

@@ -31,6 +31,7 @@ SUITES = [
     "multiclass",
     "sequences",
     "jobs",
+    "gpu",  # It comes last, since a process that has used PyTorch can't safely fork.
 ]
 PACKAGES = [
     "maxmargin", "numpy", "numba", "scikit-learn", "liblinear-multicore", "rehline",

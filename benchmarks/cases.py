@@ -86,6 +86,7 @@ KERNEL = [
     Case("letter_scale", _split("letter_scale"), 16, None, 4, 0.9796),
     Case("Fashion-MNIST, 20,000", _fashion(20_000), 10, None, "scale", 0.8797),
 ]
+ALL_FASHION = Case("Fashion-MNIST, 60,000", _fashion(60_000), 10, None, "scale")
 COVTYPE = Case("covtype", datasets.covtype, 32, None, 32)
 
 

@@ -32,6 +32,8 @@ _REACH = 0.995
 # Beyond this range of `mu`, products underflow and nothing is left to gain.
 _LEAST_MU = 1e-100
 
+System = Callable[[Floats, Floats], tuple[Floats, Floats]]
+
 
 def suits_interior_point(n_multipliers: int, n_weights: int) -> bool:
     n_cells = (n_multipliers + n_weights) * n_weights
@@ -45,6 +47,8 @@ class InteriorPoint:
     """
 
     max_iter, patience = 200, 80  # It takes long to overtake the best bounds of the first solver.
+
+    _mu_unit: float
 
     def __init__(self, space: Workspace) -> None:
         objective, dual = space.objective, space.examples.dual
@@ -60,10 +64,8 @@ class InteriorPoint:
         self._penalties = objective.penalties()[:size]
         self._totals = np.append(np.zeros(objective.n_features), objective.totals)[:size]
         self._sides = np.array([[1.0], [-1.0]])[: 1 + (dual.box.limit < np.inf)]
-        self._distances = np.tile(min(dual.box.limit, 1) * dual.costs / 2, (len(self._sides), 1))
-        self._prices = np.full_like(self._distances, objective.score_unit)
-        self._is_at_bound = np.zeros(self._distances.shape, bool)
-        self._mu_unit = float((self._distances * self._prices).mean())
+        self._margins, self._ridges = dual.margins, dual.box.smoothing / dual.costs
+        self._begin(np.tile(min(dual.box.limit, 1) * dual.costs / 2, (len(self._sides), 1)))
 
     def advance(self) -> bool:
         distances, prices = self._distances, self._prices
@@ -88,33 +90,64 @@ class InteriorPoint:
     def certify(self) -> Bounds:
         """Multipliers are put on the bounds that they are bound for, or all rows would support."""
         space, dual = self._space, self._dual
-        alphas = np.minimum(self._distances[0] / dual.costs, dual.box.limit)
+        alphas = np.minimum(self._distances[0, : len(dual)] / dual.costs, dual.box.limit)
+        ends = [0, dual.box.limit][: 1 + (dual.box.limit < np.inf)]
         space.alphas[...] = np.select(
-            list(self._is_at_bound), [0, dual.box.limit][: len(self._sides)], alphas
+            list(self._is_at_bound[: len(ends), : len(dual)]), ends, alphas
         )
-        space.checker.check(self.coef.copy())
+        space.checker.check(self._model())
         return space.checker.bounds
+
+    def _begin(self, distances: Floats) -> None:
+        self._distances = distances
+        self._prices = np.full_like(distances, self._space.objective.score_unit)
+        self._is_at_bound = np.zeros(distances.shape, bool)
+        self._mu_unit = float((distances * self._prices).mean())
 
     def _linearised(self) -> Callable[[Floats], tuple[Floats, Floats, Floats]]:
         """Return a function from changes in the products to those in coef, distances and prices."""
-        A, dual, sides = self._A, self._dual, self._sides
+        sides, ridges = self._sides, self._ridges
         distances, prices, coef = self._distances, self._prices, self.coef[: self._A.shape[1]]
-        ridges = dual.box.smoothing / dual.costs
-        ascent = dual.margins - A @ coef - ridges * distances[0] + (sides * prices).sum(axis=0)
-        gradient = self._penalties * coef + self._totals - distances[0] @ A
-        roots = (ridges + (prices / distances).sum(axis=0)) ** -0.5
-        Q, R, pivots = _factorise(np.vstack([roots[:, None] * A, np.diag(self._penalties**0.5)]))
-        Q = Q[: len(A)]
-        pull = scipy.linalg.solve_triangular(R, gradient[pivots], trans="T", check_finite=False)
+        ascent = self._margins - self._times(coef) - ridges * distances[0]
+        ascent += (sides * prices).sum(axis=0)
+        gradient = self._penalties * coef + self._totals - self._combined(distances[0])
+        solve = self._system(1 / (ridges + (prices / distances).sum(axis=0)))
 
         def direction(wanted: Floats) -> tuple[Floats, Floats, Floats]:
-            goal = roots * (ascent + (sides * wanted / distances).sum(axis=0))
-            rotated, step = goal @ Q - pull, np.empty(len(coef))
-            step[pivots] = scipy.linalg.solve_triangular(R, rotated, check_finite=False)
-            moves = sides * roots * (goal - Q @ rotated)
-            return step, moves, (wanted - prices * moves) / distances
+            step, moves = solve(ascent + (sides * wanted / distances).sum(axis=0), gradient)
+            return step, sides * moves, (wanted - prices * sides * moves) / distances
 
         return direction
+
+    def _model(self) -> Floats:
+        return self.coef.copy()
+
+    def _times(self, coef: Floats) -> Floats:
+        return self._A @ coef
+
+    def _combined(self, alphas: Floats) -> Floats:
+        return alphas @ self._A
+
+    def _system(self, weights: Floats) -> System:
+        return factorised(self._A, weights, self._penalties)
+
+
+def factorised(A: Floats, weights: Floats, penalties: Floats) -> System:
+    """Return a function from a goal and a gradient to the step and the moves for which
+
+    moves = weights * (goal - A step),  and  penalties * step + gradient = A' moves
+    """
+    roots = weights**0.5
+    Q, R, pivots = _factorise(np.vstack([roots[:, None] * A, np.diag(penalties**0.5)]))
+    Q = Q[: len(A)]
+
+    def solve(goal: Floats, gradient: Floats) -> tuple[Floats, Floats]:
+        pull = scipy.linalg.solve_triangular(R, gradient[pivots], trans="T", check_finite=False)
+        rotated, step = (roots * goal) @ Q - pull, np.empty(len(gradient))
+        step[pivots] = scipy.linalg.solve_triangular(R, rotated, check_finite=False)
+        return step, roots * (roots * goal - Q @ rotated)
+
+    return solve
 
 
 def _factorise(matrix: Floats) -> tuple[Floats, Floats, Array]:

@@ -162,6 +162,15 @@ class Matrix:
             np.subtract(taken, self.centre, dtype=dtype) if self.is_dense else taken.astype(dtype)
         )
 
+    def columns(self, chosen: Array) -> "Matrix":
+        """Return a copy of some columns, which rise."""
+        centre = self.centre[chosen]
+        if isinstance(self.rows, Dense):
+            rows: Rows = Dense(_read_only(self.rows.values.take(chosen, axis=1)), centre)
+        else:
+            rows = Matrix.of(self.stored[:, chosen], dense_from=np.inf).rows
+        return replace(self, rows=rows, n_features=len(chosen), centre=centre)
+
     def add_gram(self, rows: Indices, weights: Floats, gram: Floats, threads: Threads) -> None:
         """Add `weight * [x, 1] [x, 1]'` for each row to the lower triangle of `gram`."""
         if isinstance(self.rows, Sparse) or len(rows) * gram.size < _BLAS_FROM:

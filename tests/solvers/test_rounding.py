@@ -203,7 +203,7 @@ def test_an_audit_is_within_its_own_error_of_exact_arithmetic():
     dual = classification(np.arange(50, dtype=np.uint32), np.int8(2 * y - 1), np.ones(50), 1, HINGE)
     w = np.array([1e-3 / 3, 1, -1])
     intercepts = np.array([-data.centre @ w])
-    found = audit(data.examples(data.matrix, dual), w, intercepts, np.zeros(50), Threads())
+    found = audit(data.examples(data.matrix, dual), w, intercepts, np.zeros(50), Threads(), False)
     exact = np.vectorize(Fraction)
     scores = exact(X) @ exact(w) + exact(intercepts)
     loss = np.maximum(1 - (2 * y - 1) * scores, 0).sum()

@@ -42,7 +42,16 @@ class Audit:
         return Estimate(float(regulariser + self.loss + paid.sum()), float(error))
 
     def dual(self, objective: Objective) -> Estimate:
-        """Whatever the totals are missed by could be given to any row, at a bounded price."""
+        gain, dual_w, error = self.dual_terms(objective)
+        conjugate = (dual_w * dual_w).sum() / 2
+        error = (error * (np.abs(dual_w) + error / 2)).sum() + gain.error
+        return Estimate(float(gain.value - conjugate), float(error + EPSILON * conjugate))
+
+    def dual_terms(self, objective: Objective) -> tuple[Estimate, Array, Array]:
+        """Return the gain, the entries of w(alpha) that the dual pays for, and their errors.
+
+        Whatever the totals are missed by could be given to any row, at a bounded price.
+        """
         dual_w, error, gain_error = self.dual_w, self.dual_w_error, self.gain_error
         net, net_error = self.sums.sum(axis=0), self.sums_error
         if objective.has_free_intercept:
@@ -56,26 +65,36 @@ class Audit:
                 np.append(dual_w, constant * net),
                 np.append(error, constant * net_error),
             )
-        conjugate = (dual_w * dual_w).sum() / 2
-        error = (error * (np.abs(dual_w) + error / 2)).sum() + gain_error
-        return Estimate(float(self.gain - conjugate), float(error + EPSILON * conjugate))
+        return Estimate(self.gain, gain_error), dual_w, error
 
 
 def audit(
-    examples: Examples, w: Floats, intercepts: Array, dual_coef: Floats, threads: Threads
+    examples: Examples,
+    w: Floats,
+    intercepts: Array,
+    dual_coef: Floats,
+    threads: Threads,
+    will_scale: bool,
 ) -> Audit:
-    """`intercepts` are for the user's own columns. `dual_coef` has an entry for each multiplier."""
+    """`intercepts` are for the user's own columns. `dual_coef` has an entry for each multiplier.
+
+    `will_scale` says that those will be multiplied by a factor, and so rounded again.
+    """
     work = _WORK_PER_VALUE * (examples.matrix.row_size + 1) * (w.size // len(w))
     parts = threads.paced(len(examples), work)
-    return add_up(_audit_block(examples[part], w, intercepts, dual_coef[part]) for part in parts)
+    return add_up(
+        _audit_block(examples[part], w, intercepts, dual_coef[part], will_scale) for part in parts
+    )
 
 
-def _audit_block(examples: Examples, w: Floats, intercepts: Array, dual_coef: Floats) -> Audit:
+def _audit_block(
+    examples: Examples, w: Floats, intercepts: Array, dual_coef: Floats, will_scale: bool
+) -> Audit:
     dual, matrix = examples.dual, examples.matrix
     X, coefs = matrix.take(dual.points, EXTENDED), dual_coef.astype(EXTENDED)
     sizes, alphas = abs(X).astype(np.float64), np.abs(dual_coef)
     # Some numbers are rounded to float64 once more than the audit can see.
-    floor = EPSILON * (dual.is_restated or not matrix.is_exact)
+    floor = EPSILON * ((dual.is_restated or not matrix.is_exact) + 2 * will_scale)
     along, down = (sum_error(n_terms, EXTENDED) + floor for n_terms in (len(w), len(dual)))
 
     shifted = intercepts + matrix.centre.astype(EXTENDED) @ w

@@ -127,6 +127,10 @@ class BinaryShard(Shard):
         self._passes.add_gram_product(*self._band, vector, product)
         return product
 
+    def bands(self) -> list[tuple[Indices, Floats]]:
+        """List the band's points and costs, as `gram_product` has them. Lists add up end to end."""
+        return [self._band]
+
     def unsettled(self, threshold: float) -> Indices:
         alphas, limit = self._state.alphas, self._box.limit
         ascent = self._state.shortfalls - self._box.smoothing * alphas

@@ -6,6 +6,7 @@ import numpy as np
 
 from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.feasibility import balancing_scales
+from maxmargin._solvers.linear.audit import Audit
 from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.problem import Objective, Scale
 from maxmargin._solvers.linear.shards import Measure, Shard, Shards
@@ -71,7 +72,7 @@ class Checker:
 
     def _offer(self, coef: Floats, measure: Measure, scales: Floats, mass: float) -> None:
         """`mass` is the sum of the multipliers."""
-        objective, dual = self.objective, self._dual_objective(measure, mass)
+        objective, (dual, factor) = self.objective, self._dual_objective(measure, mass)
         error = objective.score_error(coef)
         if objective.is_hard:
             stretch, primal = self._feasible_primal(coef, measure, error)
@@ -84,20 +85,24 @@ class Checker:
             w, intercepts = coef[: objective.n_features], objective.user_intercepts(coef)
             audit = self.shards.sum(Shard.audit, w, intercepts, scales)
             primal = primal if objective.is_hard else audit.primal(objective, coef)
-            dual = audit.dual(objective)
+            dual, factor = self._audited_dual(audit)
         if primal.highest <= self._primal.highest:
             self._primal, self.coef = primal, coef
         if dual.lowest > self._dual.lowest:
             self._dual = dual
-            self.shards.sum(Shard.keep, scales)
+            self.shards.sum(Shard.keep, factor * scales)
 
-    def _dual_objective(self, measure: Measure, mass: float) -> Estimate:
+    def _dual_objective(self, measure: Measure, mass: float) -> tuple[Estimate, float]:
+        """Return it, and the factor on the balanced multipliers that it is for."""
         objective, dual_w = self.objective, measure.balanced_w
         # Once for the sums, and once for what the balance of the multipliers is missed by.
         spread = 2 * sum_error(self.scale.n_rows) * mass
         conjugate = objective.conjugate(dual_w)
         error = objective.conjugate_error(dual_w, spread) + spread * measure.largest_margin
-        return Estimate(measure.gain - conjugate, error + sum_error(dual_w.size) * conjugate)
+        return Estimate(measure.gain - conjugate, error + sum_error(dual_w.size) * conjugate), 1.0
+
+    def _audited_dual(self, audit: Audit) -> tuple[Estimate, float]:
+        return audit.dual(self.objective), 1.0
 
     def _feasible_primal(
         self, coef: Floats, measure: Measure, error: float
@@ -106,7 +111,7 @@ class Checker:
         smallest = 1 - (measure.largest_shortfall + 2 * error) / self.objective.score_unit
         if not smallest > 0:
             return 1.0, Estimate(math.inf)
-        primal = self.objective.regulariser(coef) / smallest**2
+        primal = self.objective.regulariser(coef / smallest)
         return 1 / smallest, Estimate(primal, sum_error(coef.size) * primal)
 
     def _soft_primal(self, coef: Floats, measure: Measure, error: float) -> Estimate:
@@ -134,7 +139,7 @@ class Checker:
         clearance = 3 * error / self.objective.score_unit
         stretches = 1 + np.minimum([0, clearance, *(self._tol * _STRETCHES)], 0.1)
         losses, highest = self.shards.sum(Shard.stretched_losses, stretches, error)
-        regularisers = stretches**2 * self.objective.regulariser(coef)
+        regularisers = np.array([self.objective.regulariser(t * coef) for t in stretches])
         best = np.argmin(regularisers + highest)
         primal = regularisers[best] + losses[best]
         sums = sum_error(self.scale.n_rows + coef.size) * primal

@@ -46,7 +46,7 @@ def first_sigma(objective: Objective, scale: Scale) -> float:
 
 
 @dataclass
-class _Round:
+class Round:
     proximal: Proximal
     sums: Move
     n_steps: int = 0
@@ -61,6 +61,8 @@ class _Round:
 class Newton:
     max_iter = 5000
     patience = 16
+    _longest_step = math.inf
+    _growths = GROWTH, GROWTH_AFTER_ONE_STEP
 
     def __init__(
         self,
@@ -70,16 +72,17 @@ class Newton:
         threads: Threads,
         sigma: float | None = None,
         threshold: float = math.inf,
+        step: NewtonStep | None = None,
     ) -> None:
         self._checker, self.coef, self._tol = checker, coef, tol
         self._scale = scale = checker.scale
         self._objective, self._shards = checker.objective, checker.shards
-        self._step = NewtonStep(self._objective, self._shards, scale, threads)
+        self._step = step or NewtonStep(self._objective, self._shards, scale, threads)
         self._penalties = self._objective.penalties()
-        self._sigma = sigma or first_sigma(self._objective, scale)
+        self.sigma = sigma or first_sigma(self._objective, scale)
         self._threshold = threshold
         self._idle_checks = 0
-        self._round: _Round | None = None
+        self._round: Round | None = None
         self.certify()
 
     def certify(self) -> Bounds:
@@ -95,11 +98,14 @@ class Newton:
 
     def advance(self) -> bool:
         current = self._round = self._round or self._begin_round()
-        direction = self._step.direction(self._gradient, current.sums, current.proximal.stiffness)
-        slope = float(np.vdot(self._gradient, direction))
+        direction, slope = self._direction(current.sums, current.proximal.stiffness)
         is_shrunk = current.sums.n_working < self._scale.n_rows
         longest = _LONGEST_PARTIAL_STEP if is_shrunk else math.inf
-        length = self._step.length(direction, slope, longest) if slope < 0 else 0.0
+        length = (
+            self._step.length(direction, slope, min(longest, self._longest_step))
+            if slope < 0
+            else 0.0
+        )
         self.coef += length * direction
         current.sums = self._absorb(self._shards.sum(Shard.move, length))
         current.n_steps += 1
@@ -108,17 +114,30 @@ class Newton:
             return True
         if not self._is_solved(current, length, decrease=-slope * length / 2):
             return current.n_steps >= _LONGEST_ROUND or self._step.is_overspending
-        self._sigma *= GROWTH_AFTER_ONE_STEP if current.n_steps == 1 else GROWTH
-        self._threshold = _THRESHOLD * current.drift + 1 / self._sigma
+        self.sigma *= self._growths[current.n_steps == 1]
+        self._threshold = _THRESHOLD * current.drift + 1 / self.sigma
         return True
 
-    def _begin_round(self) -> _Round:
-        memory = 1 / (1 + self._sigma * self._objective.box.smoothing)
-        proximal = Proximal(memory, self._sigma * memory)
+    def _begin_round(self) -> Round:
+        memory = 1 / (1 + self.sigma * self._objective.box.smoothing)
+        proximal = Proximal(memory, self.sigma * memory)
         if self._step.is_overspending or self._idle_checks >= 2:
             self._step.factorise_from_now_on()
         sums = self._shards.sum(Shard.begin, proximal, self._threshold, self._step.is_direct)
-        return _Round(proximal, self._absorb(sums))
+        return Round(proximal, self._absorb(sums))
+
+    def _direction(self, sums: Move, stiffness: float) -> tuple[Floats, float]:
+        """Return it, and the objective's slope along it."""
+        direction = self._step.direction(self._gradient, sums, stiffness)
+        return direction, float(np.vdot(self._gradient, direction))
+
+    def _residual(self) -> float:
+        """Return the part of the gap that is due to the weights' gradient."""
+        return self._objective.conjugate(self._gradient)
+
+    def _is_exact(self, sums: Move, length: float) -> bool:
+        """Say whether a step has stayed within one quadratic piece."""
+        return sums.n_crossed == 0 and length > 0.5 and self._step.is_direct
 
     def _absorb(self, sums: Move) -> Move:
         self._dual_w += sums.w_change
@@ -129,16 +148,16 @@ class Newton:
             self._gradient[self._objective.n_features :] += self._objective.totals
         return sums
 
-    def _is_solved(self, current: _Round, length: float, decrease: float) -> bool:
+    def _is_solved(self, current: Round, length: float, decrease: float) -> bool:
         # The whole gap is about `gap + residual`, and a round can remove only the residual.
-        gap, residual = current.sums.gap, self._objective.conjugate(self._gradient)
+        gap, residual = current.sums.gap, self._residual()
         if self._objective.has_free_intercept:
             imbalance = np.abs(self._gradient[self._objective.n_features :]).sum()
             residual += self._objective.score_unit * float(imbalance)
         if gap + residual <= 0.9 * self._allowed_gap or residual <= ROUND_ACCURACY * gap:
             return True
-        # A step within one quadratic piece is exact. One more removes its rounding errors.
-        stayed = current.sums.n_crossed == 0 and length > 0.5 and self._step.is_direct
+        # One more step removes the rounding errors of an exact one.
+        stayed = self._is_exact(current.sums, length)
         current.n_exact_steps += stayed or decrease <= 1e-11 * self._allowed_gap
         if current.n_exact_steps >= 2 + self._idle_checks:
             return True

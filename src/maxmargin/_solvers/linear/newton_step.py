@@ -79,7 +79,7 @@ class NewtonStep:
 
     def length(self, direction: Floats, first_slope: float, longest: float) -> float:
         """Find the root of the piecewise linear slope, by Newton's method within a bracket."""
-        bend = 2 * self._objective.regulariser(direction)
+        bend = 2 * self._objective.quadratic(direction)
         low, high, length = 0.0, math.inf, 1.0
         change, curvature = self._shards.sum(Shard.set_direction, direction).tolist()
         for n_trials in range(1, _MAX_TRIALS):

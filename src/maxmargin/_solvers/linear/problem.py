@@ -11,6 +11,7 @@ from maxmargin._compiled.dual import Box
 from maxmargin._compiled.joint import Limits
 from maxmargin._matrix import Matrix
 from maxmargin._problems.dual import HARD_MARGIN, Dual, JointDual
+from maxmargin._problems.penalties import L2, Penalty
 from maxmargin._solvers.rounding import sum_error
 from maxmargin._types import Array, Floats
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Objective:
     """A dual's primal apart from its rows, with `intercept_penalty/2 * b^2` added.
+
+    Under any other penalty too, b is then the weight of a constant feature, times that constant.
 
     Solvers hold `w` and then each group's intercept in one array, `coef`. Under a joint loss it has
     a column for each class.
@@ -36,9 +39,12 @@ class Objective:
     has_one_margin: bool = True  # which is above 0, as in classification
     joint_loss: str | None = None  # "crammer_singer" or "weston_watkins"
     n_classes: int = 1  # the columns of `coef`
+    penalty: Penalty = L2
 
     @classmethod
-    def of(cls, examples: "Examples", intercept_penalty: float) -> "Objective":
+    def of(
+        cls, examples: "Examples", intercept_penalty: float, penalty: Penalty = L2
+    ) -> "Objective":
         dual = examples.dual
         terms = dual.box, intercept_penalty, examples.matrix.centre, examples.extents
         if isinstance(dual, JointDual):
@@ -47,7 +53,7 @@ class Objective:
         if dual.is_homogeneous:  # No score is much above this, and steps that are too short grow.
             unit = dual.mass * examples.squared_norm / 4 or 1.0
         centre = 0.0 if intercept_penalty else dual.score_centre
-        return cls(*terms, unit, centre, dual.totals, dual.has_one_margin)
+        return cls(*terms, unit, centre, dual.totals, dual.has_one_margin, penalty=penalty)
 
     @property
     def n_features(self) -> int:
@@ -100,11 +106,35 @@ class Objective:
         """Return the regulariser's second derivative in each entry of `coef`."""
         penalties = np.ones(self.shape)
         penalties[self.n_features :] = self.intercept_penalty if self.has_intercept else 0.0
-        return penalties
+        return penalties if self.penalty is L2 else self.penalty.l2 * penalties
+
+    def thresholds(self) -> Floats:
+        """Return the regulariser's factor on the size of each entry of `coef`."""
+        constant = math.sqrt(self.intercept_penalty) if self.has_intercept else 0.0
+        return self.penalty.l1 * np.append(np.ones(self.n_features), constant)
+
+    def weights(self, coef: Floats) -> Floats:
+        """Return what the penalty is on: w, and the constant feature's weight if there is one."""
+        if not 0 < self.intercept_penalty < math.inf:
+            return coef[:-1]
+        return np.append(coef[:-1], coef[-1] * math.sqrt(self.intercept_penalty))
+
+    def correlations(self, dual_w: Floats) -> Floats:
+        """Return the entries of w(alpha) that go with `weights`."""
+        if not 0 < self.intercept_penalty < math.inf:
+            return dual_w[:-1]
+        return np.append(dual_w[:-1], dual_w[-1] / math.sqrt(self.intercept_penalty))
 
     def regulariser(self, coef: Floats) -> float:
+        if self.penalty is L2:
+            return self.quadratic(coef)
+        return float(self.penalty.value(self.weights(coef)))
+
+    def quadratic(self, coef: Floats) -> float:
+        """Return the regulariser without its L1 part."""
         penalty = self.intercept_penalty if self.has_intercept else 0.0
-        return _half_square(coef[: self.n_features]) + penalty * _half_square(coef[-1:])
+        squares = _half_square(coef[: self.n_features]) + penalty * _half_square(coef[-1:])
+        return self.penalty.l2 * squares
 
     def conjugate(self, dual_w: Floats) -> float:
         """Return what the dual pays for w(alpha). Free intercepts' totals must already be met."""

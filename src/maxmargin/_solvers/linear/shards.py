@@ -119,7 +119,8 @@ class Shard(ABC):
 
     def audit(self, w: Floats, intercepts: Floats, scales: Floats) -> Audit:
         """Check a model, and the balanced multipliers, in extended precision."""
-        return audit(self.examples, w, intercepts, self._dual_coef(scales), self.threads)
+        dual_coef, will_scale = self._dual_coef(scales), self.objective.penalty.l1 > 0
+        return audit(self.examples, w, intercepts, dual_coef, self.threads, will_scale)
 
     @abstractmethod
     def _dual_coef(self, scales: Floats) -> Floats:

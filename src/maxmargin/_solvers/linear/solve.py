@@ -21,6 +21,8 @@ from maxmargin._solvers.linear.totals import TotalsWorkspace
 from maxmargin._solvers.linear.workspace import Workspace, solution_of
 from maxmargin._solvers.separability import ConflictWatch, conflicting
 from maxmargin._solvers.solution import Solution, Start
+from maxmargin._solvers.sparse.checks import SparseWorkspace
+from maxmargin._solvers.sparse.solve import run_sparse
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats
 
@@ -47,6 +49,7 @@ def solve(
     if method.solver != "coordinate":
         settings = settings.for_size(examples.size)
     kind = TotalsWorkspace if any(objective.totals) else Workspace
+    kind = SparseWorkspace if objective.penalty.l1 else kind
     space = kind(objective, examples, method.settings.tol, threads)
     suspicious = 100 * objective.score_unit**2 / (examples.squared_norm or 1)
     conflicts = ConflictWatch(suspicious, partial(_find_conflict, space), settings, threads)
@@ -57,7 +60,9 @@ def solve(
 
     coef = space.begin_at(start)
     is_unlimited = settings.max_iter is None and settings.seconds_left > 0
-    if method.solver == "auto" and is_unlimited and is_narrow(space):
+    if isinstance(space, SparseWorkspace):
+        outcome = run_sparse(space, coef, settings, watch_all)
+    elif method.solver == "auto" and is_unlimited and is_narrow(space):
         outcome = _run_narrow(space, coef, start is None, settings, watch_all)
     else:
         solver = _choose_solver(space, coef, start is None, replace(method, settings=settings))
@@ -116,7 +121,11 @@ def _rescue(space: Workspace, tol: float) -> Solver | None:
     """Return the interior-point solver, if the problem is small enough for it."""
     objective, examples, rotation = space.objective, space.examples, rotation_work(space)
     n_weights = (examples.n_points if rotation else objective.n_features) + len(objective.totals)
-    if objective.joint_loss or not suits_interior_point(len(examples), n_weights):
+    if (
+        objective.joint_loss
+        or objective.penalty.l1
+        or not suits_interior_point(len(examples), n_weights)
+    ):
         return None
     if rotation:
         return RowSpace(space, objective.first_coef(), tol, lambda own, _: InteriorPoint(own))

@@ -20,6 +20,8 @@ def shard_type(objective: Objective) -> type[BinaryShard | JointShard]:
 
 
 class Workspace:
+    checker_type = Checker
+
     def __init__(
         self, objective: Objective, examples: Examples, tol: float, threads: Threads
     ) -> None:
@@ -31,7 +33,7 @@ class Workspace:
         cost = float(examples.dual.costs.sum()) / len(examples)
         sizes = examples.squared_norm, examples.matrix.is_dense, self.pass_size
         scale = Scale(len(examples), cost, *sizes)
-        self.checker = Checker(objective, LocalShards(self._shards, threads), scale, tol)
+        self.checker = self.checker_type(objective, LocalShards(self._shards, threads), scale, tol)
 
     def shard(self, part: slice) -> Shard:
         state = self.alphas[part], self.shortfalls[part]

@@ -1,0 +1,60 @@
+"""The rounds of `linear.newton`, under a penalty with an L1 part.
+
+A round's problem is still smooth but for the penalty, so it is solved by proximal Newton steps.
+
+Lee, Sun and Saunders, Proximal Newton-type methods for minimizing composite functions, 2014.
+"""
+
+import numpy as np
+
+from maxmargin._solvers.driver import Bounds
+from maxmargin._solvers.linear.newton import Newton, Round
+from maxmargin._solvers.linear.shards import Move
+from maxmargin._solvers.sparse.checks import SparseWorkspace
+from maxmargin._solvers.sparse.step import OrthantStep
+from maxmargin._types import Floats
+
+# A linear programme's band and support change much from round to round, so its rounds are gentler.
+_GROWTHS_UNSMOOTHED = 1.6, 4.0
+
+
+class ProximalNewton(Newton):
+    _step: OrthantStep
+    _longest_step = 1.0  # Beyond that, a weight could leave its orthant.
+
+    def __init__(self, space: SparseWorkspace, coef: Floats, tol: float, sigma: float) -> None:
+        self._space = space
+        if not space.objective.box.smoothing:
+            self._growths = _GROWTHS_UNSMOOTHED
+        super().__init__(space.checker, coef, tol, space.threads, sigma, step=OrthantStep(space))
+
+    @property
+    def work(self) -> float:
+        return self._step.work
+
+    def certify(self) -> Bounds:
+        bounds = super().certify()
+        self._thresholds = self._space.checker.aims()
+        return bounds
+
+    def _direction(self, sums: Move, stiffness: float) -> tuple[Floats, float]:
+        # A weight at 0 may go the way that the rest of the objective falls.
+        signs = np.sign(np.where(self.coef == 0, -self._gradient, self.coef))
+        signs = np.where(signs == 0, 1.0, signs) * (self._thresholds > 0)
+        gradient = self._gradient + self._thresholds * signs
+        direction = self._step.within(self.coef, signs, gradient, sums, stiffness)
+        return direction, float(gradient @ direction)
+
+    def _residual(self) -> float:
+        objective, size = self._objective, self._allowed_gap / self._tol
+        w, dual_w = objective.weights(self.coef), objective.correlations(self._dual_w)
+        shortfall = size - objective.penalty.best_dual(size, dual_w)[1]
+        return abs(float(objective.penalty.value(w) - w @ dual_w + shortfall))
+
+    def _is_exact(self, sums: Move, length: float) -> bool:
+        return False  # The damping and the orthant both hold a step back.
+
+    def _is_solved(self, current: Round, length: float, decrease: float) -> bool:
+        """A step that is cut short leaves small weights where zeros belong."""
+        self._step.note_length(length)
+        return super()._is_solved(current, length, decrease) and length in (0, 1)

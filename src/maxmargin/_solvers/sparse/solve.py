@@ -1,0 +1,33 @@
+"""Runs the solvers of a problem whose penalty has an L1 part."""
+
+from maxmargin._solvers.driver import Outcome, Settings, Stop, Watcher, run
+from maxmargin._solvers.linear.interior_point import suits_interior_point
+from maxmargin._solvers.sparse.checks import SparseWorkspace
+from maxmargin._solvers.sparse.interior_point import SparseInteriorPoint
+from maxmargin._solvers.sparse.working_sets import WorkingSets
+from maxmargin._types import Floats
+
+# The interior-point method takes over once Newton's has cost about as much: this many multiply-adds
+# for each of one factorisation, and this many in any case.
+_WORK_PER_FACTORISATION, _LEAST_WORK = 10, 6e7
+
+
+def run_sparse(space: SparseWorkspace, coef: Floats, settings: Settings, watch: Watcher) -> Outcome:
+    """Newton's method is the quicker, but not where the features nearly fit every row."""
+    newton, threads = WorkingSets(space, coef, settings.tol), space.threads
+    narrow, long = sorted([len(space.examples), len(coef)])
+    if space.objective.is_hard or not suits_interior_point(long, narrow):
+        return run(newton, settings, threads, watch)
+    most = _LEAST_WORK + _WORK_PER_FACTORISATION * long * narrow**2
+    outcome = run(
+        newton, settings, threads, watch, lambda: Stop.STALLED if newton.work > most else None
+    )
+    was_cut_short = newton.work > most
+    if outcome.has_failed(settings):
+        outcome = outcome.followed_by(
+            run(SparseInteriorPoint(space), settings.after(outcome), threads, watch)
+        )
+    if outcome.has_failed(settings) and was_cut_short:
+        newton = WorkingSets(space, space.checker.coef.copy(), settings.tol)
+        outcome = outcome.followed_by(run(newton, settings.after(outcome), threads, watch))
+    return outcome

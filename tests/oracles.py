@@ -125,3 +125,18 @@ def nu_optimum(X, signs, weights, nu, has_intercept):
     linear[d + 1], linear[d + 2 :] = -nu * weights.sum(), weights
     constraints = np.vstack([margins, np.eye(d + 2 + n)[d + 2 :]])
     return minimise(squares, linear, constraints, np.zeros(2 * n))
+
+
+def sparse_optimum(X, signs, margins, costs, l1, smoothing, limit, intercept="free"):
+    """Under `l1 * |w|_1 + (1 - l1) / 2 * |w|^2`. The unknowns are w+, w-, b and slacks."""
+    if intercept not in ("free", None):
+        X = np.column_stack([X, np.full(len(X), intercept)])
+    (n, d), b = X.shape, signs * (intercept == "free")
+    slacks = [np.eye(n) * (limit == 1), np.eye(n) * (smoothing > 0)]
+    rows = np.column_stack([signs[:, None] * X, -signs[:, None] * X, b, *slacks])
+    bounded = np.delete(np.eye(2 * d + 1 + 2 * n), 2 * d, axis=0)
+    squares = np.concatenate([np.full(2 * d, 1 - l1), np.zeros(1 + n), costs / (smoothing or 1)])
+    linear = np.concatenate([np.full(2 * d, l1), [0], costs, np.zeros(n)])
+    return minimise(
+        squares, linear, np.vstack([rows, bounded]), np.append(margins, np.zeros(len(bounded)))
+    )

@@ -10,6 +10,7 @@ if _typing.TYPE_CHECKING:
     from maxmargin._data.svmlight import read_svmlight
     from maxmargin._data.table import read_table
     from maxmargin._estimators.classification import SVC, LinearSVC, NuSVC
+    from maxmargin._estimators.l1_bound import l1_min_c
     from maxmargin._estimators.outlier import OneClassSVM
     from maxmargin._estimators.regression import SVR, LinearSVR, NuSVR
     from maxmargin._estimators.search import PathSearchCV
@@ -37,6 +38,7 @@ __all__ = [
     "evaluate",
     "explain",
     "export",
+    "l1_min_c",
     "load",
     "losses",
     "plot",
@@ -64,6 +66,7 @@ _HOMES = {
     "TableEncoder": "_data.encoder",
     "read_table": "_data.table",
     "StructuredSVM": "_estimators.structured",
+    "l1_min_c": "_estimators.l1_bound",
     "export": "_formats",
     "load": "_formats",
     "read_svmlight": "_data.svmlight",

@@ -12,7 +12,8 @@ from tests.campaign.trial import FAULTS, trial
 
 def runs_only_on_the_cpu(model):
     is_joint = getattr(model, "multi_class", "ovr") not in ("ovr", "ovo")
-    return is_joint or getattr(model, "solver", None) == "coordinate"
+    is_sparse = getattr(model, "penalty", "l2") != "l2"
+    return is_joint or is_sparse or getattr(model, "solver", None) == "coordinate"
 
 
 def run(seed, index, kinds, max_time, device):
@@ -21,7 +22,7 @@ def run(seed, index, kinds, max_time, device):
         drawn.model.device = device
     findings, figures = trial(drawn, max_time)
     setting = "default" if drawn.is_default else "other"
-    return (type(drawn.model).__name__, setting), findings, f"{index}: {drawn}: {figures}"
+    return (drawn.kind, setting), findings, f"{index}: {drawn}: {figures}"
 
 
 def main():

@@ -11,7 +11,15 @@ from sklearn.metrics.pairwise import rbf_kernel
 import maxmargin
 
 CLASSIFIERS = ("LinearSVC", "SVC", "SGDSVC")
-OTHERS = ("LinearSVR", "SVR", "NuSVC", "NuSVR", "OneClassSVM")
+OTHERS = (
+    "LinearSVR",
+    "SVR",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "Sparse LinearSVC",
+    "Sparse LinearSVR",
+)
 
 
 @dataclass
@@ -22,6 +30,7 @@ class Problem:
     weights: np.ndarray | None
     faults: list[str]
     is_default: bool
+    kind: str
 
     def __str__(self):
         kind = "sparse" if scipy.sparse.issparse(self.X) else self.X.dtype
@@ -69,6 +78,7 @@ def problem(seed, index, kinds=CLASSIFIERS + OTHERS, most_rows=2000):
     """The same arguments always give the same problem."""
     rng = np.random.default_rng([seed, index])
     kind, is_default = kinds[rng.integers(len(kinds))], rng.random() < 1 / 3
+    variant, _, kind = kind.rpartition(" ")
     n_rows, n_features = _log_uniform(rng, 12, most_rows), _log_uniform(rng, 1, 60)
     if rng.random() < 0.1:
         n_rows, n_features = min(n_rows, 120), _log_uniform(rng, 200, 3000)
@@ -86,6 +96,8 @@ def problem(seed, index, kinds=CLASSIFIERS + OTHERS, most_rows=2000):
             weights = 10 ** rng.normal(0, rng.choice([0.3, 2]), len(X))
             weights[np.unique(y, return_index=True)[1][-1] :: 17] *= kind[-1] != "C"
         parameters = _parameters(rng, kind, y)
+    if variant == "Sparse":
+        parameters |= _penalty(rng, parameters)
     if kind == "NuSVC":
         parameters["nu"] = rng.choice([0.05, 0.5, 0.9, 1]) * _largest_nu(y, weights)
     if not kind.startswith(("Linear", "SGD")):
@@ -95,7 +107,7 @@ def problem(seed, index, kinds=CLASSIFIERS + OTHERS, most_rows=2000):
     else:
         X = _one_of(rng, np.asarray, np.asarray, np.float32, scipy.sparse.csr_array)(X)
     model = getattr(maxmargin, kind)(n_jobs=1, random_state=0, **parameters)
-    return Problem(model, X, y, weights, faults, is_default)
+    return Problem(model, X, y, weights, faults, is_default, f"{variant} {kind}".strip())
 
 
 def _labels(rng, signal):
@@ -144,6 +156,15 @@ def _parameters(rng, kind, y):
         drawn["intercept_scaling"] = _one_of(rng, 1.0, 30.0)
     own = getattr(maxmargin, kind)().get_params()
     return {name: value for name, value in drawn.items() if name in own}
+
+
+def _penalty(rng, parameters):
+    """Draw a penalty with an L1 part, and take back what doesn't go with one."""
+    drawn = {"penalty": "l1", "solver": "auto"}
+    if rng.random() < 0.4:
+        drawn |= {"penalty": "elasticnet", "l1_ratio": _one_of(rng, 0.01, 0.5, 0.999)}
+    is_joint = parameters.get("multi_class", "ovr") not in ("ovr", "ovo")
+    return drawn | {"multi_class": "ovr"} if is_joint else drawn
 
 
 def _one_of(rng, *options):

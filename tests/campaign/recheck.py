@@ -34,8 +34,8 @@ class Output(NamedTuple):
     coefs: np.ndarray
     scores: np.ndarray
     intercept: float
-    square: float  # of the model's w
-    dual_square: float  # of w(alpha)
+    square: float  # of the model's w; or twice any other penalty on it
+    dual_square: float  # of w(alpha); or twice that penalty's conjugate
     norms: np.ndarray  # of the rows, in the feature space
 
     def times(self, factor):
@@ -97,11 +97,21 @@ def _outputs(model, X, y):
         # Coefficients that must sum to 0 do so only to within rounding, which an offset magnifies.
         dual_w = coefs @ (X - X.mean(axis=0) if _must_balance(model) else X)
         products, diagonal = w @ X.T, (X * X).sum(axis=1)
-        squares = (w * w).sum(axis=1) + (intercepts / (constant or math.inf)) ** 2
-        dual_squares = (dual_w * dual_w).sum(axis=1) + (constant * coefs.sum(axis=1)) ** 2
+        w = np.column_stack([w, intercepts / (constant or math.inf)])
+        dual_w = np.column_stack([dual_w, constant * coefs.sum(axis=1)])
+        squares, dual_squares = _penalties(model, w, dual_w)
     scores = products + intercepts[:, None]
     parts = zip(coefs, scores, intercepts, squares, dual_squares, strict=True)
     return [Output(*part, np.sqrt(np.abs(diagonal))) for part in parts]
+
+
+def _penalties(model, w, dual_w):
+    """Return twice the penalty and twice its conjugate, for each output."""
+    l1 = {"l2": 0, "l1": 1}.get(getattr(model, "penalty", "l2"), getattr(model, "l1_ratio", 0))
+    squares, excess = (2 * l1 * abs(w) + (1 - l1) * w * w).sum(axis=1), (abs(dual_w) - l1).clip(0)
+    if l1 == 1:
+        return squares, np.where(excess.max(axis=1) <= 1e-9, 0, math.inf)
+    return squares, (excess * excess).sum(axis=1) / (1 - l1)
 
 
 def _kernel(model, X, rows):

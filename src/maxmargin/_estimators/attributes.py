@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from maxmargin._arrays import as_dense
+
 
 class Fitted:
     """Shows one part of the model, such as `scorer.intercept`. Assigning replaces that part.
@@ -45,7 +47,7 @@ class Fitted:
 
     def __set__(self, estimator: Any, value: Any) -> None:
         if self._is_held_by(estimator):
-            value = np.atleast_2d(value) if self._is_one_row else value
+            value = np.atleast_2d(as_dense(value)) if self._is_one_row else value
             estimator.__model__ = _replaced(estimator.__model__, self._path, value)
         else:
             vars(estimator)[self._name] = value

@@ -43,7 +43,10 @@ class LinearSVC(Calibrated, LinearMachine):
     probability : Add `predict_proba`, calibrated by five more fits.
     class_prior : "weighted" keeps the class weights in the probabilities, so that the top one is
         the prediction's. "observed" takes them out, to tell how often each class really occurs.
-    penalty, dual : For calls written for scikit-learn. `dual` is a hint with no effect.
+    penalty : "l2" is `1/2 |w|^2`. In its place, "l1" is `|w|_1`, and "elasticnet" is
+        `l1_ratio * |w|_1 + (1 - l1_ratio) / 2 * |w|^2`. These two leave many weights at exactly 0.
+    l1_ratio : For "elasticnet".
+    dual : A hint with no effect, for calls written for scikit-learn.
     max_iter : The most Newton steps or epochs for each subproblem. None is the solver's own limit.
     max_time : The most seconds for the whole fit.
     n_jobs : The number of threads. None uses the cores that this process may use.
@@ -80,6 +83,7 @@ class LinearSVC(Calibrated, LinearMachine):
         probability: bool = False,
         class_prior: str = "weighted",
         penalty: str = "l2",
+        l1_ratio: float = 0.5,
         dual: bool | str = "auto",
         max_iter: int | None = None,
         max_time: float | None = None,
@@ -102,6 +106,7 @@ class LinearSVC(Calibrated, LinearMachine):
         self.probability = probability
         self.class_prior = class_prior
         self.penalty = penalty
+        self.l1_ratio = l1_ratio
         self.dual = dual
         self.max_iter = max_iter
         self.max_time = max_time

@@ -1,16 +1,20 @@
 """What the estimators that hold explicit weights share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import scipy.sparse
 
+from maxmargin._arrays import as_dense
 from maxmargin._caller import option, warn
 from maxmargin._dask import is_dask
+from maxmargin._estimators.base import require_fitted
 from maxmargin._estimators.machine import SupportVectorMachine
 from maxmargin._estimators.parameters import (
+    FINITE,
     FLAG,
     NONE,
     POSITIVE,
@@ -24,6 +28,7 @@ from maxmargin._fitting.linear import LinearOptions, LinearTraining
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.training import Training
 from maxmargin._gpu import require_device
+from maxmargin._problems.penalties import L2, Penalty
 from maxmargin._threads import Threads
 from maxmargin._types import Data
 
@@ -33,7 +38,8 @@ if TYPE_CHECKING:
 _RULES = {
     "intercept_scaling": NONE | POSITIVE,
     "solver": one_of("auto", "newton", "coordinate"),
-    "penalty": Rule("'l2' (there is no L1 penalty)", one_of("l2").accepts),
+    "penalty": one_of("l2", "l1", "elasticnet"),
+    "l1_ratio": Rule("a number from 0 to 1", lambda v: FINITE.accepts(v) and 0 <= v <= 1),
     "dual": one_of("auto") | FLAG,
 }
 
@@ -43,7 +49,18 @@ class LinearMachine(SupportVectorMachine):
     fit_intercept: bool
     intercept_scaling: float | None
     solver: str
-    device: str = "cpu"  # for one that was pickled without
+    # One that an earlier release has pickled lacks these.
+    device: str = "cpu"
+    penalty: str = "l2"
+    l1_ratio: float = 0.5
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which saves memory where most weights are 0."""
+        return self._with_coef(scipy.sparse.csr_array)
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array again."""
+        return self._with_coef(as_dense)
 
     def __fit_cluster__(self, cluster: Any, names: Sequence[Any] = ()) -> Self:
         """Fit on rows that a `Cluster` holds. `names` are their columns'."""
@@ -74,13 +91,30 @@ class LinearMachine(SupportVectorMachine):
 
     def _training(self, X: Data, column: Any, plan: Plan, threads: Threads) -> Training:
         device = None if self._needs_the_cpu() else linear_device(self.device, X)
-        options = LinearOptions(self._intercept_penalty(), self.solver, device=device)
+        options = LinearOptions(
+            self._intercept_penalty(), self.solver, penalty=self._penalty(), device=device
+        )
         return LinearTraining(X, plan, plan.targets(column), options, threads)
+
+    def _with_coef(self, convert: Callable[[Data], Data]) -> Self:
+        require_fitted(self)
+        model = self.__model__
+        self.__model__ = replace(
+            model, scorer=replace(model.scorer, coef=convert(model.scorer.coef))
+        )
+        return self
 
     def _check_linear(self, own_rules: dict[str, Rule]) -> None:
         check_parameters(self, _RULES | own_rules)
         if self.intercept_scaling is not None and not self.fit_intercept:
             warn("intercept_scaling has no effect when fit_intercept=False.")
+        if self.l1_ratio != 0.5 and self.penalty != "elasticnet":
+            warn(f"{option('l1_ratio')} has no effect without {option('penalty', 'elasticnet')}.")
+        if self._penalty().l1 and (name := self._needs_l2()):
+            raise ValueError(
+                f"{option(name, getattr(self, name))} takes only {option('penalty', 'l2')}. "
+                "Leave out one of them."
+            )
         if self.device not in ("cpu", "auto") and (name := self._needs_the_cpu()):
             raise ValueError(
                 f"{option(name, getattr(self, name))} runs only on the CPU. "
@@ -89,12 +123,16 @@ class LinearMachine(SupportVectorMachine):
 
     def _needs_the_cpu(self) -> str | None:
         """Name the parameter, if any, that asks for a method which no device has."""
+        return "penalty" if self._penalty().l1 else self._needs_l2()
+
+    def _needs_l2(self) -> str | None:
         if getattr(self, "multi_class", None) in JOINT_LOSSES:
             return "multi_class"
         return "solver" if self.solver == "coordinate" else None
 
     def _check_for_cluster(self) -> None:
         refusals = {
+            f"penalty={self.penalty!r}": (self._penalty().l1 > 0, "Leave penalty out"),
             "C=inf": (math.isinf(self.C), "Use a large, finite C"),
             "solver='coordinate'": (self.solver == "coordinate", "Leave solver out"),
             "probability=True": (is_calibrated(self), "Calibrate on a sample in memory"),
@@ -103,6 +141,10 @@ class LinearMachine(SupportVectorMachine):
         for setting, (is_given, mend) in refusals.items():
             if is_given:
                 raise ValueError(f"{setting} can't run on a Dask cluster. {mend}.")
+
+    def _penalty(self) -> Penalty:
+        l1 = {"l2": 0.0, "l1": 1.0, "elasticnet": float(self.l1_ratio)}[self.penalty]
+        return Penalty(l1, 1 - l1) if l1 else L2
 
     def _intercept_penalty(self) -> float:
         if not self.fit_intercept:

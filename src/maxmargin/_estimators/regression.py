@@ -83,6 +83,8 @@ class LinearSVR(Regressor, LinearMachine):
         quantile: float = 0.5,
         fit_intercept: bool = True,
         intercept_scaling: float | None = None,
+        penalty: str = "l2",
+        l1_ratio: float = 0.5,
         solver: str = "auto",
         dual: bool | str = "auto",
         tol: float = 1e-4,
@@ -100,6 +102,8 @@ class LinearSVR(Regressor, LinearMachine):
         self.quantile = quantile
         self.fit_intercept = fit_intercept
         self.intercept_scaling = intercept_scaling
+        self.penalty = penalty
+        self.l1_ratio = l1_ratio
         self.solver = solver
         self.dual = dual
         self.tol = tol

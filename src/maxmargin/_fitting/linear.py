@@ -15,6 +15,7 @@ from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.run import Run
 from maxmargin._fitting.training import Training, unstarted
 from maxmargin._model.scorers import LinearScorer
+from maxmargin._problems.penalties import L2, Penalty
 from maxmargin._solvers.batch.spaces import LinearSpace
 from maxmargin._solvers.driver import Watcher
 from maxmargin._solvers.linear.problem import Objective
@@ -36,6 +37,7 @@ class LinearOptions:
     intercept_penalty: float  # as in `Objective`
     solver: str = "auto"
     keeps_vectors: bool = False  # as a kernel estimator does
+    penalty: Penalty = L2
     device: "Device | None" = None
 
 
@@ -97,11 +99,13 @@ class LinearTraining(Training):
         def solve_one(k: int, threads: Threads, watch: Watcher) -> Solution:
             dual = plan.dual(subproblems[k], self._targets)
             examples = replace(data.examples(data.matrix, dual), on_device=self._on_device)
-            objective = Objective.of(examples, self._options.intercept_penalty)
+            objective = Objective.of(
+                examples, self._options.intercept_penalty, self._options.penalty
+            )
             return solve(objective, examples, start_of(k), method, threads, watch)
 
         work = data.matrix.n_rows * data.matrix.row_size * plan.reduction.row_share
         is_free, zeros = self._options.intercept_penalty == 0, np.zeros(len(data.centre))
         skip = partial(unstarted, plan, has_free_intercept=is_free, coef=zeros)
-        at_once = at_once if solver == "auto" else None
+        at_once = at_once if solver == "auto" and self._options.penalty is L2 else None
         return run.solve_each(solve_one, skip, len(subproblems), threads, work, at_once)

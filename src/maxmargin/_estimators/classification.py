@@ -6,11 +6,12 @@ from typing import Any
 from maxmargin._dask import is_dask
 from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.classifier import Calibrated, classes_of
-from maxmargin._estimators.hinge import check_hinge, hinge_plan
+from maxmargin._estimators.hinge import check_hinge
 from maxmargin._estimators.kernel import KernelMachine
 from maxmargin._estimators.linear import LinearMachine
+from maxmargin._estimators.multilabel import HingeClassifier
 from maxmargin._estimators.parameters import FLAG, one_of
-from maxmargin._fitting.class_plans import JOINT_LOSSES, HingePlan
+from maxmargin._fitting.class_plans import JOINT_LOSSES
 from maxmargin._fitting.labels import ClassTally
 from maxmargin._fitting.nu_plan import NuPlan
 from maxmargin._types import Data, Floats
@@ -22,7 +23,7 @@ _KERNEL_RULES = {
 }
 
 
-class LinearSVC(Calibrated, LinearMachine):
+class LinearSVC(HingeClassifier, LinearMachine):
     """A linear support vector machine, solved to a proven distance from the optimum.
 
     It minimises `1/2 |w|^2 + C * sum(weight * loss(y, w.x + b))`.
@@ -119,9 +120,6 @@ class LinearSVC(Calibrated, LinearMachine):
         self._check_linear({"multi_class": one_of("ovr", "ovo", *JOINT_LOSSES)})
         check_hinge(self)
 
-    def _plan(self, tally: ClassTally) -> HingePlan:
-        return hinge_plan(self, tally, self.class_weight)
-
 
 class KernelClassifier(Calibrated, KernelMachine):
     decision_function_shape: str
@@ -134,7 +132,7 @@ class KernelClassifier(Calibrated, KernelMachine):
         if self.decision_function_shape == "ovr" or is_dask(X):
             return super().decision_function(X)
         outputs = self._outputs(X)
-        return classes_of(self).scores(outputs) if len(self.classes_) == 2 else outputs
+        return classes_of(self).scores(outputs) if self._is_binary else outputs
 
     def __validate__(self) -> None:
         self._check_kernel(_KERNEL_RULES)
@@ -142,7 +140,7 @@ class KernelClassifier(Calibrated, KernelMachine):
             raise ValueError("decision_function_shape='ovo' needs multi_class='ovo'.")
 
 
-class SVC(KernelClassifier):
+class SVC(HingeClassifier, KernelClassifier):
     """A kernel support vector machine, solved to a proven distance from the optimum.
 
     It minimises LinearSVC's objective in the kernel's feature space, and shares its other
@@ -227,9 +225,6 @@ class SVC(KernelClassifier):
     def __validate__(self) -> None:
         super().__validate__()
         check_hinge(self)
-
-    def _plan(self, tally: ClassTally) -> HingePlan:
-        return hinge_plan(self, tally, self.class_weight)
 
 
 class NuSVC(KernelClassifier):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import ClassifierMixin, clone
@@ -19,6 +19,7 @@ from maxmargin._estimators.parameters import is_calibrated
 from maxmargin._fitting.class_plans import ClassPlan
 from maxmargin._fitting.constant import constant_model
 from maxmargin._fitting.inputs import check_column, check_sample_weight
+from maxmargin._fitting.label_sets import is_multilabel
 from maxmargin._fitting.labels import ClassTally, Labels, class_factors
 from maxmargin._fitting.plans import Plan
 from maxmargin._model.heads import Classes
@@ -39,13 +40,13 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
     @property
     def threshold_(self) -> float:
         """For two classes, what is taken off each score. Assign to it to move the boundary."""
-        if len(self.classes_) != 2:
+        if not self._is_binary:
             raise AttributeError("Only a model of two classes has a threshold_.")
         return classes_of(self).threshold or 0.0
 
     @threshold_.setter
     def threshold_(self, threshold: float) -> None:
-        if len(self.classes_) != 2 or not np.isfinite(threshold):
+        if not self._is_binary or not np.isfinite(threshold):
             raise ValueError("threshold_ must be a finite number, in a model of two classes.")
         head = replace(classes_of(self), threshold=float(threshold) or None)
         self.__model__ = replace(self.__model__, head=head)
@@ -58,18 +59,22 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         """Return a score per class, or for two classes one that is positive for `classes_[1]`."""
         if is_dask(X):
             return self._lazily("decision_function", X)
-        return self._from_outputs(classes_of(self).scores, X)
+        return self._from_outputs(cast(Classes, model_of(self).head).scores, X)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """Return the share of rows, by weight, that are predicted right."""
         if not is_dask(X):
-            if getattr(y, "dtype", None) == np.dtype(object):
+            if getattr(y, "dtype", None) == np.dtype(object) and not is_multilabel(y):
                 y = check_column(y, len(y))
             return super().score(X, y, sample_weight)
         from maxmargin._dask.collections import gather, sources
 
         right, total = np.sum(gather(self._count_right, sources(X, y, sample_weight)), axis=0)
         return float(right / total)
+
+    @property
+    def _is_binary(self) -> bool:
+        return len(self.classes_) == 2 and isinstance(self.__model__.head, Classes)
 
     def _needs_no_solver(self, X: Data, tally: ClassTally) -> bool:
         factors = class_factors(self.class_weight, tally.classes, tally.totals)

@@ -37,11 +37,11 @@ def check_hinge(estimator: Any) -> None:
 def hinge_plan(estimator: Any, tally: ClassTally, class_weight: Any) -> HingePlan:
     return HingePlan.of(
         tally, class_weight, estimator.multi_class,
-        C=estimator.C, margin=float(estimator.margin), box=_box(estimator),
+        C=estimator.C, margin=float(estimator.margin), box=hinge_box(estimator),
     )  # fmt: skip
 
 
-def _box(estimator: Any) -> Box:
+def hinge_box(estimator: Any) -> Box:
     """Return the loss as the solvers see it. Every loss has the hard margin as its limit."""
     loss = binary_loss(estimator)
     if math.isinf(estimator.C):

@@ -62,7 +62,7 @@ class SupportVectorMachine(CertifiedEstimator):
         self.__validate__()
         with self._threads() as threads:
             X = check_points(self, X, reset=True)
-            column = self._y_type.of(y, sample_weight, X.shape[0])
+            column = self._column(y, sample_weight, X.shape[0])
             tally = column.tally()
             training = self._training(X, column, self._plan(tally), threads)
             for value in values:
@@ -72,6 +72,9 @@ class SupportVectorMachine(CertifiedEstimator):
                 outcomes = [solution.outcome for solution in solutions]
                 warn_unless_converged(outcomes, self.tol, plan.easier, training.likely_cause)
                 yield
+
+    def _column(self, y: Data, sample_weight: Data, n_rows: int) -> Any:
+        return self._y_type.of(y, sample_weight, n_rows)
 
     def _plan(self, tally: Any) -> Plan:
         raise NotImplementedError
@@ -90,7 +93,7 @@ class SupportVectorMachine(CertifiedEstimator):
         run = self._run()
         with self._unchanged_on_failure(), self._threads() as threads:
             X = check_points(self, X, reset=True)
-            column = self._y_type.of(y, sample_weight, X.shape[0])
+            column = self._column(y, sample_weight, X.shape[0])
             if self._needs_no_solver(X, tally := column.tally()):
                 return self
             plan = self._calibrated(self._plan(tally), X, column)
@@ -153,7 +156,10 @@ class SupportVectorMachine(CertifiedEstimator):
         if not getattr(self.__model__.scorer, "takes_anything", False):
             require_finite(rows)  # A block would misplace a bad row.
         starts = range(0, rows.shape[0], step)
-        return np.concatenate([answer(outputs_of(self, rows[k : k + step])) for k in starts])
+        parts = [answer(outputs_of(self, rows[k : k + step])) for k in starts]
+        return (
+            scipy.sparse.vstack(parts) if scipy.sparse.issparse(parts[0]) else np.concatenate(parts)
+        )
 
     def _lazily(self, method: str, X: Data) -> Any:
         """Return a Dask array of a method's answers on each partition."""

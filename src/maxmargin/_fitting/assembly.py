@@ -33,7 +33,7 @@ def linear_scorer(
 
 def plain_support(plan: Plan, targets: Targets, solutions: Sequence[Solution]) -> Support:
     """Return the support in the order of the rows, with a row of coefficients for each output."""
-    rows, dual_coef = _merged(plan, solutions, len(targets.values), may_be_sparse=True)
+    rows, dual_coef = _merged(plan, solutions, len(targets.weights), may_be_sparse=True)
     counts = np.bincount(plan.strata(targets)[rows], minlength=plan.n_strata)
     return Support(counts=counts, rows=rows, dual_coef=dual_coef)
 

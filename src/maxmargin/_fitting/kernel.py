@@ -11,6 +11,7 @@ from maxmargin._fitting.assembly import kernel_support
 from maxmargin._fitting.batches import Batches
 from maxmargin._fitting.device_kernel import DeviceKernelSource
 from maxmargin._fitting.explicit import shortcut_for
+from maxmargin._fitting.label_batches import off_one_tile, proven
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.run import Run
@@ -74,8 +75,9 @@ class KernelTraining(Training):
             self._kernel, self._matrix = make(weights)
         self._is_definite = self._matrix.is_definite
         self._path: dict[int, tuple[Problem, Solution]] = {}
-        space = KernelSpace(self._matrix, options.fit_intercept)
-        self._batches = Batches(space, targets, cache_megabytes(options.cache_size) * 2**20)
+        self._space = KernelSpace(self._matrix, options.fit_intercept)
+        self._shared: KernelMatrix | None = None  # by labels, which all have the same rows
+        self._batches = Batches(self._space, targets, cache_megabytes(options.cache_size) * 2**20)
 
     def solve(
         self, plan: Plan, earlier: Start | None, run: Run, threads: Threads
@@ -140,6 +142,8 @@ class KernelTraining(Training):
     def _problem(self, dual: Dual, n_caches: int, threads: Threads) -> Problem:
         if cache := self._device_cache:
             return Problem(dual, Submatrix(self._matrix, dual.rows), self._is_definite, cache)
+        if self._shared:
+            return Problem(dual, self._shared, self._is_definite)
         cache_bytes = cache_megabytes(self._options.cache_size) * 2**20 / n_caches
         kernel = kernel_among(self._matrix, dual.rows, cache_bytes, threads)
         return Problem(dual, kernel, self._is_definite)
@@ -157,4 +161,16 @@ class KernelTraining(Training):
         work = (len(self._rows) * plan.reduction.row_share) ** 2 * self._matrix.cost
         skip = partial(unstarted, plan, has_free_intercept=self._options.fit_intercept)
         count, in_lockstep = len(plan.reduction.subproblems), self._device_cache is not None
+        if plan.reduction.is_multilabel:
+            kernel = self._problem(self._dual(plan, 0), 1, threads).kernel
+            if kernel.is_caching or kernel is self._shared:  # They take turns with one cache.
+                self._shared, work = kernel, 0
+            if at_once and run.settings.max_iter is None:
+                at_once = partial(self._labels_at_once, plan, run, threads)
         return run.solve_each(solve_one, skip, count, threads, work, at_once, in_lockstep)
+
+    def _labels_at_once(
+        self, plan: Plan, run: Run, threads: Threads, _: Progress
+    ) -> dict[int, Solution]:
+        count = len(plan.reduction.subproblems)
+        return proven(off_one_tile(self._space, partial(self._dual, plan), count, run, threads))

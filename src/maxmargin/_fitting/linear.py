@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from maxmargin._fitting.assembly import kernel_support, linear_scorer, plain_support
 from maxmargin._fitting.batches import Batches
+from maxmargin._fitting.label_batches import in_shared_passes, off_one_tile, proven
 from maxmargin._fitting.linear_data import LinearData, require_room_for_weights
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
@@ -18,8 +19,9 @@ from maxmargin._model.scorers import LinearScorer
 from maxmargin._problems.penalties import L2, Penalty
 from maxmargin._solvers.batch.spaces import LinearSpace
 from maxmargin._solvers.driver import Watcher
-from maxmargin._solvers.linear.problem import Objective
+from maxmargin._solvers.linear.problem import Examples, Objective
 from maxmargin._solvers.linear.solve import Method, solve
+from maxmargin._solvers.linear.workspace import Workspace
 from maxmargin._solvers.solution import Solution, Start
 from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
@@ -50,8 +52,8 @@ class LinearTraining(Training):
         centre = options.intercept_penalty == 0 and plan.is_shift_invariant
         self._data = LinearData.of(X, targets.weights, threads, centre=centre, compact=True)
         self._last: Sequence[Start] = ()
-        space = LinearSpace(self._data.matrix, options.intercept_penalty)
-        self._batches = Batches(space, targets, _CACHE_BYTES)
+        self._space = LinearSpace(self._data.matrix, options.intercept_penalty)
+        self._batches = Batches(self._space, targets, _CACHE_BYTES)
         self._on_device = None
         if options.device:
             from maxmargin._gpu.linear import DeviceMatrix
@@ -96,14 +98,34 @@ class LinearTraining(Training):
         solver = self._options.solver
         method = Method("newton" if self._on_device else solver, run.settings, run.seed)
 
-        def solve_one(k: int, threads: Threads, watch: Watcher) -> Solution:
-            dual = plan.dual(subproblems[k], self._targets)
-            examples = replace(data.examples(data.matrix, dual), on_device=self._on_device)
-            objective = Objective.of(
-                examples, self._options.intercept_penalty, self._options.penalty
-            )
-            return solve(objective, examples, start_of(k), method, threads, watch)
+        unproven: dict[int, Solution] = {}
 
+        def posed(k: int) -> tuple[Objective, Examples]:
+            examples = replace(data.examples(data.matrix, dual_of(k)), on_device=self._on_device)
+            return Objective.of(
+                examples, self._options.intercept_penalty, self._options.penalty
+            ), examples
+
+        def dual_of(k: int) -> Any:
+            return plan.dual(subproblems[k], self._targets)
+
+        def solve_one(k: int, threads: Threads, watch: Watcher) -> Solution:
+            return solve(*posed(k), unproven.get(k) or start_of(k), method, threads, watch)
+
+        def space_of(k: int, threads: Threads) -> Workspace:
+            return Workspace(*posed(k), run.settings.tol, threads)
+
+        def labels_at_once(progress: Progress) -> dict[int, Solution]:
+            if found := off_one_tile(self._space, dual_of, len(subproblems), run, threads):
+                return proven(found)
+            if not self._on_device:
+                unproven.update(
+                    in_shared_passes(space_of, start_of, len(subproblems), run, threads, progress)
+                )
+            return proven(unproven)
+
+        if plan.reduction.is_multilabel and run.settings.max_iter is None:
+            at_once = labels_at_once
         work = data.matrix.n_rows * data.matrix.row_size * plan.reduction.row_share
         is_free, zeros = self._options.intercept_penalty == 0, np.zeros(len(data.centre))
         skip = partial(unstarted, plan, has_free_intercept=is_free, coef=zeros)

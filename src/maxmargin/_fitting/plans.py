@@ -49,7 +49,7 @@ class Plan(ABC):
 
     def strata(self, targets: Targets) -> Array:
         """Return the class by which each row is counted among the support vectors."""
-        return np.zeros(len(targets.values), np.int8)
+        return np.zeros(len(targets.weights), np.int8)
 
     def constant(self, subproblem: Subproblem, has_free_intercept: bool) -> tuple[float, Bounds]:
         """Return the intercept and the bounds of a model with `w = 0`, for one of several."""

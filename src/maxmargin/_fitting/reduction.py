@@ -3,21 +3,27 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from maxmargin import _limits as limits
-from maxmargin._types import Array, Floats, Indices
+from maxmargin._types import Array, Data, Floats, Indices
 
 
 @dataclass(frozen=True)
 class Targets:
     """What the model should answer on each training row, and how much that counts."""
 
-    values: Array  # positions among the classes, or numbers
+    values: Data  # positions among the classes, numbers, or a CSC matrix of labels
     weights: Floats  # sample weight times class weight
+
+    @cached_property
+    def rows(self) -> Indices:
+        """Those that have any weight."""
+        return np.flatnonzero(self.weights > 0).astype(np.uint32)
 
     def costs(self, C: float, rows: Array) -> Floats:
         """Return some rows' factors on their loss. Under a hard margin, all count alike."""
@@ -53,7 +59,7 @@ class AllClasses:
 
     def select(self, targets: Targets) -> tuple[Indices, Array]:
         """Return the rows that take part, and the position of each one's class in `output`."""
-        rows = np.flatnonzero(targets.weights > 0).astype(np.uint32)
+        rows = targets.rows
         return rows, np.searchsorted(self.output, targets.values[rows]).astype(np.uint32)
 
 
@@ -66,11 +72,24 @@ class EveryRow:
 
     def select(self, targets: Targets) -> tuple[Indices, Array]:
         """Return the rows that take part, and their targets."""
-        rows = np.flatnonzero(targets.weights > 0).astype(np.uint32)
-        return rows, targets.values[rows]
+        return targets.rows, targets.values[targets.rows]
 
 
-Subproblem: TypeAlias = TwoSides | AllClasses | EveryRow
+@dataclass(frozen=True)
+class OneLabel:
+    """The rows that have a label, against those that lack it."""
+
+    output: int
+    mirror = None
+
+    def select(self, targets: Targets) -> tuple[Indices, Array]:
+        """Return the rows that take part, and their signs."""
+        labels, signs = targets.values, np.full(len(targets.weights), -1, np.int8)
+        signs[labels.indices[labels.indptr[self.output] : labels.indptr[self.output + 1]]] = 1
+        return targets.rows, signs if len(targets.rows) == len(signs) else signs[targets.rows]
+
+
+Subproblem: TypeAlias = TwoSides | AllClasses | EveryRow | OneLabel
 
 
 @dataclass(frozen=True)
@@ -83,6 +102,10 @@ class Reduction:
     @property
     def n_outputs(self) -> int:
         return len(self.idle_intercepts)
+
+    @property
+    def is_multilabel(self) -> bool:
+        return isinstance(self.subproblems[0], OneLabel)
 
     def spread(self, rows: Floats) -> Floats:
         """Turn a row for each fitted output into a row for every output."""

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
+import scipy.sparse
 
 from maxmargin._model.votes import class_pairs, count_votes, coupled, sum_in_favour
-from maxmargin._types import Array, Floats
+from maxmargin._types import Array, Data, Floats
 
 WINNERS_EDGE = 1e-9
 
@@ -166,7 +167,30 @@ class Outlier:
         return np.where(outputs[:, 0] >= 0 if self.includes_boundary else outputs[:, 0] > 0, 1, -1)
 
 
-Head: TypeAlias = Classes | Regression | Outlier
+@dataclass(frozen=True)
+class Multilabel:
+    """Answers with a 0/1 matrix, which has a 1 wherever a label's output is above 0."""
+
+    classes: Array
+    margin_width: Floats
+    is_sparse: bool  # as the training labels were
+
+    def scores(self, outputs: Floats) -> Floats:
+        return outputs
+
+    def answers(self, outputs: Floats) -> Data:
+        return (scipy.sparse.csr_array if self.is_sparse else np.asarray)(outputs > 0).astype(int)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Answers with a score, which is higher for a row that should come earlier in its query."""
+
+    def answers(self, outputs: Floats) -> Floats:
+        return outputs[:, 0]
+
+
+Head: TypeAlias = Classes | Regression | Outlier | Multilabel | Ranking
 
 
 def top_codes(scores: Floats) -> Array:

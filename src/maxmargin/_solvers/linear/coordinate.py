@@ -14,6 +14,7 @@ from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.checks import Checker
 from maxmargin._solvers.linear.damping import Damping
+from maxmargin._solvers.linear.problem import Objective
 from maxmargin._solvers.linear.shards import Shard
 from maxmargin._types import Floats, Indices
 
@@ -23,6 +24,13 @@ _INTERCEPT_RATE = 0.03
 _THRESHOLD = 0.2
 # If this share of the rows makes this share of an epoch's gain, they get this many more sweeps.
 _SLOW_SHARE, _SLOW_GAIN, _SLOW_SWEEPS = 0.1, 0.7, 5
+
+
+def intercept_rate(objective: Objective, norms: Floats, costs: Floats) -> float:
+    """Return how far the intercept moves for a unit of `multiplier * sign`."""
+    if not objective.has_free_intercept:
+        return 1 / objective.intercept_penalty
+    return _INTERCEPT_RATE * float(max(norms.mean(), objective.score_unit / costs.mean()))
 
 
 class CoordinateDescent:
@@ -48,12 +56,7 @@ class CoordinateDescent:
             damping.anchor_at(self._coef)
         else:
             self._norms = rows.examples.matrix.squared_norms(rows.examples.dual.points)
-        if objective.has_free_intercept:
-            self._intercept_rate = _INTERCEPT_RATE * float(
-                max(self._norms.mean(), objective.score_unit / rows.examples.dual.costs.mean())
-            )
-        else:
-            self._intercept_rate = 1 / objective.intercept_penalty
+        self._intercept_rate = intercept_rate(objective, self._norms, rows.examples.dual.costs)
         self._imbalance = np.zeros(objective.shape[1:])
         self._threshold = math.inf
         self._allowed_gap = 0.0

@@ -29,11 +29,11 @@ class Workspace:
         shape = len(examples), *objective.shape[1:]
         self.alphas, self.shortfalls = np.zeros(shape), np.zeros(shape)
         self.pass_size = examples.size * objective.n_classes
-        self._shards = self._cut()
+        self.shards = self._cut()
         cost = float(examples.dual.costs.sum()) / len(examples)
         sizes = examples.squared_norm, examples.matrix.is_dense, self.pass_size
         scale = Scale(len(examples), cost, *sizes)
-        self.checker = self.checker_type(objective, LocalShards(self._shards, threads), scale, tol)
+        self.checker = self.checker_type(objective, LocalShards(self.shards, threads), scale, tol)
 
     def shard(self, part: slice) -> Shard:
         state = self.alphas[part], self.shortfalls[part]
@@ -51,9 +51,9 @@ class Workspace:
 
     def dual_point(self) -> tuple[Array, Floats]:
         """Return the points and coefficients of the best dual point's multipliers above 0."""
-        if len(self._shards) == 1:
-            return self._shards[0].dual_point()
-        support, dual_coef = zip(*(shard.dual_point() for shard in self._shards), strict=True)
+        if len(self.shards) == 1:
+            return self.shards[0].dual_point()
+        support, dual_coef = zip(*(shard.dual_point() for shard in self.shards), strict=True)
         return np.concatenate(support), np.concatenate(dual_coef)
 
     def _cut(self) -> list[Shard]:

@@ -1,0 +1,62 @@
+"""Many labels on the same rows: one pass scores them all, and each descends on its hard rows."""
+
+import numpy as np
+
+from maxmargin._compiled.binary import State, sweep
+from maxmargin._compiled.dual import Box
+from maxmargin._compiled.jit import loop
+from maxmargin._compiled.lanes import BYTES, load, store, use_widest_registers
+from maxmargin._compiled.order import shuffle
+from maxmargin._compiled.rows import Rows, entry, span
+from maxmargin._types import Floats, Indices
+
+STRIP = BYTES // 8
+_THRESHOLD = 0.2  # as in `coordinate`
+
+
+@loop()
+def score_labels(X: Rows, rows: Indices, coef: Floats, spare: Floats, scores: Floats) -> None:
+    """Set `scores[label, k]`. `coef` has a column for each of a strip of labels."""
+    use_widest_registers()
+    for k, row in enumerate(rows):
+        total = load(coef, (len(coef) - 1) * STRIP)
+        start, stop = span(X, row)
+        for position in range(start, stop):
+            column, value = entry(X, row, position)
+            total = total + value * load(coef, np.int64(column) * STRIP)
+        store(spare, 0, total)
+        for label in range(len(scores)):
+            scores[label, k] = spare[label]
+
+
+@loop()
+def descend(
+    X: Rows, state: State, box: Box, norms: Floats, order: Indices, coef: Floats, no_rates: Floats,
+    rate: float, pull: float, imbalance: float, goal: float, most_rows: float, seed: int,
+    gains: Floats,
+) -> int:  # fmt: skip
+    """Sweep the listed rows, shrinking them, until their gap meets the goal.
+
+    `pull` prices the imbalance, and is 0 unless the intercept is free. Returns the number of rows
+    visited.
+    """
+    count, visited, threshold = len(order), 0, np.inf
+    while count and visited < most_rows:
+        own = order[:count]
+        shuffle(own, seed + visited)
+        change, gap, worst = sweep(
+            X, state, box, norms, own, coef, no_rates, rate, threshold, gains
+        )
+        imbalance, visited, threshold, count = (
+            imbalance + change,
+            visited + count,
+            _THRESHOLD * worst,
+            0,
+        )
+        coef[-1] += rate * imbalance * (pull > 0)
+        if gap + pull * abs(imbalance) <= goal:
+            break
+        for k in range(len(own)):
+            order[count] = own[k]
+            count += gains[k] >= 0
+    return visited

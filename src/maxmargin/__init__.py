@@ -12,6 +12,7 @@ if _typing.TYPE_CHECKING:
     from maxmargin._estimators.classification import SVC, LinearSVC, NuSVC
     from maxmargin._estimators.l1_bound import l1_min_c
     from maxmargin._estimators.outlier import OneClassSVM
+    from maxmargin._estimators.ranking import RankSVM
     from maxmargin._estimators.regression import SVR, LinearSVR, NuSVR
     from maxmargin._estimators.search import PathSearchCV
     from maxmargin._estimators.sgd import SGDSVC
@@ -33,6 +34,7 @@ __all__ = [
     "NuSVR",
     "OneClassSVM",
     "PathSearchCV",
+    "RankSVM",
     "StructuredSVM",
     "TableEncoder",
     "evaluate",
@@ -59,6 +61,7 @@ _HOMES = {
     "NuSVR": "_estimators.regression",
     "NuSVC": "_estimators.classification",
     "OneClassSVM": "_estimators.outlier",
+    "RankSVM": "_estimators.ranking",
     "NotSeparableError": "errors",
     "SGDSVC": "_estimators.sgd",
     "SVC": "_estimators.classification",

@@ -19,6 +19,9 @@ OTHERS = (
     "OneClassSVM",
     "Sparse LinearSVC",
     "Sparse LinearSVR",
+    "Multilabel LinearSVC",
+    "Multilabel SVC",
+    "RankSVM",
 )
 
 
@@ -31,6 +34,7 @@ class Problem:
     faults: list[str]
     is_default: bool
     kind: str
+    by_row: dict  # what else `fit` takes
 
     def __str__(self):
         kind = "sparse" if scipy.sparse.issparse(self.X) else self.X.dtype
@@ -96,18 +100,27 @@ def problem(seed, index, kinds=CLASSIFIERS + OTHERS, most_rows=2000):
             weights = 10 ** rng.normal(0, rng.choice([0.3, 2]), len(X))
             weights[np.unique(y, return_index=True)[1][-1] :: 17] *= kind[-1] != "C"
         parameters = _parameters(rng, kind, y)
+    by_row = {}
+    if kind == "RankSVM":  # The recheck lists the pairs, so queries are short.
+        by_row["qid"] = rng.integers(1 + len(X) // _one_of(rng, 5, 30, 150), size=len(X))
+        y = _one_of(rng, signal, _labels(rng, signal))
+    if variant == "Multilabel":
+        y = np.column_stack([y == y.max(), y == y.min(), signal > np.median(signal[1:])]).astype(
+            int
+        )
+        parameters |= {"multi_class": "ovr"}
     if variant == "Sparse":
         parameters |= _penalty(rng, parameters)
     if kind == "NuSVC":
         parameters["nu"] = rng.choice([0.05, 0.5, 0.9, 1]) * _largest_nu(y, weights)
-    if not kind.startswith(("Linear", "SGD")):
+    if not kind.startswith(("Linear", "SGD", "Rank")):
         parameters["kernel"] = _one_of(rng, "rbf", "rbf", "poly", "linear", "precomputed")
     if parameters.get("kernel") == "precomputed":
         X = X @ X.T if rng.random() < 0.5 else rbf_kernel(X - X[0], gamma=1 / (1 + X.var(0).sum()))
     else:
         X = _one_of(rng, np.asarray, np.asarray, np.float32, scipy.sparse.csr_array)(X)
     model = getattr(maxmargin, kind)(n_jobs=1, random_state=0, **parameters)
-    return Problem(model, X, y, weights, faults, is_default, f"{variant} {kind}".strip())
+    return Problem(model, X, y, weights, faults, is_default, f"{variant} {kind}".strip(), by_row)
 
 
 def _labels(rng, signal):

@@ -1,12 +1,14 @@
-"""Both objectives of any fitted model, in long double, from its public attributes alone."""
+"""Both objectives of any fitted model, in long double, from its public attributes."""
 
 import math
+import warnings
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
 
+from maxmargin import LinearSVC
 from tests.oracles import DEFAULT_SMOOTHING, binary_loss
 
 WIDE = np.longdouble
@@ -48,9 +50,11 @@ class Output(NamedTuple):
         )
 
 
-def recheck(model, X, y, weights=None):
+def recheck(model, X, y, weights=None, qid=None):
     X = (X.toarray() if scipy.sparse.issparse(X) else X).astype(WIDE)
     weights = np.ones(len(X), WIDE) if weights is None else weights.astype(WIDE)
+    if type(model).__name__ == "RankSVM":
+        return [_ranking(model, X, y, weights, np.zeros(len(y)) if qid is None else qid)]
     C, outputs, kind = getattr(model, "C", 1), _outputs(model, X, y), type(model).__name__
     costs, live = (weights > 0).astype(WIDE) if math.inf == C else C * weights, weights > 0
     if not hasattr(model, "classes_"):
@@ -71,7 +75,9 @@ def recheck(model, X, y, weights=None):
 def _contests(model, y):
     """Yield each output's rows, and every row's sign."""
     classes = model.classes_
-    if model.multi_class == "ovo" and len(classes) > 2:
+    if y.ndim == 2:
+        yield from ((np.ones(len(y), bool), 2 * label - 1) for label in y.T)
+    elif model.multi_class == "ovo" and len(classes) > 2:
         for first, second in combinations(classes, 2):
             yield (y == first) | (y == second), np.where(y == first, 1, -1)
     else:
@@ -82,7 +88,7 @@ def _contests(model, y):
 def _outputs(model, X, y):
     intercepts, support = np.ravel(model.intercept_).astype(WIDE), model.support_
     coefs, stored = np.zeros((len(intercepts), len(X)), WIDE), np.atleast_2d(model.dual_coef_)
-    if hasattr(model, "kernel") and getattr(model, "multi_class", "") == "ovo":
+    if hasattr(model, "kernel") and getattr(model, "multi_class", "") == "ovo" and np.ndim(y) == 1:
         for k, (i, j) in enumerate(combinations(range(len(model.classes_)), 2)):
             own = y[support] == model.classes_[i], y[support] == model.classes_[j]
             coefs[k, support] = np.select(own, [stored[j - 1], stored[i]])
@@ -215,6 +221,42 @@ def _one_class(model, output, y, weights):
     loss = weights @ np.maximum(-output.scores, 0) + mass * output.intercept
     misses = -alphas, alphas - 1, abs(output.coefs.sum() / mass - 1)
     return _conclude(model, output, loss, 0, misses, _zero(output, weights))
+
+
+def listed_pairs(y, qid, weights):
+    """Return each pair's upper row, its lower row and its weight."""
+    upper, lower = np.nonzero(
+        (qid[:, None] == qid) & (y[:, None] > y) & (np.outer(weights, weights) > 0)
+    )
+    return upper, lower, weights[upper] * weights[lower]
+
+
+def _ranking(model, X, y, weights, qid):
+    """The model keeps only the multipliers' sums by row, so its dual objective is out of reach.
+
+    Two bounds above that stand in for it: Fenchel and Young's, and another model's objective.
+    """
+    upper, lower, costs = listed_pairs(y, qid, weights)
+    differences, w = X[upper] - X[lower], model.coef_.astype(WIDE)
+
+    def loss(w):
+        return model.C * costs @ binary_loss(1 - differences @ w, model.loss)
+
+    rival = LinearSVC(C=model.C / 2, loss=model.loss, fit_intercept=False, max_iter=60, n_jobs=1)
+    both = np.vstack([differences, -differences]).astype(float), np.repeat([1, 0], len(costs))
+    with warnings.catch_warnings(action="ignore"):
+        is_small = differences.size < 100_000
+        other = (
+            rival.fit(*both, np.tile(costs, 2).astype(float)).coef_[0].astype(WIDE)
+            if is_small
+            else w
+        )
+    coefs, firsts = np.zeros(len(X), WIDE), np.unique(qid, return_index=True, return_inverse=True)
+    coefs[model.support_] = model.dual_coef_[0]
+    dual_w, mass = coefs @ (X - X[firsts[1]][firsts[2]]), np.abs(coefs).sum() or 1
+    miss = np.abs(np.bincount(firsts[2], coefs.astype(float))).max() / mass
+    dual = min(loss(w) + w @ dual_w - dual_w @ dual_w / 2, other @ other / 2 + loss(other))
+    return Rechecked(w @ w / 2 + loss(w), dual, miss)
 
 
 def _zero(output, weights):

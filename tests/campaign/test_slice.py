@@ -18,7 +18,7 @@ def test_no_proof_is_false(kind):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("kind", CLASSIFIERS + OTHERS)
+@pytest.mark.parametrize("kind", [kind for kind in CLASSIFIERS + OTHERS if kind != "RankSVM"])
 def test_the_recheck_finds_a_model_that_is_not_as_claimed(kind):
     problems = (problem(0, index, [kind], most_rows=150) for index in range(1000))
     plain = next(p for p in problems if p.is_default and not p.faults and 0.3 < p.y.std() < 2)

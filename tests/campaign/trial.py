@@ -20,22 +20,23 @@ def trial(problem, max_time):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             warnings.simplefilter("error", RuntimeWarning)
-            model.fit(problem.X, problem.y, problem.weights)
+            model.fit(problem.X, problem.y, sample_weight=problem.weights, **problem.by_row)
     except NotSeparableError:
         return {"not separable"}, ""
     except Exception as error:
-        return {"refused" if "kernel overflows" in str(error) else "crash"}, repr(error)
+        is_refused = "kernel overflows" in str(error) or "no pair to rank" in str(error)
+        return {"refused" if is_refused else "crash"}, repr(error)
     warned = [str(w.message) for w in caught if w.category is ConvergenceWarning]
-    findings, figures = judge(model, problem.X, problem.y, problem.weights)
+    findings, figures = judge(model, problem.X, problem.y, problem.weights, **problem.by_row)
     if not model.converged_:
         is_limited = "max_time" in str(warned) or model.max_iter in (1, 4)
         findings.add("silent" if not warned else "limited" if is_limited else "short")
     return findings, figures
 
 
-def judge(model, X, y, weights=None):
+def judge(model, X, y, weights=None, qid=None):
     with np.errstate(all="ignore"):
-        parts = recheck(model, X, y, weights)
+        parts = recheck(model, X, y, weights, qid)
     objective, gap = float(sum(part.primal for part in parts)), max(part.gap for part in parts)
     # The objective may be off by no more than the allowance that the gap has made for that.
     share = max(1e-5, min(model.duality_gap_ - gap, 1)) if gap < math.inf else 1e-5

@@ -123,7 +123,7 @@ class Calibrated(Classifier):
         return self._from_outputs(head.log_probabilities, X)
 
     def __fit_path__(
-        self, X: Data, y: Data, sample_weight: Data, name: str, values: Sequence[float]
+        self, X: Data, y: Data, sample_weight: Data, name: str, values: Sequence[float], **_: Data
     ) -> Iterator[None]:
         if not is_calibrated(self):
             yield from super().__fit_path__(X, y, sample_weight, name, values)

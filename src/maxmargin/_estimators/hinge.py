@@ -12,17 +12,16 @@ from maxmargin._problems.dual import HARD_MARGIN
 
 def binary_loss(estimator: Any) -> losses.Hinge | losses.SquaredHinge | losses.SmoothHinge:
     """Return the loss that `loss`, `margin` and `smoothing` name."""
+    smoothing = getattr(estimator, "smoothing", None)
     if estimator.loss == "hinge":
-        if estimator.smoothing is not None:
+        if smoothing is not None:
             raise ValueError(
                 "The hinge loss has no smoothing. Leave smoothing out, "
                 "or choose the loss 'smooth_hinge' or 'squared_hinge'."
             )
         return losses.Hinge(estimator.margin)
     kind = losses.SquaredHinge if estimator.loss == "squared_hinge" else losses.SmoothHinge
-    if estimator.smoothing is None:
-        return kind(estimator.margin)
-    return kind(estimator.margin, estimator.smoothing)
+    return kind(estimator.margin) if smoothing is None else kind(estimator.margin, smoothing)
 
 
 def check_hinge(estimator: Any) -> None:

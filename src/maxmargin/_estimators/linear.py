@@ -77,7 +77,7 @@ class LinearMachine(SupportVectorMachine):
             self.feature_names_in_ = np.array(names, dtype=object)
         return self._warn(training, plan, solutions)
 
-    def _fit(self, X: Data, y: Data, sample_weight: Data) -> Self:
+    def _fit(self, X: Data, y: Data, sample_weight: Data, **_: Data) -> Self:
         if not is_dask(X):
             return super()._fit(X, y, sample_weight)
         from maxmargin._dask.collections import sources

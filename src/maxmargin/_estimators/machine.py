@@ -55,14 +55,20 @@ class SupportVectorMachine(CertifiedEstimator):
         return tags
 
     def __fit_path__(
-        self, X: Data, y: Data, sample_weight: Data, name: str, values: Sequence[float]
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data,
+        name: str,
+        values: Sequence[float],
+        **by_row: Data,
     ) -> Iterator[None]:
         """Become the fit for each of a parameter's rising values in turn, pausing after each."""
         setattr(self, name, values[-1])
         self.__validate__()
         with self._threads() as threads:
             X = check_points(self, X, reset=True)
-            column = self._column(y, sample_weight, X.shape[0])
+            column = self._column(y, sample_weight, X.shape[0], **by_row)
             tally = column.tally()
             training = self._training(X, column, self._plan(tally), threads)
             for value in values:
@@ -73,8 +79,8 @@ class SupportVectorMachine(CertifiedEstimator):
                 warn_unless_converged(outcomes, self.tol, plan.easier, training.likely_cause)
                 yield
 
-    def _column(self, y: Data, sample_weight: Data, n_rows: int) -> Any:
-        return self._y_type.of(y, sample_weight, n_rows)
+    def _column(self, y: Data, sample_weight: Data, n_rows: int, **by_row: Data) -> Any:
+        return self._y_type.of(y, sample_weight, n_rows, **by_row)
 
     def _plan(self, tally: Any) -> Plan:
         raise NotImplementedError
@@ -88,12 +94,13 @@ class SupportVectorMachine(CertifiedEstimator):
     def _threads(self) -> Threads:
         return Threads(self.n_jobs)
 
-    def _fit(self, X: Data, y: Data, sample_weight: Data) -> Self:
+    def _fit(self, X: Data, y: Data, sample_weight: Data, **by_row: Data) -> Self:
+        """`by_row` is whatever else the task knows of each row, such as its query."""
         self.__validate__()
         run = self._run()
         with self._unchanged_on_failure(), self._threads() as threads:
             X = check_points(self, X, reset=True)
-            column = self._column(y, sample_weight, X.shape[0])
+            column = self._column(y, sample_weight, X.shape[0], **by_row)
             if self._needs_no_solver(X, tally := column.tally()):
                 return self
             plan = self._calibrated(self._plan(tally), X, column)

@@ -27,7 +27,7 @@ class HingeClassifier(Calibrated):
             return "probability=True"
         return f"multi_class={self.multi_class!r}" if self.multi_class in JOINT_LOSSES else None
 
-    def _column(self, y: Data, sample_weight: Data, n_rows: int) -> Any:
+    def _column(self, y: Data, sample_weight: Data, n_rows: int, **_: Data) -> Any:
         if not is_multilabel(y):
             return super()._column(y, sample_weight, n_rows)
         if setting := self._against_multilabel():

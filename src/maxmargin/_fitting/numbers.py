@@ -38,7 +38,7 @@ class Numbers:
 
     @classmethod
     def of(cls, y: Data, sample_weight: Data, n_rows: int) -> "Numbers":
-        return cls(_as_numbers(check_column(y, n_rows)), check_sample_weight(sample_weight, n_rows))
+        return cls(as_numbers(check_column(y, n_rows)), check_sample_weight(sample_weight, n_rows))
 
     def tally(self) -> NumberTally:
         values, weights = self.values[self.weights > 0], self.weights[self.weights > 0]
@@ -58,12 +58,12 @@ class Unlabelled(Numbers):
         return cls(np.zeros(n_rows), check_sample_weight(sample_weight, n_rows))
 
 
-def _as_numbers(y: Array) -> Floats:
+def as_numbers(y: Array, task: str = "Regression") -> Floats:
     if y.dtype.kind not in "biuf":
         for row, value in enumerate(y.tolist() if y.dtype.kind in "OSU" else y):
             if y.dtype.kind != "O" or not isinstance(value, Real | Decimal | np.bool_):
                 raise ValueError(
-                    f"Regression needs numbers, but y holds {value!r} at row {row} (counted from "
+                    f"{task} needs numbers, but y holds {value!r} at row {row} (counted from "
                     "0). Convert y to numbers and drop any gaps, or use a classifier."
                 )
     numbers = np.array(y, dtype=np.float64)

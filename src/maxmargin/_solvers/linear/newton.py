@@ -128,7 +128,7 @@ class Newton:
 
     def _direction(self, sums: Move, stiffness: float) -> tuple[Floats, float]:
         """Return it, and the objective's slope along it."""
-        direction = self._step.direction(self._gradient, sums, stiffness)
+        direction = self._step.direction(self._gradient, sums.curvature, stiffness)
         return direction, float(np.vdot(self._gradient, direction))
 
     def _residual(self) -> float:

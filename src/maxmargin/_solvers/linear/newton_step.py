@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from maxmargin._solvers.linear.problem import Objective, Scale
-from maxmargin._solvers.linear.shards import Move, Shard, Shards
+from maxmargin._solvers.linear.shards import Shard, Shards
 from maxmargin._threads import Threads
 from maxmargin._types import Floats
 
@@ -51,9 +51,9 @@ class NewtonStep:
         """Do so if there are few enough weights. It may be called only between rounds."""
         self.is_direct = self._may_factorise
 
-    def direction(self, gradient: Floats, sums: Move, stiffness: float) -> Floats:
+    def direction(self, gradient: Floats, curvature: Floats, stiffness: float) -> Floats:
         """Solve `(penalties + stiffness * Gram) direction = -gradient`."""
-        curvature, shape = sums.curvature, gradient.shape
+        shape = gradient.shape
         band_diagonal = (curvature.diagonal() if self.is_direct else curvature).reshape(shape)
         # An empty band gives a free intercept no curvature, so it is lent that of one row.
         intercepts = slice(self._objective.n_features, None)

@@ -1,0 +1,79 @@
+"""RankSVM."""
+
+from typing import Any, ClassVar, Self
+
+from maxmargin._estimators.attributes import Fitted
+from maxmargin._estimators.hinge import hinge_box
+from maxmargin._estimators.machine import SupportVectorMachine
+from maxmargin._estimators.parameters import POSITIVE, check_parameters
+from maxmargin._fitting.plans import Plan
+from maxmargin._fitting.ranking import Grades, RankingPlan, RankingTraining
+from maxmargin._threads import Threads
+from maxmargin._types import Data
+
+
+class RankSVM(SupportVectorMachine):
+    """A linear model that puts the rows of each query in order, with a proof.
+
+    It minimises `1/2 |w|^2 + C * sum(loss(w.(x_i - x_j)))` over the pairs in one query with
+    `y_i > y_j`. Each pair counts once, at the product of its rows' weights. They are never listed.
+    """
+
+    __module__ = "maxmargin"
+    _y_type = Grades
+    # With scikit-learn's metadata routing, a ranker always wants its queries.
+    __metadata_request__fit: ClassVar = {"qid": True}
+    __metadata_request__score: ClassVar = {"qid": True}
+
+    coef_ = Fitted("scorer.coef", is_one_row=True)
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        loss: str = "hinge",
+        margin: float = 1.0,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.C = C
+        self.loss = loss
+        self.margin = margin
+        self.tol = tol
+        self.warm_start = warm_start
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Data, y: Data, qid: Data = None, sample_weight: Data = None) -> Self:
+        """Fit the model. A query's rows may come in any order, and without `qid` all are one."""
+        return self._fit(X, y, sample_weight, qid=qid)
+
+    def score(self, X: Data, y: Data, qid: Data = None, sample_weight: Data = None) -> float:
+        """Return the share of the pairs, by weight, whose better row has the higher score."""
+        scores = self.predict(X)
+        grades = Grades.of(y, sample_weight, len(scores), qid)
+        grades.tally()
+        pairs = grades.pairs()
+        return pairs.weight_in_order(scores[pairs.rows]) / pairs.weight()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def __validate__(self) -> None:
+        check_parameters(self, {"C": POSITIVE})
+
+    def _plan(self, tally: None) -> RankingPlan:
+        return RankingPlan(C=float(self.C), margin=float(self.margin), box=hinge_box(self))
+
+    def _training(self, X: Data, column: Any, plan: Plan, threads: Threads) -> RankingTraining:
+        return RankingTraining(X, plan.targets(column), threads)

@@ -1,0 +1,1 @@
+"""Linear ranking: a pass sorts each query, and lists no pair."""

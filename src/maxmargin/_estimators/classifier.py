@@ -123,10 +123,10 @@ class Calibrated(Classifier):
         return self._from_outputs(head.log_probabilities, X)
 
     def __fit_path__(
-        self, X: Data, y: Data, sample_weight: Data, name: str, values: Sequence[float], **_: Data
+        self, X: Data, y: Data, name: str, values: Sequence[float], sample_weight: Data, **_: Data
     ) -> Iterator[None]:
         if not is_calibrated(self):
-            yield from super().__fit_path__(X, y, sample_weight, name, values)
+            yield from super().__fit_path__(X, y, name, values, sample_weight)
             return
         for value in values:  # Each needs its own calibration.
             with silenced(_NeglectWarning):

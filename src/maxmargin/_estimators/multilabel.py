@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from maxmargin._caller import warn
 from maxmargin._estimators.classifier import Calibrated
 from maxmargin._estimators.hinge import hinge_box, hinge_plan
 from maxmargin._estimators.parameters import is_calibrated
@@ -9,6 +10,7 @@ from maxmargin._fitting.class_plans import JOINT_LOSSES
 from maxmargin._fitting.label_sets import LabelSets, LabelTally, MultilabelPlan, is_multilabel
 from maxmargin._fitting.plans import Plan
 from maxmargin._types import Data
+from maxmargin.errors import _NeglectWarning
 
 
 class HingeClassifier(Calibrated):
@@ -47,5 +49,11 @@ class HingeClassifier(Calibrated):
         return not isinstance(tally, LabelTally) and super()._needs_no_solver(X, tally)
 
     def _check_answers(self, plan: Plan, X: Data, column: Any) -> None:
-        if not isinstance(column, LabelSets):
+        if not isinstance(plan, MultilabelPlan):
             super()._check_answers(plan, X, column)
+        elif len(idle := plan.idle_labels):
+            warn(
+                f"{len(idle):,} of the labels, such as column {idle[0]} of y (counted from 0), are "
+                "on none of the training rows or on all. The model always gives them that answer.",
+                _NeglectWarning,
+            )

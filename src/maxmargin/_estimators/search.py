@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from functools import partial
 from itertools import product
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy.stats import rankdata
 from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -22,12 +23,13 @@ from maxmargin._estimators import grids
 from maxmargin._estimators.budget import FOR_VALIDATION, TimeBudget
 from maxmargin._estimators.machine import SupportVectorMachine
 from maxmargin._estimators.parameters import FLAG, Rule, check_parameters
-from maxmargin._estimators.pipelines import final_prefix, final_step
+from maxmargin._estimators.pipelines import final_prefix, final_step, preparation_of
 from maxmargin._estimators.search_folds import Fold, Rows, prepare
 from maxmargin._estimators.search_paths import Grid, measure
-from maxmargin._estimators.search_routing import route, router_of
+from maxmargin._estimators.search_routing import Routes, route, router_of
 from maxmargin._estimators.search_scoring import ONLY, Scoring
 from maxmargin._fitting.inputs import check_column, check_sample_weight
+from maxmargin._fitting.label_sets import LabelSets, is_multilabel
 from maxmargin._fitting.labels import Labels, live_classes
 from maxmargin._fitting.numbers import Numbers
 from maxmargin._threads import Threads
@@ -99,17 +101,17 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
         """Score every point of the grid, and refit the best. Weights count in scores too.
 
         `params` go to the estimator's `fit`, or wherever scikit-learn's metadata routing says.
+        A ranker's `qid` is one of them. It also goes to the scores, and folds keep queries whole.
         """
         budget, svm = TimeBudget(self.max_time), self._checked_svm(y)
         scoring = Scoring(self.estimator, self.scoring)
         X = X if hasattr(X, "shape") or isinstance(X, list | tuple) else np.asarray(X)
         n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
         weights = None if sample_weight is None else check_sample_weight(sample_weight, n_rows)
-        y, routes = check_column(y, n_rows), route(self, scoring, weights, groups, params)
-        training, scored = Rows(X, y, routes.fit), Rows(X, y, routes.score)
-        tally = _tally(svm, Rows(None, y, {"sample_weight": weights}))
-        splitter = check_cv(self.cv, y, classifier=is_classifier(svm))
-        splits = list(splitter.split(X, y, **routes.split))
+        routes, checked = route(self, scoring, weights, groups, params), _checked_y(y, n_rows)
+        training, scored = Rows(X, checked, routes.fit), Rows(X, checked, routes.score)
+        tally = _tally(svm, Rows(None, checked, {"sample_weight": weights}))
+        splits = self._splits(X, checked, routes)
         for_folds = TimeBudget(budget.share(FOR_VALIDATION if self.refit else 1))
         with Threads(1 if callable(getattr(svm, "kernel", None)) else self.n_jobs) as threads:
             make = partial(Fold.of, self.estimator, training, scored, get_config())
@@ -124,7 +126,7 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
             started = time.perf_counter()
             best = clone(self.estimator).set_params(**self.best_params_)
             final_step(best).max_time = budget.within(svm.max_time)
-            self.best_estimator_ = best.fit(X, y, **routes.fit)
+            self.best_estimator_ = best.fit(X, y if is_multilabel(y) else checked, **routes.fit)
             final_step(best).max_time = svm.max_time
             self.refit_time_ = time.perf_counter() - started
         return self
@@ -144,10 +146,13 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
     def score_samples(self, X: Data) -> Floats:
         return self._best().score_samples(X)
 
-    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
-        """Score the best model by the search's own metric."""
+    def score(self, X: Data, y: Data, sample_weight: Data = None, *, qid: Data = None) -> float:
+        """Score the best model by the search's own metric. `qid` is for a ranker."""
         scoring, best = Scoring(self.estimator, self.scoring), self._best()
-        rows = Rows(X, check_column(y, len(y)), scoring.weighted(sample_weight))
+        options = scoring.with_queries(scoring.weighted(sample_weight), qid)
+        if qid is not None and self.scoring is None and (steps := preparation_of(best)):
+            X, best = steps.transform(X), final_step(best)  # A pipeline's `score` takes no qid.
+        rows = Rows(X, _checked_y(y, np.shape(y)[0]), options)
         return scoring.on_rows(best, rows)[self.refit if self.multimetric_ else ONLY]
 
     def get_metadata_routing(self) -> Any:
@@ -196,6 +201,15 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
         if isinstance(self.scoring, list | tuple | set | dict):
             self._deciding(list(self.scoring))
         return svm
+
+    def _splits(self, X: Data, y: Array, routes: Routes) -> list[Any]:
+        cv, options = self.cv, routes.split
+        if routes.qid is not None and isinstance(cv, Integral | None):
+            cv = GroupKFold(cv or 5)
+        if routes.qid is not None and options.get("groups") is None:
+            options = options | {"groups": routes.qid}
+        splitter = check_cv(cv, y, classifier=is_classifier(final_step(self.estimator)))
+        return list(splitter.split(X, y, **options))
 
     def _deciding(self, names: list[str]) -> str | None:
         """Return the metric that chooses the best point, if one does."""
@@ -275,11 +289,17 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
                 warn(message)
 
 
+def _checked_y(y: Data, n_rows: int) -> Array:
+    if is_multilabel(y):
+        return LabelSets.of(y, None, n_rows).values.astype(np.int8).toarray()
+    return check_column(y, n_rows)
+
+
 def _tally(svm: Any, data: Rows) -> Any:
     """Check y as a fit would, and sum it up."""
     if is_regressor(svm):
         return Numbers.of(data.y, data.weights, len(data.y)).tally()
-    if not is_classifier(svm):
+    if not is_classifier(svm) or data.y.ndim == 2:
         return None
     tally = Labels.of(data.y, data.weights, len(data.y)).tally()
     live_classes(tally.classes, tally.totals)

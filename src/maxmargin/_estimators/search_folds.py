@@ -86,8 +86,8 @@ class _StandIn(BaseEstimator):
     def __init__(self, svm: Any) -> None:
         self.svm = svm
 
-    def fit(self, X: Data, y: Array, sample_weight: Data = None) -> Self:
-        self.given_ = Rows(X, y, {"sample_weight": sample_weight})
+    def fit(self, X: Data, y: Array, sample_weight: Data = None, **by_row: Data) -> Self:
+        self.given_ = Rows(X, y, {"sample_weight": sample_weight, **by_row})
         return self
 
     def predict(self, X: Data) -> Data:

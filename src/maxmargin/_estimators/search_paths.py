@@ -64,7 +64,7 @@ def measure(
         if shared:
             rows, model.__shared_kernel__ = folds[k].training_in_place(), shared[k]
         started, model.max_time = time.perf_counter(), own.within(svm.max_time)
-        path = model.__fit_path__(rows.X, rows.y, rows.weights, along, [values[v] for v in steps])
+        path = model.__fit_path__(rows.X, rows.y, along, [values[v] for v in steps], **rows.options)
         with closing(path), config_context(**config):
             for n_done, (_, v) in enumerate(zip(path, steps, strict=True), 1):
                 fitted = time.perf_counter()

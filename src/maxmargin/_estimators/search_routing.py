@@ -2,11 +2,13 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn import get_config
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from maxmargin._estimators.pipelines import final_prefix
+from maxmargin._estimators.pipelines import final_prefix, final_step
+from maxmargin._estimators.ranking import RankSVM
 from maxmargin._estimators.search_scoring import Scoring
 from maxmargin._types import Data, Floats
 
@@ -15,6 +17,7 @@ class Routes(NamedTuple):
     fit: dict[str, Any]
     score: dict[str, dict[str, Any]]  # by metric
     split: dict[str, Any]
+    qid: Data = None
 
 
 def router_of(search: Any) -> Any:
@@ -28,6 +31,26 @@ def router_of(search: Any) -> Any:
 
 
 def route(
+    search: Any, scoring: Scoring, weights: Floats | None, groups: Data, params: dict[str, Any]
+) -> Routes:
+    """A ranker's queries go to its fits and its scores, however the rest is routed."""
+    prefix, params = final_prefix(search.estimator), dict(params)
+    qid = params.pop("qid", params.pop(f"{prefix}qid", None))
+    fit, score, split, _ = _route(search, scoring, weights, groups, params)
+    if qid is None:
+        return Routes(fit, score, split)
+    if not isinstance(svm := final_step(search.estimator), RankSVM):
+        raise ValueError(
+            f"qid is for RankSVM, not {type(svm).__name__}. For whole groups, pass groups."
+        )
+    name, qid = (
+        "qid" if get_config()["enable_metadata_routing"] else f"{prefix}qid",
+        np.asarray(qid),
+    )
+    return Routes(fit | {name: qid}, scoring.with_queries(score, qid), split, qid)
+
+
+def _route(
     search: Any, scoring: Scoring, weights: Floats | None, groups: Data, params: dict[str, Any]
 ) -> Routes:
     prefix = final_prefix(search.estimator)

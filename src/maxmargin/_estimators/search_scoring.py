@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring, get_scorer
 
+from maxmargin._arrays import as_dense
 from maxmargin._caller import silenced, warn
 from maxmargin._estimators.pipelines import final_step, with_final_step
 from maxmargin._estimators.search_folds import Fold, Rows
@@ -34,6 +35,7 @@ class Scoring:
         else:
             named = {ONLY: scoring}
         self.scorers = {name: check_scoring(svm, own) for name, own in named.items()}
+        self._is_own = {name for name, own in named.items() if own is None}
         kinds = str | AnswerScorer | type(get_scorer("accuracy")) | None
         self._skips_pipeline = all(isinstance(own, kinds) for own in named.values())
 
@@ -54,7 +56,8 @@ class Scoring:
         for name, scorer in self.scorers.items():
             options = rows.options.get(name, {})
             if self._is_accuracy:  # `score`'s checks on the labels take longer than a warm fit.
-                is_right = model.predict(rows.X) == rows.y
+                is_right = as_dense(model.predict(rows.X)) == rows.y
+                is_right = is_right.all(axis=1) if rows.y.ndim == 2 else is_right
                 found: Any = np.average(is_right, weights=options.get("sample_weight"))
             else:
                 found = scorer(model, rows.X, rows.y, **options)
@@ -70,4 +73,16 @@ class Scoring:
                 options[name] = {"sample_weight": weights}
             else:
                 warn(f"The scorer {scorer} takes no sample_weight, so all rows count alike in it.")
+        return options
+
+    def with_queries(
+        self, options: dict[str, dict[str, Any]], qid: Data
+    ) -> dict[str, dict[str, Any]]:
+        """Add a ranker's queries to each scorer's options."""
+        options = dict(options)
+        for name, scorer in self.scorers.items() if qid is not None else ():
+            if name in self._is_own or "qid" in inspect.signature(scorer).parameters:
+                options[name] = options.get(name, {}) | {"qid": qid}
+            else:
+                warn(f"The scorer {scorer} takes no qid, so it scores all rows as one query.")
         return options

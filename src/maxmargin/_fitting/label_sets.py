@@ -1,6 +1,6 @@
 """Multilabel targets: each row has any number of labels, and each label has a model of its own."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,7 @@ from maxmargin._problems import formulations
 from maxmargin._problems.dual import Dual
 from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.solution import Solution
-from maxmargin._types import Data, Floats
+from maxmargin._types import Array, Data, Floats
 
 
 def is_multilabel(y: Data) -> bool:
@@ -130,12 +130,7 @@ class MultilabelPlan(Plan):
         )
         return intercept, Bounds(float(loss), 0.0)
 
-    def doubts(
-        self, solutions: Sequence[Solution], kernel_size: Callable[[], float]
-    ) -> Iterator[str]:
+    @property
+    def idle_labels(self) -> Array:
         fitted = [subproblem.output for subproblem in self.reduction.subproblems]
-        if len(idle := np.setdiff1d(np.arange(len(self.factors)), fitted)):
-            yield (
-                f"{len(idle):,} of the labels, such as column {idle[0]} of y (counted from 0), are "
-                "on none of the training rows or on all. The model always gives them that answer."
-            )
+        return np.setdiff1d(np.arange(len(self.factors)), fitted)

@@ -35,8 +35,12 @@ class Pairs:
             rows[order],
             Queries(starts, owners.astype(np.uint32), ranks, weights[order]),
         )
-        order, spare = np.empty((2, n_rows), np.uint32)
-        self._room = Room(order, spare, np.empty(len(starts), np.int64), np.empty((3, n_rows + 1)))
+        self._room = Room(
+            np.empty(n_rows, np.uint32),
+            np.empty(n_rows, np.uint32),
+            np.empty(len(starts), np.int64),
+            np.empty((3, n_rows + 1)),
+        )
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -119,7 +119,7 @@ class SmoothedNewton:
         objective = self._objective
         share, conjugate = 2 * sum_error(self._n_rows), objective.conjugate(slope.dual_w)
         errors = share * self._shards.sum(QueryShard.term_sizes)
-        error = errors @ (np.abs(slope.dual_w[:-1]) + errors / 2) + 2 * share * self._gain()
+        error = float(errors @ (np.abs(slope.dual_w[:-1]) + errors / 2)) + 2 * share * self._gain()
         dual = Estimate(self._gain() - conjugate, error + sum_error(len(self._coef)) * conjugate)
         if dual.lowest > self._dual.lowest:
             self._dual = dual

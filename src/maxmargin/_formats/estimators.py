@@ -9,6 +9,7 @@ from maxmargin._estimators.base import CertifiedEstimator
 from maxmargin._estimators.classification import SVC, LinearSVC, NuSVC
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.outlier import OneClassSVM
+from maxmargin._estimators.ranking import RankSVM
 from maxmargin._estimators.regression import SVR, LinearSVR, NuSVR
 from maxmargin._estimators.search import PathSearchCV
 from maxmargin._estimators.search_scoring import Scoring
@@ -23,8 +24,8 @@ from maxmargin.structures import Chain, Multiclass
 CLASSES = {
     kind.__name__: kind
     for kind in (
-        LinearSVC, SGDSVC, SVC, NuSVC, LinearSVR, SVR, NuSVR, OneClassSVM, StructuredSVM, Chain,
-        Multiclass, TableEncoder, PathSearchCV, *transformers.PARAMETERS,
+        LinearSVC, SGDSVC, SVC, NuSVC, LinearSVR, SVR, NuSVR, OneClassSVM, RankSVM, StructuredSVM,
+        Chain, Multiclass, TableEncoder, PathSearchCV, *transformers.PARAMETERS,
     )
 }  # fmt: skip
 # Other state is the attribute of the same name.

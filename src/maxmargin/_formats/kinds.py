@@ -18,7 +18,16 @@ from maxmargin._formats.model_checks import check_model, check_structured_model,
 from maxmargin._formats.stored import Stored
 from maxmargin._kernels import Kernel
 from maxmargin._model import DescentState, Model, Proof, StructuredModel
-from maxmargin._model.heads import Classes, Outlier, Prior, Regression, TopScore, Votes
+from maxmargin._model.heads import (
+    Classes,
+    Multilabel,
+    Outlier,
+    Prior,
+    Ranking,
+    Regression,
+    TopScore,
+    Votes,
+)
 from maxmargin._model.scorers import KernelScorer, LinearScorer
 from maxmargin._model.support import Support, SupportCounts
 
@@ -27,7 +36,7 @@ VALUES = {
     kind.__name__: kind
     for kind in (
         Model, StructuredModel, Proof, DescentState, LinearScorer, KernelScorer, Kernel, Support,
-        SupportCounts, TopScore, Votes, Prior, Regression, Outlier,
+        SupportCounts, TopScore, Votes, Prior, Regression, Outlier, Multilabel, Ranking,
     )
 }  # fmt: skip
 _SEARCH = (
@@ -43,7 +52,7 @@ _RANGES = ("scale_", "min_", "data_min_", "data_max_", "data_range_", "n_samples
 _NUMBER = int | float
 _PARAMETERS = {
     "C": _NUMBER, "nu": _NUMBER, "epsilon": _NUMBER, "quantile": _NUMBER, "loss": str,
-    "multi_class": str, "n_jobs": int | None, "device": str,
+    "multi_class": str, "n_jobs": int | None, "device": str, "penalty": str, "l1_ratio": _NUMBER,
 }  # fmt: skip
 
 
@@ -82,17 +91,20 @@ def check_whole(stored: Stored) -> None:
             raise ValueError(f"the {step.kind} is not fitted")
 
 
-def _check_machine(head_type: type, svm: Stored, state: Any) -> None:
+def _check_machine(head_type: Any, svm: Stored, state: Any) -> None:
     if not hasattr(state, "model"):
         return  # A template, such as the estimator that a search was given.
     check_model(state.model, head_type, state.n_features_in_)
     if hasattr(state, "feature_names_in_"):
         expect(state, "feature_names_in_", "O", state.n_features_in_)
+    names = getattr(state, "source", {}).get("labels")
+    if names is not None and list(map(type, names)) != [str] * len(state.model.scorer.intercept):
+        raise ValueError("the labels' names don't match the outputs")
     if state.model.descent is not None and svm.kind != "SGDSVC":
         raise ValueError("only an SGDSVC holds the state of its descent")
 
 
-def _machine(head_type: type) -> Kind:
+def _machine(head_type: Any) -> Kind:
     return Kind(("model",), partial(_check_machine, head_type))
 
 
@@ -204,14 +216,15 @@ def _check_pipeline(pipeline: Stored, _: Any) -> None:
 
 
 KINDS = {
-    "LinearSVC": _machine(Classes),
+    "LinearSVC": _machine(Classes | Multilabel),
     "SGDSVC": _machine(Classes),
-    "SVC": _machine(Classes),
+    "SVC": _machine(Classes | Multilabel),
     "NuSVC": _machine(Classes),
     "LinearSVR": _machine(Regression),
     "SVR": _machine(Regression),
     "NuSVR": _machine(Regression),
     "OneClassSVM": _machine(Outlier),
+    "RankSVM": _machine(Ranking),
     "StructuredSVM": Kind(("model",), _check_structured),
     "Chain": Kind(("labels_", "n_features_", "feature_names_"), _check_structure),
     "Multiclass": Kind(("labels_", "n_features_"), _check_structure),

@@ -16,7 +16,8 @@ from maxmargin._types import Array, Floats
 
 _HINGE, _SQUARED_HINGE, _CRAMMER_SINGER = "L2R_L1LOSS_SVC_DUAL", "L2R_L2LOSS_SVC_DUAL", "MCSVM_CS"
 _TUBE, _SQUARED_TUBE, _ONE_CLASS = "L2R_L1LOSS_SVR_DUAL", "L2R_L2LOSS_SVR_DUAL", "ONECLASS_SVM"
-_CLASSIFIERS = (_SQUARED_HINGE, "L2R_L2LOSS_SVC", _HINGE, _CRAMMER_SINGER, "L1R_L2LOSS_SVC")
+_SPARSE = "L1R_L2LOSS_SVC"
+_CLASSIFIERS = (_SQUARED_HINGE, "L2R_L2LOSS_SVC", _HINGE, _CRAMMER_SINGER, _SPARSE)
 _REGRESSORS = ("L2R_L2LOSS_SVR", _SQUARED_TUBE, _TUBE)
 
 
@@ -51,7 +52,12 @@ def _unfitted(kind: str, bias: float) -> Any:
     if kind in _REGRESSORS:
         return LinearSVR(loss=f"{squared}epsilon_insensitive", **intercept)
     multi_class = "crammer_singer" if kind == _CRAMMER_SINGER else "ovr"
-    return LinearSVC(loss=f"{squared}hinge", multi_class=multi_class, **intercept)
+    return LinearSVC(
+        loss=f"{squared}hinge",
+        multi_class=multi_class,
+        penalty="l1" if kind == _SPARSE else "l2",
+        **intercept,
+    )
 
 
 def _weights(text: Text, body: list[tuple[int, str]], n_columns: int) -> Floats:
@@ -125,4 +131,6 @@ def _solver_type(parts: Parts, n_classes: int) -> str:
         return _SQUARED_TUBE if "squared" in loss else _TUBE
     if parts.parameters["multi_class"] == "crammer_singer" and n_classes > 2:
         return _CRAMMER_SINGER
+    if parts.parameters.get("penalty") == "l1":
+        return _SPARSE
     return _SQUARED_HINGE if "_hinge" in loss else _HINGE

@@ -9,7 +9,7 @@ import scipy.sparse
 from maxmargin._formats.stored import Stored
 from maxmargin._kernels import Kernel
 from maxmargin._model import HISTORY, DescentState, Model, Proof, StructuredModel
-from maxmargin._model.heads import Classes, Outlier, Prior, Regression, Votes
+from maxmargin._model.heads import Classes, Multilabel, Outlier, Prior, Regression, Votes
 from maxmargin._model.scorers import KernelScorer, LinearScorer
 from maxmargin._model.support import Support, SupportCounts
 
@@ -31,7 +31,7 @@ def expect(owner: Any, name: str, kinds: str, *shape: int | None) -> Any:
     return value
 
 
-def check_model(model: Any, head_type: type, n_features: int) -> None:
+def check_model(model: Any, head_type: Any, n_features: int) -> None:
     require(model, "the model", Model)
     require(model.head, "the head", head_type)
     require(model.scorer, "the scorer", LinearScorer | KernelScorer)
@@ -39,6 +39,10 @@ def check_model(model: Any, head_type: type, n_features: int) -> None:
     _check_proof(model.proof)
     head, scorer = model.head, model.scorer
     n_strata, n_outputs = _check_classes(head) if isinstance(head, Classes) else (1, 1)
+    if isinstance(head, Multilabel):
+        n_outputs = len(expect(head, "classes", "i", None))
+        expect(head, "margin_width", "f", n_outputs)
+        require(head.is_sparse, "is_sparse", bool)
     if isinstance(head, Regression):
         require(head.epsilon, "epsilon", float | None)
     if isinstance(head, Outlier):

@@ -7,7 +7,7 @@ from maxmargin._formats.onnx_graph import Graph, TensorProto, helper
 from maxmargin._formats.onnx_inputs import features
 from maxmargin._formats.parts import Parts
 from maxmargin._kernels import Kernel
-from maxmargin._model.heads import WINNERS_EDGE, Classes, Outlier, Regression, Votes
+from maxmargin._model.heads import WINNERS_EDGE, Classes, Multilabel, Outlier, Regression, Votes
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._model.votes import SUREST_LOG_ODDS, class_pairs, contests
 from maxmargin._types import Array
@@ -22,6 +22,10 @@ def to_bytes(parts: Parts) -> bytes:
     outputs = _outputs(graph, parts, features(graph, parts))
     if isinstance(head, Classes):
         _answer_classes(graph, parts, head, outputs)
+    elif isinstance(head, Multilabel):
+        has_label = graph("Cast", graph("Greater", outputs, 0.0), to=TensorProto.INT64)
+        graph.output("label", has_label, TensorProto.INT64, len(head.classes))
+        graph.output("scores", outputs, TensorProto.DOUBLE, len(head.classes))
     elif isinstance(head, Outlier):
         _answer_outliers(graph, head, graph("Squeeze", outputs, [1]))
     else:

@@ -15,7 +15,7 @@ from maxmargin._estimators.pipelines import final_step, preparation_of
 from maxmargin._formats.foreign import LARGEST_INTEGER
 from maxmargin._formats.preparation import Encoding, Filling, Scaling, Step, as_step
 from maxmargin._model import Model
-from maxmargin._model.heads import Classes, Outlier
+from maxmargin._model.heads import Classes, Multilabel, Outlier
 from maxmargin._model.scorers import KernelScorer, LinearScorer
 from maxmargin._model.source import source_of
 from maxmargin._types import Array, Floats
@@ -54,6 +54,8 @@ class Parts:
             _refuse(to, "steps in front of a TableEncoder", _ALONE)
         if isinstance(model.scorer, KernelScorer) and model.scorer.kernel.is_given:
             _refuse(to, "a precomputed or callable kernel", "Use maxmargin.save or pickle")
+        if isinstance(model.head, Multilabel) and to != "onnx":
+            _refuse(to, "several labels for a row", "Export to onnx instead")
         if isinstance(model.head, Classes) and not is_calibrated(svm):
             model = replace(model, head=replace(model.head, sharpness=None))
         zero_based = source_of(whole).get("zero_based", False)

@@ -183,14 +183,11 @@ class Multilabel:
 
 
 @dataclass(frozen=True)
-class Ranking:
+class Ranking(Regression):
     """Answers with a score, which is higher for a row that should come earlier in its query."""
 
-    def answers(self, outputs: Floats) -> Floats:
-        return outputs[:, 0]
 
-
-Head: TypeAlias = Classes | Regression | Outlier | Multilabel | Ranking
+Head: TypeAlias = Classes | Regression | Outlier | Multilabel
 
 
 def top_codes(scores: Floats) -> Array:

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._estimators.base import require_fitted
 from maxmargin._estimators.classifier import Classifier, classes_of
-from maxmargin._estimators.machine import checked_rows, outputs_of
+from maxmargin._estimators.machine import checked_rows, model_of, outputs_of
 from maxmargin._estimators.pipelines import final_step, preparation_of
 from maxmargin._fitting.inputs import check_column
 from maxmargin._model.heads import Classes
@@ -60,7 +59,10 @@ def fitted_svm(model: Any) -> Any:
     svm = final_step(model)
     if not isinstance(svm, Classifier):
         raise TypeError(f"This picture needs one of maxmargin's classifiers, not {type(svm)}.")
-    require_fitted(svm)
+    if not isinstance(model_of(svm).head, Classes):
+        raise TypeError(
+            "This picture needs a model of one class for each row, not a multilabel one."
+        )
     return svm
 
 

@@ -71,7 +71,7 @@ def test_a_search_that_makes_no_sense_is_refused(search, message):
 def test_each_fit_along_a_path_is_proven_for_its_own_c(loss):
     (X, y), Cs = noisy(400, 2), [0.001, 0.003, 0.07, 1.1, 30]
     model, weights = SVC(loss=loss), np.arange(400) % 3
-    for C, _ in zip(Cs, model.__fit_path__(X, y, weights, "C", Cs), strict=True):
+    for C, _ in zip(Cs, model.__fit_path__(X, y, "C", Cs, weights), strict=True):
         cold = SVC(loss=loss, C=C, tol=1e-9).fit(X, y, weights)
         assert_gap_bounds_the_distance(model, cold.objective_)
 

@@ -149,7 +149,7 @@ def test_what_a_batch_gives_up_is_proven_by_another_solver(model, request):
 def test_a_path_that_gives_up_some_pairs_on_the_way_still_proves_each_c(name):
     X, y = load_iris(return_X_y=True)
     model, Cs = SVC(kernel=name, gamma=0.01), [0.01, 1, 0.1, 1e4, 1e7]
-    for C, _ in zip(Cs, model.__fit_path__(X, y, None, "C", Cs), strict=True):
+    for C, _ in zip(Cs, model.__fit_path__(X, y, "C", Cs, None), strict=True):
         assert not judge(model, X, y)[0]
         assert model.objective_ == pytest.approx(clone(model).fit(X, y).objective_, rel=2e-4)
         assert (model.C, model.converged_) == (C, True)

@@ -16,6 +16,7 @@ class Fault(IntEnum):
     PAIR = 2
     VALUE = 3
     INDEX_TOO_LARGE = 4
+    LABELS = 5
 
 
 class Parsed(NamedTuple):
@@ -23,6 +24,7 @@ class Parsed(NamedTuple):
 
     labels: Floats
     label_positions: Array
+    queries: Array  # which start as NO_QUERY
     lines: Array
     ends: Array
     indices: Array
@@ -30,8 +32,10 @@ class Parsed(NamedTuple):
     hard_positions: Array  # where the values left as NaN start
 
 
+NO_QUERY, LONG_QUERY = -1, -2
+
 _TAB, _LINE_FEED, _RETURN, _SPACE, _HASH, _PLUS, _MINUS, _POINT, _ZERO, _COLON = b"\t\n\r #+-.0:"
-_E, _Q, _I, _D = b"eqid"
+_E, _Q, _I, _D, _COMMA = b"eqid,"
 _LOWER_CASE = 32
 _MAX_EXPONENT = 250
 
@@ -128,6 +132,22 @@ def _number(text: Array, start: int) -> tuple[float, int]:
     return (sign * _to_float(digits, exponent) if fitted else np.nan), at
 
 
+@helper()
+def _after_labels(text: Array, start: int) -> int:
+    """Return where a list of labels ends. Spaces may follow its commas."""
+    end = at = start
+    while True:
+        while not _ends_token(text[at]) and text[at] != _COLON:
+            at += 1
+        if text[at] == _COLON:
+            return end
+        end = at
+        if text[at - 1] != _COMMA or text[at] != _SPACE:
+            return end
+        while text[at] == _SPACE:
+            at += 1
+
+
 @loop()
 def count_marks(text: Array) -> tuple[int, int]:
     """Count line feeds and colons, which bound the numbers of rows and of values."""
@@ -139,8 +159,13 @@ def count_marks(text: Array) -> tuple[int, int]:
 
 
 @loop()
-def parse(text: Array, max_index: int, out: Parsed) -> tuple[int, int, int, int]:
-    """Return a fault, the position of its token, and the numbers of rows and of values."""
+def parse(
+    text: Array, max_index: int, is_multilabel: bool, out: Parsed
+) -> tuple[int, int, int, int]:
+    """Return a fault, the position of its token, and the numbers of rows and of values.
+
+    A list of labels is only found, and not read. It may be left out.
+    """
     at = line = n_rows = n_values = n_hard = 0
     in_row = False
     while at < len(text):
@@ -155,11 +180,15 @@ def parse(text: Array, max_index: int, out: Parsed) -> tuple[int, int, int, int]
                 out.ends[n_rows] = n_values
                 n_rows += 1
             at, line, in_row = at + 1, line + 1, False
+        elif is_multilabel and not in_row:
+            out.labels[n_rows], out.label_positions[n_rows], out.lines[n_rows] = 0.0, start, line
+            at, in_row = _after_labels(text, at), True
         elif in_row and char == _Q and text[at + 1] == _I and text[at + 2] == _D:
             at += 4
             if text[at - 1] != _COLON or _digit(text, at) > 9:
                 return Fault.PAIR.value, start, n_rows, n_values
-            at = _whole_number(text, at)[1]
+            query, at, fitted = _append_digits(text, at, np.uint64(0))
+            out.queries[n_rows] = np.int64(query) if fitted and np.int64(query) >= 0 else LONG_QUERY
         else:
             index = 0
             if in_row:

@@ -1,8 +1,9 @@
 """Reads svmlight (LIBSVM) data files: `label index:value index:value ... # comment`."""
 
+import math
 import re
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral
@@ -26,6 +27,7 @@ _BLOCK_BYTES = 2**20
 _BLOCKS_PER_BATCH = 16
 _TOKEN = re.compile(rb"[^\s#]*")
 _NUMBER = re.compile(rb"[-+.\deE]+")
+_LABELS = re.compile(rb"(?:[^\s#:,]*, *)*(?:[^\s#:,]+(?![^\s#]))?")
 _MAX_SPELLINGS = 10_000
 
 
@@ -34,13 +36,35 @@ def read_svmlight(
     *,
     n_features: int | None = None,
     zero_based: bool = False,
+    multilabel: bool = False,
+    query_id: bool = False,
     max_features: int = MAX_FEATURES,
-) -> tuple[scipy.sparse.csr_matrix, Floats]:
+) -> tuple[Any, ...]:
     """Read an svmlight file, plain or compressed with gzip, bzip2 or xz.
 
-    Returns X in CSR form, and y. Indices count from 1 unless `zero_based` is true. X is
-    `n_features` wide, or by default just wide enough. An index beyond `max_features` is refused,
-    since a model holds a weight for every column.
+    Parameters
+    ----------
+    path : str or path
+        The file. Each line is `label index:value ...`.
+    n_features : int, optional
+        The width of X. By default it is just wide enough.
+    zero_based : bool, default=False
+        Whether indices count from 0, and not from 1.
+    multilabel : bool, default=False
+        Whether a row has any number of labels, with commas between them.
+    query_id : bool, default=False
+        Whether to return each row's `qid`.
+    max_features : int
+        An index beyond this is refused, since a model holds a weight for every column.
+
+    Returns
+    -------
+    X : CSR matrix of shape (n_rows, n_features)
+        The features.
+    y : array of shape (n_rows,), or list of tuples
+        The labels, as floats. Under `multilabel`, each row has a sorted tuple of them.
+    qid : array of shape (n_rows,)
+        Only with `query_id`.
     """
     if zero_based not in (True, False):
         raise ValueError(
@@ -48,7 +72,7 @@ def read_svmlight(
         )
     if n_features is not None and not (isinstance(n_features, Integral) and n_features >= 0):
         raise ValueError(f"n_features must be None or a whole number, not {n_features!r}.")
-    rows = read_rows(path, max(max_features, n_features or 0), zero_based=zero_based)
+    rows = read_rows(path, max(max_features, n_features or 0), zero_based, multilabel)
     if not zero_based:
         rows.refuse(rows.indices == 0, "indices count from 1. If not, pass zero_based=True.")
     if n_features is not None:
@@ -56,7 +80,8 @@ def read_svmlight(
             rows.indices >= n_features + (not zero_based),
             f"n_features is {n_features}. Raise n_features, or leave it out.",
         )
-    return rows.matrix(zero_based, n_features), rows.labels
+    y = rows.labels if rows.label_sets is None else rows.label_sets
+    return rows.matrix(zero_based, n_features), y, *([rows.whole_queries()] if query_id else [])
 
 
 @dataclass(frozen=True)
@@ -70,6 +95,16 @@ class SvmlightRows:
     starts: Array
     indices: Array
     values: Floats
+    queries: Array
+    label_sets: list[tuple[float, ...]] | None  # in place of the labels, if it is multilabel
+
+    def whole_queries(self) -> Array:
+        """Return the queries, or raise an error if any row lacks one."""
+        if (is_wrong := self.queries < 0).any():
+            raise _DataError(
+                self.path, self.lines[row := is_wrong.argmax()], query_fault(self.queries[row])
+            )
+        return self.queries
 
     def refuse(self, is_wrong: Array, reason: str) -> None:
         """Raise an error at the first index that `is_wrong`, if any is."""
@@ -89,20 +124,30 @@ class SvmlightRows:
         )
 
 
-def read_rows(path: PathLike, max_features: int, zero_based: bool = False) -> SvmlightRows:
-    return join(path, list(stream_rows(path, max_features, zero_based)))
+def query_fault(query: int) -> str:
+    if query == compiled.LONG_QUERY:
+        return "the qid is beyond 2**63. Number the queries again."
+    return "the row has no qid. Give every row one, as in `2 qid:7 3:0.5`."
 
 
-def batches(path: PathLike, max_features: int) -> Iterator[SvmlightRows]:
+def read_rows(
+    path: PathLike, max_features: int, zero_based: bool = False, multilabel: bool = False
+) -> SvmlightRows:
+    return join(path, list(stream_rows(path, max_features, zero_based, multilabel)))
+
+
+def batches(path: PathLike, max_features: int, multilabel: bool = False) -> Iterator[SvmlightRows]:
     """Yield a file's rows in runs that are worth a call to a model, yet bounded in size."""
-    blocks = (block for block in stream_rows(path, max_features) if len(block.labels))
+    blocks = (
+        block for block in stream_rows(path, max_features, False, multilabel) if len(block.labels)
+    )
     yield join(path, list(islice(blocks, _BLOCKS_PER_BATCH)))
     while batch := list(islice(blocks, _BLOCKS_PER_BATCH)):
         yield join(path, batch)
 
 
 def stream_rows(
-    path: PathLike, max_features: int, zero_based: bool = False
+    path: PathLike, max_features: int, zero_based: bool = False, multilabel: bool = False
 ) -> Iterator[SvmlightRows]:
     """Yield a file's rows block by block, holding only a few blocks of text at a time."""
     if not isinstance(max_features, Integral) or not 0 < max_features <= _LARGEST_MAX_FEATURES:
@@ -110,7 +155,7 @@ def stream_rows(
 
     def parse(block: tuple[int, bytes]) -> SvmlightRows | _DataError:
         try:
-            return parse_block(path, *block, max_features, zero_based)
+            return parse_block(path, *block, max_features, zero_based, multilabel)
         except _DataError as error:  # Raised in file order below, whichever thread came first.
             return error
 
@@ -142,6 +187,8 @@ def join(path: PathLike, parts: list[SvmlightRows]) -> SvmlightRows:
         np.concatenate([[0], *ends]),
         np.concatenate([part.indices for part in parts]),
         np.concatenate([part.values for part in parts]),
+        np.concatenate([part.queries for part in parts]),
+        None if parts[0].label_sets is None else [own for p in parts for own in p.label_sets or ()],
     )
 
 
@@ -161,7 +208,12 @@ def _blocks(path: PathLike, chunks: Iterator[bytes]) -> Iterator[tuple[int, byte
 
 
 def parse_block(
-    path: PathLike, first_line: int, block: bytes, max_features: int, zero_based: bool = False
+    path: PathLike,
+    first_line: int,
+    block: bytes,
+    max_features: int,
+    zero_based: bool = False,
+    multilabel: bool = False,
 ) -> SvmlightRows:
     """Parse whole lines, the last of which ends in a line feed."""
 
@@ -175,28 +227,50 @@ def parse_block(
             if not np.isfinite(numbers[k]):
                 raise fail(position, fault)
 
+    def label_set(position: int) -> tuple[float, ...]:
+        with suppress(ValueError):
+            labels = set(map(float, _token(block, position, _LABELS).replace(",", " ").split()))
+            if all(map(math.isfinite, labels)):
+                return tuple(sorted(labels))
+        raise fail(position, Fault.LABELS)
+
     text = np.frombuffer(block, np.uint8)
     n_lines, n_colons = compiled.count_marks(text)
     out = compiled.Parsed(
         labels=np.empty(n_lines),
         label_positions=np.empty(n_lines, np.int64),
+        queries=np.full(n_lines, compiled.NO_QUERY),
         lines=np.empty(n_lines, np.int64),
         ends=np.empty(n_lines, np.int64),
         indices=np.empty(n_colons, np.int32),
         values=np.empty(n_colons),
         hard_positions=np.empty(n_colons, np.int64),
     )
-    fault, position, n_rows, n_values = compiled.parse(text, int(max_features - zero_based), out)
+    fault, position, n_rows, n_values = compiled.parse(
+        text, int(max_features - zero_based), bool(multilabel), out
+    )
     if fault:
         raise fail(position, Fault(fault))
     labels, values = out.labels[:n_rows], out.values[:n_values]
     finish(labels, out.label_positions[:n_rows][np.isnan(labels)], Fault.LABEL)
     finish(values, out.hard_positions, Fault.VALUE)
+    sets = list(map(label_set, out.label_positions[:n_rows].tolist())) if multilabel else None
     distinct, firsts = np.unique(labels, return_index=True)
-    texts = [_token(block, at, _NUMBER) for at in out.label_positions[firsts[:_MAX_SPELLINGS]]]
+    firsts = firsts[: 0 if multilabel else _MAX_SPELLINGS]
+    texts = [_token(block, at, _NUMBER) for at in out.label_positions[firsts]]
     spellings = dict(zip(distinct.tolist(), texts, strict=False))
     lines, starts = out.lines[:n_rows] + first_line, np.append(0, out.ends[:n_rows])
-    rows = SvmlightRows(path, labels, spellings, lines, starts, out.indices[:n_values], values)
+    rows = SvmlightRows(
+        path,
+        labels,
+        spellings,
+        lines,
+        starts,
+        out.indices[:n_values],
+        values,
+        out.queries[:n_rows],
+        sets,
+    )
     _sort_indices(rows)
     return rows
 
@@ -228,6 +302,14 @@ def _explain(fault: Fault, token: str, max_features: int) -> str:
         return f"{shown} does not hold a finite number. Write values like 0.5, -3 or 1e-4."
     if fault is Fault.PAIR:
         return f"{shown} is not a pair like 3:0.5, of a whole index and a value with no space."
+    if fault is Fault.LABELS:
+        return f"the labels {shown} are not all numbers. Write them like `0,4,17 3:0.5 7:2`."
+    if "," in token:
+        return (
+            f"the label {shown} is not one number. For a list of labels, give "
+            f"{option('task', 'multilabel')}, or to read_svmlight multilabel=True. "
+            "For a decimal mark, write a point."
+        )
     if ":" in token:
         return f"the row starts with {shown}, not with a label. If it has none, write 0 first."
     return f"the label {shown} is not a finite number. Each row needs one, as in `1 3:0.5 7:2`."

@@ -58,9 +58,9 @@ class SupportVectorMachine(CertifiedEstimator):
         self,
         X: Data,
         y: Data,
-        sample_weight: Data,
         name: str,
         values: Sequence[float],
+        sample_weight: Data,
         **by_row: Data,
     ) -> Iterator[None]:
         """Become the fit for each of a parameter's rising values in turn, pausing after each."""

@@ -84,7 +84,8 @@ def train(
     auto: Annotated[bool, _flag(
         "Goal", "Find a good model, within --max-time (default 60).", "--auto")] = False,
     task: Annotated[options.Task | None, _flag(
-        "Goal", "classify, regress or anomaly (default: by the target).", metavar="NAME")] = None,
+        "Goal", "classify, regress, anomaly, multilabel or rank (default: by the target).",
+        metavar="NAME")] = None,
     positive: Annotated[str | None, _flag(
         "Goal", "Of two classes, the one that is sought.", metavar="LABEL")] = None,
     min_recall: Annotated[float | None, _flag(
@@ -101,7 +102,8 @@ def train(
     metric: Annotated[str | None, _flag(
         "Validation", "What to go by: a scikit-learn scorer, such as f1.", metavar="NAME")] = None,
     group: Annotated[str | None, _flag(
-        "Validation", "Keep rows that share this column together.", metavar="COL")] = None,
+        "Validation", "Keep rows that share this column together. For rank, the queries.",
+        metavar="COL")] = None,
     time: Annotated[str | None, _flag(
         "Validation", "Score only on rows that are later in this column.", metavar="COL")] = None,
     target: Annotated[str | None, _column("The column to predict.")] = None,
@@ -133,6 +135,10 @@ def train(
     loss: Annotated[options.Loss | None, _flag(
         "Model", "hinge (default), squared_hinge or smooth_hinge. For numbers, "
         "epsilon_insensitive or squared_epsilon_insensitive.", metavar="NAME")] = None,
+    penalty: Annotated[options.Penalty | None, _flag(
+        "Model", "l2 (default), or to drop features l1 or elasticnet.", metavar="NAME")] = None,
+    l1_ratio: Annotated[float | None, _flag(
+        "Model", "For elasticnet: the share of l1 (default 0.5).")] = None,
     epsilon: Annotated[float | None, _flag(
         "Model", "For numbers: errors up to this size cost nothing.")] = None,
     quantile: Annotated[float | None, _flag("Model", "For numbers: predict this quantile.")] = None,

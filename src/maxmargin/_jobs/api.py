@@ -25,7 +25,7 @@ class Result:
 
     Attributes
     ----------
-    task : "classify", "regress" or "anomaly".
+    task : "classify", "regress", "anomaly", "multilabel" or "rank".
     metrics : Scores, under scikit-learn's names for their scorers.
     baseline : The same scores of the trivial model, which ignores the columns.
     scored_on : "test", "cv" or "train": the most trustworthy rows that there were.

@@ -63,7 +63,7 @@ class Assessment:
         """It is one model for all folds, and knows the scored rows, which can only flatter it."""
         truth, weights, trivial, start = self.answers.truth, self.answers.weights, [], 0
         assert truth is not None
-        whole = self.task.trivial(truth, weights)
+        whole = replace(self.task.trivial(truth, weights), queries=self.answers.queries)
         for fold in self.folds:
             trivial.append(whole.take(slice(start, start := start + len(fold))))
         return trivial

@@ -17,6 +17,8 @@ from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Task
 from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.multilabel import Multilabel
+from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._jobs.tasks.regression import Regression
 from maxmargin._jobs.tasks.tagging import Tagging
 from maxmargin._jobs.wording import counted
@@ -44,7 +46,7 @@ def check_columns(task: Task, columns: Sequence[Column], data: Dataset) -> None:
             )
     numbers = (column for column in used(columns) if column["role"] == "number")
     _warn_of_first(_sentinel(column, data) for column in numbers)
-    if data.y is None or isinstance(task, Anomaly) or len(used(columns)) < 2:
+    if data.y is None or isinstance(task, Anomaly | Multilabel | Ranking) or len(used(columns)) < 2:
         return
     sample = data.take(np.random.default_rng(0).permutation(len(data))[:_MOST_ROWS])
     others = (column for column in used(columns) if column["role"] not in ("text", "vector"))

@@ -30,6 +30,8 @@ from maxmargin._jobs.tasks import task_of
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Answers, Task
 from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.multilabel import Multilabel
+from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._jobs.tasks.regression import Regression
 from maxmargin._jobs.tasks.tagging import Tagging
 from maxmargin._jobs.trainer import assemble, reader_for
@@ -106,7 +108,8 @@ def _refuse_what_needs_one_machine(job: TrainingJob, kind: type[Task] | None) ->
         option("kernel", str(recipe.kernel)): recipe.kernel not in (None, "linear"),
         option("solver", str(recipe.solver)): recipe.solver in ("coordinate", "sgd"),
         option("device", str(recipe.device)): recipe.device not in (None, "cpu", "auto"),
-        option("task", "anomaly"): kind is Anomaly,
+        option("task", kind and kind.name): kind in (Anomaly, Multilabel, Ranking),
+        option("penalty", str(recipe.penalty)): recipe.penalty not in (None, "l2"),
         "A CoNLL file": kind is Tagging,
         "A table in memory": not all(isinstance(rows, Path) for rows in job.data),
     }

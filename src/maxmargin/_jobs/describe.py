@@ -6,16 +6,23 @@ from typing import Any
 import numpy as np
 
 from maxmargin._data.columns import summary
+from maxmargin._jobs.options import Recipe
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.tasks import task_of
-from maxmargin._jobs.tasks.regression import cost_unit
+from maxmargin._jobs.tasks.regression import cost_unit, unscaled_l1_ratio
 from maxmargin._jobs.wording import Line, listing, under
 from maxmargin._kernels.formula import KERNEL_PARAMETERS
 from maxmargin._model import Model, Proof
-from maxmargin._model.heads import Classes, Outlier, Regression
+from maxmargin._model.heads import Classes, Multilabel, Outlier, Ranking, Regression
 from maxmargin._model.scorers import KernelScorer
 
 _NOT_IN_FOREIGN_FILES = ("C", "nu", "epsilon", "quantile", "tol", "class_weight")
+_NAMES: dict[type, str] = {
+    Regression: "SVM for regression",
+    Outlier: "one-class SVM",
+    Multilabel: "multilabel SVM",
+    Ranking: "SVM for ranking",
+}
 _STRATEGIES = {
     "ovr": "one-vs-rest",
     "ovo": "one-vs-one",
@@ -58,17 +65,19 @@ def model_lines(model: Predictor) -> list[Line]:
         ("Model", kind),
         objective,
         ("Support vectors", "unknown" if n_support is None else f"{n_support:,}"),
+        *_weights_in_use(model),
         *([] if widths is None else [("Margin width", _widths(widths))]),
     ]
 
 
 def inspection(model: Predictor) -> list[Line]:
     base = ", indexed from 0" if model.source.get("zero_based") else ""
-    names = getattr(task_of(model), "names", []) if model.classes is not None else []
+    has_names = model.classes is not None or model.is_multilabel
+    names = getattr(task_of(model), "names", []) if has_names else []
     return [
         ("Features", f"{model.n_features:,}{base}"),
         *column_lines(model),
-        *[("Classes", listing(names))] * bool(len(names)),
+        *[("Labels" if model.is_multilabel else "Classes", listing(names))] * bool(len(names)),
         *model_lines(model),
     ]
 
@@ -88,9 +97,25 @@ def column_lines(model: Predictor, most: int = 45) -> list[Line]:
 
 
 def _as_asked(model: Predictor) -> dict[str, float]:
-    """Return C as the option has it, for the scaled target."""
+    """Return C and `l1_ratio` as the options have them, for the scaled target."""
     parameters, scale = model.svm.parameters, model.source.get("target_scale")
-    return {"C": parameters["C"] / cost_unit(parameters.get("loss"), scale)} if scale else {}
+    if not scale:
+        return {}
+    loss, penalty, l1_ratio = map(parameters.get, ("loss", "penalty", "l1_ratio"))
+    recipe = Recipe(loss=loss, penalty=penalty, l1_ratio=l1_ratio)
+    asked = {"C": parameters["C"] * cost_unit(recipe, 1 / scale)}
+    return (
+        asked | {"l1_ratio": unscaled_l1_ratio(recipe, 1 / scale)}
+        if "l1_ratio" in parameters
+        else asked
+    )
+
+
+def _weights_in_use(model: Predictor) -> list[Line]:
+    if model.svm.parameters.get("penalty", "l2") == "l2":
+        return []
+    n_used = np.count_nonzero(abs(model.model.scorer.coef).sum(axis=0))
+    return [("Features in use", f"{n_used:,} of {model.n_features:,}")]
 
 
 def _n_support(model: Predictor) -> int | None:
@@ -103,7 +128,7 @@ def _margin_width(model: Predictor) -> Any:
 
 
 def _summary(model: Model, parameters: dict[str, Any]) -> str:
-    name = {Regression: "SVM for regression", Outlier: "one-class SVM"}.get(type(model.head), "SVM")
+    name = _NAMES.get(type(model.head), "SVM")
     parts = [f"linear {name}" + " by gradient descent" * (model.descent is not None)]
     if isinstance(model.scorer, KernelScorer):
         kernel = model.scorer.kernel
@@ -117,18 +142,21 @@ def _summary(model: Model, parameters: dict[str, Any]) -> str:
         strategy = parameters.get("multi_class", "ovr")
         if len(head.classes) > 2 or strategy not in ("ovr", "ovo"):
             parts.append(_STRATEGIES.get(strategy, strategy))
-        parts += ["balanced class weights"] * (parameters.get("class_weight") == "balanced")
+    parts += ["balanced class weights"] * (parameters.get("class_weight") == "balanced")
+    if isinstance(head, Classes):
         parts += ["with probabilities"] * (head.sharpness is not None)
         parts += [f"threshold {head.threshold:.4g}"] if head.threshold else []
     return ", ".join(parts)
 
 
 def _problem(parameters: dict[str, Any]) -> list[str]:
+    mixed = f"elastic net at {parameters.get('l1_ratio', 0.5):.4g}"
+    penalty = {"l1": ["L1 penalty"], "elasticnet": [mixed]}.get(parameters.get("penalty", ""), [])
     if parameters.get("C") == math.inf:
-        return ["hard margin"]
+        return ["hard margin", *penalty]
     loss = [f"{parameters['loss'].replace('_', ' ')} loss"] if "loss" in parameters else []
     names = (name for name in ("nu", "C", "epsilon", "quantile") if name in parameters)
-    return [*loss, *(f"{name}={parameters[name]:g}" for name in names)]
+    return [*loss, *penalty, *(f"{name}={parameters[name]:g}" for name in names)]
 
 
 def _objective(proof: Proof) -> str:

@@ -10,7 +10,7 @@ from maxmargin._data.codings import CODINGS
 from maxmargin._data.columns import used
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._model.attribution import feature_parts
-from maxmargin._model.heads import Classes, Votes
+from maxmargin._model.heads import Classes, Multilabel, Votes
 from maxmargin._model.scorers import KernelScorer
 from maxmargin._model.votes import class_pairs
 from maxmargin._types import Array, Data, Floats
@@ -110,7 +110,9 @@ class Explainer:
         """Pick each row's output: its answer's, or among pairs the one with its nearest rival."""
         model, n_rows = self.model, features.shape[0]
         head, chosen, signs = model.model.head, np.zeros(n_rows, np.intp), np.ones(n_rows)
-        if isinstance(head, Classes) and len(head.classes) > 2:
+        if isinstance(head, Multilabel):
+            chosen = model.outputs(features).argmax(axis=1)
+        elif isinstance(head, Classes) and len(head.classes) > 2:
             chosen = head.codes(outputs := model.outputs(features))
             if isinstance(head, Votes):
                 first, second = (side == chosen[:, None] for side in class_pairs(len(head.classes)))

@@ -23,6 +23,9 @@ _METRICS = {
     "recall": Metric("recall", ".2%", "the share of the sought rows that it finds"),
     "f1": Metric("F1", ".2%", "precision and recall in one"),
     "f1_macro": Metric("macro F1", ".2%", "precision and recall in one, over all classes"),
+    "f1_micro": Metric("micro F1", ".2%", "precision and recall in one, over all rows' labels"),
+    "mean_average_precision": Metric("MAP", ".4f", "how early the relevant ones come; 1 is best"),
+    "pair_accuracy": Metric("pairs in order", ".2%", "how often the better of two comes first"),
     "neg_log_loss": Metric("log loss", ".4f", "the error of the probabilities; lower is better"),
     "r2": Metric("R2", ".4f", "the share of the variation that it explains; 1 is best"),
     "neg_mean_absolute_error": Metric("mean error", "", "the average size of an error"),
@@ -35,13 +38,19 @@ _METRICS = {
 
 
 def metric_of(name: str) -> Metric:
+    kind, _, k = name.partition("_at_")
+    if k and kind == "precision":
+        first = "its first choice is" if k == "1" else f"its first {k} choices are"
+        return Metric(f"precision at {k}", ".2%", f"how often {first} right")
+    if k:
+        return Metric(f"NDCG at {k}", ".4f", f"the worth of its first {k} choices; 1 is best")
     better = "lower" if name.startswith("neg_") else "higher"
     return _METRICS.get(name) or Metric(name.removeprefix("neg_"), "", f"{better} is better")
 
 
 def title(name: str) -> str:
     text = metric_of(name).title
-    return text[0].upper() + text[1:] if name in _METRICS else text
+    return text[0].upper() + text[1:] if name in _METRICS or "_at_" in name else text
 
 
 def figure(name: str, value: float, named: bool = False) -> str:

@@ -15,8 +15,11 @@ from sklearn.metrics import get_scorer, get_scorer_names, mean_pinball_loss
 from maxmargin._caller import option
 from maxmargin._estimators.machine import model_of, outputs_of
 from maxmargin._estimators.search_scoring import AnswerScorer
+from maxmargin._jobs.list_metrics import is_list_metric, list_score
 from maxmargin._jobs.tasks.base import Answers, Task
 from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.multilabel import Multilabel
+from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._jobs.tasks.regression import Regression
 from maxmargin._jobs.tasks.tagging import Tagging
 from maxmargin._types import Array, Data, Floats
@@ -30,6 +33,8 @@ def score(task: Task, name: str, answers: Answers) -> float:
     assert answers.truth is not None
     if answers.weights is not None and not answers.weights.any():
         return math.nan
+    if is_list_metric(name):
+        return list_score(name, answers)
     if name in _OWN:
         return float(_OWN[name](task, answers))
     try:
@@ -46,11 +51,18 @@ def mean_score(task: Task, name: str, parts: Sequence[Answers]) -> float:
 
 def check_metric(task: Task, name: str) -> bool:
     """Refuse a metric that can't score this task, and say whether it needs probabilities."""
-    if name not in task.metrics and name not in get_scorer_names():
+    if name not in task.metrics and name not in get_scorer_names() and not is_list_metric(name):
         alike = get_close_matches(name, get_scorer_names(), n=3) or task.metrics
         raise _UsageError(
             f"{option('metric')}: no scorer is named {name!r}. Try {', '.join(alike)}."
         )
+    unfit = _UsageError(
+        f"{option('metric', name)} can't score this {task.noun}. Try {', '.join(task.metrics)}."
+    )
+    if isinstance(task, Multilabel | Ranking) or is_list_metric(name):
+        if not _can_score_lists(task, name):
+            raise unfit
+        return False
     is_regression = isinstance(task, Regression)
     truth = np.arange(1.0, 9) if is_regression else np.arange(2 * _n_classes(task)) // 2
     example = task.trivial(truth, None)
@@ -59,9 +71,7 @@ def check_metric(task: Task, name: str) -> bool:
     is_for_numbers = name.endswith(("error", "deviance")) or name in ("r2", "explained_variance")
     is_for_numbers = is_for_numbers or name in ("d2_absolute_error_score", *Regression(0.9).metrics)
     if is_for_numbers != is_regression or math.isnan(score(task, name, _mostly_right(example))):
-        raise _UsageError(
-            f"{option('metric', name)} can't score this {task.noun}. Try {', '.join(task.metrics)}."
-        )
+        raise unfit
     return math.isnan(score(task, name, replace(_mostly_right(example), probabilities=None)))
 
 
@@ -72,8 +82,11 @@ class Scorer(AnswerScorer):
     task: Task
     name: str
 
-    def __call__(self, svm: Any, X: Data, y: Array, sample_weight: Floats | None = None) -> float:
-        return score(self.task, self.name, self.answers(svm, X, y, sample_weight))
+    def __call__(
+        self, svm: Any, X: Data, y: Array, sample_weight: Floats | None = None, qid: Data = None
+    ) -> float:
+        answers = replace(self.answers(svm, X, y, sample_weight), queries=qid)
+        return score(self.task, self.name, answers)
 
     def answers(self, svm: Any, X: Data, y: Array, weights: Floats | None) -> Answers:
         task = self.task
@@ -83,9 +96,19 @@ class Scorer(AnswerScorer):
         return replace(answers, truth=y, weights=weights)
 
 
+def _can_score_lists(task: Task, name: str) -> bool:
+    if is_list_metric(name) or not isinstance(task, Multilabel):
+        return is_list_metric(name) and isinstance(task, Multilabel | Ranking)
+    truth = np.tile(np.eye(3, dtype=np.int8), (2, 1))
+    example = _mostly_right(task.trivial(truth, None))
+    return not name.startswith(("neg_", "r2", "d2", "explained")) and not math.isnan(
+        score(task, name, example)
+    )
+
+
 def _mostly_right(example: Answers) -> Answers:
     assert example.truth is not None
-    return replace(example, predicted=np.append(example.truth[1:], example.truth[0]))
+    return replace(example, predicted=np.roll(example.truth, -1, axis=0))
 
 
 def _n_classes(task: Task) -> int:
@@ -101,6 +124,9 @@ def _by_scorer(task: Task, name: str, answers: Answers) -> float:
         answers = _flipped(answers) if task.positive == 0 else answers
         model = _Classes(answers)
         model.classes_ = np.arange(len(task.classes))
+    elif isinstance(task, Multilabel):
+        model = _Classes(answers)
+        model.classes_ = np.arange(answers.predicted.shape[1])
     options = {} if answers.weights is None else {"sample_weight": answers.weights}
     with warnings.catch_warnings(action="ignore"), config_context(enable_metadata_routing=False):
         return float(get_scorer(name)(model, answers.truth, answers.truth, **options))
@@ -155,7 +181,8 @@ def _giving(values: Floats | None, name: str) -> Callable[[Data], Floats]:
 
 
 def _accuracy(task: Any, answers: Any) -> float:
-    return np.average(answers.predicted == answers.truth, weights=answers.weights)
+    is_right = (answers.predicted == answers.truth).reshape(len(answers), -1).all(axis=1)
+    return np.average(is_right, weights=answers.weights)
 
 
 def _neg_log_loss(task: Any, answers: Any) -> float:

@@ -19,6 +19,8 @@ class Task(StrEnum):
     classify = "classify"
     regress = "regress"
     anomaly = "anomaly"
+    multilabel = "multilabel"
+    rank = "rank"
 
 
 class Format(StrEnum):
@@ -45,6 +47,12 @@ class Loss(StrEnum):
     smooth_hinge = "smooth_hinge"
     epsilon_insensitive = "epsilon_insensitive"
     squared_epsilon_insensitive = "squared_epsilon_insensitive"
+
+
+class Penalty(StrEnum):
+    l2 = "l2"
+    l1 = "l1"
+    elasticnet = "elasticnet"
 
 
 class MultiClass(StrEnum):
@@ -134,6 +142,8 @@ class Recipe:
     scale: bool | None = None
     kernel: Kernel | None = None
     loss: Loss | None = None
+    penalty: Penalty | None = None
+    l1_ratio: float | None = None
     class_weight: ClassWeight | None = None
     C: float | None = None
     gamma: float | str | None = None

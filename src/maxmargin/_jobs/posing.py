@@ -16,13 +16,18 @@ from maxmargin._jobs.options import Format, TrainingJob, given, refuse
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Task
 from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.multilabel import Multilabel
+from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._jobs.tasks.regression import Regression
 from maxmargin._jobs.tasks.tagging import Tagging
 from maxmargin._model.source import Source
 
 # More numbered classes than this may well be a count or a grade.
 _FEW_NUMBERED_CLASSES = 10
-_KINDS: dict[str, type[Task]] = {kind.name: kind for kind in (Classification, Regression, Anomaly)}
+_KINDS: dict[str, type[Task]] = {
+    kind.name: kind for kind in (Classification, Regression, Anomaly, Multilabel, Ranking)
+}
+_WITHOUT_CLASSES = (Regression, Anomaly, Multilabel, Ranking)
 
 
 def asked_kind(job: TrainingJob) -> type[Task] | None:
@@ -43,6 +48,10 @@ def pose(job: TrainingJob, kind: type[Task] | None) -> tuple[Task, Dataset]:
     data, classes = _read(job, kind)
     if kind is Anomaly:
         return _with_anomalies(job, data)
+    if kind is Multilabel:
+        return Multilabel.of(data).posed(data)
+    if kind is Ranking:
+        return Ranking(data.source.get("group")).posed(data)
     if classes is None:
         return Regression(job.recipe.quantile or 0.5).posed(data)
     distinct = classes.unique().sort()
@@ -57,7 +66,7 @@ def table_labels(
     job: TrainingJob, kind: type[Task] | None, source: Source, values: Callable[[], Values]
 ) -> Labels | None:
     """Return a table's classes, and let `source` remember them. None means that it has none."""
-    if kind in (Regression, Anomaly):
+    if kind in _WITHOUT_CLASSES:
         return None
     found, names = values(), source["columns"]
     forced = [resolve(name, names, "categorical") for name in job.columns.categorical or ()]
@@ -88,7 +97,7 @@ def svmlight_has_classes(kind: type[Task] | None, survey: svmlight.Survey, sourc
         )
     if kind is None and survey.fraction:
         _note_regression(f"{survey.fraction} is no class")
-    if kind in (Regression, Anomaly) or survey.fraction:
+    if kind in _WITHOUT_CLASSES or survey.fraction:
         del source["spellings"]
     return "spellings" in source
 
@@ -107,11 +116,15 @@ def _read(job: TrainingJob, kind: type[Task] | None) -> tuple[Dataset, pl.Series
         return data, data.target
     if form is Format.svmlight:
         files.refuse_table_options(reading, job.columns)
-        data, survey = svmlight.for_training(job.data, reading)
+        data, survey = svmlight.for_training(job.data, reading, kind is Multilabel)
+        if data.qids is not None and kind is None:
+            note(f"the rows' qid is not used. To order by query, give {option('task', 'rank')}.")
         assert data.target is not None
         has_classes = svmlight_has_classes(kind, survey, data.source)
         return data, data.target.cast(pl.Int64) if has_classes else None
-    data = tables.for_training(job.data, reading, job.columns, (kind or Task).needs_target)
+    data = tables.for_training(
+        job.data, reading, job.columns, (kind or Task).needs_target, kind is Multilabel
+    )
     files.Notes(data.notes)
     if kind is Tagging:
         data = sequences.grouped(data, data.source["sequence"])

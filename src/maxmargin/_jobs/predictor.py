@@ -15,7 +15,7 @@ from maxmargin._data.surprises import Surprise
 from maxmargin._formats import read
 from maxmargin._formats.stored import Stored
 from maxmargin._model import StructuredModel
-from maxmargin._model.heads import Classes
+from maxmargin._model.heads import Classes, Multilabel
 from maxmargin._model.source import Source
 from maxmargin._types import Array, Data, Floats
 
@@ -111,6 +111,11 @@ class Predictor:
     def structure(self) -> Stored | None:
         model = self.svm.state.get("model")
         return model.structure if isinstance(model, StructuredModel) else None
+
+    @property
+    def is_multilabel(self) -> bool:
+        head = getattr(self.svm.state.get("model"), "head", None)
+        return "labels" in self.source or isinstance(head, Multilabel)
 
     @property
     def classes(self) -> Array | None:

@@ -12,6 +12,7 @@ from maxmargin._caller import option, warn
 from maxmargin._data.encoder import TableEncoder
 from maxmargin._estimators.classification import SVC, LinearSVC, NuSVC
 from maxmargin._estimators.outlier import OneClassSVM
+from maxmargin._estimators.ranking import RankSVM
 from maxmargin._estimators.regression import SVR, LinearSVR, NuSVR
 from maxmargin._estimators.sgd import SGDSVC
 from maxmargin._estimators.structured import StructuredSVM
@@ -21,7 +22,9 @@ from maxmargin._jobs.inputs.dataset import Dataset, not_features
 from maxmargin._jobs.options import Columns, Recipe, given, refuse
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Task
-from maxmargin._jobs.tasks.regression import Regression, cost_unit
+from maxmargin._jobs.tasks.multilabel import Multilabel
+from maxmargin._jobs.tasks.ranking import Ranking
+from maxmargin._jobs.tasks.regression import Regression, cost_unit, unscaled_l1_ratio
 from maxmargin._jobs.tasks.tagging import Tagging
 from maxmargin._kernels.formula import KERNEL_PARAMETERS
 from maxmargin._model.source import Source
@@ -47,7 +50,7 @@ def build_estimator(task: type[Task], recipe: Recipe, target_scale: float = 1.0)
     for name, value in options.items():
         if (parameter := _PARAMETERS.get(name, name)) in taken:
             parameters[parameter] = _value(name, value)
-        elif name != "scale" and value not in ("linear", "auto", "sgd", "cpu"):
+        elif name != "scale" and value not in ("linear", "auto", "sgd", "cpu", "l2"):
             where = f"beside {option('nu')}" if "nu" in options and task is not Anomaly else ""
             where = "with sgd" if kind is SGDSVC else where
             refuse({name: value}, f"does not apply to {task.noun} {where}".strip())
@@ -59,7 +62,9 @@ def build_estimator(task: type[Task], recipe: Recipe, target_scale: float = 1.0)
     defaults = {name: value for name, value in defaults.items() if value is not None}
     estimator = _checked(kind(**defaults | parameters))
     if task is Regression:
-        estimator.C *= cost_unit(recipe.loss, target_scale)
+        estimator.C *= cost_unit(recipe, target_scale)
+        if recipe.penalty == "elasticnet":
+            estimator.l1_ratio = unscaled_l1_ratio(recipe, target_scale)
         if recipe.epsilon is None and hasattr(estimator, "epsilon"):
             estimator.epsilon *= target_scale
     return estimator
@@ -105,6 +110,10 @@ def _kind(task: type[Task], recipe: Recipe) -> Any:
         return StructuredSVM
     if task is Anomaly:
         return OneClassSVM
+    if task is Ranking:
+        return RankSVM
+    if task is Multilabel:
+        return LinearSVC if is_linear else SVC
     if task is Regression:
         return NuSVR if recipe.nu is not None else LinearSVR if is_linear else SVR
     if recipe.nu is not None:
@@ -116,7 +125,17 @@ def _refuse_idle(task: type[Task], kind: Any, recipe: Recipe) -> None:
     """Refuse the options that this kind of estimator would take, but that would do nothing."""
     if recipe.C is not None and recipe.hard_margin:
         raise _UsageError(f"{option('C')} and {option('hard_margin')} exclude each other.")
-    if task in (Regression, Tagging):
+    if task is Multilabel:
+        idle = given(recipe, "probability", "class_prior", "multi_class", "nu")
+        refuse(
+            idle | ({"solver": "sgd"} if recipe.solver == "sgd" else {}),
+            f"does not apply to {task.noun}",
+        )
+    if kind not in (LinearSVC, LinearSVR) and recipe.penalty not in (None, "l2"):
+        refuse(given(recipe, "penalty"), "applies only to the usual linear models")
+    if recipe.penalty != "elasticnet":
+        refuse(given(recipe, "l1_ratio"), f"needs {option('penalty', 'elasticnet')}")
+    if task in (Regression, Tagging, Ranking):
         refuse(given(recipe, "hard_margin"), f"does not apply to {task.noun}")
     if kind is not SGDSVC:
         descent = given(recipe, "learning_rate", "batch_size", "epochs")

@@ -11,6 +11,8 @@ from maxmargin._jobs.figures import figure, title
 from maxmargin._jobs.findings import Findings
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.multilabel import Multilabel
+from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._jobs.wording import Line, as_table, counted, in_two_columns, listing, under
 from maxmargin._terminal import share
 
@@ -64,13 +66,16 @@ def text(findings: Findings, respell: Callable[[str], str], more: list[Line]) ->
     if best.kind != "train" and len(best.names) > 1:
         rows = [[title(n), *(figure(n, value) for value in best.pair(n))] for n in best.names]
         tables.append(as_table([[_table_title(findings), "model", "trivial"], *rows]))
-    if training is None and "confusion_matrix" in findings.details:
+    if training is None and "support" in findings.details:
         tables += _class_tables(findings.details)
     return "\n\n".join(tables)
 
 
 def data_line(findings: Findings) -> Line:
     training, sizes = findings.training, [counted(findings.n_rows, "row")]
+    if isinstance(findings.task, Ranking) and findings.data and findings.data.groups is not None:
+        n_queries = len(set(findings.data.groups.tolist()))
+        sizes.append(f"{n_queries:,} {'query' if n_queries == 1 else 'queries'}")
     if training is not None:
         sizes += [counted(findings.n_sequences, "sequence")] if findings.n_sequences else []
         sizes += [counted(findings.model.n_features, "feature")]
@@ -79,10 +84,11 @@ def data_line(findings: Findings) -> Line:
 
 def class_lines(findings: Findings) -> list[Line]:
     task, training = findings.task, findings.training
-    if training is None or training.class_counts is None or not isinstance(task, Classification):
+    if training is None or training.class_counts is None:
         return []
+    assert isinstance(task, Classification | Multilabel)
     sizes = (f"{name} ({n:,})" for name, n in zip(task.names, training.class_counts, strict=True))
-    return [("Classes", listing(sizes))]
+    return [("Labels" if isinstance(task, Multilabel) else "Classes", listing(sizes))]
 
 
 def chosen_lines(findings: Findings, respell: Callable[[str], str]) -> list[Line]:
@@ -135,6 +141,8 @@ def _class_tables(details: dict[str, Any]) -> list[str]:
         classes, *(details[key] for key in ("support", "precision", "recall")), strict=True
     )
     rows = [[label, f"{n:,}", share(p), share(r)] for label, n, p, r in columns]
+    if "confusion_matrix" not in details:
+        return [as_table([["label", "rows", "precision", "recall"], *rows])]
     confusion = f"The confusion matrix of {len(classes)} classes is in --json."
     if len(classes) <= _WIDEST_CONFUSION:
         pairs = zip(classes, details["confusion_matrix"], strict=True)

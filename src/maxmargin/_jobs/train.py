@@ -28,6 +28,7 @@ from maxmargin._jobs.recipe import build_preparation, source_for
 from maxmargin._jobs.selection import Selection
 from maxmargin._jobs.tasks.base import Task
 from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.multilabel import Multilabel
 from maxmargin._jobs.trainer import Trainer, reader_for
 from maxmargin._types import Array
 from maxmargin.errors import _UsageError
@@ -106,6 +107,8 @@ def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
 
 
 def _class_counts(task: Task, data: Dataset) -> Array | None:
+    if isinstance(task, Multilabel) and data.y is not None:
+        return data.y.sum(axis=0)
     if not isinstance(task, Classification) or data.y is None:
         return None
     return np.bincount(data.y, minlength=len(task.classes))

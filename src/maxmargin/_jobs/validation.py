@@ -91,10 +91,10 @@ def tune(
         verbose=verbose,
     )
     with data.naming_places():
-        search.fit(data.X, data.y, data.weights)
+        search.fit(data.X, data.y, data.weights, **trainer.task.by_row(data))
     best = {name.split("__")[-1]: value for name, value in search.best_params_.items()}
     if "C" in best:
-        best["C"] /= cost_unit(recipe.loss, trainer.source.get("target_scale", 1.0))
+        best["C"] /= cost_unit(recipe, trainer.source.get("target_scale", 1.0))
     return best, search
 
 

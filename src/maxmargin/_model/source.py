@@ -15,6 +15,7 @@ class Source(TypedDict, total=False):
     spellings: dict[Any, str]  # of the classes that are not themselves text
     positive: str  # of two classes, the one that is sought
     normal: str  # for anomalies, the label of the other rows
+    labels: list[str]  # of a multilabel model: each output's name
     target_scale: float  # of a regression: the deviation that C was multiplied by
     zero_based: bool  # in svmlight
     n_columns: int  # in CoNLL, besides the tag

@@ -13,6 +13,8 @@ from maxmargin._jobs.options import ClassPrior, ClassWeight, Kernel, Loss, Recip
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Task
 from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.multilabel import Multilabel
+from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._jobs.tasks.regression import Regression
 from maxmargin._types import Array, Data
 
@@ -83,12 +85,17 @@ def variants(task: Task, fixed: Recipe, metric: str, data: Dataset) -> list[list
     elif isinstance(task, Regression):
         losses = [Loss.epsilon_insensitive, Loss.squared_epsilon_insensitive]
         losses = losses[:1] if fixed.quantile else losses  # A squared loss finds no quantile.
+    elif isinstance(task, Ranking):
+        kernels, losses = [Kernel.linear], [Loss.hinge, Loss.squared_hinge]
     else:
         is_joint = fixed.multi_class not in (None, "ovr", "ovo")
         kernels, losses = kernels[: 2 - is_joint], [Loss.hinge, Loss.squared_hinge][: 2 - is_joint]
-        if not fixed.class_weight and (evenness := _evenness(data)) < _EVEN:
+        if isinstance(task, Multilabel):
+            weights = [fixed.class_weight] if fixed.class_weight else [None, ClassWeight.balanced]
+        elif not fixed.class_weight and (evenness := _evenness(data)) < _EVEN:
             is_blind = evenness < _RARE and metric.startswith(_RANKING_METRICS)
             weights = [ClassWeight.balanced] if is_blind else [None, ClassWeight.balanced]
+    kernels = [Kernel.linear] if fixed.penalty not in (None, "l2") else kernels
     return [
         [
             replace(fixed, kernel=kernel, loss=loss, class_weight=weight)

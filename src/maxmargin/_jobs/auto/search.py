@@ -21,6 +21,7 @@ from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.metrics import Scorer, check_metric, score
 from maxmargin._jobs.options import Kernel, Recipe
 from maxmargin._jobs.tasks.anomaly import Anomaly
+from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._jobs.tasks.regression import cost_unit
 from maxmargin._jobs.trainer import Trainer
 from maxmargin._jobs.validation import without_probabilities
@@ -75,6 +76,8 @@ class Search:
         self._needs_probabilities = check_metric(task, metric)
         self._folds = [(task.learnable(data, rows), held_out) for rows, held_out in folds][::-1]
         self._order = even_order(task.strata(data), len(data), rng)
+        if isinstance(task, Ranking) and data.groups is not None:  # Queries are thinned whole.
+            self._order = rng.random(data.groups.max() + 1)[data.groups]
         self._n_threads = thread_count(fixed.jobs)
         self._speedup = math.sqrt(self._n_threads)  # One fit gains less from threads than many do.
         self._trials: dict[tuple[Recipe, int], Trial] = {}
@@ -144,14 +147,14 @@ class Search:
         recipe, data = grid.at(grid.values[0], grid.gammas[0]), self._data
         self._report(self._share_spent, f"{recipe.kernel} kernel on {n_rows:,} rows")
         recipe = recipe if self._needs_probabilities else without_probabilities(recipe)
-        unit = cost_unit(recipe.loss, self._trainer.source.get("target_scale", 1.0))
+        unit = cost_unit(recipe, self._trainer.source.get("target_scale", 1.0))
         axes: dict[str, Any] = {f"{grid.along}s": [unit * value for value in grid.values]}
         search = PathSearchCV(
             self._trainer.estimator(replace(recipe, tol=max(recipe.tol or 0, _TOL), max_time=None)),
             **axes, gammas=None if recipe.gamma is None else list(map(float, grid.gammas)),  # type: ignore[arg-type]
             cv=self._splits(n_rows), scoring=self._scorer, refit=False,
             max_time=max(self._seconds_free, 1e-9), n_jobs=recipe.jobs,
-        ).fit(self._features, data.y, data.weights)  # fmt: skip
+        ).fit(self._features, data.y, data.weights, **self._trainer.task.by_row(data))  # fmt: skip
         results, shape = search.cv_results_, (len(grid.values), len(grid.gammas))
         splits = np.array([results[f"split{k}_test_score"] for k in range(search.n_splits_)])
         with np.errstate(invalid="ignore"):  # A fold may lack the class that a metric needs.
@@ -234,7 +237,9 @@ class Search:
 class _AnomalyScorer(Scorer):
     """A narrow kernel may rank rows well, and yet flag far more than nu of new normal rows."""
 
-    def __call__(self, svm: Any, X: Data, y: Array, sample_weight: Floats | None = None) -> float:
+    def __call__(
+        self, svm: Any, X: Data, y: Array, sample_weight: Floats | None = None, qid: Data = None
+    ) -> float:
         answers = self.answers(svm, X, y, sample_weight)
         false_alarms = answers.predicted[y == 0].sum() / max(1, np.sum(y == 0))
         excess = max(0.0, false_alarms - max(_MOST_FALSE_ALARMS, 1.5 * svm.nu))

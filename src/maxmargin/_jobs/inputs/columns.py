@@ -68,6 +68,14 @@ def with_target(data: Dataset, name: str) -> Dataset:
     return replace(data.take(np.flatnonzero(has_target)), notes=[left_out, *data.notes])
 
 
+def with_label_lists(data: Dataset, name: str) -> Dataset:
+    """Set the target apart as it was written, since 1,3 is no decimal here. A gap is no label."""
+    cells = data.written[name]
+    if cells.dtype == pl.List:
+        cells = cells.cast(pl.List(pl.String)).list.join(",")
+    return replace(data, X=data.X.drop(name), target=as_text(cells, data.missing).fill_null(""))
+
+
 def parted(data: Dataset) -> Dataset:
     """Take the weights, groups and times out of the features."""
     source = data.source
@@ -75,7 +83,7 @@ def parted(data: Dataset) -> Dataset:
         data,
         X=data.X.drop(not_features(source), strict=False),
         weights=_weights(data, source["weight"]) if "weight" in source else None,
-        groups=_groups(data, source["group"]) if "group" in source else None,
+        groups=groups_of(data, source["group"]) if "group" in source else None,
         times=_times(data, source["time"]) if "time" in source else None,
     )
 
@@ -100,8 +108,8 @@ def _weights(data: Dataset, name: str) -> Floats:
     return weights
 
 
-def _groups(data: Dataset, name: str) -> Array:
-    return as_they_appear(category_keys(filled(data, name, "group")).rank("dense").to_numpy())
+def groups_of(data: Dataset, name: str, what: str = "group") -> Array:
+    return as_they_appear(category_keys(filled(data, name, what)).rank("dense").to_numpy())
 
 
 def _times(data: Dataset, name: str) -> Floats:

@@ -28,6 +28,7 @@ class Dataset:
     weights: Floats | None = None
     groups: Array | None = None  # numbered as they first appear; also a row's sequence
     times: Floats | None = None
+    qids: Array | None = None  # if any svmlight row has one
     written: Data = None  # a table's cells as the file spells them
     missing: Sequence[str] = ()  # what the user has named as meaning no value
     source: Source = field(default_factory=Source)
@@ -48,7 +49,7 @@ class Dataset:
         if len(rows) == len(self) and np.array_equal(rows, np.arange(len(self))):
             return self
         names = ("X", "files", "lines", "target", "y", "weights", "groups", "times", "written")
-        parts = {name: getattr(self, name) for name in names}
+        parts = {name: getattr(self, name) for name in (*names, "qids")}
         return replace(self, **{n: part[rows] for n, part in parts.items() if part is not None})
 
     @contextmanager

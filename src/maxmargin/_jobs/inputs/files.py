@@ -28,7 +28,7 @@ _SUFFIXES = {
     Format.table: (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".arff"),
 }
 _CONLLU_LINE = re.compile(r"1(-\d)?(\t[^\t]+){2}\t(_|[A-Z]+)(\t[^\t]+){4}\t(_|\d+:\S+)\t[^\t]+")
-_SVMLIGHT_LINE = re.compile(r"[-+]?[\d.]+[ \t]+(qid|\d+): *[^\s,;]+([ \t]+(\w+:|#).*)?\s*")
+_SVMLIGHT_LINE = re.compile(r"[-+]?[\d.]+(,\d+)*[ \t]+(qid|\d+): *[^\s,;]+([ \t]+(\w+:|#).*)?\s*")
 
 
 class Notes:
@@ -137,7 +137,9 @@ def stream_for_model(
         refuse_table_options(reading, Columns(target=target))
         from maxmargin._jobs.inputs import svmlight  # Its parser needs Numba.
 
-        yield from svmlight.for_model(rows, reading, source, model.n_inputs, whole)
+        yield from svmlight.for_model(
+            rows, reading, source, model.n_inputs, whole, model.is_multilabel
+        )
 
 
 def refuse_table_options(reading: Reading, columns: Columns, *allowed: str) -> None:

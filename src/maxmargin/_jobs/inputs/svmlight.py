@@ -8,11 +8,14 @@ import numpy as np
 import polars as pl
 
 from maxmargin._caller import warn
+from maxmargin._compiled.svmlight import NO_QUERY
 from maxmargin._data import svmlight
 from maxmargin._data.unpacking import is_standard_input, parts_of
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.options import Reading
+from maxmargin._jobs.wording import spell
 from maxmargin._model.source import Source
+from maxmargin._types import Array
 from maxmargin.errors import _DataError
 
 
@@ -67,8 +70,12 @@ def _warn_of_base(path: object, low: int, high: int, other: str) -> None:
     )
 
 
-def for_training(paths: Sequence[Path], reading: Reading) -> tuple[Dataset, Survey]:
-    files = [list(svmlight.stream_rows(path, limit_of(reading))) for path in paths]
+def for_training(
+    paths: Sequence[Path], reading: Reading, multilabel: bool
+) -> tuple[Dataset, Survey]:
+    files = [
+        list(svmlight.stream_rows(path, limit_of(reading), False, multilabel)) for path in paths
+    ]
     blocks = [block for file in files for block in file]
     rows = svmlight.join(paths[0], blocks)
     survey = sum(map(Survey.of, blocks), NO_ROWS)
@@ -76,7 +83,8 @@ def for_training(paths: Sequence[Path], reading: Reading) -> tuple[Dataset, Surv
     data = Dataset(
         paths,
         X=rows.matrix(source["zero_based"]),
-        target=pl.Series(rows.labels),
+        target=_target(rows),
+        qids=_qids(rows),
         files=np.repeat(np.arange(len(files)), [sum(len(b.labels) for b in f) for f in files]),
         lines=rows.lines,
         source=source,
@@ -85,20 +93,26 @@ def for_training(paths: Sequence[Path], reading: Reading) -> tuple[Dataset, Surv
 
 
 def for_model(
-    path: Path, reading: Reading, source: Source, n_features: int, whole: bool
+    path: Path, reading: Reading, source: Source, n_features: int, whole: bool, multilabel: bool
 ) -> Iterator[Dataset]:
     """Yield rows that are at least `n_features` wide, with the training file's index base."""
     limit, zero_based = max(limit_of(reading), n_features), source.get("zero_based")
     # A model from Python knows no base. Then only an index 0 says that it isn't the usual 1.
     parts = parts_of(path)
     if zero_based is None and not whole and (parts[0].is_file() or is_standard_input(path)):
-        blocks = (rows for part in parts for rows in svmlight.stream_rows(part, limit))
+        blocks = (
+            rows for part in parts for rows in svmlight.stream_rows(part, limit, False, multilabel)
+        )
         zero_based = any((rows.indices == 0).any() for rows in blocks)
     batches: Iterable[svmlight.SvmlightRows]
     if whole or zero_based is None:
-        batches = [svmlight.join(path, [svmlight.read_rows(part, limit) for part in parts])]
+        batches = [
+            svmlight.join(
+                path, [svmlight.read_rows(part, limit, False, multilabel) for part in parts]
+            )
+        ]
     else:
-        batches = (rows for part in parts for rows in svmlight.batches(part, limit))
+        batches = (rows for part in parts for rows in svmlight.batches(part, limit, multilabel))
     survey = NO_ROWS
     for rows in batches:
         survey += Survey.of(rows)
@@ -115,7 +129,18 @@ def for_model(
 
 def as_dataset(rows: svmlight.SvmlightRows, zero_based: bool, n_features: int) -> Dataset:
     X, files = rows.matrix(zero_based, n_features), np.zeros(len(rows.labels), dtype=np.intp)
-    return Dataset([Path(rows.path)], X, files, rows.lines, pl.Series(rows.labels))
+    return Dataset([Path(rows.path)], X, files, rows.lines, _target(rows), qids=_qids(rows))
+
+
+def _target(rows: svmlight.SvmlightRows) -> pl.Series:
+    """Lists of labels are given as a table would have them."""
+    if rows.label_sets is None:
+        return pl.Series(rows.labels)
+    return pl.Series([",".join(map(spell, labels)) for labels in rows.label_sets], dtype=pl.String)
+
+
+def _qids(rows: svmlight.SvmlightRows) -> Array | None:
+    return rows.queries if (rows.queries != NO_QUERY).any() else None
 
 
 def limit_of(reading: Reading) -> int:

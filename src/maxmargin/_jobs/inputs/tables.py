@@ -20,7 +20,14 @@ from maxmargin._data.header import name_key, positional_names
 from maxmargin._data.table import Table, read_blocks
 from maxmargin._data.unpacking import parts_of
 from maxmargin._data.values import as_numbers
-from maxmargin._jobs.inputs.columns import describe_source, menu, parted, resolve, with_target
+from maxmargin._jobs.inputs.columns import (
+    describe_source,
+    menu,
+    parted,
+    resolve,
+    with_label_lists,
+    with_target,
+)
 from maxmargin._jobs.inputs.dataset import IN_MEMORY, Dataset, name_of
 from maxmargin._jobs.options import Columns, Reading, given, refuse
 from maxmargin._jobs.predictor import Predictor
@@ -82,7 +89,7 @@ def _in_memory(rows: Any, reading: Reading, missing: Sequence[str]) -> Table:
 
 
 def for_training(
-    inputs: Sequence[Any], reading: Reading, columns: Columns, needs_target: bool
+    inputs: Sequence[Any], reading: Reading, columns: Columns, needs_target: bool, multilabel: bool
 ) -> Dataset:
     dialect = dialect_of(reading)
     if isinstance(inputs[0], Path):
@@ -90,7 +97,7 @@ def for_training(
     else:
         tables = [_in_memory(rows, reading, dialect.missing) for rows in inputs]
     source = describe_source(tables[0], columns, needs_target)
-    data = training_rows(tables, source)
+    data = training_rows(tables, source, multilabel)
     if not len(data):
         raise ValueError(f'{data.name}: the target column "{source["target"]}" is empty.')
     return parted(data)
@@ -113,10 +120,14 @@ def unless_empty(n_files: int) -> AbstractContextManager[None]:
     return suppress(_NoRowsError) if n_files > 1 else nullcontext()
 
 
-def training_rows(tables: Sequence[Table], source: Source) -> Dataset:
+def training_rows(tables: Sequence[Table], source: Source, multilabel: bool = False) -> Dataset:
     """Return the rows that have a target, if one is named."""
     data = replace(_as_dataset(tables, source["columns"]), source=source)
-    return with_target(data, source["target"]) if "target" in source else data
+    return (
+        (with_label_lists if multilabel else with_target)(data, source["target"])
+        if "target" in source
+        else data
+    )
 
 
 def for_model(
@@ -171,7 +182,7 @@ def _for_model(
     if target:
         if find_column(target, features) is not None:
             raise _UsageError(f'{option("target")}: the model uses "{target}" as a feature.')
-        data = with_target(data, target)
+        data = (with_label_lists if model.is_multilabel else with_target)(data, target)
     if model.columns is not None:
         data = _with_decimal_mark(data, model.columns, dialect.decimal)
         return with_written_text(data, model.columns)

@@ -6,6 +6,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from maxmargin._data.surprises import spelt
+from maxmargin._jobs.list_metrics import Lists
 from maxmargin._jobs.report.influence import Influence, level_means
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Answers
@@ -16,7 +17,7 @@ from maxmargin._types import Array, Floats
 from maxmargin.plot import _style
 
 _BLUE, _ORANGE = _style.colours(2)
-_MOST_POINTS, _MOST_LEVELS = 3000, 12
+_MOST_POINTS, _MOST_LEVELS, _MOST_PLACES = 3000, 12, 10
 
 
 def fit(answers: Answers, name: str, ax: Axes) -> None:
@@ -96,6 +97,22 @@ def unusualness(task: Anomaly, answers: Answers, ax: Axes) -> None:
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: amount(value)))
     ax.set(xlabel="score (lower is more unusual)", ylabel="rows")
     _style.title(ax, "Scores")
+
+
+def by_place(answers: Answers, items: str, ax: Axes) -> None:
+    lists = Lists.of(answers)
+    places = np.arange(1, min(_MOST_PLACES, lists.places.max()) + 1)
+    is_relevant, sizes = lists.grades > 0, np.bincount(lists.owners)
+    by_chance = (np.bincount(lists.owners, is_relevant) / sizes)[lists.owners]
+    own, chance = (
+        [values[lists.places == k].mean() for k in places] for values in (is_relevant, by_chance)
+    )
+    ax.bar(places, own, color=_BLUE)
+    ax.plot(places, chance, color=_style.INK, ls="--", lw=1, label="a random order")
+    ax.legend(frameon=False, fontsize="small")
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.set(xlabel="place in the model's order", ylabel="share that is right", xticks=places)
+    _style.title(ax, f"The first {items}")
 
 
 def effect(influence: Influence, towards: str, ax: Axes) -> None:

@@ -9,9 +9,12 @@ import numpy as np
 
 from maxmargin._data.columns import find_column
 from maxmargin._jobs.findings import Findings
+from maxmargin._jobs.list_metrics import Lists
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Answers
 from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.multilabel import Multilabel
+from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._terminal import amount
 from maxmargin._types import Array
 
@@ -39,6 +42,10 @@ def worst_rows(findings: Findings, weightiest: Sequence[str]) -> WorstRows:
     assert data is not None
     if isinstance(task, Anomaly):
         listed = _most_unusual(task, answers)
+    elif isinstance(task, Multilabel):
+        listed = _wrong_labels(task, answers)
+    elif isinstance(task, Ranking):
+        listed = _buried(answers)
     else:
         listed = _mistakes(task, answers) if isinstance(task, Classification) else _errors(answers)
     places = (listed.rows if answers.rows is None else answers.rows[listed.rows]).tolist()
@@ -82,6 +89,29 @@ def _mistakes(task: Classification, answers: Answers) -> _Listed:
     columns = {name: task.names[codes[rows]].tolist() for name, codes in sides.items()}
     advice = "If any label is wrong, it is likely to be among the mistakes."
     return _Listed(f"The {title} mistakes", advice, rows, columns)
+
+
+def _wrong_labels(task: Multilabel, answers: Answers) -> _Listed:
+    assert answers.truth is not None
+    assert answers.scores is not None
+    sizes = (np.abs(answers.scores) * (answers.predicted != answers.truth)).sum(axis=1)
+    rows = np.argsort(-sizes, kind="stable")[: min(_N_ROWS, np.count_nonzero(sizes))]
+    sides = {"labels": answers.truth, "predicted": answers.predicted}
+    columns = {name: list(map(_cell, task.spelt(own[rows]))) for name, own in sides.items()}
+    advice = "If any label is wrong or missing, it is likely to be among these."
+    return _Listed("The surest mistakes", advice, rows, columns)
+
+
+def _buried(answers: Answers) -> _Listed:
+    lists = Lists.of(answers)
+    deserved = np.empty_like(lists.places)
+    deserved[np.lexsort((-lists.grades, lists.owners))] = lists.places
+    lost = lists.grades.clip(0) * (1 / np.log2(1 + deserved) - 1 / np.log2(1 + lists.places))
+    worst = np.argsort(-lost, kind="stable")[: min(_N_ROWS, np.count_nonzero(lost > 0))]
+    sides = {"grade": lists.grades, "place": lists.places, "deserved": deserved}
+    columns = {name: list(map(amount, values[worst])) for name, values in sides.items()}
+    advice = "These have good grades, but the model puts them late in their queries."
+    return _Listed("The best rows that it buries", advice, lists.items[worst], columns)
 
 
 def _cell(value: object) -> str:

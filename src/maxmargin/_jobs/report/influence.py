@@ -13,6 +13,8 @@ from maxmargin._jobs.explain import Explainer, can_explain
 from maxmargin._jobs.findings import Findings
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.multilabel import Multilabel
+from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._terminal import amount
 from maxmargin._types import Array, Data, Floats
 
@@ -43,6 +45,7 @@ def influences(findings: Findings) -> list[Influence]:
     sizes, columns = np.ravel(abs(parts).sum(axis=0)), used(model.columns or [])
     sign = -1 if isinstance(task, Anomaly) else getattr(task, "sign", 1)
     has_direction = not isinstance(task, Classification) or len(task.classes) == 2
+    has_direction &= not isinstance(task, Multilabel)
     found = []
     for k in np.argsort(-sizes, kind="stable")[: min(_MOST_COLUMNS, np.count_nonzero(sizes))]:
         column = columns[k] if columns else {"role": "number"}
@@ -77,6 +80,7 @@ def _effect(findings: Findings, column: Column, values: Array, parts: Floats) ->
     task = findings.task
     sought = f'"{task.names[task.positive]}"' if isinstance(task, Classification) else ""
     sought = "an anomaly" if isinstance(task, Anomaly) else sought
+    sought = "an early place" if isinstance(task, Ranking) else sought
     if column["role"] == "category":
         levels, means = level_means(values, parts)
         if len(levels) < 2:

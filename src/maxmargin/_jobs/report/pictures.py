@@ -19,6 +19,8 @@ from maxmargin._jobs.report.choosing import draw_search
 from maxmargin._jobs.report.influence import Influence
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.multilabel import Multilabel
+from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._model.scorers import LinearScorer
 from maxmargin.plot import _style
 from maxmargin.plot._boundary import draw_boundary
@@ -38,6 +40,10 @@ class Picture(NamedTuple):
 
 def of_errors(findings: Findings) -> list[Picture]:
     task, answers, found = findings.task, findings.best.answers, []
+    if isinstance(task, Multilabel | Ranking):
+        items = "labels" if isinstance(task, Multilabel) else "rows"
+        caption = f"The higher the model puts the {items}, the more often they should be right."
+        return [_draw(caption, partial(charts.by_place, answers, items))]
     if not isinstance(task, Classification):
         name = findings.model.source.get("target", "value")
         return [
@@ -79,7 +85,7 @@ def of_calibration(findings: Findings) -> list[Picture]:
 
 def of_columns(findings: Findings, columns: Sequence[Influence]) -> list[Picture]:
     task, model = findings.task, findings.model
-    towards = "the answer"
+    towards = "the score" if isinstance(task, Ranking) else "the answer"
     if isinstance(task, Classification) and task.positive is not None:
         towards = f'the score for "{_style.short(task.names[task.positive], 20)}"'
     shown = [column for column in columns if column.values is not None][:_N_EFFECTS]

@@ -11,6 +11,8 @@ from maxmargin._jobs.findings import Findings
 from maxmargin._jobs.report.influence import Influence
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.multilabel import Multilabel
+from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._jobs.tasks.regression import Regression
 from maxmargin._jobs.wording import counted, quoted
 from maxmargin._model.scorers import KernelScorer
@@ -23,6 +25,8 @@ def headline(findings: Findings) -> str:
     name, target = Path(findings.data_name).name, findings.model.source.get("target")
     if isinstance(findings.task, Anomaly):
         return f"Unusual rows in {name}"
+    if isinstance(findings.task, Ranking):
+        return f"Ranking by {target}" if target else f"A ranking for {name}"
     return f"Predicting {target}" if target else f"A model for {name}"
 
 
@@ -32,6 +36,8 @@ def opening(findings: Findings, columns: Sequence[Influence]) -> list[str]:
         scores = _of_numbers(findings, task)
     elif isinstance(task, Anomaly):
         scores = _of_anomalies(findings, task)
+    elif isinstance(task, Multilabel | Ranking):
+        scores = (_of_labels if isinstance(task, Multilabel) else _of_order)(findings)
     else:
         assert isinstance(task, Classification)
         scores = _of_classes(findings, task)
@@ -80,6 +86,11 @@ def _purpose(findings: Findings) -> str:
     what = f'"{target}"' if target else "a number" if isinstance(task, Regression) else "a class"
     if isinstance(task, Anomaly):
         text = f"This model flags rows that are unlike the others, going by {inputs}."
+    elif isinstance(task, Multilabel):
+        text = f"This model gives each row any of {len(task.names):,} labels, from {inputs}."
+    elif isinstance(task, Ranking):
+        query = f'"{task.query_column}"' if task.query_column else "query"
+        text = f"This model puts the rows of each {query} in order, best first, from {inputs}."
     elif isinstance(task, Classification):
         is_two = len(task.names) == 2
         classes = " or ".join(f'"{n}"' for n in task.names) if is_two else quoted(task.names, 5)
@@ -130,6 +141,35 @@ def _of_classes(findings: Findings, task: Classification) -> str:
     name = f'"{task.names[task.positive]}"'
     text += f", but would find no {name}." if task.names[task.positive] != commonest else "."
     return f"{text} The model {_finds(findings, task, f'{name} rows', f'answers {name}')}"
+
+
+def _of_labels(findings: Findings) -> str:
+    (first, trivial), answers = findings.best.pair("precision_at_1"), findings.best.answers
+    assert answers.truth is not None
+    n_right, n_given = (answers.truth & answers.predicted).sum(), answers.predicted.sum()
+    text = (
+        f"its surest label is right {first:.1%} of the time, where the commonest label would be "
+        f"right {trivial:.1%} of the time. "
+        f"It finds {n_right:,} of the {answers.truth.sum():,} labels"
+    )
+    return (
+        f"{text}, and {n_right / n_given:.0%} of those that it gives are right."
+        if n_given
+        else f"{text}."
+    )
+
+
+def _of_order(findings: Findings) -> str:
+    (pairs, _), (first, trivial) = map(findings.best.pair, ("pair_accuracy", "precision_at_1"))
+    text = (
+        f"a query's first row has a grade above 0 in {first:.0%} of the cases, where a random "
+        f"order would give {trivial:.0%}."
+    )
+    if np.isnan(pairs):
+        return text
+    return (
+        f"{text} Of two rows with different grades, the better comes first {pairs:.1%} of the time."
+    )
 
 
 def _of_anomalies(findings: Findings, task: Anomaly) -> str:

@@ -1,9 +1,13 @@
 """Each kind of thing to predict. They import no estimator, so that `predict` starts quickly."""
 
+import numpy as np
+
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Task
 from maxmargin._jobs.tasks.classification import Classification
+from maxmargin._jobs.tasks.multilabel import Multilabel
+from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._jobs.tasks.regression import Regression
 from maxmargin._jobs.tasks.tagging import Tagging
 from maxmargin._model import heads
@@ -15,6 +19,10 @@ def task_of(model: Predictor) -> Task:
     if model.classes is not None:
         kind = Classification if model.structure is None else Tagging
         return kind.of(model.classes, source.get("spellings", {}), source.get("positive"))
-    if isinstance(model.model.head, heads.Outlier):
+    if isinstance(head := model.model.head, heads.Multilabel):
+        return Multilabel(np.array(source.get("labels") or list(map(str, head.classes)), object))
+    if isinstance(head, heads.Ranking):
+        return Ranking(source.get("group"))
+    if isinstance(head, heads.Outlier):
         return Anomaly(normal=source.get("normal"))
     return Regression(model.svm.parameters.get("quantile", 0.5))

@@ -26,6 +26,7 @@ class Answers:
     margins: Floats | None = None  # each row's lead, as a share of the model's margin
     weights: Floats | None = None
     rows: Array | None = None  # of the dataset
+    queries: Array | None = None  # in a ranking
 
     def __len__(self) -> int:
         return len(self.predicted)
@@ -47,6 +48,7 @@ class Task(ABC):
     name: ClassVar[str]  # as the option `task` has it
     noun: ClassVar[str]
     needs_target: ClassVar[bool] = True
+    trivial_model: ClassVar[str] = "gives every row the same answer"
 
     @abstractmethod
     def truth(self, data: Dataset) -> Array | None:
@@ -97,6 +99,10 @@ class Task(ABC):
     def learnable(self, data: Dataset, rows: Array) -> Array:
         """Return those of the rows that a model may be fitted on."""
         return rows
+
+    def by_row(self, data: Dataset) -> dict[str, Data]:
+        """Return what else a search must be told of each row."""
+        return {}
 
     def fit(self, svm: Any, features: Data, data: Dataset) -> None:
         svm.fit(features, data.y, data.weights)

@@ -7,6 +7,7 @@ import numpy as np
 
 from maxmargin._data.values import as_numbers
 from maxmargin._jobs.inputs.dataset import Dataset
+from maxmargin._jobs.options import Recipe
 from maxmargin._jobs.tasks.base import Answers, Column, Task
 from maxmargin._types import Array, Floats
 
@@ -24,17 +25,7 @@ class Regression(Task):
         return usual if self.quantile == 0.5 else ["neg_mean_pinball_loss", "coverage", *usual]
 
     def truth(self, data: Dataset) -> Array | None:
-        if data.target is None:
-            return None
-        with data.naming_places():
-            numbers = as_numbers(data.target)
-        if (is_gap := np.isnan(numbers)).any():  # Such as a dash, which only among numbers is one.
-            row = int(is_gap.argmax())
-            raise ValueError(
-                f'{data.place(row)}: the target is "{data.target[row]}", which is no number. '
-                "Write one, or empty the cell to leave the row out."
-            )
-        return numbers
+        return numeric_target(data)
 
     def answers(self, head: Any, outputs: Floats, truth: Array | None = None) -> Answers:
         return Answers(head.answers(outputs), truth=truth)
@@ -52,6 +43,40 @@ class Regression(Task):
         return answers.predicted
 
 
-def cost_unit(loss: str | None, target_scale: float) -> float:
-    """Return the estimator's C for a C of 1 on the scaled target."""
-    return 1.0 if "squared" in (loss or "") else target_scale
+def numeric_target(data: Dataset) -> Floats | None:
+    if data.target is None:
+        return None
+    with data.naming_places():
+        numbers = as_numbers(data.target)
+    if (is_gap := np.isnan(numbers)).any():  # Such as a dash, which only among numbers is one.
+        row = int(is_gap.argmax())
+        raise ValueError(
+            f'{data.place(row)}: the target is "{data.target[row]}", which is no number. '
+            "Write one, or empty the cell to leave the row out."
+        )
+    return numbers
+
+
+def cost_unit(recipe: Recipe, target_scale: float) -> float:
+    """Return the estimator's C for a C of 1 on the scaled target.
+
+    The penalty's L1 part grows with the target's scale, and the rest with its square.
+    """
+    return (1.0 if "squared" in (recipe.loss or "") else target_scale) / _penalty_unit(
+        recipe, target_scale
+    )
+
+
+def unscaled_l1_ratio(recipe: Recipe, target_scale: float) -> float:
+    """Return the estimator's `l1_ratio` for the recipe's on the scaled target."""
+    return min(1.0, _l1_share(recipe) * target_scale / _penalty_unit(recipe, target_scale))
+
+
+def _penalty_unit(recipe: Recipe, target_scale: float) -> float:
+    return _l1_share(recipe) * target_scale + (1 - _l1_share(recipe))
+
+
+def _l1_share(recipe: Recipe) -> float:
+    if recipe.penalty == "elasticnet":
+        return 0.5 if recipe.l1_ratio is None else recipe.l1_ratio
+    return float(recipe.penalty == "l1")

@@ -1,0 +1,84 @@
+"""Putting the rows of each query in order."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from maxmargin._caller import note, option
+from maxmargin._data.columns import find_column
+from maxmargin._jobs.inputs.columns import groups_of
+from maxmargin._jobs.inputs.dataset import Dataset, as_they_appear
+from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.tasks.base import Answers, Column, Task
+from maxmargin._jobs.tasks.regression import numeric_target
+from maxmargin._types import Array, Data, Floats
+
+
+@dataclass(frozen=True)
+class Ranking(Task):
+    """The truth is each row's grade, and a dataset's groups are its queries."""
+
+    query_column: str | None = None
+
+    name = "rank"
+    noun = "ranking"
+    trivial_model = "puts the rows in a random order"
+
+    @property
+    def metrics(self) -> list[str]:
+        precisions = ["precision_at_1", "precision_at_5"]
+        return ["ndcg_at_10", "mean_average_precision", *precisions, "pair_accuracy"]
+
+    def truth(self, data: Dataset) -> Array | None:
+        return numeric_target(data)
+
+    def labelled(self, data: Dataset) -> Dataset:
+        return replace(super().labelled(data), groups=self._queries(data))
+
+    def by_row(self, data: Dataset) -> dict[str, Data]:
+        return {} if data.groups is None else {"qid": data.groups}
+
+    def fit(self, svm: Any, features: Data, data: Dataset) -> None:
+        svm.fit(features, data.y, data.groups, data.weights)
+
+    def answer(self, model: Predictor, features: Data, data: Dataset) -> Answers:
+        return replace(super().answer(model, features, data), queries=data.groups)
+
+    def answers(self, head: Any, outputs: Floats, truth: Array | None = None) -> Answers:
+        return Answers(head.answers(outputs), truth=truth)
+
+    def trivial(self, truth: Array, weights: Floats | None) -> Answers:
+        return Answers(np.random.default_rng(0).random(len(truth)), truth=truth, weights=weights)
+
+    def columns(self, answers: Answers) -> list[Column]:
+        return [("prediction", answers.predicted)]
+
+    def priority(self, answers: Answers) -> Floats:
+        return answers.predicted
+
+    def facts(self, answers: Answers, data: Dataset | None, model: Predictor) -> dict[str, Any]:
+        n_queries = 1 if answers.queries is None else len(np.unique(answers.queries))
+        return {"n_rows": len(answers), "n_queries": n_queries}
+
+    def _queries(self, data: Dataset) -> Array | None:
+        if self.query_column is not None:
+            if (name := find_column(self.query_column, data.written.columns)) is None:
+                raise ValueError(
+                    f'{data.name}: the query column "{self.query_column}" is missing. Add it.'
+                )
+            return groups_of(data, name, "query")
+        if data.qids is None:
+            mend = (
+                "a qid"
+                if data.written is None
+                else f"a query, and name that column with {option('group')}"
+            )
+            note(f"all rows of {data.name} are ranked as one query. Otherwise give each {mend}.")
+            return None
+        if (is_wrong := data.qids < 0).any():
+            from maxmargin._data.svmlight import query_fault  # That file needs Numba.
+
+            row = int(is_wrong.argmax())
+            raise ValueError(f"{data.place(row)}: {query_fault(data.qids[row])}")
+        return as_they_appear(data.qids)

@@ -90,6 +90,31 @@ ALL_FASHION = Case("Fashion-MNIST, 60,000", _fashion(60_000), 10, None, "scale")
 COVTYPE = Case("covtype", datasets.covtype, 32, None, 32)
 
 
+def _genes(name: str) -> Callable[[], tuple]:
+    def load() -> tuple:
+        X, y = datasets.svmlight(name, dense=True)
+        return scale(X), y
+
+    return load
+
+
+SPARSE = [
+    Case("leukemia72", _genes("leukemia72"), 0.1),
+    Case("colon_alon", _genes("colon_alon"), 0.1),
+    Case("a9a", _file("a9a.train"), 0.01),
+    Case("w8a", _file("w8a.train"), 1),
+    Case("imdb", datasets.imdb, 1),
+]
+# Clarabel's, with a free intercept: for L1 with the hinge and its square, and for the elastic net.
+SPARSE_OPTIMA = {
+    "leukemia72": (1.875502, 1.612917, 0.974774),
+    "colon_alon": (3.041007, 2.747124, 2.127663),
+    "a9a": (125.7200, 145.80443, 123.50841),
+    "w8a": (1508.5327, 2249.4437, 1500.3399),
+}
+BIBTEX = Case("bibtex", datasets.bibtex, 0.1)
+
+
 @dataclass(frozen=True)
 class FamilyCase:
     name: str

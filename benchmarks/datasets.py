@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.datasets import load_svmlight_files
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import MultiLabelBinarizer
 
 FASHION_FOLDER = Path("/usr/share/datasets/fashion-mnist")
 
@@ -26,10 +27,10 @@ def path(name: str) -> Path:
     return (Path(folder) / name).resolve()
 
 
-def svmlight(*names: str, dense: bool = False) -> list:
+def svmlight(*names: str, dense: bool = False, multilabel: bool = False) -> list:
     """Return X and y for each file, read by scikit-learn so that no peer depends on our reader."""
     files = [lzma.open(path(f"{name}.svm.xz")) for name in names]  # noqa: SIM115
-    loaded = load_svmlight_files(files, zero_based=False)
+    loaded = load_svmlight_files(files, zero_based=False, multilabel=multilabel)
     for file in files:
         file.close()
     for X in loaded[::2]:
@@ -42,6 +43,13 @@ def svmlight(*names: str, dense: bool = False) -> list:
 def split(name: str, dense: bool = False) -> list:
     """Return X and y for training, then for testing."""
     return svmlight(f"{name}.train", f"{name}.test", dense=dense)
+
+
+def bibtex() -> list:
+    """Return X and the 0/1 labels for training, then for testing."""
+    loaded = svmlight("bibtex.train", "bibtex.test", multilabel=True)
+    loaded[1::2] = map(MultiLabelBinarizer(classes=np.arange(159)).fit_transform, loaded[1::2])
+    return loaded
 
 
 def covtype(n_training: int = 150_000) -> tuple:

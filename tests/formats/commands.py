@@ -1,6 +1,7 @@
 """Models that the command line writes or imports, and what the commands say about each."""
 
 import contextlib
+import csv
 import io
 import json
 import sys
@@ -25,6 +26,9 @@ TRAINED = {
     "command_threshold": ("flowers.csv", "--target wide --min-recall 0.9 --class-prior observed"),
     "command_regression": ("flowers.csv", "--target count --task regress --kernel rbf"),
     "command_anomaly": ("three.svm", "--task anomaly --scale --normal 3"),
+    "command_elastic_net": ("flowers.csv", "--target count --task regress --penalty elasticnet"),
+    "command_multilabel": ("tags.tsv", "--target tags --task multilabel"),
+    "command_ranking": ("queries.svm", "--task rank"),
     "command_conll": ("words.conll", ""),
     "command_table_sequences": ("flowers.csv", "--target species --sequence bed -C 0.1"),
 }
@@ -69,12 +73,12 @@ def write(name, path):
 def answers(name, path):
     """Return all that the commands say about a model and its rows, as JSON's types."""
     rows = INPUTS / ROWS[name]
-    header, *lines = (line.split(",") for line in run("predict", path, rows).splitlines())
+    header, *lines = csv.reader(run("predict", path, rows).splitlines())
     said = {
         "predict": [header, *([label, *map(float, figures)] for label, *figures in lines)],
         "inspect": json.loads(run("inspect", path, "--json")),
     }
-    if said["inspect"]["classes"] is None:
+    if said["inspect"]["task"] in ("regress", "anomaly", "rank"):
         said["predict"][1:] = [list(map(float, line)) for line in lines]
         return said
     return said | {"evaluate": json.loads(run("evaluate", path, rows, "--json"))}

@@ -22,14 +22,17 @@ from maxmargin import (
     NuSVR,
     OneClassSVM,
     PathSearchCV,
+    RankSVM,
     StructuredSVM,
     TableEncoder,
 )
+from maxmargin._arrays import as_dense
 from maxmargin.structures import Multiclass
 
 FIXTURES = Path(__file__).parent / "fixtures"
 X, CODES = (part[::3] for part in load_iris(return_X_y=True))
 NAMES = np.array(["setosa", "versicolor", "弗吉尼亚"])[CODES]
+LABELS = (X[:, :3] > X[:, :3].mean(axis=0)).astype(int)
 TABLE = pl.DataFrame(
     {
         "id": range(50),
@@ -110,6 +113,12 @@ MODELS = {
     ),
     "one_class": (OneClassSVM(nu=0.2), X, None),
     "search_regression": (PathSearchCV(NuSVR(kernel="linear"), Cs=[1.0], nus=[0.5]), X, X[:, 3]),
+    "l1": (LinearSVC(penalty="l1", C=0.1), X, NAMES),
+    "elastic_net_sparsified": (LinearSVR(penalty="elasticnet", C=0.05), X[:, :3], X[:, 3]),
+    "multilabel": (LinearSVC(class_weight="balanced"), X, LABELS),
+    "multilabel_kernel_sparse": (SVC(), X, scipy.sparse.csr_array(LABELS)),
+    "ranking": (RankSVM(), X, CODES),
+    "from_a_device": (SVC(device="auto"), X, CODES),
 }
 
 
@@ -117,14 +126,17 @@ def fitted(name):
     estimator, X, y = MODELS[name]
     if name.endswith("_stream"):
         return clone(estimator).partial_fit(X, y, classes=y)
-    return clone(estimator).fit(X, y)
+    model = clone(estimator).fit(X, y)
+    return model.sparsify() if name.endswith("_sparsified") else model
 
 
 def answers(model, X):
     """Return all that a model says about X, as JSON's types."""
     methods = [m for m in ("predict", "decision_function", "predict_proba") if hasattr(model, m)]
     return {
-        method: np.concatenate([np.ravel(row) for row in getattr(model, method)(X)]).tolist()
+        method: np.concatenate(
+            [np.ravel(row) for row in as_dense(getattr(model, method)(X))]
+        ).tolist()
         for method in methods
     }
 

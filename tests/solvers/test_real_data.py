@@ -8,6 +8,7 @@ import maxmargin
 from benchmarks import cases, datasets
 from benchmarks.objectives import bounds, relative_gap
 from maxmargin import SVC, LinearSVC
+from maxmargin._fitting.ranking import Grades
 from tests import oracles
 
 
@@ -99,3 +100,33 @@ def test_published_libsvm_results(name, scaled, C, gamma, optimum, accuracy):
     model = SVC(C=C, gamma=gamma).fit(X, y)
     assert model.score(X_test, y_test) == pytest.approx(accuracy, abs=1e-3)
     assert optimum is None or model.objective_ == pytest.approx(optimum, rel=1e-4)
+
+
+@pytest.mark.parametrize("case", cases.SPARSE[:-1], ids=lambda case: case.name)
+def test_sparse_suite(case):
+    X, y = case.load()
+    kinds = [("l1", "hinge"), ("l1", "squared_hinge"), ("elasticnet", "hinge")]
+    for (penalty, loss), optimum in zip(kinds, cases.SPARSE_OPTIMA[case.name], strict=True):
+        model = LinearSVC(C=case.C, penalty=penalty, loss=loss).fit(X, y)
+        assert model.objective_ == pytest.approx(optimum, rel=1e-4)
+
+
+def test_bibtex():
+    paths = [datasets.path(f"bibtex.{part}.svm.xz") for part in ("train", "test")]
+    metrics = maxmargin.train(paths[0], task="multilabel", C=0.1, test=paths[1]).result_.metrics
+    assert metrics["precision_at_1"] == pytest.approx(0.616, abs=0.001)
+    assert metrics["f1_micro"] == pytest.approx(0.428, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("C", "optimum", "mean_precision"), [(10 / 471, 536.99064, 0.448), (1, 24916.654, 0.453)]
+)
+def test_mq2008(C, optimum, mean_precision):
+    paths = [datasets.path(f"mq2008.{part}.svm.xz") for part in ("train", "test")]
+    X, y, qid = maxmargin.read_svmlight(paths[0], query_id=True)
+    assert Grades.of(y, None, len(y), qid).pairs().weight() == 52_325
+    assert maxmargin.RankSVM(C=C).fit(X, y, qid).objective_ == pytest.approx(optimum, rel=1e-4)
+    model = maxmargin.train(paths[0], task="rank", C=C, tol=1e-9, test=paths[1])
+    assert model.result_.metrics["mean_average_precision"] == pytest.approx(
+        mean_precision, abs=5e-4
+    )

@@ -41,8 +41,8 @@ class Grades:
     def tally(self) -> None:
         if not self.pairs().weight():
             raise ValueError(
-                "There is no pair to rank: in each query, the rows with a weight above zero all "
-                "have the same grade. Check y, and that qid is the same for the rows of a query."
+                "There is no pair to rank: each query has only one sample with any weight, or only "
+                "one grade. Check y, and that qid is the same for all the rows of a query."
             )
 
     def pairs(self) -> Pairs:

@@ -26,6 +26,8 @@ def list_score(name: str, answers: Answers) -> float:
     if name == "pair_accuracy":
         pairs = Grades(lists.grades, lists.owners, lists.row_weights).pairs()
         return pairs.weight_in_order(lists.scores[pairs.rows]) / (pairs.weight() or math.nan)
+    if not name.startswith("ndcg") and (lists.grades > 0).all():  # Any order would be perfect.
+        return math.nan
     if match := _AT_K.fullmatch(name):
         scores = (lists.precisions if match[1] == "precision" else lists.ndcgs)(int(match[2]))
     else:

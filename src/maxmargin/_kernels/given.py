@@ -20,6 +20,7 @@ class _Given(KernelMatrix):
     """Its values stand for those of a definite kernel, rounded by someone else."""
 
     _entry_error = 2.0**-53
+    _known_norms: tuple[Indices, Floats] | None = None  # Labels and paths ask again and again.
 
     def examined(self, rows: Indices) -> Self:
         """Test a sample of a training kernel. This can disprove definiteness, but not prove it."""
@@ -40,9 +41,12 @@ class _Given(KernelMatrix):
         return self
 
     def norms(self, points: Indices) -> Floats:
+        if (known := self._known_norms) and np.array_equal(known[0], points):
+            return known[1]
         parts = np.array_split(points, -(-len(points) // _DIAGONAL_BLOCK))
         diagonal = [self.block(part, part, np.float64).diagonal() for part in parts]
-        return np.sqrt(np.abs(np.concatenate(diagonal)))
+        self._known_norms = known = points, np.sqrt(np.abs(np.concatenate(diagonal)))
+        return known[1]
 
     def entry_error(self, dtype: Any) -> float:
         return self._entry_error

@@ -111,7 +111,7 @@ def _buried(answers: Answers) -> _Listed:
     sides = {"grade": lists.grades, "place": lists.places, "deserved": deserved}
     columns = {name: list(map(amount, values[worst])) for name, values in sides.items()}
     advice = "These have good grades, but the model puts them late in their queries."
-    return _Listed("The best rows that it buries", advice, lists.items[worst], columns)
+    return _Listed("The best rows that come late", advice, lists.items[worst], columns)
 
 
 def _cell(value: object) -> str:

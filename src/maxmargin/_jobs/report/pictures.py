@@ -43,7 +43,8 @@ def of_errors(findings: Findings) -> list[Picture]:
     if isinstance(task, Multilabel | Ranking):
         items = "labels" if isinstance(task, Multilabel) else "rows"
         caption = f"The higher the model puts the {items}, the more often they should be right."
-        return [_draw(caption, partial(charts.by_place, answers, items))]
+        has_misses = "precision_at_1" in findings.best.names
+        return [_draw(caption, partial(charts.by_place, answers, items))] if has_misses else []
     if not isinstance(task, Classification):
         name = findings.model.source.get("target", "value")
         return [

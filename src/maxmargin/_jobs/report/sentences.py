@@ -161,14 +161,16 @@ def _of_labels(findings: Findings) -> str:
 
 def _of_order(findings: Findings) -> str:
     (pairs, _), (first, trivial) = map(findings.best.pair, ("pair_accuracy", "precision_at_1"))
-    text = (
-        f"a query's first row has a grade above 0 in {first:.0%} of the cases, where a random "
-        f"order would give {trivial:.0%}."
-    )
-    if np.isnan(pairs):
+    text = "no query has rows of different grades."
+    if not np.isnan(pairs):
+        text = (
+            f"it puts the better of two rows first {pairs:.1%} of the time. Chance would give 50%."
+        )
+    if np.isnan(first):
         return text
     return (
-        f"{text} Of two rows with different grades, the better comes first {pairs:.1%} of the time."
+        f"{text} A query's first row has a grade above 0 in {first:.0%} of the cases, where a "
+        f"random order would give {trivial:.0%}."
     )
 
 

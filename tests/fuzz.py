@@ -117,7 +117,7 @@ def check(read, content, path):
     is_svm = type(result).__name__ in maxmargin.svm.__all__
     if is_svm and getattr(result, "n_features_in_", 0) in range(1, 1000):
         try:
-            assert len(result.predict(np.ones((2, result.n_features_in_)))) == 2
+            assert result.predict(np.ones((2, result.n_features_in_))).shape[0] == 2
         except ValueError as error:
             assert "overflows" in str(error)  # noqa: PT017
 

@@ -50,7 +50,7 @@ def test_scikit_learn_checks_on_nu_classification(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("name", svm.__all__)
+@pytest.mark.parametrize("name", [name for name in svm.__all__ if name[0].isupper()])
 def test_scikit_learns_parameters_fit_and_give_its_attributes(name):
     theirs, y = getattr(sklearn.svm, name)(), Y > 0 if name.endswith("C") else Y
     ours = getattr(svm, name)(**theirs.get_params()).fit(X, y)
@@ -62,8 +62,8 @@ def test_scikit_learns_parameters_fit_and_give_its_attributes(name):
             assert np.shape(getattr(ours, attribute)) == np.shape(getattr(theirs, attribute))
 
 
-def test_every_class_of_scikit_learns_module_is_there():
-    assert set(svm.__all__) == {name for name in sklearn.svm.__all__ if name[0].isupper()}
+def test_all_of_scikit_learns_module_is_there():
+    assert set(svm.__all__) == set(sklearn.svm.__all__)
 
 
 @every_model

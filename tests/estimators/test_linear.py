@@ -195,7 +195,7 @@ def test_calls_written_for_scikit_learn_run():
 @pytest.mark.parametrize(
     "parameters",
     [
-        {"C": 0}, {"C": math.nan}, {"C": "1"}, {"penalty": "l1"}, {"smoothing": 1}, {"tol": 0},
+        {"C": 0}, {"C": math.nan}, {"C": "1"}, {"penalty": "l0"}, {"smoothing": 1}, {"tol": 0},
         {"loss": "log"}, {"margin": -1}, {"n_jobs": 0}, {"max_iter": 0}, {"solver": "smo"},
         {"class_weight": {"x": 1}}, {"class_weight": {True: -1}}, {"fit_intercept": "no"},
     ],

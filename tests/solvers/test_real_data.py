@@ -1,7 +1,8 @@
 """The benchmark suites' optima, at default settings. Any ConvergenceWarning fails a test."""
 
+import numpy as np
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.preprocessing import MinMaxScaler
 
 import maxmargin
@@ -127,6 +128,9 @@ def test_mq2008(C, optimum, mean_precision):
     assert Grades.of(y, None, len(y), qid).pairs().weight() == 52_325
     assert maxmargin.RankSVM(C=C).fit(X, y, qid).objective_ == pytest.approx(optimum, rel=1e-4)
     model = maxmargin.train(paths[0], task="rank", C=C, tol=1e-9, test=paths[1])
-    assert model.result_.metrics["mean_average_precision"] == pytest.approx(
-        mean_precision, abs=5e-4
-    )
+    X, y, qid = maxmargin.read_svmlight(paths[1], query_id=True)
+    queries = [(y[qid == query] > 0, model.predict(X[qid == query])) for query in np.unique(qid)]
+    found = np.mean([average_precision_score(*query) if query[0].any() else 0 for query in queries])
+    assert found == pytest.approx(mean_precision, abs=5e-4)
+    # The job puts tied scores in some order, where scikit-learn takes them all at once.
+    assert model.result_.metrics["mean_average_precision"] == pytest.approx(found, abs=5e-4)

@@ -41,8 +41,8 @@ class Grades:
     def tally(self) -> None:
         if not self.pairs().weight():
             raise ValueError(
-                "There is no pair to rank: each query has only one sample with any weight, or only "
-                "one grade. Check y, and that qid is the same for all the rows of a query."
+                "There is no pair to rank: each query has only one grade, or only one sample whose "
+                "weight is above zero. Check y, and that a query's rows all have the same qid."
             )
 
     def pairs(self) -> Pairs:

@@ -29,6 +29,7 @@ SUITES = [
     "family",
     "search",
     "multiclass",
+    "sparse",
     "sequences",
     "jobs",
     "gpu",  # It comes last, since a process that has used PyTorch can't safely fork.

@@ -66,6 +66,20 @@ def rest_lower_bounds(model, X, y) -> np.ndarray:
     return alphas.sum(axis=0) - squares / 2
 
 
+def l1_objective(w: np.ndarray, b: float, X, signs, C: float) -> float:
+    """Return the objective of the squared hinge under an L1 penalty, with a free intercept."""
+    return np.abs(w).sum() + C * (np.maximum(0, 1 - signs * (X @ w + b)) ** 2).sum()
+
+
+def l1_lower_bound(model, X, signs) -> float:
+    coefs = _coefs_by_row(model, len(signs))[:, 0]
+    alphas = signs * coefs
+    assert alphas.min() >= 0
+    assert abs(coefs.sum()) <= 1e-9 * alphas.sum()
+    assert np.abs(X.T @ coefs).max() <= 1 + 1e-9
+    return alphas.sum() - alphas @ alphas / (4 * model.C)
+
+
 def joint_objective(coef: np.ndarray, X, y, C: float) -> float:
     """Return Crammer and Singer's objective, with no intercept."""
     scores, is_own = X @ coef.T, _signs(y) > 0
@@ -82,11 +96,13 @@ def joint_lower_bound(model, X, y) -> float:
 
 def _coefs_by_row(model, n_rows: int) -> np.ndarray:
     coefs = np.zeros((n_rows, len(model.coef_)))
-    coefs[model.support_] = model.dual_coef_.T
+    coefs[model.support_] = _dense(model.dual_coef_).T
     return coefs
 
 
 def _signs(y) -> np.ndarray:
+    if y.ndim == 2:  # a column for each label
+        return 2 * y - 1
     classes = np.unique(y)
     return np.where(y[:, None] == (classes[1:] if len(classes) == 2 else classes), 1, -1)
 

@@ -37,7 +37,10 @@ class Race:
 
 
 def race(
-    ours: Callable[[float], Attempt], peers: Mapping[str, Iterable[Attempt]], cap: float
+    ours: Callable[[float], Attempt],
+    peers: Mapping[str, Iterable[Attempt]],
+    cap: float,
+    near: float = NEAR,
 ) -> Race:
     """Each peer offers its defaults, and then ever tighter settings, until it arrives."""
 
@@ -52,7 +55,7 @@ def race(
             to_beat = min([cap, *(run.seconds for run, *_ in arrivals)])
             run = timed(fit, excess, to_beat if name in defaults else cap)
             defaults.setdefault(name, run)
-            if has_arrived := not run.was_capped and run.result <= NEAR:
+            if has_arrived := not run.was_capped and run.result <= near:
                 arrivals.append((run, name, partial(timed, fit, excess, cap)))
             if has_arrived or run.was_capped:
                 break

@@ -1,7 +1,9 @@
 """The boundary between users' arrays and compiled loops: checked, in one layout, read in place."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ import scipy.sparse
 
 from maxmargin._arrays import LARGEST_VALUE, as_csr, require_finite
 from maxmargin._compiled import rows as compiled
+from maxmargin._compiled.columns import pick_columns, transpose
 from maxmargin._compiled.rows import Dense, Rows, Sparse
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
@@ -164,12 +167,46 @@ class Matrix:
 
     def columns(self, chosen: Array) -> "Matrix":
         """Return a copy of some columns, which rise."""
-        centre = self.centre[chosen]
-        if isinstance(self.rows, Dense):
-            rows: Rows = Dense(_read_only(self.rows.values.take(chosen, axis=1)), centre)
+        X, centre = self.rows, self.centre[chosen]
+        if isinstance(X, Dense):
+            rows: Rows = Dense(_read_only(X.values.take(chosen, axis=1)), centre)
         else:
-            rows = Matrix.of(self.stored[:, chosen], dense_from=np.inf).rows
-        return replace(self, rows=rows, n_features=len(chosen), centre=centre)
+            is_chosen, places = (np.zeros(self.n_features, kind) for kind in (np.uint8, np.uint32))
+            is_chosen[chosen], places[chosen] = 1, np.arange(len(chosen))
+            room = _room(len(X.values) + 1, self.n_rows, X.values.dtype)
+            pick_columns(X, is_chosen, places, room)
+            rows = _filled(room)
+        return Matrix(rows, self.n_rows, len(chosen), centre, self.is_exact)
+
+    def transposed(self, rows: Indices, scales: Floats) -> "Matrix":
+        """Return a matrix whose columns are `scale * [x, 1]` for these rows."""
+        X, size, centre = self.rows, self.n_features + 1, np.zeros(len(rows))
+        if isinstance(X, Dense):
+            values = np.empty((size, len(rows)))
+            np.multiply(self.take(rows).T, scales, out=values[:-1])
+            values[-1] = scales
+            return Matrix(Dense(_read_only(values), centre), size, len(rows), centre)
+        room = _room(int(np.diff(X.starts)[rows].sum()) + len(rows), size, np.float64)
+        transpose(X, rows, scales, room)
+        return Matrix(_filled(room), size, len(rows), centre)
+
+    def scores(self, coef: Floats, rows: Indices | None = None) -> Floats:
+        rows = np.arange(self.n_rows, dtype=np.uint32) if rows is None else rows
+        scores = np.empty(len(rows))
+        compiled.score_rows(self.rows, rows, coef, scores)
+        return scores
+
+    def combined(self, rows: Indices, scales: Floats, threads: Threads) -> Floats:
+        """Return the sum of `scale * [x, 1]` over these rows."""
+
+        def add_up(part: slice) -> Floats:
+            total = np.zeros((1, self.n_features + 1))
+            compiled.combine_rows(self.rows, rows, scales, np.array([part.start, part.stop]), total)
+            total[0, -1] = scales[part].sum()
+            return total[0]
+
+        parts = threads.split(len(rows), len(rows) * self.row_size)
+        return reduce(operator.iadd, threads.map(add_up, parts))
 
     def add_gram(self, rows: Indices, weights: Floats, gram: Floats, threads: Threads) -> None:
         """Add `weight * [x, 1] [x, 1]'` for each row to the lower triangle of `gram`."""
@@ -202,6 +239,17 @@ def checked_moments(matrix: Matrix, X: Any, weights: Floats, threads: Threads) -
             require_finite(X)
             raise ValueError("X times the weights overflows. Scale the features or the weights.")
     return columns
+
+
+def _room(n_values: int, n_rows: int, dtype: Any) -> Sparse:
+    """Pages that are never written cost no memory, so `n_values` may be far too many."""
+    starts = np.zeros(n_rows + 1, np.uint64)
+    return Sparse(np.empty(n_values, dtype), np.empty(n_values, np.uint32), starts)
+
+
+def _filled(room: Sparse) -> Sparse:
+    used = slice(int(room.starts[-1]))
+    return Sparse(_read_only(room.values[used]), _read_only(room.columns[used]), room.starts)
 
 
 def _read_only(array: Array) -> Array:

@@ -159,6 +159,12 @@ def add_to_classes(
         out[-1, t] += constant * scale
 
 
+@loop()
+def score_rows(X: Rows, rows: Indices, coef: Floats, out: Floats) -> None:
+    for k, row in enumerate(rows):
+        out[k] = score(X, row, coef)
+
+
 @loop(reorder_sums=True)
 def squared_norms(X: Rows, rows: Indices, out: Floats) -> None:
     for k, row in enumerate(rows):

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 import maxmargin
 from maxmargin import LinearSVC, LinearSVR, NotSeparableError, PathSearchCV, l1_min_c
-from maxmargin._solvers.sparse import solve, step, working_sets
+from maxmargin._solvers.sparse import smooth, solve, step, working_sets
 from tests import oracles
 from tests.campaign.trial import judge
 from tests.samples import measured, noisy, seeds, weighted_problem
@@ -67,6 +67,7 @@ def test_a_regressions_gap_bounds_its_distance(seed, l1, intercept, is_squared, 
 )
 def test_each_solver_on_wide_rows(way, layout, l1, loss, monkeypatch):
     monkeypatch.setattr(working_sets, "_FEWEST_FEATURES", 10)
+    monkeypatch.setattr(solve, "suits_smooth_newton", lambda space: False)
     monkeypatch.setattr(solve, "_LEAST_WORK", -math.inf if way == "interior point" else math.inf)
     monkeypatch.setattr(step, "MAX_BLOCK", 0 if way == "sweeps" else 2048)
     X, y = noisy(50, 300)
@@ -76,6 +77,28 @@ def test_each_solver_on_wide_rows(way, layout, l1, loss, monkeypatch):
     oracles.assert_gap_bounds_the_distance(model, optimum)
     assert 0 < np.count_nonzero(model.coef_) < (50 if l1 == 1 else 100)
     assert not judge(model, X, y)[0]
+
+
+@given(seeds, RATIOS, INTERCEPTS, st.sampled_from(["squared_hinge", "smooth_hinge"]), st.booleans())
+def test_a_smooth_loss_on_wide_rows(seed, l1, intercept, loss, is_sparse):
+    rng = np.random.default_rng(seed)
+    X, weights = rng.exponential(size=(30, 400)), rng.integers(0, 3, 30) + (np.arange(30) < 2)
+    X, y = X * (X > 1), np.arange(30) % 2
+    model = penalised(LinearSVC, l1, intercept, loss=loss, C=10 ** rng.uniform(-2, 1))
+    model.fit(scipy.sparse.csr_array(X) if is_sparse else X, y, weights)
+    optimum = classifier_optimum(X, y, model.C * weights, l1, loss, intercept)
+    oracles.assert_gap_bounds_the_distance(model, optimum)
+    assert not judge(model, X, y, weights)[0]
+
+
+@pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
+def test_a_smooth_loss_needs_one_check_or_else_hands_over(layout, monkeypatch):
+    X, y = noisy(50, 300)
+    X, model = layout(X * (X > 0.4)), penalised(LinearSVC, 1, loss="squared_hinge", C=0.3)
+    alone = clone(model).fit(X, y)
+    monkeypatch.setattr(smooth, "_MOST_SWEEPS", 0)
+    assert len(alone.history_) == 1 < len(model.fit(X, y).history_)
+    assert model.objective_ == pytest.approx(alone.objective_, rel=1e-4)
 
 
 @pytest.mark.parametrize("offset", [0, 100, 1e8])

@@ -5,13 +5,12 @@ A round's problem is still smooth but for the penalty, so it is solved by proxim
 Lee, Sun and Saunders, Proximal Newton-type methods for minimizing composite functions, 2014.
 """
 
-import numpy as np
-
 from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.linear.newton import Newton, Round
 from maxmargin._solvers.linear.shards import Move
 from maxmargin._solvers.sparse.checks import SparseWorkspace
 from maxmargin._solvers.sparse.step import OrthantStep
+from maxmargin._solvers.sparse.sweeps import orthant
 from maxmargin._types import Floats
 
 # A linear programme's band and support change much from round to round, so its rounds are gentler.
@@ -38,11 +37,8 @@ class ProximalNewton(Newton):
         return bounds
 
     def _direction(self, sums: Move, stiffness: float) -> tuple[Floats, float]:
-        # A weight at 0 may go the way that the rest of the objective falls.
-        signs = np.sign(np.where(self.coef == 0, -self._gradient, self.coef))
-        signs = np.where(signs == 0, 1.0, signs) * (self._thresholds > 0)
-        gradient = self._gradient + self._thresholds * signs
-        direction = self._step.within(self.coef, signs, gradient, sums, stiffness)
+        gradient, lower, upper = orthant(self.coef, self._gradient, self._thresholds)
+        direction = self._step.within(gradient, lower, upper, sums, stiffness)
         return direction, float(gradient @ direction)
 
     def _residual(self) -> float:

@@ -4,6 +4,7 @@ from maxmargin._solvers.driver import Outcome, Settings, Stop, Watcher, run
 from maxmargin._solvers.linear.interior_point import suits_interior_point
 from maxmargin._solvers.sparse.checks import SparseWorkspace
 from maxmargin._solvers.sparse.interior_point import SparseInteriorPoint
+from maxmargin._solvers.sparse.smooth import SmoothNewton, suits_smooth_newton
 from maxmargin._solvers.sparse.working_sets import WorkingSets
 from maxmargin._types import Floats
 
@@ -13,6 +14,25 @@ _WORK_PER_FACTORISATION, _LEAST_WORK = 10, 6e7
 
 
 def run_sparse(space: SparseWorkspace, coef: Floats, settings: Settings, watch: Watcher) -> Outcome:
+    if not suits_smooth_newton(space):
+        return _run_rounds(space, coef, settings, watch)
+    smooth = SmoothNewton(space, coef, settings.tol)
+    outcome = run(
+        smooth,
+        settings,
+        space.threads,
+        watch,
+        lambda: Stop.STALLED if smooth.has_faltered else None,
+    )
+    if outcome.has_failed(settings):
+        coef = space.checker.coef.copy()
+        outcome = outcome.followed_by(_run_rounds(space, coef, settings.after(outcome), watch))
+    return outcome
+
+
+def _run_rounds(
+    space: SparseWorkspace, coef: Floats, settings: Settings, watch: Watcher
+) -> Outcome:
     """Newton's method is the quicker, but not where the features nearly fit every row."""
     newton, threads = WorkingSets(space, coef, settings.tol), space.threads
     narrow, long = sorted([len(space.examples), len(coef)])

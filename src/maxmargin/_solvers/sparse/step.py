@@ -1,30 +1,24 @@
 """A Newton step that keeps each weight's sign, so that the L1 penalty is linear along it.
 
 Its direction minimises the quadratic model over an orthant, which leaves weights exactly at 0.
-
-Yuan, Ho and Lin, An improved GLMNET for L1-regularized logistic regression, 2012.
 """
 
 import math
 
 import numpy as np
-import scipy.sparse
 
-from maxmargin._arrays import as_csr
-from maxmargin._compiled.orthant import sweep_columns
 from maxmargin._compiled.smo import MAX_BLOCK, Multipliers
-from maxmargin._matrix import Matrix
 from maxmargin._solvers.kernel.block import active_set_steps
 from maxmargin._solvers.kernel.iterate import Subproblem
 from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.newton_step import NewtonStep
 from maxmargin._solvers.linear.shards import Move
 from maxmargin._solvers.sparse.checks import SparseWorkspace
+from maxmargin._solvers.sparse.sweeps import sweep
 from maxmargin._types import Floats
 
 # The model is solved until its violation has fallen by this factor: with a Gram matrix, or without.
 _DIRECT_ACCURACY, _SWEEP_ACCURACY = 1e-3, 0.1
-_MOST_SWEEPS = 300
 # Each weight is lent this share of a row's curvature, since the band may give it none.
 _DAMPING = 1e-12
 # Such a weight would run off, and the line search would then cut every weight's step. So after a
@@ -44,16 +38,15 @@ class OrthantStep(NewtonStep):
         self.is_direct = self._may_factorise and (self.is_direct or not objective.box.smoothing)
 
     def within(
-        self, coef: Floats, signs: Floats, gradient: Floats, sums: Move, stiffness: float
+        self, gradient: Floats, lower: Floats, upper: Floats, sums: Move, stiffness: float
     ) -> Floats:
-        """Return the direction. A weight whose sign is given as 0 may have either."""
-        lower, upper = np.where(signs > 0, -coef, -np.inf), np.where(signs < 0, -coef, np.inf)
+        """Return the direction, within these bounds."""
         most = self._radius / np.maximum(self._extents, 1e-100)
         lower, upper = np.maximum(lower, -most), np.minimum(upper, most)
         if not self._objective.has_intercept:
             lower[-1] = upper[-1] = 0.0
         ridges = self._penalties + stiffness * _DAMPING * self._cost * self._extents**2 + 1e-300
-        state = Multipliers(np.zeros(len(coef)), -gradient, lower, upper, ridges)
+        state = Multipliers(np.zeros(len(lower)), -gradient, lower, upper, ridges)
         solve = self._by_factors if self.is_direct else self._by_sweeps
         direction = np.nan_to_num(solve(state, sums.curvature, stiffness), posinf=0, neginf=0)
         self._reach = float(np.abs(direction * self._extents).max())
@@ -77,25 +70,8 @@ class OrthantStep(NewtonStep):
         self.work += active_set_steps(block, own, _DIRECT_ACCURACY * own.violation(), self._threads)
         return state.coefs / scales
 
-    def _by_sweeps(self, state: Multipliers, diagonal: Floats, stiffness: float) -> Floats:
-        """Coordinate descent, on a copy of the band that is laid out by column."""
+    def _by_sweeps(self, state: Multipliers, _: Floats, stiffness: float) -> Floats:
         rows, costs = map(np.concatenate, zip(*self._shards.sum(BinaryShard.bands), strict=True))
-        X, ones = self._matrix.take(rows).T, np.ones((1, len(rows)))
-        if self._matrix.is_dense:
-            columns = Matrix.of(np.vstack([X, ones]))
-        else:
-            columns = Matrix.of(scipy.sparse.vstack([X.tocsr(), as_csr(ones)], format="csr"))
-        terms = stiffness * costs, stiffness * diagonal + state.ridges, np.zeros(len(rows) + 1)
-        order, goal = np.arange(len(diagonal), dtype=np.uint32), math.nan
-        n_active = len(order)
-        for n_sweeps in range(_MOST_SWEEPS):
-            self._threads.checkpoint()
-            violation, n_moved = sweep_columns(
-                columns.rows, order[:n_active], n_sweeps, state, *terms
-            )
-            goal = goal if n_sweeps else _SWEEP_ACCURACY * violation
-            if violation <= goal and n_active == len(order):
-                break
-            n_active = len(order) if violation <= goal else n_moved
-        self._n_products = n_sweeps
+        weights = stiffness * costs
+        self._n_products = sweep(self._matrix, rows, weights, state, _SWEEP_ACCURACY, self._threads)
         return state.coefs

@@ -18,6 +18,7 @@ from maxmargin._types import Array, Floats
 
 # A set has this many features for each in use, or more if as many others want to come in.
 _FEWEST_FEATURES, _GROWTH, _MOST_GROWTH = 100, 2, 4
+_FEATURES_PER_ROOT = 3  # of the number of rows
 # Features outside hold the gap open if it is this many times that of the set's own problem.
 _BLAME = 1.2
 _WORK_PER_STEP = 1e6
@@ -26,11 +27,16 @@ _ROWS_PER_FIRST_FEATURE = 4
 _MOST_SHARE = 0.5
 
 
+def first_size(space: SparseWorkspace) -> int:
+    """Many rows make each change of set dear, and can support more features."""
+    return max(_FEWEST_FEATURES, int(_FEATURES_PER_ROOT * space.examples.n_points**0.5))
+
+
 class WorkingSets:
     max_iter, patience = Newton.max_iter, 2 * Newton.patience
 
     def __init__(self, space: SparseWorkspace, coef: Floats, tol: float) -> None:
-        self._space, self._tol, self._size = space, tol, _FEWEST_FEATURES
+        self._space, self._tol, self._size = space, tol, first_size(space)
         self._sigma: float = 0.0  # that of the round which is under way
         self.work = 0.0  # in multiply-adds
         space.checker.check(coef)

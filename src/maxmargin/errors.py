@@ -8,7 +8,11 @@ __all__ = ["NotSeparableError"]
 class NotSeparableError(ValueError):
     """A hard margin was asked for, but no model of this form separates the classes.
 
-    `rows` lists a few training rows, counted from 0, that already can't be separated.
+    Parameters
+    ----------
+    rows : sequence of int
+        A few training rows, counted from 0, that already can't be separated. It is an attribute
+        too.
     """
 
     _END = ". Use a finite C, or check the labels."

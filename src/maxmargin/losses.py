@@ -77,7 +77,13 @@ class _BinaryLoss(_Loss):
 
 @_dataclass(frozen=True)
 class Hinge(_BinaryLoss):
-    """`max(0, u)`, where `u = margin - y * score`."""
+    """`max(0, u)`, where `u = margin - y * score`.
+
+    Parameters
+    ----------
+    margin : float, default=1.0
+        The lead that a row needs for its loss to be 0.
+    """
 
     def _value(self, xp: _Any, shortfall: _Any) -> _Any:
         return shortfall
@@ -88,7 +94,15 @@ class Hinge(_BinaryLoss):
 
 @_dataclass(frozen=True)
 class SquaredHinge(_BinaryLoss):
-    """`max(0, u)^2 / (2 * smoothing)`: the usual squared hinge at the default smoothing."""
+    """`max(0, u)^2 / (2 * smoothing)`: the usual squared hinge at the default smoothing.
+
+    Parameters
+    ----------
+    margin : float, default=1.0
+        The lead that a row needs for its loss to be 0.
+    smoothing : float, default=0.5
+        The shortfall `u = margin - y * score` at which the slope reaches 1.
+    """
 
     smoothing: float = 0.5
 
@@ -101,7 +115,15 @@ class SquaredHinge(_BinaryLoss):
 
 @_dataclass(frozen=True)
 class SmoothHinge(_BinaryLoss):
-    """`max(0, u)^2 / (2 * smoothing)` up to `u = smoothing`, then `u - smoothing / 2`."""
+    """`max(0, u)^2 / (2 * smoothing)` up to `u = smoothing`, then `u - smoothing / 2`.
+
+    Parameters
+    ----------
+    margin : float, default=1.0
+        The lead that a row needs for its loss to be 0.
+    smoothing : float, default=1.0
+        The shortfall `u = margin - y * score` at which the slope reaches 1.
+    """
 
     smoothing: float = 1.0
 
@@ -154,7 +176,13 @@ class _MulticlassLoss(_Loss):
 
 @_dataclass(frozen=True)
 class CrammerSinger(_MulticlassLoss):
-    """`max(0, margin + max over t != y of s_t - s_y)`. Tied rivals go to the lowest index."""
+    """`max(0, margin + max over t != y of s_t - s_y)`. Tied rivals go to the lowest index.
+
+    Parameters
+    ----------
+    margin : float, default=1.0
+        The lead that a row needs for its loss to be 0.
+    """
 
     def _charged(self, xp: _Any, shortfalls: _Any) -> _Any:
         is_worst = xp.argmax(shortfalls, axis=1)[:, None] == _columns(xp, shortfalls)
@@ -163,7 +191,13 @@ class CrammerSinger(_MulticlassLoss):
 
 @_dataclass(frozen=True)
 class WestonWatkins(_MulticlassLoss):
-    """`sum over t != y of max(0, margin + s_t - s_y)`."""
+    """`sum over t != y of max(0, margin + s_t - s_y)`.
+
+    Parameters
+    ----------
+    margin : float, default=1.0
+        The lead that a row needs for its loss to be 0.
+    """
 
     def _charged(self, xp: _Any, shortfalls: _Any) -> _Any:
         return shortfalls
@@ -218,7 +252,15 @@ class _TubeLoss:
 
 @_dataclass(frozen=True)
 class EpsilonInsensitive(_TubeLoss):
-    """`max(0, |r| - epsilon)`, where `r = y - score`, times `2 * quantile` or its complement."""
+    """`max(0, |r| - epsilon)`, where `r = y - score`, times `2 * quantile` or its complement.
+
+    Parameters
+    ----------
+    epsilon : float, default=0.0
+        Errors up to this size cost nothing.
+    quantile : float, default=0.5
+        The factor is `2 * quantile` where `r > 0`, and `2 * (1 - quantile)` elsewhere.
+    """
 
     def _value(self, shortfall: _Any) -> _Any:
         return shortfall
@@ -229,7 +271,15 @@ class EpsilonInsensitive(_TubeLoss):
 
 @_dataclass(frozen=True)
 class SquaredEpsilonInsensitive(_TubeLoss):
-    """`max(0, |r| - epsilon)^2`, where `r = y - score`, times `2 * quantile` or its complement."""
+    """`max(0, |r| - epsilon)^2`, where `r = y - score`, times `2 * quantile` or its complement.
+
+    Parameters
+    ----------
+    epsilon : float, default=0.0
+        Errors up to this size cost nothing.
+    quantile : float, default=0.5
+        The factor is `2 * quantile` where `r > 0`, and `2 * (1 - quantile)` elsewhere.
+    """
 
     def _value(self, shortfall: _Any) -> _Any:
         return shortfall * shortfall

@@ -61,10 +61,25 @@ def read_conll(
     path: PathLike, *, encoding: str | None = None, tagged: bool = True,
     target: str | int | None = None,
 ) -> tuple[list[list[tuple[str, ...]]], list[list[str]] | None]:  # fmt: skip
-    """Return X and y for StructuredSVM, with the features that the command line makes.
+    """Read tagged sequences for `StructuredSVM`, with the features that the command line makes.
 
-    The last column holds the tags, or in CoNLL-U the column "upos". `target` names another, or
-    counts from 1. If the file has no tags, pass `tagged=False`, and y is None.
+    Parameters
+    ----------
+    path : str or path
+        A CoNLL or CoNLL-U file.
+    encoding : str, default=None
+        None detects it.
+    tagged : bool, default=True
+        Whether the file has tags.
+    target : str or int, default=None
+        The column of tags, by name or counted from 1. None is the last, or in CoNLL-U "upos".
+
+    Returns
+    -------
+    X : list
+        For each sequence, the features of each item.
+    y : list or None
+        For each sequence, its tags.
     """
     file = read_sentences(path, encoding)
     for text in file.notes:

@@ -45,14 +45,20 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    numeric, categorical, text, drop : Names of columns, to override what would be guessed.
-    scale : Give numbers mean 0 and variance 1.
-    missing : More texts or numbers that mean no value. "" among them drops the usual ones, as NA.
-    decimal : The decimal mark, "." or ",", of numbers in text that leave it open, as "1,250" does.
+    numeric, categorical, text, drop : list of str, default=None
+        Names of columns, to override what would be guessed.
+    scale : bool, default=True
+        Give numbers mean 0 and variance 1.
+    missing : list, default=None
+        More texts or numbers that mean no value. "" among them drops the usual ones, such as
+        NA.
+    decimal : {".", ","}, default=None
+        The decimal mark of numbers in text that leave it open, as "1,250" does.
 
     Attributes
     ----------
-    summary_ : For each column's name, what is done with it, in words.
+    summary_ : dict
+        For each column's name, what is done with it, in words.
     """
 
     __module__ = "maxmargin"
@@ -78,7 +84,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.decimal = decimal
 
     def fit(self, X: Data, y: Data = None) -> Self:
-        """Guess each column's role, and learn its coding."""
+        """Guess each column's role, and learn its coding.
+
+        Parameters
+        ----------
+        X : data frame, dict or 2-D array
+            The table.
+        y : any, default=None
+            Not used.
+        """
         if is_dask(X):
             return self._fit_dask(X)
         frame = as_frame(X)

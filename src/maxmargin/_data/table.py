@@ -58,12 +58,32 @@ def read_table(
 ) -> pl.DataFrame:
     """Read a CSV, TSV, xlsx, Parquet, JSON Lines or ARFF file, as people save them.
 
-    It may be compressed, or be a folder of parts. Whatever is left as None is detected, and a file
-    that could be read in two ways is an error. Notes on what was skipped go to the logger.
-    A column becomes numbers if all its cells are numbers or missing, and otherwise stays text.
-    Without a header, columns are named `column_1` and so on. `sheet` is a name, or counts from 1.
-    `missing` names more texts that mean no value; "" among them drops the usual ones, such as NA.
-    `skip_rows` is the number of lines above the table.
+    Whatever is left as None is detected, and a file that could be read in two ways is an error.
+    Notes on what was skipped go to the logger.
+
+    Parameters
+    ----------
+    path : str or path
+        The file, which may be compressed, or a folder of parts.
+    sep : str, default=None
+        What parts the cells.
+    decimal : {".", ","}, default=None
+        The decimal mark.
+    encoding : str, default=None
+        As Python names it.
+    header : bool, default=None
+        Whether a row names the columns. If not, they are `column_1` and so on.
+    sheet : str or int, default=None
+        A workbook's sheet, by name or counted from 1.
+    missing : list of str, default=None
+        More texts that mean no value. "" among them drops the usual ones, such as NA.
+    skip_rows : int, default=None
+        The number of lines above the table.
+
+    Returns
+    -------
+    Polars frame
+        A column is numbers if all its cells are numbers or missing, and otherwise text.
     """
     dialect = Dialect(sep, decimal, encoding, header, sheet, as_names(missing), skip_rows)
     tables = [table for part in parts_of(path) for table in _tables(part, dialect, Habits(), True)]

@@ -6,6 +6,7 @@ from typing import Any
 from maxmargin._dask import is_dask
 from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.classifier import Calibrated, classes_of
+from maxmargin._estimators.glossary import documented
 from maxmargin._estimators.hinge import check_hinge
 from maxmargin._estimators.kernel import KernelMachine
 from maxmargin._estimators.linear import LinearMachine
@@ -23,45 +24,16 @@ _KERNEL_RULES = {
 }
 
 
+@documented(
+    multi_class=(
+        '{"ovr", "ovo", "crammer_singer", "weston_watkins"}',
+        "A model for each class, one for each pair of classes, or one under a joint loss.",
+    )
+)
 class LinearSVC(HingeClassifier, LinearMachine):
     """A linear support vector machine, solved to a proven distance from the optimum.
 
     It minimises `1/2 |w|^2 + C * sum(weight * loss(y, w.x + b))`.
-
-    Parameters
-    ----------
-    C : The weight of the loss. `math.inf` is the hard margin.
-    loss : "hinge", "squared_hinge" or "smooth_hinge".
-    margin : The score that a row needs for its loss to be 0.
-    smoothing : The width of a smooth loss's quadratic part. None is that loss's default.
-    fit_intercept : False holds `b` at 0.
-    class_weight : None, "balanced", or a dict from class to a factor on its rows' weights.
-    multi_class : "ovr", "ovo", or one of the joint losses "crammer_singer" and "weston_watkins".
-    intercept_scaling : None leaves `b` free. A number `s` adds `1/2 (b/s)^2`, as LIBLINEAR does.
-    solver : "auto", "newton" or "coordinate". It changes the time taken, never the problem.
-    tol : The relative duality gap at which to stop.
-    warm_start : Start from the last fit.
-    probability : Add `predict_proba`, calibrated by five more fits.
-    class_prior : "weighted" keeps the class weights in the probabilities, so that the top one is
-        the prediction's. "observed" takes them out, to tell how often each class really occurs.
-    penalty : "l2" is `1/2 |w|^2`. In its place, "l1" is `|w|_1`, and "elasticnet" is
-        `l1_ratio * |w|_1 + (1 - l1_ratio) / 2 * |w|^2`. These two leave many weights at exactly 0.
-    l1_ratio : For "elasticnet".
-    dual : A hint with no effect, for calls written for scikit-learn.
-    max_iter : The most Newton steps or epochs for each subproblem. None is the solver's own limit.
-    max_time : The most seconds for the whole fit.
-    n_jobs : The number of threads. None uses the cores that this process may use.
-    device : "cpu", a GPU such as "cuda" or "cuda:1", or "auto" for a GPU if there is one. It
-        changes the time taken, never the problem or the proof. A GPU needs the extra `[gpu]`.
-    random_state : Seeds the order in which coordinate descent visits rows.
-    verbose : Show progress on stderr.
-
-    Attributes
-    ----------
-    coef_, intercept_, classes_, n_iter_ : As in scikit-learn.
-    objective_, duality_gap_, converged_, history_ : The model's objective, and the proof.
-    support_, dual_coef_, n_support_ : The dual point behind the proof.
-    margin_width_ : `2 * margin / norm(w)`.
     """
 
     __module__ = "maxmargin"
@@ -140,29 +112,11 @@ class KernelClassifier(Calibrated, KernelMachine):
             raise ValueError("decision_function_shape='ovo' needs multi_class='ovo'.")
 
 
+@documented()
 class SVC(HingeClassifier, KernelClassifier):
     """A kernel support vector machine, solved to a proven distance from the optimum.
 
-    It minimises LinearSVC's objective in the kernel's feature space, and shares its other
-    parameters and attributes.
-
-    Parameters
-    ----------
-    kernel : "rbf", "poly", "sigmoid", "linear", "precomputed", or a function of two sets of rows.
-    gamma : A number, "scale" for `1 / (n_features * X.var())`, or "auto" for `1 / n_features`.
-    degree, coef0 : As in `(gamma * x.z + coef0) ** degree` and `tanh(gamma * x.z + coef0)`.
-    multi_class : "ovo" or "ovr".
-    cache_size : Megabytes for kernel rows. "auto" is a quarter of memory, and at most 2000.
-        On a GPU, it is half of the memory that is free there.
-    decision_function_shape : "ovr" gives a score for each class, and "ovo" one for each pair.
-    break_ties : False gives tied votes to the first class, not to the higher score.
-    shrinking : A hint with no effect.
-    max_iter : The most working sets for each subproblem.
-
-    Attributes
-    ----------
-    support_, support_vectors_, n_support_, dual_coef_, intercept_ : In scikit-learn's layout.
-    gamma_ : The value of gamma that was used.
+    It minimises `1/2 |w|^2 + C * sum(weight * loss(y, score))` in the kernel's feature space.
     """
 
     __module__ = "maxmargin"
@@ -227,16 +181,18 @@ class SVC(HingeClassifier, KernelClassifier):
         check_hinge(self)
 
 
+@documented(
+    nu=(
+        "float",
+        "By weight, at most this share of the rows lies inside the margin, and at least this share "
+        "are support vectors. It is at most twice the smaller class's share, in each subproblem.",
+    )
+)
 class NuSVC(KernelClassifier):
     """As SVC, but in place of C it takes the share of rows that may lie inside the margin.
 
     It minimises `1/2 |w|^2 + sum(weight * max(0, rho - y * score)) - nu * sum(weight) * rho`.
     Scores are then divided by `rho`, so that the margin is at 1.
-
-    Parameters
-    ----------
-    nu : By weight, at most this share of the rows lies inside the margin, and at least this share
-        are support vectors. It can be at most twice the smaller class's share, in each subproblem.
     """
 
     __module__ = "maxmargin"

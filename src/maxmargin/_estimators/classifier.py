@@ -13,6 +13,7 @@ from maxmargin._caller import silenced, warn
 from maxmargin._dask import is_dask
 from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.calibration import calibrated
+from maxmargin._estimators.glossary import takes
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.neglect import check_fit
 from maxmargin._estimators.parameters import is_calibrated
@@ -51,8 +52,14 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         head = replace(classes_of(self), threshold=float(threshold) or None)
         self.__model__ = replace(self.__model__, head=head)
 
+    @takes(
+        y=(
+            "array of shape (n_rows,), or 0/1 matrix of shape (n_rows, n_labels)",
+            "Whole numbers, booleans or text. `LinearSVC` and `SVC` also take the matrix.",
+        )
+    )
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit the model. Rows of weight 0 are left out."""
+        """Fit the model."""
         return self._fit(X, y, sample_weight)
 
     def decision_function(self, X: Data) -> Floats:

@@ -7,22 +7,25 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from maxmargin._dask import is_dask
+from maxmargin._estimators.glossary import documented, takes
 from maxmargin._estimators.kernel import KernelMachine
 from maxmargin._fitting.numbers import NumberTally, Unlabelled
 from maxmargin._fitting.single_plans import OneClassPlan
 from maxmargin._types import Data, Floats
 
 
+@documented(
+    nu=(
+        "float",
+        "By weight, at most this share of the training rows are outliers, and at least this share "
+        "are support vectors. Rows on the boundary are inliers.",
+    )
+)
 class OneClassSVM(OutlierMixin, KernelMachine):
     """Learns where the rows lie, and answers +1 for an inlier and -1 for an outlier.
 
     It minimises `1/2 |w|^2 + sum(weight * max(0, offset - score)) - nu * sum(weight) * offset`,
-    to a proven distance from the optimum, and shares SVC's other parameters and attributes.
-
-    Parameters
-    ----------
-    nu : By weight, at most this share of the training rows are outliers, and at least this share
-        are support vectors. Rows on the boundary are inliers.
+    to a proven distance from the optimum.
     """
 
     __module__ = "maxmargin"
@@ -63,8 +66,9 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         self.random_state = random_state
         self.verbose = verbose
 
+    @takes(y=("any", "Not used."))
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
-        """Fit the model. y is not used, and rows of weight 0 are left out."""
+        """Fit the model."""
         return self._fit(X, y, sample_weight)
 
     def decision_function(self, X: Data) -> Floats:

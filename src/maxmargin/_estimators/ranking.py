@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, Self
 
 from maxmargin._estimators.attributes import Fitted
+from maxmargin._estimators.glossary import documented, takes
 from maxmargin._estimators.hinge import hinge_box
 from maxmargin._estimators.machine import SupportVectorMachine
 from maxmargin._estimators.parameters import POSITIVE, check_parameters
@@ -12,6 +13,14 @@ from maxmargin._threads import Threads
 from maxmargin._types import Data
 
 
+@documented(
+    C=("float", "The weight of each pair's loss. SVMrank's is this times the number of queries."),
+    margin=("float", "The lead that a better row needs for the pair's loss to be 0."),
+    random_state=("int or generator", "A hint with no effect: the solver draws nothing."),
+    coef_=("array of shape (n_features,)", "The weights."),
+    intercept_=("array of shape (1,)", "Always 0, since it would change no order."),
+    dual_coef_=("array", "For each of those rows, the signed sum of its pairs' multipliers."),
+)
 class RankSVM(SupportVectorMachine):
     """A linear model that puts the rows of each query in order, with a proof.
 
@@ -52,8 +61,12 @@ class RankSVM(SupportVectorMachine):
         self.random_state = random_state
         self.verbose = verbose
 
+    @takes(
+        y=("array of shape (n_rows,)", "The grades. A higher one should come first."),
+        qid=("array of shape (n_rows,)", "Each row's query, in any order. None is one for all."),
+    )
     def fit(self, X: Data, y: Data, qid: Data = None, sample_weight: Data = None) -> Self:
-        """Fit the model. A query's rows may come in any order, and without `qid` all are one."""
+        """Fit the model."""
         return self._fit(X, y, sample_weight, qid=qid)
 
     def score(self, X: Data, y: Data, qid: Data = None, sample_weight: Data = None) -> float:

@@ -10,6 +10,7 @@ from sklearn.base import RegressorMixin
 from maxmargin._compiled.dual import Box
 from maxmargin._dask import is_dask
 from maxmargin._estimators.attributes import Fitted
+from maxmargin._estimators.glossary import documented, takes
 from maxmargin._estimators.kernel import KernelMachine
 from maxmargin._estimators.linear import LinearMachine
 from maxmargin._estimators.machine import SupportVectorMachine
@@ -24,11 +25,18 @@ _BOXES = {"epsilon_insensitive": HINGE, "squared_epsilon_insensitive": Box(0.5, 
 _RULES = {"C": POSITIVE, "loss": one_of(*_BOXES)}
 
 
+_TUBE = {
+    "C": ("float", "The weight of the loss."),
+    "loss": ('{"epsilon_insensitive", "squared_epsilon_insensitive"}', "What an error costs."),
+}
+
+
 class Regressor(RegressorMixin, SupportVectorMachine):
     _y_type = Numbers
 
+    @takes(y=("array of shape (n_rows,)", "The numbers to predict."))
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit the model. Rows of weight 0 are left out."""
+        """Fit the model."""
         return self._fit(X, y, sample_weight)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
@@ -52,23 +60,11 @@ def _tube_plan(svr: "LinearSVR | SVR", tally: NumberTally) -> TubePlan:
     return TubePlan(tally=tally, C=svr.C, epsilon=epsilon, quantile=quantile, box=_BOXES[svr.loss])
 
 
+@documented(**_TUBE)
 class LinearSVR(Regressor, LinearMachine):
     """Linear support vector regression, solved to a proven distance from the optimum.
 
-    It minimises `1/2 |w|^2 + C * sum(weight * loss(y, w.x + b))`, and shares LinearSVC's other
-    parameters and attributes.
-
-    Parameters
-    ----------
-    C : The weight of the loss.
-    epsilon : Errors up to this size, in y's units, cost nothing.
-    loss : "epsilon_insensitive" or "squared_epsilon_insensitive".
-    quantile : The loss is multiplied by `2 * quantile` where y is above the score, and elsewhere by
-        `2 * (1 - quantile)`. So at 0.9, about nine rows in ten lie below the model.
-
-    Attributes
-    ----------
-    coef_, intercept_ : As in scikit-learn, of shapes `(n_features,)` and `(1,)`.
+    It minimises `1/2 |w|^2 + C * sum(weight * loss(y, w.x + b))`.
     """
 
     __module__ = "maxmargin"
@@ -122,11 +118,11 @@ class LinearSVR(Regressor, LinearMachine):
         return _tube_plan(self, tally)
 
 
+@documented(**_TUBE)
 class SVR(Regressor, KernelMachine):
     """Kernel support vector regression, solved to a proven distance from the optimum.
 
-    It minimises LinearSVR's objective in the kernel's feature space. The loss has LinearSVR's
-    parameters, and the rest are SVC's.
+    It minimises `1/2 |w|^2 + C * sum(weight * loss(y, score))` in the kernel's feature space.
     """
 
     __module__ = "maxmargin"
@@ -181,19 +177,18 @@ class SVR(Regressor, KernelMachine):
         return _tube_plan(self, tally)
 
 
+@documented(
+    **_TUBE,
+    nu=(
+        "float",
+        "By weight, at most this share of the rows lies outside the tube, and at least this share "
+        "are support vectors.",
+    ),
+)
 class NuSVR(Regressor, KernelMachine):
     """As SVR, but it finds the tube's width, given the share of rows that may lie outside it.
 
     It minimises `1/2 |w|^2 + C * sum(weight * (nu * epsilon + max(0, |y - score| - epsilon)))`.
-
-    Parameters
-    ----------
-    nu : By weight, at most this share of the rows lies outside the tube, and at least this share
-        are support vectors.
-
-    Attributes
-    ----------
-    epsilon_ : Half the width of the tube that it found.
     """
 
     __module__ = "maxmargin"

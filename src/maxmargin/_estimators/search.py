@@ -47,25 +47,50 @@ def _best_has(method: str) -> Any:
 class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
     """A cross-validated search over whichever of C, gamma and nu the estimator has.
 
-    Each fit starts from the last one along C, or else along nu, and shares its kernel values. The
-    fitted attributes are GridSearchCV's, and `at_edge_`: the parameters whose best value ends the
-    grid.
+    Each fit starts from the last one along C, or else along nu, and shares its kernel values.
+    It has all of `GridSearchCV`'s fitted attributes, and answers as its best model does.
 
     Parameters
     ----------
-    estimator : Any of maxmargin's SVMs but StructuredSVM, or a Pipeline that ends in one.
-        OneClassSVM needs `scoring`, and labels to score by: +1 for an inlier, and -1 otherwise.
-    Cs : The values of C. None is 0.001 to 1000 for a linear model, and 1/16 to 256 for a kernel.
-        For a regression loss that is not squared, those are times y's standard deviation.
-        An integer asks for that many, from 1e-4 to 1e4.
-    gammas : The values of gamma. None is 1/16 to 16 times the estimator's own.
-    nus : The values of nu. None is 0.1 to 0.9 of the largest that is feasible, and for OneClassSVM
-        0.01 to 0.5.
-    cv, scoring, refit : As in GridSearchCV.
-    max_time : Seconds for the whole search and the refit. Each path gets a share, and the points
-        that it doesn't reach score NaN. The estimator's own `max_time` applies to each fit.
-    n_jobs : The number of threads. None uses the cores that this process may use.
-    verbose : Show progress on stderr.
+    estimator : estimator
+        Any of maxmargin's SVMs but `StructuredSVM`, or a Pipeline that ends in one.
+        `OneClassSVM` needs `scoring`, and labels to score by: +1 for an inlier, and -1
+        otherwise.
+    Cs : sequence of float, or int, default=None
+        None is 0.001 to 1000 for a linear model, and 1/16 to 256 for a kernel. For a regression
+        loss that is not squared, those are times y's standard deviation. An integer asks for
+        that many, from 1e-4 to 1e4.
+    gammas : sequence of float, default=None
+        None is 1/16 to 16 times the estimator's own.
+    nus : sequence of float, default=None
+        None is 0.1 to 0.9 of the largest that every fold allows. For `OneClassSVM` it is 0.01
+        to 0.5.
+    cv : int, splitter or iterable, default=5
+        The folds, as in `GridSearchCV`.
+    scoring : str, callable, list or dict, default=None
+        As in `GridSearchCV`. None is the estimator's `score`.
+    refit : bool, str or callable, default=True
+        As in `GridSearchCV`.
+    max_time : float, default=None
+        Seconds for the whole search and the refit. Each path gets a share, and the points that
+        it doesn't reach score NaN. The estimator's own `max_time` applies to each fit.
+    n_jobs : int, default=None
+        Threads. None is every usable core.
+    verbose : bool, default=False
+        Show progress on stderr.
+
+    Attributes
+    ----------
+    best_estimator_ : estimator
+        The best model, fitted on all the rows.
+    best_params_ : dict
+        Its values of the parameters that were searched.
+    best_score_ : float
+        Its mean score on the folds.
+    cv_results_ : dict
+        The scores at every point.
+    at_edge_ : list of str
+        The parameters whose best value ends the grid. The search warns of them.
     """
 
     __module__ = "maxmargin"
@@ -98,10 +123,21 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
     def fit(
         self, X: Data, y: Data, sample_weight: Data = None, *, groups: Data = None, **params: Any
     ) -> Self:
-        """Score every point of the grid, and refit the best. Weights count in scores too.
+        """Score every point of the grid, and refit the best.
 
-        `params` go to the estimator's `fit`, or wherever scikit-learn's metadata routing says.
-        A ranker's `qid` is one of them. It also goes to the scores, and folds keep queries whole.
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            The rows.
+        y : array
+            Their targets.
+        sample_weight : array of shape (n_rows,), default=None
+            Weights count in the scores too.
+        groups : array of shape (n_rows,), default=None
+            For the splitter.
+        **params : dict
+            For the estimator's `fit`, or wherever scikit-learn's metadata routing says. A ranker's
+            `qid` also goes to the scores, and the folds keep queries whole.
         """
         budget, svm = TimeBudget(self.max_time), self._checked_svm(y)
         scoring = Scoring(self.estimator, self.scoring)

@@ -9,6 +9,7 @@ import numpy as np
 
 from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.classifier import Classifier
+from maxmargin._estimators.glossary import documented, takes
 from maxmargin._estimators.hinge import check_hinge, hinge_plan
 from maxmargin._estimators.parameters import (
     COUNT,
@@ -41,19 +42,22 @@ _RULES = {
 }
 
 
+@documented(
+    C=("float", "The weight of the loss."),
+    multi_class=(
+        '{"ovr", "crammer_singer", "weston_watkins"}',
+        "A model for each class, or one under a joint loss.",
+    ),
+    learning_rate=('float or "auto"', "A constant, or one that suits the data and then falls."),
+    batch_size=("int or None", "The rows in each step. None is full-batch gradient descent."),
+    average=("bool", "Return a mean of the later iterates, not the last one."),
+    n_samples=("int", "The length of the stream given to `partial_fit`. None is the rows so far."),
+    max_iter=("int", "The most epochs for `fit`."),
+)
 class SGDSVC(Classifier):
     """A linear SVM trained by (sub)gradient descent, which can also learn from a stream.
 
-    It minimises the same objective as LinearSVC, and shares its other parameters and attributes.
-
-    Parameters
-    ----------
-    multi_class : "ovr", "crammer_singer" or "weston_watkins".
-    learning_rate : "auto", which starts from the data's scale and falls, or a constant.
-    batch_size : The rows in each step. None is full-batch gradient descent.
-    average : Return a mean of the later iterates, not the last one.
-    n_samples : The length of the whole stream given to `partial_fit`. None is the rows so far.
-    max_iter : The most epochs for `fit`.
+    It minimises `1/2 |w|^2 + C * sum(weight * loss(y, w.x + b))`.
     """
 
     __module__ = "maxmargin"
@@ -98,6 +102,7 @@ class SGDSVC(Classifier):
         self.random_state = random_state
         self.verbose = verbose
 
+    @takes(y=("array of shape (n_rows,)", "Whole numbers, booleans or text."))
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Start afresh, and take epochs over these rows until the gap meets `tol`."""
         return self._fit(X, y, sample_weight)

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from maxmargin._caller import warn
 from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.base import CertifiedEstimator, require_fitted
+from maxmargin._estimators.glossary import documented, takes
 from maxmargin._estimators.parameters import NONE, POSITIVE, Rule, check_parameters
 from maxmargin._fitting.run import proof_of
 from maxmargin._model import StructuredModel
@@ -37,22 +38,16 @@ _RULES = {
 }
 
 
+@documented(
+    structure=("object", "`structures.Chain()`, which None means, `Multiclass()`, or your own."),
+    C=("float", "The weight of the loss."),
+    max_iter=("int", "The most epochs. Each decodes every example about twice."),
+    coef_=("array", "The weights, as one vector."),
+)
 class StructuredSVM(CertifiedEstimator):
     """An SVM whose outputs have parts, such as a tag for each word of a sentence.
 
     It minimises `1/2 |w|^2 + C * sum(hinge_loss(X, y))`.
-
-    Parameters
-    ----------
-    structure : `structures.Chain()`, which None means, `structures.Multiclass()`, or your own.
-    C, tol, max_time, n_jobs, random_state, verbose : As in LinearSVC.
-    max_iter : The most epochs. Each decodes every example about twice.
-
-    Attributes
-    ----------
-    coef_ : The weights, as one vector.
-    structure_ : The structure, with the labels and features that a built-in one has learnt.
-    objective_, duality_gap_, converged_, history_, n_iter_ : As in LinearSVC.
     """
 
     __module__ = "maxmargin"
@@ -80,8 +75,12 @@ class StructuredSVM(CertifiedEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
+    @takes(
+        X=("sequence", "The inputs, as the structure takes them."),
+        y=("sequence", "Their true outputs."),
+    )
     def fit(self, X: Data, y: Data) -> Self:
-        """Fit the model to inputs and their true outputs."""
+        """Fit the model."""
         self.__validate__()
         run, C = self._run(), float(self.C)
         structure: Any = Chain() if self.structure is None else self.structure

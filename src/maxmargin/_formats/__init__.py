@@ -20,6 +20,13 @@ def save(model: Any, path: PathLike) -> None:
 
     Of another library's search, such as GridSearchCV, it holds the best model alone.
     An earlier file at `path` stays whole until the new one is complete.
+
+    Parameters
+    ----------
+    model : estimator
+        Any of maxmargin's, alone or in a Pipeline after an encoder, a scaler or an imputer.
+    path : str or path
+        The file to write.
     """
     from sklearn.utils.validation import check_is_fitted
 
@@ -35,7 +42,15 @@ def save(model: Any, path: PathLike) -> None:
 def load(path: PathLike | IO[bytes]) -> Any:
     """Read a model that `save`, LIBSVM or LIBLINEAR wrote. No code in the file is ever run.
 
-    `path` may also be a file that is open for reading bytes.
+    Parameters
+    ----------
+    path : str, path or file
+        The file, which may be open for reading bytes.
+
+    Returns
+    -------
+    estimator
+        The fitted model.
     """
     from maxmargin._formats.estimators import from_stored
 
@@ -64,9 +79,18 @@ def _read(file: IO[bytes], path: PathLike, build: Callable[[Stored], native.Buil
 
 
 def export(model: Any, path: PathLike, to: str) -> None:
-    """Write a model for "libsvm", "liblinear" or "onnx" to serve.
+    """Write a model for another library to serve.
 
     What the format can't express is folded in where that is exact, and is otherwise a ValueError.
+
+    Parameters
+    ----------
+    model : estimator
+        Whatever `save` takes.
+    path : str or path
+        The file to write.
+    to : {"libsvm", "liblinear", "onnx"}
+        The format.
     """
     if to not in ("libsvm", "liblinear", "onnx"):
         raise ValueError(f"to must be 'libsvm', 'liblinear' or 'onnx', not {to!r}.")

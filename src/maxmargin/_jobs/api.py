@@ -25,12 +25,18 @@ class Result:
 
     Attributes
     ----------
-    task : "classify", "regress", "anomaly", "multilabel" or "rank".
-    metrics : Scores, under scikit-learn's names for their scorers.
-    baseline : The same scores of the trivial model, which ignores the columns.
-    scored_on : "test", "cv" or "train": the most trustworthy rows that there were.
-    warnings : What to beware of.
-    chosen : The options that repeat what `auto=True` chose.
+    task : str
+        As `--task` names it.
+    metrics : dict
+        Scores, under scikit-learn's names for their scorers.
+    baseline : dict
+        The same scores of the trivial model, which ignores the columns.
+    scored_on : {"test", "cv", "train"}
+        The most trustworthy rows that there were.
+    warnings : list of str
+        What to beware of.
+    chosen : dict
+        The options that repeat what `auto=True` chose.
     """
 
     def __init__(self, findings: Findings) -> None:
@@ -71,16 +77,18 @@ def train(data: Any, *, verbose: bool | None = None, **options: Any) -> Any:
 
     Parameters
     ----------
-    data : A file's path, a list of paths, or a Polars or pandas frame.
-    verbose : Show progress on stderr. None does so in a terminal.
-    **options : The command's flags, such as `target="price"`, `auto=True`, `cv=5`, `C=10`,
-        `class_weight="balanced"`, `drop=["id"]`, `out="m.model"` and `report="r.html"`.
-        `test` may be a frame too.
+    data : path, list of paths, or Polars or pandas frame
+        The training rows.
+    verbose : bool, default=None
+        Show progress on stderr. None does so in a terminal.
+    **options : dict
+        The command's flags, such as `target="price"`, `auto=True`, `cv=5`, `C=10`,
+        `drop=["id"]`, `out="m.model"` and `report="r.html"`. `test` may be a frame too.
 
     Returns
     -------
-    A fitted estimator, which for a table is a Pipeline that takes frames. Its `result_` has the
-    scores, the warnings and the report, as `evaluate`'s result does.
+    estimator
+        For a table, a Pipeline that takes frames. Its `result_` is as `evaluate` returns.
     """
     inputs = list(data) if isinstance(data, list | tuple) else [data]
     if not inputs:
@@ -99,11 +107,23 @@ def evaluate(
 
     Parameters
     ----------
-    model : Whatever `save` takes, or a model file's path.
-    target : The column with the true answers, if it has another name than in training.
-    report : Where to write the report.
-    **reading : How to read the file: `format`, `sep`, `decimal`, `encoding`, `header`, `sheet`,
+    model : estimator, str or path
+        Whatever `save` takes, or a model file.
+    data : path, or Polars or pandas frame
+        The rows, with their true answers.
+    target : str, default=None
+        The column of those, if it has another name than in training.
+    report : str or path, default=None
+        Where to write the report.
+    **reading : dict
+        How to read the file: `format`, `sep`, `decimal`, `encoding`, `header`, `sheet`,
         `missing`, `skip_rows` and `max_features`.
+
+    Returns
+    -------
+    result
+        It has `task`, `metrics`, `baseline`, `scored_on`, `warnings`, `chosen` and `to_html`.
+        It prints as the command's summary, and shows in a notebook as the report.
     """
     require_known(reading, names_of(Reading))
     name, path = None if target is None else str(target), None if report is None else Path(report)
@@ -120,9 +140,17 @@ def explain(model: Any, rows: Any, **reading: Any) -> pl.DataFrame:
 
     Parameters
     ----------
-    model : Whatever `save` takes, or a model file's path.
-    rows : A file's path, a frame, or a matrix.
-    **reading : How to read the file, as in `evaluate`.
+    model : estimator, str or path
+        Whatever `save` takes, or a model file.
+    rows : path, frame or matrix
+        The rows to explain.
+    **reading : dict
+        How to read the file, as in `evaluate`.
+
+    Returns
+    -------
+    Polars frame
+        The parts. Each row of them adds up to that row's score.
     """
     require_known(reading, names_of(Reading))
     explainer = Explainer.of(fitted := Predictor.of_any(files.as_input(model)))

@@ -38,6 +38,17 @@ def boundary(model: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
 
     Beyond two features, the picture is a projection, and its title says which.
     Of more than 1500 rows, a sample is drawn.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier, which may be inside a Pipeline or a search.
+    X : array, sparse matrix or data frame
+        The rows.
+    y : array
+        Their classes.
+    ax : Axes, default=None
+        Where to draw. It is returned.
     """
     return draw_boundary(View.of(model, X, y), _style.axes(ax))
 

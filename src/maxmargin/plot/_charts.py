@@ -18,7 +18,15 @@ from maxmargin.plot._view import View, feature_name, feature_names, fitted_svm
 
 
 def losses(*losses: Any, ax: Axes | None = None) -> Axes:
-    """Draw losses against `y * score`: the three binary ones, unless others are given."""
+    """Draw losses against `y * score`: the three binary ones, unless others are given.
+
+    Parameters
+    ----------
+    *losses : objects of `maxmargin.losses`
+        The curves to draw.
+    ax : Axes, default=None
+        Where to draw. It is returned.
+    """
     for loss in losses:
         if not isinstance(loss, Hinge | SquaredHinge | SmoothHinge | CrammerSinger | WestonWatkins):
             raise TypeError(f"Give losses such as maxmargin.losses.Hinge(), not {loss!r}.")
@@ -41,7 +49,19 @@ def losses(*losses: Any, ax: Axes | None = None) -> Axes:
 
 
 def margins(model: Any, X: Data, y: Data, *, ax: Axes | None = None) -> Axes:
-    """Draw how far the rows lead their nearest rival class. Below 0, a row is misclassified."""
+    """Draw how far the rows lead their nearest rival class. Below 0, a row is misclassified.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier, which may be inside a Pipeline or a search.
+    X : array, sparse matrix or data frame
+        The rows.
+    y : array
+        Their classes.
+    ax : Axes, default=None
+        Where to draw. It is returned.
+    """
     return draw_margins(View.of(model, X, y), _style.axes(ax))
 
 
@@ -72,7 +92,15 @@ def draw_margins(view: View, ax: Axes) -> Axes:
 
 
 def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw the duality gap at each check, with a line for each subproblem."""
+    """Draw the duality gap at each check, with a line for each subproblem.
+
+    Parameters
+    ----------
+    model : estimator
+        Any fitted model, which may be inside a Pipeline or a search.
+    ax : Axes, default=None
+        Where to draw. It is returned.
+    """
     svm = final_step(model)
     if not isinstance(svm, CertifiedEstimator):
         raise TypeError(f"This picture needs a fitted maxmargin model, not {svm!r}.")
@@ -109,7 +137,17 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def weights(model: Any, *, top: int = 20, ax: Axes | None = None) -> Axes:
-    """Draw a linear model's `top` largest weights by name, coloured by the class they favour."""
+    """Draw a linear model's `top` largest weights by name, coloured by the class they favour.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier, which may be inside a Pipeline or a search.
+    top : int, default=20
+        How many weights to draw.
+    ax : Axes, default=None
+        Where to draw. It is returned.
+    """
     return draw_weights(model, fitted_svm(model).classes_, top, _style.axes(ax))
 
 

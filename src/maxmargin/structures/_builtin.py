@@ -58,8 +58,10 @@ class Chain(Builtin):
 
     Attributes
     ----------
-    labels_ : The labels, in the order of the weights.
-    feature_names_ : The named features, in the order of the weights. Empty for arrays.
+    labels_ : array
+        The labels, in the order of the weights.
+    feature_names_ : sequence of str
+        The named features, in the order of the weights. Empty for arrays.
     """
 
     __module__ = "maxmargin.structures"
@@ -69,8 +71,12 @@ class Chain(Builtin):
 class Multiclass(Builtin):
     """One label for each row of X, where some mistakes cost more than others.
 
-    `cost[i, j]` is the loss for answering the j-th class, in sorted order, when the i-th is true.
-    None makes every mistake cost 1, which is the Crammer-Singer SVM with no intercept.
+    Parameters
+    ----------
+    cost : array of shape (n_classes, n_classes), default=None
+        `cost[i, j]` is the loss for answering the j-th class, in sorted order, when the i-th is
+        true. None makes every mistake cost 1, which is the Crammer-Singer SVM with no
+        intercept.
     """
 
     __module__ = "maxmargin.structures"

@@ -3,7 +3,7 @@ VENV ?= .venv
 SEED ?= $(shell date +%Y%m%d)
 BIN = $(VENV)/bin
 
-.PHONY: campaign demo test test-setup
+.PHONY: campaign demo docs pictures test test-setup
 
 demo: $(VENV)/installed
 	$(BIN)/maxmargin train examples/penguins.csv --target sex --cv 5 --report penguins.html
@@ -19,6 +19,13 @@ test: test-setup
 campaign: test-setup
 	$(BIN)/python -m tests.campaign 10000 $(SEED)
 
+docs: $(VENV)/installed-for-docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/site
+	@echo "Open build/site/docs/index.html"
+
+pictures: $(VENV)/installed
+	cd docs/pictures && for name in *.png; do $(abspath $(BIN))/python ../../examples/$${name%.png}.py; done
+
 test-setup: $(VENV)/installed-for-tests
 
 $(BIN)/python:
@@ -27,6 +34,10 @@ $(BIN)/python:
 $(VENV)/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
+
+$(VENV)/installed-for-docs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[docs]'
+	touch $@ $(VENV)/installed
 
 $(VENV)/installed-for-tests: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[test]'

@@ -4,6 +4,8 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -13,6 +15,7 @@ import polars as pl
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
+import maxmargin
 from tests.samples import noisy
 
 ROOT = Path(__file__).parents[1]
@@ -32,6 +35,9 @@ def write_stand_ins():
     Path("parts").mkdir()
     pl.DataFrame(X).with_columns(y=y).write_parquet("parts/0.parquet")
     pl.DataFrame(X).with_columns(state=y, run=np.arange(60) // 6).write_csv("readings.csv")
+    tags = [",".join(np.array(["art", "law"])[row[:2] > 0]) for row in X]
+    pl.DataFrame(X).with_columns(tags=np.array(tags)).write_csv("articles.csv")
+    pl.DataFrame(X).with_columns(grade=y, query=np.arange(60) // 6).write_csv("results.csv")
 
 
 @pytest.mark.parametrize(
@@ -67,3 +73,19 @@ def test_links_lead_somewhere(page):
 def test_a_script_draws_its_picture(script, in_tmp):
     runpy.run_path(str(script))
     assert Path(f"{script.stem}.png").stat().st_size > 10_000
+
+
+def test_the_site_builds_without_a_warning(in_tmp):
+    for folder in ("docs", "examples"):
+        shutil.copytree(ROOT / folder, folder, ignore=shutil.ignore_patterns("generated"))
+    for name in ("README.md", "LICENSE"):
+        shutil.copy(ROOT / name, name)
+    command = [sys.executable, "-m", "sphinx", "-qW", "-c", "docs", ".", "site"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+    pages = {page.stem for page in Path("site/docs/generated").glob("*.html")}
+    for name in set(maxmargin.__all__) - {"svm"}:
+        members = getattr(getattr(maxmargin, name), "__all__", None)
+        wanted = [f"{name}.{member}" for member in members] if members else [name]
+        assert pages >= {f"maxmargin.{page}" for page in wanted}

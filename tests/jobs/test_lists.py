@@ -143,6 +143,16 @@ def test_a_ranking_job(data, cli):
     assert cli("export m.model --to liblinear --out m.txt").status == 0
 
 
+@pytest.mark.parametrize("spellings", [(False, True), ("No", "Yes")])
+def test_clicks_are_grades(spellings):
+    clicks, options = (GRADES > 0) * 1, {"task": "rank", "target": "y", "group": "q"}
+    spelt, plain = (
+        maxmargin.train(TABLE.with_columns(y=pl.Series(y), q=QID), **options)
+        for y in ([spellings[click] for click in clicks], clicks)
+    )
+    assert spelt[-1].coef_.tolist() == plain[-1].coef_.tolist()
+
+
 def test_queries_that_are_not_used_get_a_note(cli):
     dump_svmlight_file(X, GRADES, "a.svm", zero_based=False, query_id=QID)
     result = cli("train a.svm --json")

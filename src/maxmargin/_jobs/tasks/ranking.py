@@ -9,6 +9,7 @@ from maxmargin._caller import note, option
 from maxmargin._data.columns import find_column
 from maxmargin._jobs.inputs.columns import groups_of
 from maxmargin._jobs.inputs.dataset import Dataset, as_they_appear
+from maxmargin._jobs.inputs.labels import distinct_labels, find_labels
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.tasks.base import Answers, Column, Task
 from maxmargin._jobs.tasks.regression import numeric_target
@@ -31,6 +32,10 @@ class Ranking(Task):
         return ["ndcg_at_10", "mean_average_precision", *precisions, "pair_accuracy"]
 
     def truth(self, data: Dataset) -> Array | None:
+        if data.target is not None:  # Such as a column of clicks.
+            texts, inverse = distinct_labels(data.target)
+            if (grades := find_labels(texts, ["false", "true"], ["no", "yes"])).min(initial=0) >= 0:
+                return grades[inverse].astype(float)
         return numeric_target(data)
 
     def labelled(self, data: Dataset) -> Dataset:

@@ -1,10 +1,12 @@
 """A multilabel model is one two-class model for each label, however they are solved."""
 
+import dask.array as da
 import numpy as np
 import onnxruntime
 import pytest
 import scipy.sparse
 from sklearn.base import clone
+from sklearn.datasets import make_multilabel_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 
@@ -132,3 +134,22 @@ def test_only_onnx_can_serve_it(kind, tmp_path):
 def test_bad_targets_and_settings_are_named(model, y, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, y)
+
+
+def test_labels_that_run_out_of_time_keep_what_their_shared_passes_found(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = scipy.sparse.random_array((3000, 3000), density=0.003, rng=rng, format="csr")
+    Y = (X @ rng.normal(size=(3000, 4)) > 1).astype(int)
+    monkeypatch.setattr("maxmargin._solvers.linear.labels._MOST_ROUNDS", 2)
+    # So the time is up once those passes end.
+    monkeypatch.setattr("maxmargin._fitting.run._SECONDS_TO_SKIP", 1e9)
+    with pytest.warns(ConvergenceWarning, match="max_time on 3 of 4 subproblems after 2"):
+        model = LinearSVC(max_time=1000).fit(X, Y)
+    assert model.coef_.any(axis=1).all()
+    assert model.duality_gap_ < 0.9
+
+
+def test_dask_rows_score_as_those_in_memory():
+    X, Y = make_multilabel_classification(60, n_classes=3, random_state=0)
+    model = LinearSVC(C=0.01).fit(X, Y)
+    assert 0 < model.score(da.from_array(X, 25), da.from_array(Y, 25)) == model.score(X, Y) < 1

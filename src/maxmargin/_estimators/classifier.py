@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
+from maxmargin._arrays import as_dense
 from maxmargin._caller import silenced, warn
 from maxmargin._dask import is_dask
 from maxmargin._estimators.attributes import Fitted
@@ -99,7 +100,8 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
 
     def _count_right(self, block: Any) -> tuple[float, float]:
         weights = check_sample_weight(block.weights, block.X.shape[0])
-        return weights @ (self.predict(block.X) == np.asarray(block.y)), weights.sum()
+        is_right = as_dense(self.predict(block.X)) == np.asarray(as_dense(block.y))
+        return weights @ is_right.reshape(len(weights), -1).all(axis=1), weights.sum()
 
 
 def _offers_probabilities(estimator: Any) -> bool:

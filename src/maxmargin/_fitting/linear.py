@@ -18,7 +18,7 @@ from maxmargin._fitting.training import Training, unstarted
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._problems.penalties import L2, Penalty
 from maxmargin._solvers.batch.spaces import LinearSpace
-from maxmargin._solvers.driver import Watcher
+from maxmargin._solvers.driver import Stop, Watcher
 from maxmargin._solvers.linear.problem import Examples, Objective
 from maxmargin._solvers.linear.solve import Method, solve
 from maxmargin._solvers.linear.workspace import Workspace
@@ -99,6 +99,7 @@ class LinearTraining(Training):
         method = Method("newton" if self._on_device else solver, run.settings, run.seed)
 
         unproven: dict[int, Solution] = {}
+        zeros = np.zeros(len(data.centre))
 
         def posed(k: int) -> tuple[Objective, Examples]:
             examples = replace(data.examples(data.matrix, dual_of(k)), on_device=self._on_device)
@@ -111,6 +112,11 @@ class LinearTraining(Training):
 
         def solve_one(k: int, threads: Threads, watch: Watcher) -> Solution:
             return solve(*posed(k), unproven.get(k) or start_of(k), method, threads, watch)
+
+        def skip(k: int) -> Solution:
+            if found := unproven.get(k):
+                return replace(found, outcome=found.outcome._replace(stop=Stop.MAX_TIME))
+            return unstarted(plan, k, self._options.intercept_penalty == 0, zeros)
 
         def space_of(k: int, threads: Threads) -> Workspace:
             return Workspace(*posed(k), run.settings.tol, threads)
@@ -127,7 +133,5 @@ class LinearTraining(Training):
         if plan.reduction.is_multilabel and run.settings.max_iter is None:
             at_once = labels_at_once
         work = data.matrix.n_rows * data.matrix.row_size * plan.reduction.row_share
-        is_free, zeros = self._options.intercept_penalty == 0, np.zeros(len(data.centre))
-        skip = partial(unstarted, plan, has_free_intercept=is_free, coef=zeros)
         at_once = at_once if solver == "auto" and self._options.penalty is L2 else None
         return run.solve_each(solve_one, skip, len(subproblems), threads, work, at_once)

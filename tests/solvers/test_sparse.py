@@ -188,3 +188,13 @@ def test_what_has_no_l1_solver_is_refused(setting):
 def test_an_idle_l1_ratio_is_not_silent():
     with pytest.warns(UserWarning, match="l1_ratio.* has no effect"):
         LinearSVC(penalty="l1", l1_ratio=0.2).fit(*noisy(20, 2))
+
+
+def test_l1_min_c_of_labels_and_of_bad_input():
+    X, y = noisy(200, 3)
+    Y = np.column_stack([y, X[:, 2] > 1, np.zeros(200)])
+    assert l1_min_c(X, Y) == min(l1_min_c(X, Y[:, 0]), l1_min_c(X, Y[:, 1]))
+    with pytest.raises(ValueError, match="empty at any C"):
+        l1_min_c(np.full((200, 2), 0.3), y)
+    with pytest.raises(ValueError, match="intercept_scaling"):
+        l1_min_c(X, y, intercept_scaling=0)

@@ -3,10 +3,13 @@
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from maxmargin._arrays import require_finite
+from maxmargin._arrays import as_dense, require_finite
+from maxmargin._estimators.parameters import POSITIVE
 from maxmargin._fitting.inputs import check_features
+from maxmargin._fitting.label_sets import LabelSets, is_multilabel
 from maxmargin._fitting.labels import Labels, live_classes
-from maxmargin._types import Data
+from maxmargin._solvers.rounding import sum_error
+from maxmargin._types import Array, Data
 
 # Each loss's slope at a score of 0. The logistic loss is for code that uses scikit-learn's.
 _SLOPES = {"hinge": 1.0, "squared_hinge": 2.0, "log": 0.5}
@@ -25,8 +28,8 @@ def l1_min_c(
     ----------
     X : array or sparse matrix of shape (n_rows, n_features)
         The training rows.
-    y : array of shape (n_rows,)
-        Their classes.
+    y : array of shape (n_rows,), or 0/1 matrix of shape (n_rows, n_labels)
+        Their classes, or their labels.
     loss : {"squared_hinge", "hinge", "log"}, default="squared_hinge"
         The model's loss, at its default margin and smoothing.
     fit_intercept : bool, default=True
@@ -41,21 +44,31 @@ def l1_min_c(
     """
     if loss not in _SLOPES:
         raise ValueError(f"loss must be {' or '.join(map(repr, _SLOPES))}, not {loss!r}.")
+    if intercept_scaling is not None and not POSITIVE.accepts(intercept_scaling):
+        raise ValueError(f"intercept_scaling must be None or above 0, not {intercept_scaling!r}.")
     require_finite(X := check_features(BaseEstimator(), X, reset=True))
-    labels = Labels.of(y, None, X.shape[0])
-    largest = 0.0
-    for code in live_classes(labels.classes, labels.tally().totals):
-        is_own = labels.values == code
+    largest, noise = 0.0, 2 * sum_error(X.shape[0]) * abs(X).sum(axis=0)
+    for is_own in _positives(y, X.shape[0]):
         coefs, share = np.where(is_own, 1.0, -1.0), is_own.mean()
         if fit_intercept and intercept_scaling is None:  # The classes' multipliers must balance.
             mass = min(share, 1 - share) if loss == "hinge" else 2 * share * (1 - share)
             coefs *= mass / np.where(is_own, share, 1 - share)
         elif fit_intercept and intercept_scaling:
             largest = max(largest, abs(coefs.sum()) * intercept_scaling)
-        largest = max(largest, float(np.abs(coefs @ X).max()))
+        sizes = np.abs(coefs @ X)
+        largest = max(largest, float(sizes.max(where=sizes > np.ravel(noise), initial=0)))
     if not largest:
         raise ValueError("No feature differs between the classes, so the model is empty at any C.")
     return float(1 / (_SLOPES[loss] * largest))
+
+
+def _positives(y: Data, n_rows: int) -> list[Array]:
+    """Mark the rows of each class, or of each label that tells any rows apart."""
+    if is_multilabel(y):
+        columns = as_dense(LabelSets.of(y, None, n_rows).values).T != 0
+        return [column for column in columns if column.any() and not column.all()]
+    labels = Labels.of(y, None, n_rows)
+    return [labels.values == code for code in live_classes(labels.classes, labels.tally().totals)]
 
 
 l1_min_c.__module__ = "maxmargin"

@@ -1,6 +1,8 @@
 """RankSVM, against the same problem with its pairs listed."""
 
+import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 from hypothesis import given
@@ -54,7 +56,7 @@ def test_the_gap_bounds_the_distance_to_the_optimum(seed, loss, exponent, is_spa
     losses = oracles.binary_loss(1.5 - differences @ w, loss)
     assert model.objective_ == pytest.approx(w @ w / 2 + costs @ losses, rel=1e-9)
     assert model.dual_coef_[0] @ X[model.support_] == pytest.approx(w, abs=2e-3 * optimum**0.5)
-    is_right = model.predict(X)[upper] > model.predict(X)[lower]
+    is_right = (1 + np.sign(model.predict(X)[upper] - model.predict(X)[lower])) / 2
     assert model.score(X, y, qid, weights) == pytest.approx(np.average(is_right, weights=costs))
 
 
@@ -144,3 +146,17 @@ def test_a_search_keeps_queries_whole_and_scores_within_them(is_routed, is_scale
 @parametrize_with_checks([RankSVM(tol=1e-10)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+def test_a_tied_pair_scores_a_half_in_memory_or_from_dask():
+    X, grades = np.array([[0.0], [1], [1], [2]]), [0, 1, 2, 3]
+    model = RankSVM().fit(X, grades)
+    assert (
+        model.score(X, grades) == model.score(da.from_array(X, 2), grades) == pytest.approx(5.5 / 6)
+    )
+
+
+@pytest.mark.parametrize("dtype", ["string", object, "Int64", float])
+def test_a_missing_query_has_its_row(dtype):
+    with pytest.raises(ValueError, match="qid is missing at row 1"):
+        RankSVM().fit(np.eye(3), [0, 1, 2], pd.Series([1, None, 1], dtype=dtype))

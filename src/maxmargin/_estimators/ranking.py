@@ -2,6 +2,8 @@
 
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.glossary import documented, takes
 from maxmargin._estimators.hinge import hinge_box
@@ -70,12 +72,10 @@ class RankSVM(SupportVectorMachine):
         return self._fit(X, y, sample_weight, qid=qid)
 
     def score(self, X: Data, y: Data, qid: Data = None, sample_weight: Data = None) -> float:
-        """Return the share of the pairs, by weight, whose better row has the higher score."""
-        scores = self.predict(X)
-        grades = Grades.of(y, sample_weight, len(scores), qid)
-        grades.tally()
-        pairs = grades.pairs()
-        return pairs.weight_in_order(scores[pairs.rows]) / pairs.weight()
+        """Return the share of the pairs, by weight, that are in order. A tie counts as half."""
+        scores = np.asarray(self.predict(X))
+        pairs = Grades.of(y, sample_weight, len(scores), qid).required_pairs()
+        return pairs.accuracy(scores[pairs.rows])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -39,11 +39,16 @@ class Grades:
         return cls(grades, query_codes(qid, n_rows), check_sample_weight(sample_weight, n_rows))
 
     def tally(self) -> None:
-        if not self.pairs().weight():
+        """A ranker's plan needs nothing of y but that it has a pair."""
+        self.required_pairs()
+
+    def required_pairs(self) -> Pairs:
+        if not (pairs := self.pairs()).weight():
             raise ValueError(
                 "There is no pair to rank: each query has only one grade, or only one sample whose "
                 "weight is above zero. Check y, and that a query's rows all have the same qid."
             )
+        return pairs
 
     def pairs(self) -> Pairs:
         rows = np.arange(len(self.values), dtype=np.uint32)
@@ -56,11 +61,17 @@ def query_codes(qid: Data, n_rows: int) -> Array:
         return np.zeros(n_rows, np.intp)
     if (qid := np.asarray(qid)).shape != (n_rows,):
         raise ValueError(f"qid has shape {qid.shape}, but X has {n_rows} rows.")
-    if (is_missing := (qid != qid) | (qid.dtype == object and np.equal(qid, None))).any():  # type: ignore[call-overload]
+    is_missing = np.array([_is_missing(q) for q in qid]) if qid.dtype == object else qid != qid
+    if is_missing.any():
         raise ValueError(
             f"qid is missing at row {is_missing.argmax()} (counted from 0). Drop that row."
         )
     return np.unique(qid.astype(str) if qid.dtype == object else qid, return_inverse=True)[1]
+
+
+def _is_missing(value: object) -> bool:
+    """pandas' NA is not even unequal to itself: comparing it gives NA."""
+    return value is None or not isinstance(same := value == value, bool | np.bool_) or not same
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,7 +25,7 @@ def list_score(name: str, answers: Answers) -> float:
     lists = Lists.of(answers)
     if name == "pair_accuracy":
         pairs = Grades(lists.grades, lists.owners, lists.row_weights).pairs()
-        return pairs.weight_in_order(lists.scores[pairs.rows]) / (pairs.weight() or math.nan)
+        return pairs.accuracy(lists.scores[pairs.rows])
     if not name.startswith("ndcg") and (lists.grades > 0).all():  # Any order would be perfect.
         return math.nan
     if match := _AT_K.fullmatch(name):

@@ -8,6 +8,7 @@ multiplier for each pair and no intercept. w(alpha) needs only the multipliers' 
 Joachims, Optimizing search engines using clickthrough data, 2002.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,13 +60,17 @@ class Pairs:
         compiled.add_differences(self.queries, by_score, window, self._room, values, total, out)
         return out
 
-    def weight_in_order(self, scores: Floats) -> float:
-        """Return the weight of the pairs whose upper row has the higher score."""
-        sums = self.sums(Window(-scores, 0.0, 0.0), np.argsort(-scores))
-        return float(sums[0, :, compiled.BEYOND].sum())
+    def accuracy(self, scores: Floats) -> float:
+        """Return the share of the pairs' weight that is in order. A tie counts as half."""
+        lead = self._weight_in_order(scores) - self._weight_in_order(-scores)
+        return (1 + lead / (self.weight() or math.nan)) / 2
 
     def weight(self) -> float:
-        return self.weight_in_order(self.queries.ranks.astype(np.float64))
+        return self._weight_in_order(self.queries.ranks.astype(np.float64))
+
+    def _weight_in_order(self, scores: Floats) -> float:
+        sums = self.sums(Window(-scores, 0.0, 0.0), np.argsort(-scores))
+        return float(sums[0, :, compiled.BEYOND].sum())
 
 
 @dataclass(frozen=True)

@@ -173,9 +173,9 @@ class Matrix:
         else:
             is_chosen, places = (np.zeros(self.n_features, kind) for kind in (np.uint8, np.uint32))
             is_chosen[chosen], places[chosen] = 1, np.arange(len(chosen))
-            room = _room(len(X.values) + 1, self.n_rows, X.values.dtype)
-            pick_columns(X, is_chosen, places, room)
-            rows = _filled(room)
+            out = _unfilled(len(X.values) + 1, self.n_rows, X.values.dtype)
+            pick_columns(X, is_chosen, places, out)
+            rows = _filled(out)
         return Matrix(rows, self.n_rows, len(chosen), centre, self.is_exact)
 
     def transposed(self, rows: Indices, scales: Floats) -> "Matrix":
@@ -186,9 +186,9 @@ class Matrix:
             np.multiply(self.take(rows).T, scales, out=values[:-1])
             values[-1] = scales
             return Matrix(Dense(_read_only(values), centre), size, len(rows), centre)
-        room = _room(int(np.diff(X.starts)[rows].sum()) + len(rows), size, np.float64)
-        transpose(X, rows, scales, room)
-        return Matrix(_filled(room), size, len(rows), centre)
+        out = _unfilled(int(np.diff(X.starts)[rows].sum()) + len(rows), size, np.float64)
+        transpose(X, rows, scales, out)
+        return Matrix(_filled(out), size, len(rows), centre)
 
     def scores(self, coef: Floats, rows: Indices | None = None) -> Floats:
         rows = np.arange(self.n_rows, dtype=np.uint32) if rows is None else rows
@@ -241,15 +241,15 @@ def checked_moments(matrix: Matrix, X: Any, weights: Floats, threads: Threads) -
     return columns
 
 
-def _room(n_values: int, n_rows: int, dtype: Any) -> Sparse:
+def _unfilled(n_values: int, n_rows: int, dtype: Any) -> Sparse:
     """Pages that are never written cost no memory, so `n_values` may be far too many."""
     starts = np.zeros(n_rows + 1, np.uint64)
     return Sparse(np.empty(n_values, dtype), np.empty(n_values, np.uint32), starts)
 
 
-def _filled(room: Sparse) -> Sparse:
-    used = slice(int(room.starts[-1]))
-    return Sparse(_read_only(room.values[used]), _read_only(room.columns[used]), room.starts)
+def _filled(out: Sparse) -> Sparse:
+    used = slice(int(out.starts[-1]))
+    return Sparse(_read_only(out.values[used]), _read_only(out.columns[used]), out.starts)
 
 
 def _read_only(array: Array) -> Array:

@@ -134,14 +134,14 @@ class TestStopping:
     def test_ctrl_c_ends_every_thread(self, n_jobs, device, monkeypatch):
         from maxmargin._gpu import gradients
 
-        def survey(*arguments, original=gradients._survey):
+        def violations(*arguments, original=gradients._violations):
             if next(calls) == 3:
                 signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
             return original(*arguments)
 
         calls, before = count(), threading.enumerate()
         signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
-        monkeypatch.setattr(gradients, "_survey", survey)
+        monkeypatch.setattr(gradients, "_violations", violations)
         model = SVC(device=device, n_jobs=n_jobs)
         with pytest.raises(KeyboardInterrupt):
             model.fit(X, CLASSES)

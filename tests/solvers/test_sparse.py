@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 import maxmargin
 from maxmargin import LinearSVC, LinearSVR, NotSeparableError, PathSearchCV, l1_min_c
-from maxmargin._solvers.sparse import smooth, solve, step, working_sets
+from maxmargin._solvers.l1 import smooth, solve, step, working_sets
 from tests import oracles
 from tests.campaign.trial import judge
 from tests.samples import measured, noisy, seeds, weighted_problem

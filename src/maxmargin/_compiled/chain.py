@@ -174,9 +174,9 @@ def _squared_column(
 
 
 @helper()
-def _squared_distance(X: Rows, first: int, plus: Array, minus: Array, room: Difference) -> float:
+def _squared_distance(X: Rows, first: int, plus: Array, minus: Array, scratch: Difference) -> float:
     """Return the squared length of the whole difference. Most labels have one item in it."""
-    norms, counts, column, pairs = room
+    norms, counts, column, pairs = scratch
     for k in range(len(plus)):
         counts[plus[k]] += plus[k] != minus[k]
         counts[minus[k]] += plus[k] != minus[k]

@@ -32,12 +32,12 @@ def score_labels(X: Rows, rows: Indices, coef: Floats, spare: Floats, scores: Fl
 @loop()
 def descend(
     X: Rows, state: State, box: Box, norms: Floats, order: Indices, coef: Floats, no_rates: Floats,
-    rate: float, pull: float, imbalance: float, goal: float, most_rows: float, seed: int,
+    rate: float, imbalance_price: float, imbalance: float, goal: float, most_rows: float, seed: int,
     gains: Floats,
 ) -> int:  # fmt: skip
     """Sweep the listed rows, shrinking them, until their gap meets the goal.
 
-    `pull` prices the imbalance, and is 0 unless the intercept is free. Returns the number of rows
+    `imbalance_price` is 0 unless the intercept is free. Returns the number of rows
     visited.
     """
     count, visited, threshold = len(order), 0, np.inf
@@ -53,8 +53,8 @@ def descend(
             _THRESHOLD * worst,
             0,
         )
-        coef[-1] += rate * imbalance * (pull > 0)
-        if gap + pull * abs(imbalance) <= goal:
+        coef[-1] += rate * imbalance * (imbalance_price > 0)
+        if gap + imbalance_price * abs(imbalance) <= goal:
             break
         for k in range(len(own)):
             order[count] = own[k]

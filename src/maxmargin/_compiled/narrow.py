@@ -45,7 +45,7 @@ class Iterate(NamedTuple):
     gram: Floats  # with room for lanes that start in its last column, as `factor` has
 
 
-class Room(NamedTuple):
+class Scratch(NamedTuple):
     working: Working  # with every row in it
     weights: Floats  # of the rows, for one sum at a time
     gradient: Floats
@@ -56,16 +56,16 @@ class Room(NamedTuple):
 
 @helper(reorder_sums=True)
 def _move(
-    box: Box, at: Iterate, room: Room, memory: float, stiffness: float, length: float
+    box: Box, at: Iterate, scratch: Scratch, memory: float, stiffness: float, length: float
 ) -> tuple[float, float, int, int]:
     """Return the rows' loss and part of the gap, and count those in the band and those crossing."""
-    _, costs, targets, rates, crossings = room.working
+    _, costs, targets, rates, crossings = scratch.working
     loss = gap = n_band = n_crossed = 0.0
     for k in range(len(costs)):
         shortfall = at.shortfalls[k] = at.shortfalls[k] - length * rates[k]
         target = targets[k] = memory * at.alphas[k] + stiffness * shortfall
         alpha = clip(target, box.limit)
-        room.weights[k] = costs[k] * alpha
+        scratch.weights[k] = costs[k] * alpha
         loss += costs[k] * loss_of(box, shortfall)
         gap += costs[k] * gap_of(box, alpha, shortfall)
     for k in range(len(costs)):
@@ -77,8 +77,12 @@ def _move(
 
 
 @helper()
-def _update_gram(tiles: Floats, at: Iterate, room: Room, afresh: bool) -> None:
-    changes, rows, count = at.band if afresh else room.working.crossings, room.working.members, 0
+def _update_gram(tiles: Floats, at: Iterate, scratch: Scratch, afresh: bool) -> None:
+    changes, rows, count = (
+        at.band if afresh else scratch.working.crossings,
+        scratch.working.members,
+        0,
+    )
     for i in range(len(at.gram) * afresh):
         for j in range(i, len(at.gram)):
             at.gram[i, j] = 0.0
@@ -90,20 +94,20 @@ def _update_gram(tiles: Floats, at: Iterate, room: Room, afresh: bool) -> None:
             rows[np.uint64(count)] = k
             count += changes[np.uint64(k)] != 0
     for t, row in enumerate(rows[:count]):
-        room.weights[t] = changes[row] * room.working.costs[row]
-    add_gram(tiles, rows[:count], room.weights, room.spare, at.gram)
+        scratch.weights[t] = changes[row] * scratch.working.costs[row]
+    add_gram(tiles, rows[:count], scratch.weights, scratch.spare, at.gram)
 
 
 @helper()
-def _find_direction(problem: Problem, gram: Floats, stiffness: float, room: Room) -> None:
+def _find_direction(problem: Problem, gram: Floats, stiffness: float, scratch: Scratch) -> None:
     """Solve `(penalties + stiffness * gram) direction = -gradient` by Cholesky's method.
 
     The factor is upper triangular. The right side is its next column, and so is solved with it.
     Its diagonal holds reciprocals.
     """
-    factor, direction, (size, width) = room.factor, room.direction, gram.shape
+    factor, direction, (size, width) = scratch.factor, scratch.direction, gram.shape
     for j in range(size):
-        own, gram[j, size] = abs(gram[j, j]), -room.gradient[j] / stiffness
+        own, gram[j, size] = abs(gram[j, j]), -scratch.gradient[j] / stiffness
         for start in range(j, size + 1, HEIGHT):
             row = load(gram, j * width + start)
             for i in range(j):
@@ -123,14 +127,14 @@ def _find_direction(problem: Problem, gram: Floats, stiffness: float, room: Room
 
 @helper()
 def _find_length(
-    problem: Problem, room: Room, stiffness: float, first_slope: float, accuracy: float
+    problem: Problem, scratch: Scratch, stiffness: float, first_slope: float, accuracy: float
 ) -> float:
     """Find the root of the piecewise linear slope, by Newton's method within a bracket."""
     bend, low, high, length = 0.0, 0.0, np.inf, 1.0
-    for j, step in enumerate(room.direction):
+    for j, step in enumerate(scratch.direction):
         bend += problem.penalties[j] * step * step
     for n_trials in range(1, _MAX_TRIALS):
-        change, curvature = line_derivatives(room.working, problem.box.limit, length * stiffness)
+        change, curvature = line_derivatives(scratch.working, problem.box.limit, length * stiffness)
         slope = first_slope + length * bend + change
         if abs(slope) <= -accuracy * first_slope:
             return length
@@ -143,13 +147,13 @@ def _find_length(
 
 
 @helper()
-def _find_gradient(problem: Problem, coef: Floats, room: Room) -> tuple[float, float]:
+def _find_gradient(problem: Problem, coef: Floats, scratch: Scratch) -> tuple[float, float]:
     """Return the regulariser, and the part of the gap that is due to the gradient."""
-    gradient, penalty = room.gradient, problem.penalties[-1]
+    gradient, penalty = scratch.gradient, problem.penalties[-1]
     for j in range(len(coef)):
         gradient[j] = problem.penalties[j] * coef[j]
     regulariser = dot(gradient, coef) / 2
-    subtract_rows(problem.tiles, room.weights, gradient)
+    subtract_rows(problem.tiles, scratch.weights, gradient)
     last = abs(gradient[-1])
     in_intercept = last * last / (2 * penalty) if penalty else problem.score_unit * last
     return regulariser, dot(gradient[:-1], gradient) / 2 + in_intercept
@@ -157,12 +161,12 @@ def _find_gradient(problem: Problem, coef: Floats, room: Room) -> tuple[float, f
 
 @loop()
 def run_rounds(
-    problem: Problem, at: Iterate, room: Room, rules: Rules, sigma: float, tol: float,
+    problem: Problem, at: Iterate, scratch: Scratch, rules: Rules, sigma: float, tol: float,
     most_steps: int,
 ) -> tuple[float, int]:  # fmt: skip
     """Step until the gap seems to be within `tol`. Return `sigma`, and the number of steps."""
     use_widest_registers()
-    box, coef, rates = problem.box, at.coef, room.working.rates
+    box, coef, rates = problem.box, at.coef, scratch.working.rates
     multiply(problem.tiles, coef, rates)
     for k in range(len(rates)):
         at.shortfalls[k] = problem.margins[k] - rates[k]
@@ -171,12 +175,12 @@ def run_rounds(
     while True:
         memory = 1 / (1 + sigma * box.smoothing)
         stiffness = sigma * memory
-        loss, gap, n_band, n_crossed = _move(box, at, room, memory, stiffness, length)
-        regulariser, residual = _find_gradient(problem, coef, room)
+        loss, gap, n_band, n_crossed = _move(box, at, scratch, memory, stiffness, length)
+        regulariser, residual = _find_gradient(problem, coef, scratch)
         # Rows that leave the Gram matrix leave their rounding errors behind.
         afresh = n_band <= n_crossed or n_updated + n_crossed > 16 * n_band
         n_updated = 0 if afresh else n_updated + n_crossed
-        _update_gram(problem.tiles, at, room, afresh)
+        _update_gram(problem.tiles, at, scratch, afresh)
 
         allowed, negligible = tol * (regulariser + loss), rules.round_accuracy * gap
         is_over = not allowed < gap + residual < np.inf or n_steps == most_steps
@@ -184,19 +188,19 @@ def run_rounds(
         is_near = length > 0.5 and (n_crossed == 0 or decrease <= negligible)
         if is_over or (n_in_round and (residual <= negligible or (is_near and 2 * gap > allowed))):
             for k in range(len(rates)):
-                at.alphas[k] = clip(room.working.targets[k], box.limit)
+                at.alphas[k] = clip(scratch.working.targets[k], box.limit)
             if is_over:
                 return sigma, n_steps
             sigma *= rules.growth_after_one_step if n_in_round == 1 else rules.growth
             n_in_round, length = 0, 0.0
             continue
 
-        _find_direction(problem, at.gram, stiffness, room)
-        multiply(problem.tiles, room.direction, rates)
-        slope = dot(room.gradient, room.direction)
+        _find_direction(problem, at.gram, stiffness, scratch)
+        multiply(problem.tiles, scratch.direction, rates)
+        slope = dot(scratch.gradient, scratch.direction)
         if not -np.inf < slope <= 0:  # Rounding has taken over.
             return sigma, n_steps
-        length = _find_length(problem, room, stiffness, slope, rules.line_accuracy)
+        length = _find_length(problem, scratch, stiffness, slope, rules.line_accuracy)
         for j in range(len(coef)):
-            coef[j] += length * room.direction[j]
+            coef[j] += length * scratch.direction[j]
         decrease, n_in_round, n_steps = -slope * length / 2, n_in_round + 1, n_steps + 1

@@ -15,7 +15,7 @@ from maxmargin._types import Floats, Indices
 SWEEPS_PER_CYCLE = 5
 
 
-class Model(NamedTuple):
+class Quadratic(NamedTuple):
     """Its Hessian is `columns columns' + diag(ridges)`, and the state's gradient is that at 0.
 
     A free intercept is never visited. It follows each weight's move, which centres the columns.
@@ -28,7 +28,7 @@ class Model(NamedTuple):
     intercept_curvature: float
 
 
-class Room(NamedTuple):
+class Scratch(NamedTuple):
     order: Indices  # the entries to visit
     changes: Floats  # `columns' steps`, apart from an intercept that follows, and then a 0
     trial_changes: Floats
@@ -37,14 +37,14 @@ class Room(NamedTuple):
 
 
 @helper()
-def _move(model: Model, j: int, step: float, steps: Floats, changes: Floats) -> None:
+def _move(model: Quadratic, j: int, step: float, steps: Floats, changes: Floats) -> None:
     change, steps[j] = step - steps[j], step
     steps[-1] -= model.followed[j] * change
     add_row(model.columns, j, change, changes)
 
 
 @helper()
-def _sweep(model: Model, order: Indices, changes: Floats) -> float:
+def _sweep(model: Quadratic, order: Indices, changes: Floats) -> float:
     """Return the largest violation met."""
     (steps, gradient, lower, upper, ridges), worst = model.state, 0.0
     for j in order:
@@ -58,7 +58,7 @@ def _sweep(model: Model, order: Indices, changes: Floats) -> float:
 
 
 @helper()
-def _value(model: Model, steps: Floats, changes: Floats) -> float:
+def _value(model: Quadratic, steps: Floats, changes: Floats) -> float:
     """Return it, but for a constant."""
     total = (dot(changes, changes) - model.intercept_curvature * steps[-1] ** 2) / 2
     for j in range(len(steps) - (model.intercept_curvature > 0)):
@@ -67,7 +67,7 @@ def _value(model: Model, steps: Floats, changes: Floats) -> float:
 
 
 @helper()
-def _mix(model: Model, order: Indices, history: Floats, products: Floats) -> None:
+def _mix(model: Quadratic, order: Indices, history: Floats, products: Floats) -> None:
     """Leave in the last column the shares, up to a factor, at which the moves best cancel."""
     size = len(products)
     for a in range(size):
@@ -86,38 +86,42 @@ def _mix(model: Model, order: Indices, history: Floats, products: Floats) -> Non
 
 
 @helper()
-def _extrapolate(model: Model, order: Indices, room: Room) -> None:
-    (steps, _, lower, upper, _), history, shares = model.state, room.history, room.products[:, -1]
-    _mix(model, order, history, room.products)
+def _extrapolate(model: Quadratic, order: Indices, scratch: Scratch) -> None:
+    (steps, _, lower, upper, _), history, shares = (
+        model.state,
+        scratch.history,
+        scratch.products[:, -1],
+    )
+    _mix(model, order, history, scratch.products)
     trial, total = history[0], 0.0
     for share in shares:
         total += share
     copy(steps, trial)
-    copy(room.changes, room.trial_changes)
+    copy(scratch.changes, scratch.trial_changes)
     for j in order:
         if lower[j] < steps[j] < upper[j]:
             mixed = 0.0
             for a, share in enumerate(shares):
                 mixed += share / total * history[a + 1, j]
-            _move(model, j, min(max(mixed, lower[j]), upper[j]), trial, room.trial_changes)
-    if _value(model, trial, room.trial_changes) < _value(model, steps, room.changes):
+            _move(model, j, min(max(mixed, lower[j]), upper[j]), trial, scratch.trial_changes)
+    if _value(model, trial, scratch.trial_changes) < _value(model, steps, scratch.changes):
         copy(trial, steps)
-        copy(room.trial_changes, room.changes)
+        copy(scratch.trial_changes, scratch.changes)
 
 
 @loop()
 def run_cycles(
-    model: Model, room: Room, seed: int, n_cycles: int, accuracy: float, goal: float
+    model: Quadratic, scratch: Scratch, seed: int, n_cycles: int, accuracy: float, goal: float
 ) -> tuple[int, float, bool]:
     """Sweep until the violation meets the goal, which if NaN is `accuracy` times the first.
 
     A cycle visits every entry, then a few times those within their bounds, and then extrapolates.
     Return the number of cycles, the goal, and whether it was met.
     """
-    (steps, _, lower, upper, _), order = model.state, room.order
+    (steps, _, lower, upper, _), order = model.state, scratch.order
     for cycle in range(n_cycles):
         shuffle(order, seed + cycle)
-        violation = _sweep(model, order, room.changes)
+        violation = _sweep(model, order, scratch.changes)
         goal = accuracy * violation if math.isnan(goal) else goal
         if not violation > goal:
             return cycle + 1, goal, True
@@ -125,12 +129,12 @@ def run_cycles(
         for k, j in enumerate(order):
             if lower[j] < steps[j] < upper[j]:
                 order[k], order[n_free], n_free = order[n_free], j, n_free + 1
-        copy(steps, room.history[0])
-        for after in room.history[1:]:
-            violation = _sweep(model, order[:n_free], room.changes)
+        copy(steps, scratch.history[0])
+        for after in scratch.history[1:]:
+            violation = _sweep(model, order[:n_free], scratch.changes)
             copy(steps, after)
             if violation <= goal:
                 break
         else:
-            _extrapolate(model, order[:n_free], room)
+            _extrapolate(model, order[:n_free], scratch)
     return n_cycles, goal, False

@@ -30,7 +30,7 @@ class Window(NamedTuple):
     width: float
 
 
-class Room(NamedTuple):
+class Scratch(NamedTuple):
     order: Indices
     spare: Indices
     cursors: Array  # one for each query
@@ -44,20 +44,20 @@ BEYOND, BEYOND_SHORTFALL, BAND, BAND_SHORTFALL, BAND_SQUARE = range(N_SUMS)
 
 
 @helper()
-def _group(queries: Queries, by_score: Array, room: Room) -> None:
+def _group(queries: Queries, by_score: Array, scratch: Scratch) -> None:
     """Put the rows in order of query, and within that as given."""
     for q in range(len(queries.starts) - 1):
-        room.cursors[q] = queries.starts[q]
+        scratch.cursors[q] = queries.starts[q]
     for row in by_score:
         q = queries.owners[row]
-        room.order[room.cursors[q]] = row
-        room.cursors[q] += 1
+        scratch.order[scratch.cursors[q]] = row
+        scratch.cursors[q] += 1
 
 
 @helper()
-def _part(queries: Queries, room: Room, start: int, end: int, bit: int) -> tuple[int, int]:
+def _part(queries: Queries, scratch: Scratch, start: int, end: int, bit: int) -> tuple[int, int]:
     """Part the run of rows that agree above a bit, lower ranks first. Return its middle and end."""
-    order, spare, ranks = room.order, room.spare, queries.ranks
+    order, spare, ranks = scratch.order, scratch.spare, queries.ranks
     key, middle, stop = ranks[order[start]] >> (bit + 1), start, start
     while stop < end and ranks[order[stop]] >> (bit + 1) == key:
         row, is_lower = order[stop], not (ranks[order[stop]] >> bit) & 1
@@ -130,19 +130,19 @@ def add_pairs(
     queries: Queries,
     by_score: Array,
     window: Window,
-    room: Room,
+    scratch: Scratch,
     as_upper: Floats,
     as_lower: Floats,
 ) -> None:
     """Add each pair to the sums of its upper row, and of its lower one if those are not empty."""
-    _group(queries, by_score, room)
-    tails, weights = room.tails, queries.weights
+    _group(queries, by_score, scratch)
+    tails, weights = scratch.tails, queries.weights
     for q in range(len(queries.starts) - 1):
         for bit in range(_top_bit(queries, q), -1, -1):
             start, end = queries.starts[q], queries.starts[q + 1]
             while start < end:
-                middle, stop = _part(queries, room, start, end, bit)
-                lower, upper, start = room.order[start:middle], room.order[middle:stop], stop
+                middle, stop = _part(queries, scratch, start, end, bit)
+                lower, upper, start = scratch.order[start:middle], scratch.order[middle:stop], stop
                 if len(lower) and len(upper):
                     tails[0, 0] = tails[1, 0] = tails[2, 0] = 0.0
                     _slide(upper[::-1], lower[::-1], 1.0, weights, window, tails, as_upper)
@@ -182,18 +182,18 @@ def _slide_differences(
 
 @loop()
 def add_differences(
-    queries: Queries, by_score: Array, window: Window, room: Room, values: Floats, total: Floats,
+    queries: Queries, by_score: Array, window: Window, scratch: Scratch, values: Floats, total: Floats,
     out: Floats,
 ) -> None:  # fmt: skip
     """Add to each row its values' weighted differences from its partners' in the band."""
-    _group(queries, by_score, room)
+    _group(queries, by_score, scratch)
     weights = queries.weights
     for q in range(len(queries.starts) - 1):
         for bit in range(_top_bit(queries, q), -1, -1):
             start, end = queries.starts[q], queries.starts[q + 1]
             while start < end:
-                middle, stop = _part(queries, room, start, end, bit)
-                lower, upper, start = room.order[start:middle], room.order[middle:stop], stop
+                middle, stop = _part(queries, scratch, start, end, bit)
+                lower, upper, start = scratch.order[start:middle], scratch.order[middle:stop], stop
                 if len(lower) and len(upper):
                     _slide_differences(
                         upper[::-1], lower[::-1], 1.0, weights, window, values, total, out

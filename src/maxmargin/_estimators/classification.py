@@ -8,9 +8,9 @@ from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.classifier import Calibrated, classes_of
 from maxmargin._estimators.glossary import documented
 from maxmargin._estimators.hinge import check_hinge
+from maxmargin._estimators.hinge_classifier import HingeClassifier
 from maxmargin._estimators.kernel import KernelMachine
 from maxmargin._estimators.linear import LinearMachine
-from maxmargin._estimators.multilabel import HingeClassifier
 from maxmargin._estimators.parameters import FLAG, one_of
 from maxmargin._fitting.class_plans import JOINT_LOSSES
 from maxmargin._fitting.labels import ClassTally

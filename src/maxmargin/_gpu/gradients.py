@@ -41,7 +41,7 @@ class Step(NamedTuple):
     dtype: Any
 
 
-class Survey(NamedTuple):
+class Violations(NamedTuple):
     """The multipliers after a step. Each list has an entry for each group."""
 
     gradient: Floats
@@ -49,7 +49,7 @@ class Survey(NamedTuple):
     ranked: list[list[Indices]]  # those that can rise, and those that can fall: most eager first
 
 
-def take_steps(steps: Sequence[Step], threads: Threads) -> list[Survey]:
+def take_steps(steps: Sequence[Step], threads: Threads) -> list[Violations]:
     """Mirrors are padded to one length, with multipliers that can't move."""
     mirrors = [step.mirror for step in steps]
     device = mirrors[0].cache.kernel.device
@@ -64,7 +64,7 @@ def take_steps(steps: Sequence[Step], threads: Threads) -> list[Survey]:
         coefs.copy_(moved)
         for mirror, own in zip(mirrors, terms, strict=True):
             mirror.terms = own[: len(mirror.points)]
-        figures = _survey(terms, mirrors[0].n_groups)
+        figures = _violations(terms, mirrors[0].n_groups)
         answers = device.download(torch.cat([gradient, figures.flatten(1)], dim=1))
     gradients, rest = np.split(answers, [terms.shape[1]], axis=1)
     parts = zip(mirrors, gradients, rest.reshape(figures.shape), strict=True)
@@ -86,7 +86,7 @@ def _product(step: Step) -> Product:
     return Product(points, points.host[step.changed], step.change)
 
 
-def _survey(terms: Tensor, n_groups: int) -> Tensor:
+def _violations(terms: Tensor, n_groups: int) -> Tensor:
     """Return a row of figures for each problem, each group, and each way to move.
 
     A row holds the top key, the count that can move, the free sum or count, and then the ranking.
@@ -102,8 +102,8 @@ def _survey(terms: Tensor, n_groups: int) -> Tensor:
     return torch.cat([best.values[..., :1], counts, free, best.indices.double()], dim=-1)
 
 
-def _unpacked(gradient: Floats, figures: Floats) -> Survey:
-    return Survey(
+def _unpacked(gradient: Floats, figures: Floats) -> Violations:
+    return Violations(
         gradient,
         [(float(up[0]), -float(down[0]), float(up[2]), int(down[2])) for up, down in figures],
         [[way[3:][: int(way[1])].astype(np.uint32) for way in group] for group in figures],

@@ -15,7 +15,7 @@ import numpy as np
 
 from maxmargin._compiled import ranks as compiled
 from maxmargin._compiled.dual import Box
-from maxmargin._compiled.ranks import Queries, Room, Window
+from maxmargin._compiled.ranks import Queries, Scratch, Window
 from maxmargin._types import Array, Floats, Indices
 
 
@@ -36,7 +36,7 @@ class Pairs:
             rows[order],
             Queries(starts, owners.astype(np.uint32), ranks, weights[order]),
         )
-        self._room = Room(
+        self._scratch = Scratch(
             np.empty(n_rows, np.uint32),
             np.empty(n_rows, np.uint32),
             np.empty(len(starts), np.int64),
@@ -50,14 +50,14 @@ class Pairs:
         """Return `add_pairs`' sums for each row as the upper one, and then perhaps as the lower."""
         sums = np.zeros((1 + both_sides, len(self), compiled.N_SUMS))
         as_lower = sums[1] if both_sides else sums[0, :0]
-        compiled.add_pairs(self.queries, by_score, window, self._room, sums[0], as_lower)
+        compiled.add_pairs(self.queries, by_score, window, self._scratch, sums[0], as_lower)
         return sums
 
     def differences(self, window: Window, by_score: Array, values: Floats) -> Floats:
         """Multiply some columns by the Laplacian of the band's pairs."""
         out, total = np.zeros(values.shape), np.empty(values.shape[1])
         values = np.ascontiguousarray(values)
-        compiled.add_differences(self.queries, by_score, window, self._room, values, total, out)
+        compiled.add_differences(self.queries, by_score, window, self._scratch, values, total, out)
         return out
 
     def accuracy(self, scores: Floats) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from maxmargin._compiled.smo import Multipliers
-from maxmargin._gpu.gradients import Mirror, Step, Survey, take_steps
+from maxmargin._gpu.gradients import Mirror, Step, Violations, take_steps
 from maxmargin._gpu.lockstep import together
 from maxmargin._solvers.kernel.iterate import Iterate
 from maxmargin._types import Floats, Indices
@@ -16,14 +16,14 @@ class DeviceIterate(Iterate):
 
     is_shrinkable = False  # A device reads whole kernel rows, and gains nothing by it.
     _mirror: Mirror | None = None
-    _survey: Survey | None = None
+    _violations: Violations | None = None
 
     def set_scores(self, scores: Floats) -> None:
         super().set_scores(scores)
-        self._mirror = self._survey = None
+        self._mirror = self._violations = None
 
     def adopt(self, members: Indices, own: Multipliers, active: Indices, dtype: Any) -> float:
-        self._survey = None
+        self._violations = None
         if members is active:
             self._mirror = None
         elif self._mirror is None:
@@ -33,17 +33,17 @@ class DeviceIterate(Iterate):
         return super().adopt(members, own, active, dtype)
 
     def most_violating(self, group: int, members: Indices, count: int) -> Indices:
-        if self._survey is None:
+        if self._violations is None:
             return super().most_violating(group, members, count)
-        return np.concatenate([way[:count] for way in self._survey.ranked[group]])
+        return np.concatenate([way[:count] for way in self._violations.ranked[group]])
 
     def _update_gradient(
         self, active: Indices, changed: Indices, change: Floats, dtype: Any
     ) -> None:
         assert self._mirror
         step = Step(self._mirror, changed, change, self.state.coefs[changed], dtype)
-        self._survey = together(take_steps, step, self._threads)
-        self.state.gradient[:] = self._survey.gradient
+        self._violations = together(take_steps, step, self._threads)
+        self.state.gradient[:] = self._violations.gradient
 
     def _ranges(self, members: Indices) -> list[tuple[float, float, float, int]]:
-        return super()._ranges(members) if self._survey is None else self._survey.ranges
+        return super()._ranges(members) if self._violations is None else self._violations.ranges

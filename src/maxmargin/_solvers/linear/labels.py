@@ -25,7 +25,7 @@ _MOST_ROUNDS, _MOST_PASSES = 16, 60
 # A round aims at this share of the gap's square, and the last at this share of `tol`.
 _ROUND_ACCURACY, _LAST_ACCURACY = 0.1, 0.7
 # It takes the rows within this many roots of the gap: up to so many for each that supports.
-_REACH, _GROWTH, _FIRST_OTHERS = 0.3, 2, 100
+_THRESHOLD, _GROWTH, _FIRST_OTHERS = 0.3, 2, 100
 # Steps that go this far past each row's best save about a fifth of the sweeps.
 _OVER_RELAXATION = 1.4
 _NONE = np.empty(0)
@@ -65,7 +65,7 @@ class _Descent:
             dual.points, dual.signs, dual.costs, dual.margins, space.alphas, space.shortfalls
         )
         self._rate = intercept_rate(objective, norms, dual.costs)
-        self._pull = objective.score_unit * objective.has_free_intercept
+        self._imbalance_price = objective.score_unit * objective.has_free_intercept
         self._rows_left, self._imbalance = _MOST_PASSES * len(dual), 0.0
         self._history: list[tuple[float, float, float]] = []
         self.coef = space.begin_at(start)
@@ -76,7 +76,7 @@ class _Descent:
             is_first[:: max(1, len(dual) // (_FIRST_OTHERS + int(is_first.sum())))] = True
             self._order, self.coef[-1] = (
                 np.flatnonzero(is_first).astype(np.uint32),
-                -sign * self._pull,
+                -sign * self._imbalance_price,
             )
             self._goal = 0.01 * objective.score_unit * float(dual.costs[is_first].sum())
 
@@ -84,7 +84,7 @@ class _Descent:
         space, order = self._space, self._order
         self._rows_left -= compiled.descend(
             space.examples.matrix.rows, self._state, space.objective.box, self._norms, order,
-            self.coef, _NONE, self._rate, self._pull, self._imbalance, self._goal, self._rows_left,
+            self.coef, _NONE, self._rate, self._imbalance_price, self._imbalance, self._goal, self._rows_left,
             self._seed, np.empty(len(order)),
         )  # fmt: skip
 
@@ -100,10 +100,10 @@ class _Descent:
         if bounds.gap <= settings.tol or is_spent:
             return False
         self.coef[:-1], self._imbalance = dual_w[:-1], float(dual_w[-1])
-        if not self._pull:
+        if not self._imbalance_price:
             self.coef[-1] = self._rate * self._imbalance
         gap = min(bounds.gap, 1.0)
-        self._order = self._hardest(_REACH * gap**0.5 * space.objective.score_unit)
+        self._order = self._hardest(_THRESHOLD * gap**0.5 * space.objective.score_unit)
         self._goal = max(_ROUND_ACCURACY * gap**2, _LAST_ACCURACY * settings.tol) * bounds.dual
         return True
 

@@ -49,14 +49,14 @@ class NarrowNewton:
         fewest_rows = max(_FEWEST_ROWS, head_start.FEWEST_ROWS_PER_WEIGHT * len(coef))
         if is_cold and len(space.examples) >= fewest_rows:
             self._start_from_a_sample(coef)
-        self._problem, self._at, self._room = _lay_out(space, coef)
+        self._problem, self._at, self._scratch = _lay_out(space, coef)
         self.n_steps = 0
 
     def _start_from_a_sample(self, coef: Floats) -> None:
         """Do as `head_start.py` does, with no proof for the sample."""
-        problem, at, room = _lay_out(self._space, coef, _STRIDE)
+        problem, at, scratch = _lay_out(self._space, coef, _STRIDE)
         narrow.run_rounds(
-            problem, at, room, _RULES, self._sigma, head_start.SAMPLE_TOL, _STEPS_PER_CALL
+            problem, at, scratch, _RULES, self._sigma, head_start.SAMPLE_TOL, _STEPS_PER_CALL
         )
         error = head_start.sample_error(self._space.objective, int(np.count_nonzero(at.alphas)))
         self._sigma = max(self._sigma, 1 / (head_start.BAND * error))
@@ -64,7 +64,7 @@ class NarrowNewton:
     def advance(self) -> bool:
         most_steps = min(_STEPS_PER_CALL, WORK_PER_CALL // self._problem.tiles.size)
         self._sigma, n_steps = narrow.run_rounds(
-            self._problem, self._at, self._room, _RULES, self._sigma, self._aim, most_steps
+            self._problem, self._at, self._scratch, _RULES, self._sigma, self._aim, most_steps
         )
         self._aim *= _TIGHTER if n_steps < most_steps else 1.0
         self.n_steps += max(n_steps, 1)
@@ -78,7 +78,7 @@ class NarrowNewton:
 
 def _lay_out(
     space: Workspace, coef: Floats, stride: int = 1
-) -> tuple[narrow.Problem, narrow.Iterate, narrow.Room]:
+) -> tuple[narrow.Problem, narrow.Iterate, narrow.Scratch]:
     """Rows of no cost fill up the last tile."""
     objective, dual, size = space.objective, space.examples.dual, len(coef)
     assert isinstance(dual, Dual)
@@ -97,5 +97,5 @@ def _lay_out(
     return (
         narrow.Problem(rows, margins, objective.penalties(), objective.box, *sizes),
         narrow.Iterate(coef, alphas, shortfalls, band, gram),
-        narrow.Room(working, weights, np.empty(size), np.empty(size), factor, spare),
+        narrow.Scratch(working, weights, np.empty(size), np.empty(size), factor, spare),
     )

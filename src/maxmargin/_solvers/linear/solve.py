@@ -7,6 +7,8 @@ import numpy as np
 
 from maxmargin._problems.dual import Dual
 from maxmargin._solvers.driver import Bounds, Outcome, Settings, Solver, Stop, Watcher, run
+from maxmargin._solvers.l1.checks import L1Workspace
+from maxmargin._solvers.l1.solve import run_l1
 from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.coordinate import CoordinateDescent
 from maxmargin._solvers.linear.damping import damping_for
@@ -21,8 +23,6 @@ from maxmargin._solvers.linear.totals import TotalsWorkspace
 from maxmargin._solvers.linear.workspace import Workspace, solution_of
 from maxmargin._solvers.separability import ConflictWatch, conflicting
 from maxmargin._solvers.solution import Solution, Start
-from maxmargin._solvers.sparse.checks import SparseWorkspace
-from maxmargin._solvers.sparse.solve import run_sparse
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats
 
@@ -49,7 +49,7 @@ def solve(
     if method.solver != "coordinate":
         settings = settings.for_size(examples.size)
     kind = TotalsWorkspace if any(objective.totals) else Workspace
-    kind = SparseWorkspace if objective.penalty.l1 else kind
+    kind = L1Workspace if objective.penalty.l1 else kind
     space = kind(objective, examples, method.settings.tol, threads)
     suspicious = 100 * objective.score_unit**2 / (examples.squared_norm or 1)
     conflicts = ConflictWatch(suspicious, partial(_find_conflict, space), settings, threads)
@@ -60,8 +60,8 @@ def solve(
 
     coef = space.begin_at(start)
     is_unlimited = settings.max_iter is None and settings.seconds_left > 0
-    if isinstance(space, SparseWorkspace):
-        outcome = run_sparse(space, coef, settings, watch_all)
+    if isinstance(space, L1Workspace):
+        outcome = run_l1(space, coef, settings, watch_all)
     elif method.solver == "auto" and is_unlimited and is_narrow(space):
         outcome = _run_narrow(space, coef, start is None, settings, watch_all)
     else:

@@ -24,15 +24,15 @@ _COLUMNS_AT_A_TIME = 32
 
 
 @dataclass(slots=True)
-class Slope:
+class PairSums:
     """Sums over the multipliers that a smoothed loss gives the pairs."""
 
     dual_w: Floats  # with a 0 in the intercept's place
     mass: float
     squares: float  # of `alpha^2 / cost`
 
-    def __add__(self, other: "Slope") -> "Slope":
-        return Slope(
+    def __add__(self, other: "PairSums") -> "PairSums":
+        return PairSums(
             self.dual_w + other.dual_w, self.mass + other.mass, self.squares + other.squares
         )
 
@@ -51,7 +51,7 @@ class QueryShard:
             self._X -= self._X[pairs.queries.starts[pairs.queries.owners]]
         self._best = np.zeros(len(pairs))
 
-    def measure(self, coef: Floats, smoothing: float) -> Slope:
+    def measure(self, coef: Floats, smoothing: float) -> PairSums:
         """Move to a model, under the loss with this smoothing."""
         self._scores, self._smoothing = self._X @ coef[:-1], smoothing
         self._window, self._order = self._sorted(self._scores)
@@ -64,7 +64,7 @@ class QueryShard:
         upper, self._gross = sums[0].sum(axis=0), self._by_side(sums).sum(axis=0)
         mass = upper[BEYOND] + upper[BAND_SHORTFALL] / smoothing
         squares = upper[BEYOND] + upper[BAND_SQUARE] / smoothing**2
-        return Slope(np.append(self._coefs @ self._X, 0.0), C * mass, C * squares)
+        return PairSums(np.append(self._coefs @ self._X, 0.0), C * mass, C * squares)
 
     def term_sizes(self) -> Floats:
         """Return the sum of the sizes of the terms in each entry of the last w(alpha)."""

@@ -19,7 +19,7 @@ from maxmargin._solvers.driver import Bounds, Settings, Watcher, run
 from maxmargin._solvers.linear.newton_step import NewtonStep
 from maxmargin._solvers.linear.problem import Objective, Scale
 from maxmargin._solvers.linear.workspace import solution_of
-from maxmargin._solvers.ranking.shard import QueryShard, Slope
+from maxmargin._solvers.ranking.shard import PairSums, QueryShard
 from maxmargin._solvers.rounding import Estimate, bounds_of, sum_error
 from maxmargin._solvers.solution import Solution, Start
 from maxmargin._sums import Method, P, R, add_up, caller
@@ -93,7 +93,7 @@ class SmoothedNewton:
         self.best, self._primal, self._dual = self._coef.copy(), Estimate(math.inf), Estimate(0.0)
         self._solved: list[tuple[float, Floats]] = []  # the last rounds' smoothings and models
         self._n_steps, self._is_solved, self._is_fine = 0, False, False
-        self._slope = self._measure()
+        self._sums = self._measure()
 
     def advance(self) -> bool:
         if self._is_solved:
@@ -103,7 +103,7 @@ class SmoothedNewton:
         curvature = self._shards.sum(QueryShard.curvature, self._step.is_direct)
         decrease = self._go(self._step.direction(self._gradient, curvature, 1 / self._smoothing))
         self._n_steps += 1
-        mass, squares = self._slope.mass, self._slope.squares
+        mass, squares = self._sums.mass, self._sums.squares
         # The whole gap is about these two, and a round can remove only the residual.
         gap = (self._smoothing - self._objective.box.smoothing) * (mass - squares)
         residual, allowed = self._objective.conjugate(self._gradient), self._tol * self._gain() / 2
@@ -115,11 +115,11 @@ class SmoothedNewton:
         return self._is_solved
 
     def certify(self) -> Bounds:
-        self._slope = slope = self._measure()  # `max_time` may have cut a step short.
+        self._sums = sums = self._measure()  # `max_time` may have cut a step short.
         objective = self._objective
-        share, conjugate = 2 * sum_error(self._n_rows), objective.conjugate(slope.dual_w)
+        share, conjugate = 2 * sum_error(self._n_rows), objective.conjugate(sums.dual_w)
         errors = share * self._shards.sum(QueryShard.term_sizes)
-        error = float(errors @ (np.abs(slope.dual_w[:-1]) + errors / 2)) + 2 * share * self._gain()
+        error = float(errors @ (np.abs(sums.dual_w[:-1]) + errors / 2)) + 2 * share * self._gain()
         dual = Estimate(self._gain() - conjugate, error + sum_error(len(self._coef)) * conjugate)
         if dual.lowest > self._dual.lowest:
             self._dual = dual
@@ -137,7 +137,7 @@ class SmoothedNewton:
         if self._is_fine:
             return
         self._smoothing = max(_SHRINK * self._smoothing, self._objective.box.smoothing)
-        self._slope = self._measure()
+        self._sums = self._measure()
         (wider, earlier), (wide, last) = self._solved[0], self._solved[-1]
         if wider > wide:
             self._go((last - earlier) * (wide - self._smoothing) / (wider - wide))
@@ -147,19 +147,19 @@ class SmoothedNewton:
         slope = float(self._gradient @ direction)
         length = self._step.length(direction, slope, math.inf) if slope < 0 else 0.0
         self._coef += length * direction
-        self._slope = self._measure()
+        self._sums = self._measure()
         return -slope * max(length, 0.5 * (slope < 0)) / 2
 
-    def _measure(self) -> Slope:
+    def _measure(self) -> PairSums:
         return self._shards.sum(QueryShard.measure, self._coef, self._smoothing)
 
     @property
     def _gradient(self) -> Floats:
-        return self._coef - self._slope.dual_w
+        return self._coef - self._sums.dual_w
 
     def _gain(self) -> float:
-        objective, slope = self._objective, self._slope
-        return objective.score_unit * slope.mass - objective.box.smoothing / 2 * slope.squares
+        objective, sums = self._objective, self._sums
+        return objective.score_unit * sums.mass - objective.box.smoothing / 2 * sums.squares
 
     def _offer(self, stretch: float) -> None:
         objective, coef = self._objective, stretch * self._coef

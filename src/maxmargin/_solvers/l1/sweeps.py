@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from maxmargin._compiled.orthant import SWEEPS_PER_CYCLE, Model, Room, run_cycles
+from maxmargin._compiled.orthant import SWEEPS_PER_CYCLE, Quadratic, Scratch, run_cycles
 from maxmargin._compiled.smo import Multipliers
 from maxmargin._matrix import Matrix
 from maxmargin._threads import WORK_PER_CALL, Threads
@@ -15,14 +15,14 @@ _MOST_CYCLES = 50
 _LEAST_SHARE = 1e-9
 
 
-def orthant(coef: Floats, slopes: Floats, thresholds: Floats) -> tuple[Floats, Floats, Floats]:
+def orthant(coef: Floats, gradient: Floats, thresholds: Floats) -> tuple[Floats, Floats, Floats]:
     """Return the objective's gradient within the orthant of a step, and the step's bounds there.
 
-    `slopes` is the gradient without the L1 part. A weight at 0 may go the way that this falls.
+    `gradient` lacks the L1 part. A weight at 0 may go the way that this falls.
     """
-    signs = np.copysign(thresholds > 0, np.where(coef == 0, -slopes, coef))
+    signs = np.copysign(thresholds > 0, np.where(coef == 0, -gradient, coef))
     bounds = np.where(signs > 0, -coef, -np.inf), np.where(signs < 0, -coef, np.inf)
-    return slopes + thresholds * signs, *bounds
+    return gradient + thresholds * signs, *bounds
 
 
 def sweep(
@@ -42,15 +42,15 @@ def sweep(
         followed = columns.scores(np.append(roots, 0.0)) / curvature
         diagonal = np.maximum(diagonal - curvature * followed**2, _LEAST_SHARE * diagonal)
         state.coefs[-1] = state.gradient[-1] / curvature
-    model = Model(columns.rows, state, diagonal, followed, curvature)
+    model = Quadratic(columns.rows, state, diagonal, followed, curvature)
     history = np.empty((SWEEPS_PER_CYCLE + 1, size))
     products = np.empty((SWEEPS_PER_CYCLE, SWEEPS_PER_CYCLE + 1))
-    room = Room(order, np.zeros(n_rows + 1), np.empty(n_rows + 1), history, products)
+    scratch = Scratch(order, np.zeros(n_rows + 1), np.empty(n_rows + 1), history, products)
     at_once = max(1, int(WORK_PER_CALL / (4 * SWEEPS_PER_CYCLE * size * columns.row_size)))
     n_cycles, goal, is_met = 0, math.nan, False
     while not is_met and n_cycles < _MOST_CYCLES:
         threads.checkpoint()
         most = min(at_once, _MOST_CYCLES - n_cycles)
-        n_more, goal, is_met = run_cycles(model, room, n_cycles, most, accuracy, goal)
+        n_more, goal, is_met = run_cycles(model, scratch, n_cycles, most, accuracy, goal)
         n_cycles += n_more
     return n_cycles * SWEEPS_PER_CYCLE

@@ -12,21 +12,21 @@ from maxmargin._compiled.dual import loss_and_gain
 from maxmargin._compiled.smo import Multipliers
 from maxmargin._problems.dual import Dual
 from maxmargin._solvers.driver import Bounds
-from maxmargin._solvers.sparse.checks import SparseWorkspace
-from maxmargin._solvers.sparse.sweeps import orthant, sweep
-from maxmargin._solvers.sparse.working_sets import first_size
+from maxmargin._solvers.l1.checks import L1Workspace
+from maxmargin._solvers.l1.sweeps import orthant, sweep
+from maxmargin._solvers.l1.working_sets import first_size
 from maxmargin._types import Floats
 
 _MANY_FEATURES = 500
 _GROWTH = 4  # A set has this many features for each in use.
-# A feature whose pull is this share of its threshold may want to come in during the step.
+# A feature whose correlation is this share of its threshold may want to come in during the step.
 _NEARLY = 0.9
 _ACCURACY, _DAMPING = 0.1, 1e-12
 # It falters if a step takes this many sweeps, or must be halved this often.
 _MOST_SWEEPS, _MOST_HALVINGS = 200, 6
 
 
-def suits_smooth_newton(space: SparseWorkspace) -> bool:
+def suits_smooth_newton(space: L1Workspace) -> bool:
     """On many rows of few features a Gram matrix is cheap, and doesn't mind correlations."""
     matrix, n_points = space.examples.matrix, space.examples.n_points
     most = n_points if matrix.is_dense else min(n_points, _MANY_FEATURES)
@@ -36,7 +36,7 @@ def suits_smooth_newton(space: SparseWorkspace) -> bool:
 class SmoothNewton:
     max_iter, patience = 60, 2
 
-    def __init__(self, space: SparseWorkspace, coef: Floats, tol: float) -> None:
+    def __init__(self, space: L1Workspace, coef: Floats, tol: float) -> None:
         assert isinstance(space.examples.dual, Dual)
         self._space, self._coef, self._tol, self._dual = space, coef, tol, space.examples.dual
         self._objective = objective = space.objective
@@ -82,15 +82,15 @@ class SmoothNewton:
 
     def _choose_features(self) -> None:
         matrix, l1 = self._space.examples.matrix, self._objective.penalty.l1
-        pulls = np.abs(self._dual_w[:-1])
-        pulls[used := np.flatnonzero(self._coef[:-1] != 0)] = np.inf
-        outside = pulls > l1
+        correlations = np.abs(self._dual_w[:-1])
+        correlations[used := np.flatnonzero(self._coef[:-1] != 0)] = np.inf
+        outside = correlations > l1
         outside[self._chosen[:-1]] = False
         if len(self._chosen) and not outside.any():
             return
-        chosen, size = np.flatnonzero(pulls > _NEARLY * l1), _GROWTH * len(used)
+        chosen, size = np.flatnonzero(correlations > _NEARLY * l1), _GROWTH * len(used)
         if len(chosen) > (size := max(size, first_size(self._space))):
-            chosen = np.sort(chosen[np.argpartition(-pulls[chosen], size)[:size]])
+            chosen = np.sort(chosen[np.argpartition(-correlations[chosen], size)[:size]])
         if 2 * len(chosen) >= matrix.n_features:  # A copy would save too little.
             self._chosen, self._narrow = np.arange(len(self._coef)), matrix
         else:
@@ -101,8 +101,8 @@ class SmoothNewton:
         """Return it for the chosen features and the intercept, and the slope along it."""
         objective, dual, chosen = self._objective, self._dual, self._chosen
         coef, penalties = self._coef[chosen], self._penalties[chosen]
-        slopes = penalties * coef - self._dual_w[chosen]
-        gradient, lower, upper = orthant(coef, slopes, self._thresholds[chosen])
+        gradient = penalties * coef - self._dual_w[chosen]
+        gradient, lower, upper = orthant(coef, gradient, self._thresholds[chosen])
         if not objective.has_intercept:
             lower[-1] = upper[-1] = 0.0
         band = self._support[self._alphas[self._support] < objective.box.limit]

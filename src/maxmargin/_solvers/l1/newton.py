@@ -6,11 +6,11 @@ Lee, Sun and Saunders, Proximal Newton-type methods for minimizing composite fun
 """
 
 from maxmargin._solvers.driver import Bounds
+from maxmargin._solvers.l1.checks import L1Workspace
+from maxmargin._solvers.l1.step import OrthantStep
+from maxmargin._solvers.l1.sweeps import orthant
 from maxmargin._solvers.linear.newton import Newton, Round
 from maxmargin._solvers.linear.shards import Move
-from maxmargin._solvers.sparse.checks import SparseWorkspace
-from maxmargin._solvers.sparse.step import OrthantStep
-from maxmargin._solvers.sparse.sweeps import orthant
 from maxmargin._types import Floats
 
 # A linear programme's band and support change much from round to round, so its rounds are gentler.
@@ -21,7 +21,7 @@ class ProximalNewton(Newton):
     _step: OrthantStep
     _longest_step = 1.0  # Beyond that, a weight could leave its orthant.
 
-    def __init__(self, space: SparseWorkspace, coef: Floats, tol: float, sigma: float) -> None:
+    def __init__(self, space: L1Workspace, coef: Floats, tol: float, sigma: float) -> None:
         self._space = space
         if not space.objective.box.smoothing:
             self._growths = _GROWTHS_UNSMOOTHED
@@ -33,7 +33,7 @@ class ProximalNewton(Newton):
 
     def certify(self) -> Bounds:
         bounds = super().certify()
-        self._thresholds = self._space.checker.aims()
+        self._thresholds = self._space.checker.safe_thresholds()
         return bounds
 
     def _direction(self, sums: Move, stiffness: float) -> tuple[Floats, float]:

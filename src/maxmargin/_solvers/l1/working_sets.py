@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from maxmargin._solvers.driver import Bounds
+from maxmargin._solvers.l1.checks import L1Workspace
+from maxmargin._solvers.l1.newton import ProximalNewton
 from maxmargin._solvers.linear.newton import Newton, first_sigma
 from maxmargin._solvers.linear.problem import Examples
-from maxmargin._solvers.sparse.checks import SparseWorkspace
-from maxmargin._solvers.sparse.newton import ProximalNewton
 from maxmargin._types import Array, Floats
 
 # A set has this many features for each in use, or more if as many others want to come in.
@@ -27,7 +27,7 @@ _ROWS_PER_FIRST_FEATURE = 4
 _MOST_SHARE = 0.5
 
 
-def first_size(space: SparseWorkspace) -> int:
+def first_size(space: L1Workspace) -> int:
     """Many rows make each change of set dear, and can support more features."""
     return max(_FEWEST_FEATURES, int(_FEATURES_PER_ROOT * space.examples.n_points**0.5))
 
@@ -35,7 +35,7 @@ def first_size(space: SparseWorkspace) -> int:
 class WorkingSets:
     max_iter, patience = Newton.max_iter, 2 * Newton.patience
 
-    def __init__(self, space: SparseWorkspace, coef: Floats, tol: float) -> None:
+    def __init__(self, space: L1Workspace, coef: Floats, tol: float) -> None:
         self._space, self._tol, self._size = space, tol, first_size(space)
         self._sigma: float = 0.0  # that of the round which is under way
         self.work = 0.0  # in multiply-adds
@@ -83,8 +83,8 @@ class WorkingSets:
         )
         if rank >= len(sizes):
             return sigma
-        pull = np.partition(sizes, -rank - 1)[-rank - 1] / space.objective.penalty.l1
-        return min(sigma, 1 / space.objective.score_unit / max(pull, 1.0))
+        excess = np.partition(sizes, -rank - 1)[-rank - 1] / space.objective.penalty.l1
+        return min(sigma, 1 / space.objective.score_unit / max(excess, 1.0))
 
     def _begin(self, coef: Floats, sigma: float) -> None:
         space, self._inner = self._space, self._space
@@ -99,11 +99,11 @@ class WorkingSets:
         wants = np.where(coef == 0, np.abs(self._space.checker.dual_w), np.inf)[:-1]
         return np.sort(np.argpartition(-wants, self._size)[: self._size])
 
-    def _narrowed(self) -> SparseWorkspace:
+    def _narrowed(self) -> L1Workspace:
         space, examples = self._space, self._space.examples
         matrix, extents = examples.matrix.columns(self._columns), examples.extents[self._columns]
         objective = replace(space.objective, centre=matrix.centre, extents=extents)
         narrow = Examples(matrix, examples.dual, examples.squared_norm, extents)
-        inner = SparseWorkspace(objective, narrow, self._tol, space.threads)
+        inner = L1Workspace(objective, narrow, self._tol, space.threads)
         inner.alphas[...] = space.alphas
         return inner

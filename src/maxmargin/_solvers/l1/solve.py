@@ -1,11 +1,11 @@
 """Runs the solvers of a problem whose penalty has an L1 part."""
 
 from maxmargin._solvers.driver import Outcome, Settings, Stop, Watcher, run
+from maxmargin._solvers.l1.checks import L1Workspace
+from maxmargin._solvers.l1.interior_point import L1InteriorPoint
+from maxmargin._solvers.l1.smooth import SmoothNewton, suits_smooth_newton
+from maxmargin._solvers.l1.working_sets import WorkingSets
 from maxmargin._solvers.linear.interior_point import suits_interior_point
-from maxmargin._solvers.sparse.checks import SparseWorkspace
-from maxmargin._solvers.sparse.interior_point import SparseInteriorPoint
-from maxmargin._solvers.sparse.smooth import SmoothNewton, suits_smooth_newton
-from maxmargin._solvers.sparse.working_sets import WorkingSets
 from maxmargin._types import Floats
 
 # The interior-point method takes over once Newton's has cost about as much: this many multiply-adds
@@ -13,7 +13,7 @@ from maxmargin._types import Floats
 _WORK_PER_FACTORISATION, _LEAST_WORK = 10, 6e7
 
 
-def run_sparse(space: SparseWorkspace, coef: Floats, settings: Settings, watch: Watcher) -> Outcome:
+def run_l1(space: L1Workspace, coef: Floats, settings: Settings, watch: Watcher) -> Outcome:
     if not suits_smooth_newton(space):
         return _run_rounds(space, coef, settings, watch)
     smooth = SmoothNewton(space, coef, settings.tol)
@@ -30,9 +30,7 @@ def run_sparse(space: SparseWorkspace, coef: Floats, settings: Settings, watch: 
     return outcome
 
 
-def _run_rounds(
-    space: SparseWorkspace, coef: Floats, settings: Settings, watch: Watcher
-) -> Outcome:
+def _run_rounds(space: L1Workspace, coef: Floats, settings: Settings, watch: Watcher) -> Outcome:
     """Newton's method is the quicker, but not where the features nearly fit every row."""
     newton, threads = WorkingSets(space, coef, settings.tol), space.threads
     narrow, long = sorted([len(space.examples), len(coef)])
@@ -45,7 +43,7 @@ def _run_rounds(
     was_cut_short = newton.work > most
     if outcome.has_failed(settings):
         outcome = outcome.followed_by(
-            run(SparseInteriorPoint(space), settings.after(outcome), threads, watch)
+            run(L1InteriorPoint(space), settings.after(outcome), threads, watch)
         )
     if outcome.has_failed(settings) and was_cut_short:
         newton = WorkingSets(space, space.checker.coef.copy(), settings.tol)

@@ -10,11 +10,11 @@ import numpy as np
 from maxmargin._compiled.smo import MAX_BLOCK, Multipliers
 from maxmargin._solvers.kernel.block import active_set_steps
 from maxmargin._solvers.kernel.iterate import Subproblem
+from maxmargin._solvers.l1.checks import L1Workspace
+from maxmargin._solvers.l1.sweeps import sweep
 from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.newton_step import NewtonStep
 from maxmargin._solvers.linear.shards import Move
-from maxmargin._solvers.sparse.checks import SparseWorkspace
-from maxmargin._solvers.sparse.sweeps import sweep
 from maxmargin._types import Floats
 
 # The model is solved until its violation has fallen by this factor: with a Gram matrix, or without.
@@ -27,7 +27,7 @@ _SHORT_STEP, _LEEWAY = 0.03, 10
 
 
 class OrthantStep(NewtonStep):
-    def __init__(self, space: SparseWorkspace) -> None:
+    def __init__(self, space: L1Workspace) -> None:
         objective = space.objective
         super().__init__(objective, space.checker.shards, space.checker.scale, space.threads)
         self._matrix, self._extents = space.examples.matrix, np.append(objective.extents, 1.0)

@@ -10,11 +10,11 @@ from maxmargin._solvers.rounding import Estimate, sum_error
 from maxmargin._types import Array, Floats
 
 
-class SparseChecker(Checker):
+class L1Checker(Checker):
     dual_w: Floats  # of the last check's multipliers, once they are balanced
     _noise: Floats  # bounds the rounding in each entry of that
 
-    def aims(self) -> Floats:
+    def safe_thresholds(self) -> Floats:
         """Return the thresholds that solvers should use: the true ones, less the rounding.
 
         A column that rounding put beyond its threshold would shrink all the multipliers. Aiming
@@ -41,6 +41,6 @@ class SparseChecker(Checker):
         return Estimate(float(value), float(error)), factor
 
 
-class SparseWorkspace(Workspace):
-    checker: SparseChecker
-    checker_type = SparseChecker
+class L1Workspace(Workspace):
+    checker: L1Checker
+    checker_type = L1Checker

@@ -1,4 +1,4 @@
-"""What lets a classifier take a 0/1 matrix of labels for y."""
+"""What `LinearSVC` and `SVC` share: a hinge loss, on classes or on a 0/1 matrix of labels."""
 
 from typing import Any
 

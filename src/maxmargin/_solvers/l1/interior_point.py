@@ -6,19 +6,19 @@ rows have one entry each, so they are never stored.
 
 import numpy as np
 
+from maxmargin._solvers.l1.checks import L1Workspace
 from maxmargin._solvers.linear.interior_point import InteriorPoint, System, factorised
-from maxmargin._solvers.sparse.checks import SparseWorkspace
 from maxmargin._types import Floats
 
 # In the rows' space every weight needs some penalty. A free intercept gets this share of the least.
 _NEARLY_FREE = 1e-20
 
 
-class SparseInteriorPoint(InteriorPoint):
-    def __init__(self, space: SparseWorkspace) -> None:
+class L1InteriorPoint(InteriorPoint):
+    def __init__(self, space: L1Workspace) -> None:
         super().__init__(space)
         dual, (self._n_rows, size) = self._dual, self._A.shape
-        thresholds = space.checker.aims()[:size]
+        thresholds = space.checker.safe_thresholds()[:size]
         self._penalised = np.flatnonzero(thresholds)
         own, zeros = thresholds[self._penalised], np.zeros(len(self._penalised))
         self._totals = self._totals - thresholds

@@ -9,7 +9,7 @@ from maxmargin._data.columns import summary
 from maxmargin._jobs.options import Recipe
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.tasks import task_of
-from maxmargin._jobs.tasks.regression import cost_unit, unscaled_l1_ratio
+from maxmargin._jobs.units import cost_unit, unscaled_l1_ratio
 from maxmargin._jobs.wording import Line, listing, under
 from maxmargin._kernels.formula import KERNEL_PARAMETERS
 from maxmargin._model import Model, Proof

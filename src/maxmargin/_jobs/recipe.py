@@ -24,8 +24,9 @@ from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Task
 from maxmargin._jobs.tasks.multilabel import Multilabel
 from maxmargin._jobs.tasks.ranking import Ranking
-from maxmargin._jobs.tasks.regression import Regression, cost_unit, unscaled_l1_ratio
+from maxmargin._jobs.tasks.regression import Regression
 from maxmargin._jobs.tasks.tagging import Tagging
+from maxmargin._jobs.units import cost_unit, unscaled_l1_ratio
 from maxmargin._kernels.formula import KERNEL_PARAMETERS
 from maxmargin._model.source import Source
 from maxmargin.errors import _UsageError

@@ -19,9 +19,9 @@ from maxmargin._jobs.options import Goal, Recipe
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.tasks.base import Answers
 from maxmargin._jobs.tasks.classification import Classification
-from maxmargin._jobs.tasks.regression import cost_unit
 from maxmargin._jobs.threshold import find_threshold, with_threshold
 from maxmargin._jobs.trainer import Prepared, Trainer, assemble
+from maxmargin._jobs.units import cost_unit
 from maxmargin._model.source import Source
 
 N_FOLDS = 5

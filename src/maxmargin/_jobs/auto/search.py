@@ -22,8 +22,8 @@ from maxmargin._jobs.metrics import Scorer, check_metric, score
 from maxmargin._jobs.options import Kernel, Recipe
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.ranking import Ranking
-from maxmargin._jobs.tasks.regression import cost_unit
 from maxmargin._jobs.trainer import Trainer
+from maxmargin._jobs.units import cost_unit
 from maxmargin._jobs.validation import without_probabilities
 from maxmargin._threads import thread_count
 from maxmargin._types import Array, Data, Floats

@@ -14,6 +14,9 @@ from maxmargin._compiled.order import look_ahead, prefetch_row
 from maxmargin._compiled.rows import Rows, add_row, entry, score, span
 from maxmargin._types import Array, Floats, Indices
 
+# Multipliers are shrunk if they are held at a bound by more than this times the worst violation.
+SHRINKING_THRESHOLD = 0.2
+
 
 class State(NamedTuple):
     """What a shard knows of each of its multipliers."""

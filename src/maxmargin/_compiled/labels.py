@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from maxmargin._compiled.binary import State, sweep
+from maxmargin._compiled.binary import SHRINKING_THRESHOLD, State, sweep
 from maxmargin._compiled.dual import Box
 from maxmargin._compiled.jit import loop
 from maxmargin._compiled.lanes import BYTES, load, store, use_widest_registers
@@ -11,7 +11,6 @@ from maxmargin._compiled.rows import Rows, entry, span
 from maxmargin._types import Floats, Indices
 
 STRIP = BYTES // 8
-_THRESHOLD = 0.2  # as in `coordinate`
 
 
 @loop()
@@ -31,7 +30,7 @@ def score_labels(X: Rows, rows: Indices, coef: Floats, spare: Floats, scores: Fl
 
 @loop()
 def descend(
-    X: Rows, state: State, box: Box, norms: Floats, order: Indices, coef: Floats, no_rates: Floats,
+    X: Rows, state: State, box: Box, norms: Floats, order: Indices, coef: Floats,
     rate: float, imbalance_price: float, imbalance: float, goal: float, most_rows: float, seed: int,
     gains: Floats,
 ) -> int:  # fmt: skip
@@ -45,14 +44,10 @@ def descend(
         own = order[:count]
         shuffle(own, seed + visited)
         change, gap, worst = sweep(
-            X, state, box, norms, own, coef, no_rates, rate, threshold, gains
+            X, state, box, norms, own, coef, gains[:0], rate, threshold, gains
         )
-        imbalance, visited, threshold, count = (
-            imbalance + change,
-            visited + count,
-            _THRESHOLD * worst,
-            0,
-        )
+        imbalance, visited = imbalance + change, visited + count
+        threshold, count = SHRINKING_THRESHOLD * worst, 0
         coef[-1] += rate * imbalance * (imbalance_price > 0)
         if gap + imbalance_price * abs(imbalance) <= goal:
             break

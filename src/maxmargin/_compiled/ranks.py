@@ -182,8 +182,8 @@ def _slide_differences(
 
 @loop()
 def add_differences(
-    queries: Queries, by_score: Array, window: Window, scratch: Scratch, values: Floats, total: Floats,
-    out: Floats,
+    queries: Queries, by_score: Array, window: Window, scratch: Scratch, values: Floats,
+    total: Floats, out: Floats,
 ) -> None:  # fmt: skip
     """Add to each row its values' weighted differences from its partners' in the band."""
     _group(queries, by_score, scratch)

@@ -85,6 +85,7 @@ class RankingPlan(Plan):
         return Targets(np.column_stack([column.values, column.queries]), column.weights)
 
     def dual(self, subproblem: Subproblem, targets: Targets) -> Any:
+        """Pairs are too many to list as a `Dual`, so a `RankingProblem` stands in."""
         rows, (grades, queries) = targets.rows, targets.values[targets.rows].T
         terms = queries.astype(np.intp), grades, targets.weights[rows]
         return RankingProblem(rows, *terms, self.C, self.margin, self.box)

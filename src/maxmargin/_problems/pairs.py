@@ -26,16 +26,12 @@ class Pairs:
         order = np.lexsort((grades, queries))
         queries, grades, n_rows = queries[order], grades[order], len(rows)
         is_first = np.append(True, queries[1:] != queries[:-1])
-        levels, owners = (
-            np.cumsum(is_first | np.append(True, grades[1:] != grades[:-1])),
-            is_first.cumsum() - 1,
-        )
+        levels = np.cumsum(is_first | np.append(True, grades[1:] != grades[:-1]))
+        owners = is_first.cumsum() - 1
         starts = np.append(np.flatnonzero(is_first), n_rows)
         ranks = (levels - levels[starts[owners]]).astype(np.uint32)
-        self.rows, self.queries = (
-            rows[order],
-            Queries(starts, owners.astype(np.uint32), ranks, weights[order]),
-        )
+        self.rows = rows[order]
+        self.queries = Queries(starts, owners.astype(np.uint32), ranks, weights[order])
         self._scratch = Scratch(
             np.empty(n_rows, np.uint32),
             np.empty(n_rows, np.uint32),

@@ -34,7 +34,7 @@ class L1InteriorPoint(InteriorPoint):
         self._begin(np.array([firsts, np.append(limits, 2 * own) - firsts]))
 
     def _model(self) -> Floats:
-        """A weight is 0 unless its multiplier is bound for a bound."""
+        """A weight is 0 unless its multiplier is converging to a bound."""
         coef, is_used = self.coef.copy(), self._is_at_bound[:, self._n_rows :].any(axis=0)
         coef[self._penalised[~is_used]] = 0.0
         return coef

@@ -9,19 +9,20 @@ Yuan, Ho and Lin, An improved GLMNET for L1-regularized logistic regression, 201
 import numpy as np
 
 from maxmargin._compiled.dual import loss_and_gain
-from maxmargin._compiled.smo import Multipliers
 from maxmargin._problems.dual import Dual
 from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.l1.checks import L1Workspace
-from maxmargin._solvers.l1.sweeps import orthant, sweep
-from maxmargin._solvers.l1.working_sets import first_size
+from maxmargin._solvers.l1.sweeps import orthant, step_state, sweep
+from maxmargin._solvers.l1.working_sets import MOST_SHARE, first_size
 from maxmargin._types import Floats
 
-_MANY_FEATURES = 500
+_MANY_FEATURES = 500  # for sparse rows, whose sweeps are then cheaper than factorising
 _GROWTH = 4  # A set has this many features for each in use.
 # A feature whose correlation is this share of its threshold may want to come in during the step.
 _NEARLY = 0.9
-_ACCURACY, _DAMPING = 0.1, 1e-12
+# A step's quadratic is solved to this share of its violation, and the step must gain this share of
+# what its slope promises.
+_ACCURACY, _ARMIJO = 0.1, 0.01
 # It falters if a step takes this many sweeps, or must be halved this often.
 _MOST_SWEEPS, _MOST_HALVINGS = 200, 6
 
@@ -91,7 +92,7 @@ class SmoothNewton:
         chosen, size = np.flatnonzero(correlations > _NEARLY * l1), _GROWTH * len(used)
         if len(chosen) > (size := max(size, first_size(self._space))):
             chosen = np.sort(chosen[np.argpartition(-correlations[chosen], size)[:size]])
-        if 2 * len(chosen) >= matrix.n_features:  # A copy would save too little.
+        if len(chosen) >= MOST_SHARE * matrix.n_features:
             self._chosen, self._narrow = np.arange(len(self._coef)), matrix
         else:
             self._chosen = np.append(chosen, matrix.n_features)
@@ -103,13 +104,11 @@ class SmoothNewton:
         coef, penalties = self._coef[chosen], self._penalties[chosen]
         gradient = penalties * coef - self._dual_w[chosen]
         gradient, lower, upper = orthant(coef, gradient, self._thresholds[chosen])
-        if not objective.has_intercept:
-            lower[-1] = upper[-1] = 0.0
         band = self._support[self._alphas[self._support] < objective.box.limit]
         terms = self._narrow, dual.points[band], dual.costs[band] / objective.box.smoothing
         extents = np.append(objective.extents[chosen[:-1]], 1.0)
-        ridges = penalties + _DAMPING * self._space.checker.scale.cost * extents**2 + 1e-300
-        state = Multipliers(np.zeros(len(coef)), -gradient, lower, upper, ridges)
+        curvatures = self._space.checker.scale.cost * extents**2
+        state = step_state(gradient, lower, upper, penalties, curvatures, objective.has_intercept)
         self.has_faltered = sweep(*terms, state, _ACCURACY, self._space.threads) >= _MOST_SWEEPS
         return state.coefs, float(gradient @ state.coefs)
 
@@ -122,7 +121,7 @@ class SmoothNewton:
             length = 0.5**n_halvings
             coef, shortfalls = before + length * direction, self._shortfalls - length * rates
             found = self._sums(shortfalls)[0] + objective.penalty.value(objective.weights(coef))
-            if found <= primal + 0.01 * length * slope:
+            if found <= primal + _ARMIJO * length * slope:
                 self._coef[self._chosen], self._shortfalls = coef, shortfalls
                 return length
         return 0.0

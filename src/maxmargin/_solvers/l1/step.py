@@ -11,7 +11,7 @@ from maxmargin._compiled.smo import MAX_BLOCK, Multipliers
 from maxmargin._solvers.kernel.block import active_set_steps
 from maxmargin._solvers.kernel.iterate import Subproblem
 from maxmargin._solvers.l1.checks import L1Workspace
-from maxmargin._solvers.l1.sweeps import sweep
+from maxmargin._solvers.l1.sweeps import step_state, sweep
 from maxmargin._solvers.linear.binary_shard import BinaryShard
 from maxmargin._solvers.linear.newton_step import NewtonStep
 from maxmargin._solvers.linear.shards import Move
@@ -19,10 +19,8 @@ from maxmargin._types import Floats
 
 # The model is solved until its violation has fallen by this factor: with a Gram matrix, or without.
 _DIRECT_ACCURACY, _SWEEP_ACCURACY = 1e-3, 0.1
-# Each weight is lent this share of a row's curvature, since the band may give it none.
-_DAMPING = 1e-12
-# Such a weight would run off, and the line search would then cut every weight's step. So after a
-# step this short, none may change a score by more than this times what that step did.
+# A weight to which the band gives no curvature would run off, and the line search would then cut
+# every step. So after one this short, none may change a score by more than this times what it did.
 _SHORT_STEP, _LEEWAY = 0.03, 10
 
 
@@ -32,7 +30,7 @@ class OrthantStep(NewtonStep):
         super().__init__(objective, space.checker.shards, space.checker.scale, space.threads)
         self._matrix, self._extents = space.examples.matrix, np.append(objective.extents, 1.0)
         self.work = 0.0  # of the factorisations, in multiply-adds
-        self._radius, self._reach = math.inf, 0.0
+        self._radius, self._score_change = math.inf, 0.0
         self._may_factorise = self._penalties.size <= MAX_BLOCK
         # Without smoothing the band is narrow and stiff, and sweeps crawl.
         self.is_direct = self._may_factorise and (self.is_direct or not objective.box.smoothing)
@@ -43,20 +41,21 @@ class OrthantStep(NewtonStep):
         """Return the direction, within these bounds."""
         most = self._radius / np.maximum(self._extents, 1e-100)
         lower, upper = np.maximum(lower, -most), np.minimum(upper, most)
-        if not self._objective.has_intercept:
-            lower[-1] = upper[-1] = 0.0
-        ridges = self._penalties + stiffness * _DAMPING * self._cost * self._extents**2 + 1e-300
-        state = Multipliers(np.zeros(len(lower)), -gradient, lower, upper, ridges)
-        solve = self._by_factors if self.is_direct else self._by_sweeps
-        direction = np.nan_to_num(solve(state, sums.curvature, stiffness), posinf=0, neginf=0)
-        self._reach = float(np.abs(direction * self._extents).max())
+        terms = self._penalties, stiffness * self._cost * self._extents**2
+        state = step_state(gradient, lower, upper, *terms, self._objective.has_intercept)
+        if self.is_direct:
+            direction = self._by_factors(state, sums.curvature, stiffness)
+        else:
+            direction = self._by_sweeps(state, stiffness)
+        direction = np.nan_to_num(direction, posinf=0, neginf=0)
+        self._score_change = float(np.abs(direction * self._extents).max())
         return direction
 
     def note_length(self, length: float) -> None:
         if length == 1:
             self._radius *= _LEEWAY
         elif 0 < length < _SHORT_STEP:
-            self._radius = _LEEWAY * length * self._reach
+            self._radius = _LEEWAY * length * self._score_change
 
     def _by_factors(self, state: Multipliers, gram: Floats, stiffness: float) -> Floats:
         """It is a quadratic with bounds, as a kernel's working set is."""
@@ -70,7 +69,7 @@ class OrthantStep(NewtonStep):
         self.work += active_set_steps(block, own, _DIRECT_ACCURACY * own.violation(), self._threads)
         return state.coefs / scales
 
-    def _by_sweeps(self, state: Multipliers, _: Floats, stiffness: float) -> Floats:
+    def _by_sweeps(self, state: Multipliers, stiffness: float) -> Floats:
         rows, costs = map(np.concatenate, zip(*self._shards.sum(BinaryShard.bands), strict=True))
         weights = stiffness * costs
         self._n_products = sweep(self._matrix, rows, weights, state, _SWEEP_ACCURACY, self._threads)

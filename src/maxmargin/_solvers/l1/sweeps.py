@@ -11,6 +11,8 @@ from maxmargin._threads import WORK_PER_CALL, Threads
 from maxmargin._types import Floats, Indices
 
 _MOST_CYCLES = 50
+# Each weight is lent this share of a row's curvature, since the band may give it none.
+_DAMPING = 1e-12
 # Centring leaves nothing of a constant column but rounding, which must not set its step.
 _LEAST_SHARE = 1e-9
 
@@ -23,6 +25,17 @@ def orthant(coef: Floats, gradient: Floats, thresholds: Floats) -> tuple[Floats,
     signs = np.copysign(thresholds > 0, np.where(coef == 0, -gradient, coef))
     bounds = np.where(signs > 0, -coef, -np.inf), np.where(signs < 0, -coef, np.inf)
     return gradient + thresholds * signs, *bounds
+
+
+def step_state(
+    gradient: Floats, lower: Floats, upper: Floats, penalties: Floats, row_curvatures: Floats,
+    has_intercept: bool,
+) -> Multipliers:  # fmt: skip
+    """Return the terms of a step's quadratic. `row_curvatures` is what one row gives each entry."""
+    if not has_intercept:
+        lower[-1] = upper[-1] = 0.0
+    ridges = penalties + _DAMPING * row_curvatures + 1e-300
+    return Multipliers(np.zeros(len(lower)), -gradient, lower, upper, ridges)
 
 
 def sweep(

@@ -24,7 +24,7 @@ _BLAME = 1.2
 _WORK_PER_STEP = 1e6
 _ROWS_PER_FIRST_FEATURE = 4
 # From this share of the features, a copy of them saves too little.
-_MOST_SHARE = 0.5
+MOST_SHARE = 0.5
 
 
 def first_size(space: L1Workspace) -> int:
@@ -59,10 +59,8 @@ class WorkingSets:
         coef[self._columns], coef[-1] = self._newton.coef[:-1], self._newton.coef[-1]
         space.alphas[...] = self._inner.alphas
         space.checker.check(coef)
-        bounds, is_wanted = (
-            space.checker.bounds,
-            np.abs(space.checker.dual_w[:-1]) > space.objective.penalty.l1,
-        )
+        bounds = space.checker.bounds
+        is_wanted = np.abs(space.checker.dual_w[:-1]) > space.objective.penalty.l1
         is_wanted[self._columns] = False
         # Features are brought in once they hold the gap open. That round is then taken again.
         if is_wanted.any() and bounds.gap > max(self._tol, _BLAME * inner.gap):
@@ -77,10 +75,8 @@ class WorkingSets:
         So its multipliers are kept small enough that fewer features than rows want to come in.
         """
         space, sizes = self._space, np.abs(self._space.checker.dual_w[:-1])
-        sigma, rank = (
-            first_sigma(space.objective, space.checker.scale),
-            space.examples.n_points // _ROWS_PER_FIRST_FEATURE,
-        )
+        sigma = first_sigma(space.objective, space.checker.scale)
+        rank = space.examples.n_points // _ROWS_PER_FIRST_FEATURE
         if rank >= len(sizes):
             return sigma
         excess = np.partition(sizes, -rank - 1)[-rank - 1] / space.objective.penalty.l1
@@ -89,7 +85,7 @@ class WorkingSets:
     def _begin(self, coef: Floats, sigma: float) -> None:
         space, self._inner = self._space, self._space
         self._size = max(self._size, _GROWTH * int(np.count_nonzero(coef[:-1])))
-        if self._size < _MOST_SHARE * space.objective.n_features:
+        if self._size < MOST_SHARE * space.objective.n_features:
             self._columns = self._most_wanted(coef)
             self._inner, coef = self._narrowed(), np.append(coef[self._columns], coef[-1])
         self._newton = ProximalNewton(self._inner, coef.copy(), self._tol / 2, sigma)

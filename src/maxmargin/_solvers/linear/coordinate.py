@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from maxmargin._compiled.binary import SHRINKING_THRESHOLD
 from maxmargin._compiled.order import shuffle
 from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.linear.binary_shard import BinaryShard
@@ -20,8 +21,6 @@ from maxmargin._types import Floats, Indices
 
 # The free intercept's rate, as a share of the mean squared row norm, or of `margin / cost`.
 _INTERCEPT_RATE = 0.03
-# Multipliers are shrunk if they are held at a bound by more than this times the worst violation.
-_THRESHOLD = 0.2
 # If this share of the rows makes this share of an epoch's gain, they get this many more sweeps.
 _SLOW_SHARE, _SLOW_GAIN, _SLOW_SWEEPS = 0.1, 0.7, 5
 
@@ -83,7 +82,7 @@ class CoordinateDescent:
             if gains[slow].sum() > _SLOW_GAIN * gains.sum(where=gains > 0):
                 for _ in range(_SLOW_SWEEPS):
                     self._sweep(self._active[slow])
-        self._active, self._threshold = self._active[gains >= 0], _THRESHOLD * worst
+        self._active, self._threshold = self._active[gains >= 0], SHRINKING_THRESHOLD * worst
         since_check = self.passes - self._passes_at_check
         is_close = gap <= self._allowed_gap and since_check >= 1
         return (

@@ -24,11 +24,11 @@ STRIP = compiled.STRIP
 _MOST_ROUNDS, _MOST_PASSES = 16, 60
 # A round aims at this share of the gap's square, and the last at this share of `tol`.
 _ROUND_ACCURACY, _LAST_ACCURACY = 0.1, 0.7
-# It takes the rows within this many roots of the gap: up to so many for each that supports.
+_FIRST_ACCURACY = 0.01  # of its rows' loss at `w = 0`, since there is no gap yet
+# A round takes the rows within this many roots of the gap: up to so many for each that supports.
 _THRESHOLD, _GROWTH, _FIRST_OTHERS = 0.3, 2, 100
 # Steps that go this far past each row's best save about a fifth of the sweeps.
 _OVER_RELAXATION = 1.4
-_NONE = np.empty(0)
 
 
 def solve_labels(
@@ -74,18 +74,16 @@ class _Descent:
             sign = 1 if 2 * np.count_nonzero(dual.signs > 0) < len(dual) else -1
             is_first = dual.signs == sign
             is_first[:: max(1, len(dual) // (_FIRST_OTHERS + int(is_first.sum())))] = True
-            self._order, self.coef[-1] = (
-                np.flatnonzero(is_first).astype(np.uint32),
-                -sign * self._imbalance_price,
-            )
-            self._goal = 0.01 * objective.score_unit * float(dual.costs[is_first].sum())
+            self._order = np.flatnonzero(is_first).astype(np.uint32)
+            self.coef[-1] = -sign * self._imbalance_price
+            self._goal = _FIRST_ACCURACY * objective.score_unit * float(dual.costs[is_first].sum())
 
     def advance(self) -> None:
         space, order = self._space, self._order
         self._rows_left -= compiled.descend(
             space.examples.matrix.rows, self._state, space.objective.box, self._norms, order,
-            self.coef, _NONE, self._rate, self._imbalance_price, self._imbalance, self._goal, self._rows_left,
-            self._seed, np.empty(len(order)),
+            self.coef, self._rate, self._imbalance_price, self._imbalance, self._goal,
+            self._rows_left, self._seed, np.empty(len(order)),
         )  # fmt: skip
 
     def goes_on(self, scores: Floats) -> bool:

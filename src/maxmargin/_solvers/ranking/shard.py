@@ -56,11 +56,8 @@ class QueryShard:
         self._scores, self._smoothing = self._X @ coef[:-1], smoothing
         self._window, self._order = self._sorted(self._scores)
         sums = self.pairs.sums(self._window, self._order, both_sides=True)
-        self._coefs, self._degrees, C = (
-            self._net(sums),
-            sums[..., BAND].sum(axis=0),
-            self._problem.C,
-        )
+        self._coefs, self._degrees = self._net(sums), sums[..., BAND].sum(axis=0)
+        C = self._problem.C
         upper, self._gross = sums[0].sum(axis=0), self._by_side(sums).sum(axis=0)
         mass = upper[BEYOND] + upper[BAND_SHORTFALL] / smoothing
         squares = upper[BEYOND] + upper[BAND_SQUARE] / smoothing**2

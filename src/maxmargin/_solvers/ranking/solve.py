@@ -31,6 +31,9 @@ from maxmargin._types import Floats
 _COLD, _WARM, _SHRINK = 2.0, 0.1, 0.25
 # A round ends once its own error is this small beside the gap that its smoothing leaves.
 _ROUND_ACCURACY, _LONGEST_ROUND = 0.1, 50
+# As shares of the allowed gap: a decrease that is only rounding, and a smoothing's harmless cost.
+_ROUNDING, _FINE = 1e-13, 0.01
+_STRETCH = 1 / 8  # in units of `tol`. It costs about twice its size.
 # Sorting and sweeping a row take about as long as this many multiply-adds.
 _ROW_WORK = 300
 
@@ -109,9 +112,9 @@ class SmoothedNewton:
         residual, allowed = self._objective.conjugate(self._gradient), self._tol * self._gain() / 2
         # Badly scaled features inflate the residual, but not the decrease.
         error = residual if gap <= allowed else min(residual, decrease)
-        is_stuck = decrease <= 1e-13 * allowed or self._n_steps >= _LONGEST_ROUND
+        is_stuck = decrease <= _ROUNDING * allowed or self._n_steps >= _LONGEST_ROUND
         self._is_solved = error <= max(_ROUND_ACCURACY * gap, allowed / 2) or is_stuck
-        self._is_fine = gap <= allowed / 100
+        self._is_fine = gap <= _FINE * allowed
         return self._is_solved
 
     def certify(self) -> Bounds:
@@ -127,7 +130,7 @@ class SmoothedNewton:
         self._offer(1.0)
         # Where C dwarfs the objective, the least shortfall costs more than a longer w does.
         if bounds_of(self._primal, self._dual).gap > self._tol:
-            self._offer(1 + min(self._tol / 8, 0.1))
+            self._offer(1 + min(_STRETCH * self._tol, 0.1))
         return bounds_of(self._primal, self._dual)
 
     def _begin_round(self) -> None:
@@ -148,6 +151,7 @@ class SmoothedNewton:
         length = self._step.length(direction, slope, math.inf) if slope < 0 else 0.0
         self._coef += length * direction
         self._sums = self._measure()
+        # A step that is cut short counts as half a whole one, lest it pass for convergence.
         return -slope * max(length, 0.5 * (slope < 0)) / 2
 
     def _measure(self) -> PairSums:

@@ -1,9 +1,13 @@
+import math
 import os
 import subprocess
 import sys
+import time
 
 import numba
+from numba.extending import overload
 
+from maxmargin import _clock
 from maxmargin._compiled.jit import loop
 
 READ = """
@@ -41,3 +45,23 @@ def test_loops_still_run_where_nothing_is_writable(monkeypatch):
 
     assert double(4) == 8
     assert double.stats.cache_path is None
+
+
+def test_the_clock_of_the_limits_stands_still_while_code_compiles(monkeypatch):
+    wall = [0.0]
+    monkeypatch.setattr(_clock, "_state", (0.0, math.inf))
+    monkeypatch.setattr(time, "perf_counter", lambda: wall[0])
+
+    def slow():
+        pass
+
+    @overload(slow)
+    def compile_slowly():
+        wall[0] += 100
+        return lambda: 1
+
+    wall[0] += 1
+    assert numba.njit(lambda: slow())() == 1
+    wall[0] += 2
+    assert wall[0] > 100
+    assert _clock.now() == 3

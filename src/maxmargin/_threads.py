@@ -3,7 +3,6 @@
 import math
 import os
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -15,6 +14,7 @@ import joblib
 import numpy as np
 import threadpoolctl
 
+from maxmargin import _clock
 from maxmargin._types import Array
 
 Item = TypeVar("Item")
@@ -150,7 +150,7 @@ class Threads:
         """Give up if the job is cancelled. Long loops call this about every 100 ms."""
         if self._cancelled.is_set():
             raise Cancelled
-        if self._deadline < math.inf and time.perf_counter() > self._deadline:
+        if self._deadline < math.inf and _clock.now() > self._deadline:
             raise _OutOfTime
         if self._outer is not None:
             self._outer.checkpoint()

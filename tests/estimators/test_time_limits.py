@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
-from maxmargin import SGDSVC, SVC, LinearSVC, NuSVC, PathSearchCV, StructuredSVM
+from maxmargin import SGDSVC, SVC, LinearSVC, NuSVC, PathSearchCV, StructuredSVM, _clock
 from maxmargin._solvers import separability
 from maxmargin._threads import Threads
 from tests.campaign.trial import judge
@@ -25,7 +25,8 @@ def clock(monkeypatch):
     """Each look at the clock takes a millisecond."""
     ticks = count()
     monkeypatch.setattr(time, "perf_counter", lambda: next(ticks) / 1000)
-    return time.perf_counter
+    monkeypatch.setattr(_clock, "_state", (0.0, math.inf))
+    return _clock.now
 
 
 @pytest.mark.parametrize(

@@ -155,6 +155,7 @@ class TestStopping:
     @pytest.mark.parametrize("max_time", [0.01, 0.05])
     def test_max_time_leaves_a_true_gap(self, model, max_time, device, monkeypatch):
         ticks = count()
+        monkeypatch.setattr("maxmargin._clock._state", (0.0, np.inf))
         monkeypatch.setattr(time, "perf_counter", lambda: next(ticks) / 100)
         with pytest.warns(ConvergenceWarning, match="reached max_time"):
             model.set_params(device=device, max_time=10 * max_time).fit(X, CLASSES)

@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import overload
+
+from maxmargin import _clock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,6 +30,24 @@ def _fingerprint() -> str:
 
 
 _FINGERPRINT = _fingerprint()
+
+
+class _ClockStopper(event.Listener):
+    """Compilations nest, but Numba's lock lets only one thread compile at a time."""
+
+    _depth = 0
+
+    def on_start(self, _: Any) -> None:
+        self._depth += 1
+        _clock.stop()
+
+    def on_end(self, _: Any) -> None:
+        self._depth = max(self._depth - 1, 0)
+        if not self._depth:
+            _clock.resume()
+
+
+event.register("numba:compile", _ClockStopper())
 
 
 class _ForgivingCache(FunctionCache):

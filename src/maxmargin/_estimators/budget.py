@@ -1,7 +1,8 @@
 """One `max_time`, shared out among several fits."""
 
 import math
-import time
+
+from maxmargin import _clock
 
 # Folds and searches may take this share of the time, and the model that is kept has the rest.
 FOR_VALIDATION = 0.75
@@ -10,17 +11,17 @@ _AN_INSTANT = 1e-9
 
 class TimeBudget:
     def __init__(self, seconds: float | None) -> None:
-        self._deadline = time.perf_counter() + (math.inf if seconds is None else seconds)
+        self._deadline = _clock.now() + (math.inf if seconds is None else seconds)
 
     @property
     def is_spent(self) -> bool:
-        return time.perf_counter() >= self._deadline
+        return _clock.now() >= self._deadline
 
     def share(self, fraction: float = 1.0) -> float | None:
         """Return a part of the time that is left, as a value for `max_time`."""
         if self._deadline == math.inf:
             return None
-        return max(_AN_INSTANT, min(fraction, 1.0) * (self._deadline - time.perf_counter()))
+        return max(_AN_INSTANT, min(fraction, 1.0) * (self._deadline - _clock.now()))
 
     def within(self, max_time: float | None) -> float | None:
         """Return the time that is left, or a fit's own limit if that is less."""

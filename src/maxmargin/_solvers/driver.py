@@ -1,7 +1,6 @@
 """The loop around every solver. It owns the stopping rules, the history and the warning."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -9,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 from sklearn.exceptions import ConvergenceWarning
 
+from maxmargin import _clock
 from maxmargin._caller import warn
 from maxmargin._threads import Threads
 
@@ -99,7 +99,7 @@ class Settings:
     tol: float
     max_iter: int | None = None
     max_time: float | None = None
-    started: float = field(default_factory=lambda: time.perf_counter())
+    started: float = field(default_factory=_clock.now)
 
     def for_size(self, n_values: float) -> "Settings":
         """People check tiny problems by hand, and there the last digits cost next to nothing."""
@@ -111,7 +111,7 @@ class Settings:
 
     @property
     def seconds(self) -> float:
-        return time.perf_counter() - self.started
+        return _clock.now() - self.started
 
     @property
     def seconds_left(self) -> float:

@@ -5,7 +5,6 @@ identification and hyperparameter optimization, 2016.
 """
 
 import math
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 from numba.core import event
 
+from maxmargin import _clock
 from maxmargin._estimators.budget import TimeBudget
 from maxmargin._estimators.search import PathSearchCV
 from maxmargin._jobs.auto.candidates import Grid, around, first_grid, gamma_by_rule, variants
@@ -197,12 +197,12 @@ class Search:
             n_rows = min(len(rows), _GROWTH * n_rows)
             if (forecast := trial.seconds_on(n_rows) / self._speedup) > left / 4:
                 break
-            own, started = self._thinned(rows, n_rows), time.perf_counter()
+            own, started = self._thinned(rows, n_rows), _clock.now()
             svm = self._trainer.estimator(without_probabilities(trial.recipe))
             self._trainer.task.fit(
                 svm.set_params(max_time=forecast), self._features[own], data.take(own)
             )
-            ratio = (time.perf_counter() - started) / forecast
+            ratio = (_clock.now() - started) / forecast
             trial = replace(trial, seconds=trial.seconds * ratio)
         return trial
 

@@ -1,11 +1,11 @@
 """Checks the kernel solver's coefficients, audits them where need be, and keeps the best model."""
 
 import math
-import time
 from dataclasses import replace
 
 import numpy as np
 
+from maxmargin import _clock
 from maxmargin._solvers.driver import Bounds, Settings
 from maxmargin._solvers.kernel.assessment import (
     Candidate,
@@ -111,7 +111,7 @@ class Checker:
         shortfalls = dual.shortfalls(scores + dual.by_group(guess))
         is_doubtful = (shortfalls > -errors - errors.max()) | (coefs != 0) | dual.is_hard
         rows = np.flatnonzero(dual.by_row(is_doubtful.astype(float))).astype(np.uint32)
-        deadline = max(self._settings.deadline, time.perf_counter() + _SHORT_AUDIT)
+        deadline = max(self._settings.deadline, _clock.now() + _SHORT_AUDIT)
         precise = self._threads.until(deadline, lambda: self.scores.extended(rows, by_row))
         if precise is None:
             return _allowing(found, found.objective_error)

@@ -132,7 +132,10 @@ def test_a_ranking_job(data, cli):
     facts = cli(f"train {data} --task rank --cv 3 --out m.model --report r.html --json").json
     assert facts["objective"] == pytest.approx(wanted.objective_, rel=2e-4)
     assert facts["metrics"]["ndcg_at_10"] > facts["baseline"]["ndcg_at_10"]
-    assert "in order, best first" in Path("r.html").read_text()
+    assert facts["baseline"]["pair_accuracy"] == 0.5
+    report = Path("r.html").read_text()
+    assert "in order, best first" in report
+    assert ("<th>q</th>" in report) == (file == "a.csv")
     scored = cli(f"evaluate m.model {file} --json").json
     assert scored["n_queries"] == 12
     assert scored["metrics"]["pair_accuracy"] == pytest.approx(
@@ -206,3 +209,10 @@ def test_a_targets_units_do_not_change_a_sparse_regression(penalty, loss, cli):
 def test_flags_that_do_not_fit_are_refused(flags, cli):
     TABLE.with_columns(y=GRADES).write_csv("a.csv")
     assert cli(f"train a.csv --target y {flags}").status == 2
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(("max_time", "is_proven"), [(1e-9, False), (None, True)])
+def test_a_report_claims_only_the_proof_that_it_has(max_time, is_proven):
+    model = maxmargin.train(TABLE.with_columns(y=NUMBERS), target="y", max_time=max_time)
+    assert ("training found the best" in model.result_.to_html()) == is_proven

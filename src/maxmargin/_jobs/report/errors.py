@@ -53,7 +53,10 @@ def worst_rows(findings: Findings, weightiest: Sequence[str]) -> WorstRows:
     is_file = isinstance(data.paths[0], Path)
     columns = [("line" if is_file else "row", lines), *listed.columns.items()]
     known = [] if data.written is None else data.written.columns
-    for name in filter(None, (find_column(n, known) for n in (weightiest or known)[:_CELLS_SHOWN])):
+    shown = [*(weightiest or known)[:_CELLS_SHOWN]]
+    if isinstance(task, Ranking) and task.query_column:
+        shown = list(dict.fromkeys([task.query_column, *shown]))
+    for name in filter(None, (find_column(n, known) for n in shown)):
         columns.append((name, [_cell(data.written[row, name]) for row in places]))
     header, cells = zip(*columns, strict=True)
     title = f"{listed.title} in {Path(data.name).name}" if is_file else listed.title

@@ -18,7 +18,7 @@ from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._terminal import amount
 from maxmargin._types import Array, Data, Floats
 
-_MOST_ROWS, _MOST_COLUMNS = 500, 12
+_MOST_ROWS, MOST_COLUMNS = 500, 12
 _FEWEST_OF_A_LEVEL = 5
 _ENDS = {"date": ("Later dates", "Earlier dates"), "time": ("Later times", "Earlier times")}
 _CLEAR_TREND = 0.6  # the least correlation of a column's values with its parts
@@ -47,7 +47,7 @@ def influences(findings: Findings) -> list[Influence]:
     has_direction = not isinstance(task, Classification) or len(task.classes) == 2
     has_direction &= not isinstance(task, Multilabel)
     found = []
-    for k in np.argsort(-sizes, kind="stable")[: min(_MOST_COLUMNS, np.count_nonzero(sizes))]:
+    for k in np.argsort(-sizes, kind="stable")[: min(MOST_COLUMNS, np.count_nonzero(sizes))]:
         column = columns[k] if columns else {"role": "number"}
         own = sign * parts[:, [k]].toarray()[:, 0]
         values = _values(column, X, k) if has_direction else None

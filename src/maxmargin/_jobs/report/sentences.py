@@ -8,7 +8,7 @@ import numpy as np
 from maxmargin._caller import option
 from maxmargin._data.columns import used
 from maxmargin._jobs.findings import Findings
-from maxmargin._jobs.report.influence import Influence
+from maxmargin._jobs.report.influence import MOST_COLUMNS, Influence
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.classification import Classification
 from maxmargin._jobs.tasks.multilabel import Multilabel
@@ -72,6 +72,7 @@ def cautions(findings: Findings) -> list[str]:
 def influence_method(findings: Findings) -> str:
     is_curved = isinstance(getattr(findings.model.model, "scorer", None), KernelScorer)
     return (
+        f"Up to {MOST_COLUMNS} are shown. "
         "A column's part is how far it moves a row's score from that of a typical row. "
         + "In this model, the same value may have another part in another row. " * is_curved
         + "It shows what the model goes by, not what causes what."
@@ -147,11 +148,13 @@ def _of_labels(findings: Findings) -> str:
     (first, trivial), answers = findings.best.pair("precision_at_1"), findings.best.answers
     assert answers.truth is not None
     n_right, n_given = (answers.truth & answers.predicted).sum(), answers.predicted.sum()
+    bare = np.mean(~answers.truth.any(axis=1))
     text = (
         f"its surest label is right {first:.1%} of the time, where the commonest label would be "
         f"right {trivial:.1%} of the time. "
-        f"It finds {n_right:,} of the {answers.truth.sum():,} labels"
     )
+    text += f"No label is right for the {bare:.0%} of the rows that have none. " * bool(bare)
+    text += f"It finds {n_right:,} of the {answers.truth.sum():,} labels"
     return (
         f"{text}, and {n_right / n_given:.0%} of those that it gives are right."
         if n_given

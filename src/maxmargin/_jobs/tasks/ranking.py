@@ -54,7 +54,8 @@ class Ranking(Task):
         return Answers(head.answers(outputs), truth=truth)
 
     def trivial(self, truth: Array, weights: Floats | None) -> Answers:
-        return Answers(np.random.default_rng(0).random(len(truth)), truth=truth, weights=weights)
+        """All its rows tie, which the metrics take as a random order."""
+        return Answers(np.zeros(len(truth)), truth=truth, weights=weights)
 
     def columns(self, answers: Answers) -> list[Column]:
         return [("prediction", answers.predicted)]

@@ -216,3 +216,19 @@ def test_flags_that_do_not_fit_are_refused(flags, cli):
 def test_a_report_claims_only_the_proof_that_it_has(max_time, is_proven):
     model = maxmargin.train(TABLE.with_columns(y=NUMBERS), target="y", max_time=max_time)
     assert ("training found the best" in model.result_.to_html()) == is_proven
+
+
+def test_a_multilabel_model_names_its_labels(in_tmp):
+    table = TABLE.with_columns(tags=pl.Series([",".join(NAMES[row > 0]) for row in LABELS]))
+    model = maxmargin.train(table, target="tags", task="multilabel", out="m.model")
+    assert list(model.classes_) == list(maxmargin.load("m.model").classes_) == list(NAMES)
+    assert metrics.get_scorer("f1_micro")(model, table, LABELS) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("values", "is_suggested"),
+    [(["a", "b", "a; b"], True), (["Lee, J", "Ng, J", "Lee, K"], False), (["1", "2", "3"], False)],
+)
+def test_lists_of_labels_without_their_task_get_a_note(values, is_suggested, cli):
+    TABLE.with_columns(y=pl.Series(values).gather(GRADES)).write_csv("a.csv")
+    assert ("--task multilabel" in cli("train a.csv --target y").err) == is_suggested

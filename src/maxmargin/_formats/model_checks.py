@@ -40,7 +40,7 @@ def check_model(model: Any, head_type: Any, n_features: int) -> None:
     head, scorer = model.head, model.scorer
     n_strata, n_outputs = _check_classes(head) if isinstance(head, Classes) else (1, 1)
     if isinstance(head, Multilabel):
-        n_outputs = len(expect(head, "classes", "i", None))
+        n_outputs = len(expect(head, "classes", "iUO", None))
         expect(head, "margin_width", "f", n_outputs)
         require(head.is_sparse, "is_sparse", bool)
     if isinstance(head, Regression):

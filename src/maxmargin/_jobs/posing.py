@@ -16,7 +16,7 @@ from maxmargin._jobs.options import Format, TrainingJob, given, refuse
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Task
 from maxmargin._jobs.tasks.classification import Classification
-from maxmargin._jobs.tasks.multilabel import Multilabel
+from maxmargin._jobs.tasks.multilabel import Multilabel, are_label_lists
 from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._jobs.tasks.regression import Regression
 from maxmargin._jobs.tasks.tagging import Tagging
@@ -84,6 +84,11 @@ def table_labels(
                 f'the {len(found.keys)} numbers in "{found.name}" are taken as classes. If they '
                 f"measure something, give {option('task', 'regress')}."
             )
+    if kind is None and are_label_lists(found.keys):
+        note(
+            f'each of the {len(found.keys):,} lists in "{found.name}" is taken as one class. To '
+            f"predict their labels one by one, give {option('task', 'multilabel')}."
+        )
     labels = Labels.of(found)
     source["spellings"] = labels.spellings
     return labels

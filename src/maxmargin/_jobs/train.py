@@ -11,6 +11,7 @@ import numpy as np
 
 from maxmargin._caller import option, recorded
 from maxmargin._data.encoder import columns_of
+from maxmargin._estimators.pipelines import final_step
 from maxmargin._formats import save
 from maxmargin._jobs import cautions
 from maxmargin._jobs.answering import preparing
@@ -89,6 +90,8 @@ def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
         read - started, time.perf_counter() - read, _class_counts(task, data), selected
     )
 
+    if isinstance(task, Multilabel):
+        final_step(selected.model).classes_ = task.names
     model = Predictor.of_estimator(selected.model)
     features = prepared.features if len(prepared.data) == len(data) else model.prepare(data.X)[0]
     assess = partial(Assessment, task=task, metric=plan.metric)

@@ -29,7 +29,10 @@ class Multilabel(Task):
     def of(cls, data: Dataset) -> Self:
         """Find the labels, each in its usual spelling. Numbers come first, in their own order."""
         usual = (
-            _cells(data).group_by("key", "text").len().sort("len", "text", descending=[True, False])
+            _cells(data.target)
+            .group_by("key", "text")
+            .len()
+            .sort("len", "text", descending=[True, False])
         )
         usual = usual.unique("key", keep="first", maintain_order=True)
         usual = usual.sort(pl.col("key").cast(pl.Float64, strict=False), "key", nulls_last=True)
@@ -52,7 +55,7 @@ class Multilabel(Task):
     def truth(self, data: Dataset) -> Array | None:
         if data.target is None:
             return None
-        cells, keys = _cells(data), category_keys(pl.Series(self.names.tolist()))
+        cells, keys = _cells(data.target), category_keys(pl.Series(self.names.tolist()))
         codes = cells["key"].replace_strict(keys, range(len(keys)), default=-1).to_numpy()
         rows, truth = cells["row"].to_numpy(), np.zeros((len(data), len(keys)), np.int8)
         truth[rows[codes >= 0], codes[codes >= 0]] = 1
@@ -95,10 +98,18 @@ class Multilabel(Task):
         return np.array([",".join(self.names[row > 0]) for row in has_labels], object)
 
 
-def _cells(data: Dataset) -> pl.DataFrame:
+def are_label_lists(distinct: pl.Series) -> bool:
+    """Say whether a target's values seem to be sets of labels, and not names that hold commas."""
+    cells = _cells(distinct.cast(pl.String))
+    is_listed = pl.len().over("row") > 1
+    listed, alone = (cells.filter(which)["key"] for which in (is_listed, ~is_listed))
+    return listed.n_unique() > 1 and 2 * len(set(listed) & set(alone)) > listed.n_unique()
+
+
+def _cells(target: pl.Series | None) -> pl.DataFrame:
     """List each row's labels. Commas, semicolons or bars part them, perhaps within brackets."""
-    assert data.target is not None
-    texts = data.target.str.replace(r"^\s*[\[{](.*)[\]}]\s*$", "${1}").str.extract_all("[^,;|]+")
+    assert target is not None
+    texts = target.str.replace(r"^\s*[\[{](.*)[\]}]\s*$", "${1}").str.extract_all("[^,;|]+")
     cells = pl.DataFrame({"text": texts}).with_row_index("row").explode("text")
     cells = cells.with_columns(
         pl.col("text").str.strip_chars().str.replace("^['\"](.*)['\"]$", "${1}")

@@ -15,12 +15,14 @@ from maxmargin._jobs import options
 from tests.formats import commands, models
 
 # Between them, these jobs print every key. Each trains on a file, and tests on the same one.
-JOBS = {
-    "two.svm": "--cv 2",
-    "flowers.csv": "--target species",
-    "words.conll": "--cv 2",
-    "three.svm": "--task anomaly --auto",
-}
+JOBS = [
+    ("two.svm", "--cv 2"),
+    ("flowers.csv", "--target species"),
+    ("words.conll", "--cv 2"),
+    ("three.svm", "--task anomaly --auto"),
+    ("three.svm", "--task rank"),
+    ("three.svm", "--task multilabel --penalty l1"),
+]
 
 
 def _signature(function):
@@ -67,7 +69,7 @@ def _attributes(model):
 
 
 def _json_keys(folder):
-    for name, flags in JOBS.items():
+    for name, flags in JOBS:
         rows, model = commands.INPUTS / name, folder / "surface.model"
         calls = {
             "train": (rows, *flags.split(), "--test", rows, "--out", model),

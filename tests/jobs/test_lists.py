@@ -232,3 +232,10 @@ def test_a_multilabel_model_names_its_labels(in_tmp):
 def test_lists_of_labels_without_their_task_get_a_note(values, is_suggested, cli):
     TABLE.with_columns(y=pl.Series(values).gather(GRADES)).write_csv("a.csv")
     assert ("--task multilabel" in cli("train a.csv --target y").err) == is_suggested
+
+
+def test_an_l1_model_lists_its_columns(cli):
+    TABLE.with_columns(y=X[:, 2] + X[:, 0] / 2 > 0).write_csv("a.csv")
+    result = cli("train a.csv --target y --penalty l1 -C 0.05 --out m.model")
+    assert "2 of 4, from column_2, column_0" in result.out
+    assert cli("inspect m.model --json").json["columns_in_use"] == ["column_2", "column_0"]

@@ -49,6 +49,7 @@ def model_facts(model: Predictor) -> dict[str, Any]:
         "n_iter": None if is_imported else int(np.max(proof.n_iter)),
         "n_support": _n_support(model),
         "margin_width": _margin_width(model),
+        **({} if (used := _columns_in_use(model)) is None else {"columns_in_use": used}),
     }
 
 
@@ -111,11 +112,27 @@ def _as_asked(model: Predictor) -> dict[str, float]:
     )
 
 
-def _weights_in_use(model: Predictor) -> list[Line]:
+def _columns_in_use(model: Predictor) -> list[str] | None:
+    """Name those that an L1 penalty has left any weight, from the largest down."""
     if model.svm.parameters.get("penalty", "l2") == "l2":
+        return None
+    from maxmargin._jobs.explain import Explainer
+
+    explainer = Explainer.of(model)
+    sizes = np.bincount(explainer.owners, np.ravel(abs(model.model.scorer.coef).sum(axis=0)))
+    return list(map(explainer.name, np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]))
+
+
+def _weights_in_use(model: Predictor) -> list[Line]:
+    if (names := _columns_in_use(model)) is None:
         return []
     n_used = np.count_nonzero(abs(model.model.scorer.coef).sum(axis=0))
-    return [("Features in use", f"{n_used:,} of {model.n_features:,}")]
+    return [
+        (
+            "Features in use",
+            f"{n_used:,} of {model.n_features:,}, from {listing(names) or 'no column'}",
+        )
+    ]
 
 
 def _n_support(model: Predictor) -> int | None:

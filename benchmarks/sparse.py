@@ -1,5 +1,6 @@
 """L1 penalties, many labels, and one long query."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import SimpleNamespace
@@ -28,7 +29,8 @@ def _l1_race(case: cases.Case, cap: float) -> Race:
     X, y = case.load()
     signs = np.where(y == np.unique(y)[1], 1.0, -1.0)
     model = partial(maxmargin.LinearSVC, C=case.C, penalty="l1", loss="squared_hinge")
-    lowest = l1_lower_bound(model(tol=TIGHT).fit(X, signs), X, signs)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a rare class
+        lowest = l1_lower_bound(model(tol=TIGHT).fit(X, signs), X, signs)
 
     def excess(w, b: float) -> float:
         return excess_over(lowest, l1_objective(np.ravel(w), b, X, signs, case.C))
@@ -111,5 +113,5 @@ def run(chosen: Callable, cap: float) -> None:
     for case in chosen([cases.BIBTEX]):
         _multilabel(case)
     tables.header("rows of one query", "pairs", "seconds", "gap", "extra memory", "bytes a row")
-    for n_rows in (25_000, 100_000, 400_000):
+    for n_rows in (100_000, 400_000):
         _long_query(n_rows)

@@ -25,22 +25,19 @@ class Penalty:
     def value(self, w: Array) -> Any:
         return self.l1 * np.abs(w).sum() + self.l2 / 2 * np.vdot(w, w)
 
-    def conjugate(self, dual_w: Array) -> Any:
-        """Return the largest `dual_w . w - value(w)`."""
-        excess = np.maximum(np.abs(dual_w) - self.l1, 0)
-        if not self.l2:
-            return math.inf if excess.any() else 0.0
-        return np.vdot(excess, excess) / (2 * self.l2)
-
     def best_dual(self, gain: Any, dual_w: Array) -> tuple[float, Any]:
         """Return a factor of at most 1 on some multipliers, and a bound below their objective.
 
         One that shrinks `dual_w` to within `l1` leaves nothing to pay. The gain is concave, so it
         shrinks by no more.
         """
-        largest = np.abs(dual_w).max(initial=0)
-        factor = self.l1 / largest if largest > self.l1 else 1.0
-        whole = gain - self.conjugate(dual_w)
+        sizes = np.abs(dual_w)
+        if (largest := sizes.max(initial=0)) <= self.l1:
+            return 1.0, gain
+        factor, whole = self.l1 / largest, -math.inf
+        if self.l2:  # Left whole, they pay the conjugate: the largest `dual_w . w - value(w)`.
+            excess = np.maximum(sizes - self.l1, 0)
+            whole = gain - np.vdot(excess, excess) / (2 * self.l2)
         return (1.0, whole) if whole >= factor * gain else (float(factor), factor * gain)
 
 

@@ -21,6 +21,8 @@ _FEWEST_FEATURES, _GROWTH, _MOST_GROWTH = 100, 2, 4
 _FEATURES_PER_ROOT = 3  # of the number of rows
 # Features outside hold the gap open if it is this many times that of the set's own problem.
 _BLAME = 1.2
+# A smooth loss needs little help from the rounds, so its first is this many times as stiff.
+_SMOOTH_START = 100
 _WORK_PER_STEP = 1e6
 _ROWS_PER_FIRST_FEATURE = 4
 # From this share of the features, a copy of them saves too little.
@@ -76,6 +78,7 @@ class WorkingSets:
         """
         space, sizes = self._space, np.abs(self._space.checker.dual_w[:-1])
         sigma = first_sigma(space.objective, space.checker.scale)
+        sigma *= _SMOOTH_START if space.objective.box.smoothing else 1
         rank = space.examples.n_points // _ROWS_PER_FIRST_FEATURE
         if rank >= len(sizes):
             return sigma

@@ -71,3 +71,11 @@ def test_weights_go_by_name_and_names_stay_text(ax):
 def test_a_kernel_model_has_no_weights_to_draw(ax):
     with pytest.raises(ValueError, match="linear"):
         plot.weights(SVC().fit(*noisy(30, 2)), ax=ax)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_sparse_weights_draw_as_dense_ones(n_classes):
+    rows = np.random.default_rng(0).normal(size=(60, 5))
+    model = LinearSVC().fit(rows, rows[:, :n_classes].argmax(axis=1))
+    dense = [bar.get_width() for bar in plot.weights(model).patches]
+    assert [bar.get_width() for bar in plot.weights(model.sparsify()).patches] == dense

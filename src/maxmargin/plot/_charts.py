@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from maxmargin._arrays import as_dense
 from maxmargin._estimators.base import CertifiedEstimator, require_fitted
 from maxmargin._estimators.classifier import classes_of
 from maxmargin._estimators.pipelines import final_step
@@ -157,7 +158,7 @@ def draw_weights(model: Any, class_names: Array, top: int, ax: Axes) -> Axes:
         raise ValueError(
             "Only a linear model has a weight for each feature, and this has a kernel."
         )
-    coef, n_classes = svm.coef_, len(class_names)
+    coef, n_classes = as_dense(svm.coef_), len(class_names)
     if isinstance(classes_of(svm), Votes):  # A class's mean weight over its pairs.
         units, (first, second) = np.eye(n_classes), class_pairs(n_classes)
         coef = (units[first] - units[second]).T @ coef / (n_classes - 1)

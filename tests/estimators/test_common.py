@@ -226,3 +226,16 @@ def test_public_classes_carry_their_public_names():
     for name in maxmargin.__all__:
         if hasattr(kind := getattr(maxmargin, name), "get_params"):
             assert kind.__module__ == "maxmargin"
+
+
+@pytest.mark.filterwarnings("ignore:Only the class")
+@pytest.mark.parametrize(
+    "model", [SVC(decision_function_shape="ovo"), LinearSVC(multi_class="ovo")]
+)
+def test_a_constant_model_has_the_shapes_of_any_other(model):
+    y = np.arange(20) % 4
+    constant, usual = clone(model).fit(X20, y, y == 1), clone(model).fit(X20, y)
+    assert constant.decision_function(X20).shape == usual.decision_function(X20).shape
+    assert constant.dual_coef_.shape[0] == usual.dual_coef_.shape[0]
+    warm = constant.set_params(warm_start=True).fit(X20, y)
+    assert warm.objective_ == pytest.approx(usual.objective_, rel=1e-4)

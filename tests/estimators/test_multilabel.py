@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 from sklearn.base import clone
 from sklearn.datasets import make_multilabel_classification
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 import maxmargin
@@ -153,3 +153,8 @@ def test_dask_rows_score_as_those_in_memory():
     X, Y = make_multilabel_classification(60, n_classes=3, random_state=0)
     model = LinearSVC(C=0.01).fit(X, Y)
     assert 0 < model.score(da.from_array(X, 25), da.from_array(Y, 25)) == model.score(X, Y) < 1
+
+
+def test_probabilities_that_are_turned_on_after_the_fit_say_so():
+    with pytest.raises(NotFittedError, match="without probability=True"):
+        LinearSVC().fit(X, Y).set_params(probability=True).predict_proba(X)

@@ -25,7 +25,7 @@ from maxmargin._fitting.label_sets import is_multilabel
 from maxmargin._fitting.labels import ClassTally, Labels, class_factors
 from maxmargin._fitting.plans import Plan
 from maxmargin._model.heads import Classes
-from maxmargin._types import Data, Floats
+from maxmargin._types import Array, Data, Floats
 from maxmargin.errors import _NeglectWarning
 
 
@@ -91,7 +91,8 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
             return False
         label = tally.classes.tolist()[live[0]]
         warn(f"Only the class {label!r} has any weight, so the model always answers that.")
-        self._adopt(constant_model(self.get_params(), tally, factors, X.shape[1]))
+        parameters = self.get_params() | {"probability": is_calibrated(self)}
+        self._adopt(constant_model(parameters, tally, factors, X.shape[1]))
         return True
 
     def _check_answers(self, plan: Plan, X: Data, column: Any) -> None:
@@ -100,8 +101,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
 
     def _count_right(self, block: Any) -> tuple[float, float]:
         weights = check_sample_weight(block.weights, block.X.shape[0])
-        is_right = as_dense(self.predict(block.X)) == np.asarray(as_dense(block.y))
-        return weights @ is_right.reshape(len(weights), -1).all(axis=1), weights.sum()
+        return weights @ rows_right(self.predict(block.X), block.y), weights.sum()
 
 
 def _offers_probabilities(estimator: Any) -> bool:
@@ -143,7 +143,7 @@ class Calibrated(Classifier):
             yield
 
     def _calibrated_head(self) -> Classes:
-        if (head := classes_of(self)).sharpness is None:
+        if not isinstance(head := model_of(self).head, Classes) or head.sharpness is None:
             raise NotFittedError("The model was fitted without probability=True. Fit it again.")
         return head
 
@@ -159,6 +159,12 @@ class Calibrated(Classifier):
         helper.__shared_kernel__ = getattr(self, "__shared_kernel__", None)
         with silenced(_NeglectWarning):
             return calibrated(helper, plan, X, column, self.class_prior)
+
+
+def rows_right(predicted: Data, y: Data) -> Array:
+    """Mark the rows whose class is right, or all of whose labels are."""
+    given, true = (np.asarray(as_dense(own)) for own in (predicted, y))
+    return (given.reshape(len(given), -1) == true.reshape(len(true), -1)).all(axis=1)
 
 
 def classes_of(classifier: SupportVectorMachine) -> Classes:

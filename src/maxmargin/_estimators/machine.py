@@ -69,7 +69,9 @@ class SupportVectorMachine(CertifiedEstimator):
         with self._threads() as threads:
             X = check_points(self, X, reset=True)
             column = self._column(y, sample_weight, X.shape[0], **by_row)
-            tally = column.tally()
+            if self._needs_no_solver(X, tally := column.tally()):
+                yield from [None] * len(values)
+                return
             training = self._training(X, column, self._plan(tally), threads)
             for value in values:
                 setattr(self, name, value)

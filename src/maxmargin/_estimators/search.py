@@ -21,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 from maxmargin._caller import warn
 from maxmargin._estimators import grids
 from maxmargin._estimators.budget import FOR_VALIDATION, TimeBudget
+from maxmargin._estimators.hinge_classifier import HingeClassifier
 from maxmargin._estimators.machine import SupportVectorMachine
 from maxmargin._estimators.parameters import FLAG, Rule, check_parameters
 from maxmargin._estimators.pipelines import final_prefix, final_step, preparation_of
@@ -154,7 +155,7 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
             folds = threads.map(make, splits)
             grid = self._grid(svm, training, tally, folds)
             measures = measure(svm, folds, grid, scoring, threads, for_folds, bool(self.verbose))
-        for name in [name for name in vars(self) if name.startswith("best_")]:
+        for name in [name for name in vars(self) if name.startswith(("best_", "at_edge_"))]:
             delattr(self, name)
         self.scorer_, self.n_splits_ = scoring.public, len(splits)
         self._tabulate(grid, measures)
@@ -327,7 +328,8 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
 
 def _checked_y(y: Data, n_rows: int) -> Array:
     if is_multilabel(y):
-        return LabelSets.of(y, None, n_rows).values.astype(np.int8).toarray()
+        labels = LabelSets.of(y, None, n_rows).values.astype(np.int8).toarray()
+        return labels if labels.shape[1] > 1 else labels[:, 0]  # A dense column means classes.
     return check_column(y, n_rows)
 
 
@@ -335,7 +337,7 @@ def _tally(svm: Any, data: Rows) -> Any:
     """Check y as a fit would, and sum it up."""
     if is_regressor(svm):
         return Numbers.of(data.y, data.weights, len(data.y)).tally()
-    if not is_classifier(svm) or data.y.ndim == 2:
+    if not is_classifier(svm) or (data.y.ndim == 2 and isinstance(svm, HingeClassifier)):
         return None
     tally = Labels.of(data.y, data.weights, len(data.y)).tally()
     live_classes(tally.classes, tally.totals)

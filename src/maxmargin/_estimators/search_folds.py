@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from maxmargin._caller import silenced
@@ -57,7 +58,7 @@ class Fold:
         """`config` is scikit-learn's, which a thread doesn't inherit."""
         training, held_out = fitted.take(split[0]), scored.take(split[1])
         whole = fitted if final_step(model) is model else None
-        if getattr(model, "kernel", None) == "precomputed":
+        if get_tags(model).input_tags.pairwise:
             whole = None
             training, held_out = (_with_columns(rows, split[0]) for rows in (training, held_out))
         with config_context(**config):

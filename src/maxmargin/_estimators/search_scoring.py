@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring, get_scorer
 
-from maxmargin._arrays import as_dense
 from maxmargin._caller import silenced, warn
+from maxmargin._estimators.classifier import rows_right
 from maxmargin._estimators.pipelines import final_step, with_final_step
 from maxmargin._estimators.search_folds import Fold, Rows
 from maxmargin._types import Data
@@ -56,8 +56,7 @@ class Scoring:
         for name, scorer in self.scorers.items():
             options = rows.options.get(name, {})
             if self._is_accuracy:  # `score`'s checks on the labels take longer than a warm fit.
-                is_right = as_dense(model.predict(rows.X)) == rows.y
-                is_right = is_right.all(axis=1) if rows.y.ndim == 2 else is_right
+                is_right = rows_right(model.predict(rows.X), rows.y)
                 found: Any = np.average(is_right, weights=options.get("sample_weight"))
             else:
                 found = scorer(model, rows.X, rows.y, **options)

@@ -1,0 +1,41 @@
+"""Where a search meets the estimators' less usual inputs, it does as `GridSearchCV` does."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+from maxmargin import SVC, LinearSVC, LinearSVR, NuSVC, PathSearchCV
+from tests.samples import measured, noisy
+
+X, Y = noisy(60, 3)
+pytestmark = pytest.mark.filterwarnings("ignore:The best", "ignore:Only the class")
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "rows", "y"),
+    [
+        (LinearSVC(), "C", X, scipy.sparse.csr_array(Y[:, None] * 1)),
+        (make_pipeline(SVC(kernel="precomputed")), "svc__C", X @ X.T, Y),
+        (LinearSVC(class_weight={0: 0, 1: 1}), "C", X, Y * 1),
+    ],
+    ids=["one label", "a kernel matrix in a pipeline", "one class with weight"],
+)
+def test_its_scores(model, name, rows, y):
+    wanted = GridSearchCV(model, {name: [0.1, 1]}, cv=3).fit(rows, Y * 1)
+    search = PathSearchCV(model, Cs=[0.1, 1], cv=3).fit(rows, y)
+    assert search.best_score_ == pytest.approx(wanted.best_score_)
+    assert search.score(rows, y) == pytest.approx(wanted.score(rows, Y * 1))
+
+
+def test_labels_for_a_model_of_classes_are_refused():
+    with pytest.raises(ValueError, match="1d array"):
+        PathSearchCV(NuSVC()).fit(X, (X > 0).astype(int))
+
+
+def test_a_second_search_forgets_the_first_ones_edges():
+    search = PathSearchCV(LinearSVR(), Cs=[1e-2, 1]).fit(*measured(60, 3))
+    assert search.at_edge_ == ["C"]
+    search.set_params(Cs=np.logspace(-1, 1, 3), refit=lambda results: 1).fit(*measured(60, 3))
+    assert not hasattr(search, "at_edge_")

@@ -171,7 +171,8 @@ class Matrix:
         if isinstance(X, Dense):
             rows: Rows = Dense(_read_only(X.values.take(chosen, axis=1)), centre)
         else:
-            is_chosen, places = (np.zeros(self.n_features, kind) for kind in (np.uint8, np.uint32))
+            is_chosen = np.zeros(self.n_features, np.uint8)
+            places = np.zeros(self.n_features, np.uint32)
             is_chosen[chosen], places[chosen] = 1, np.arange(len(chosen))
             out = _unfilled(len(X.values) + 1, self.n_rows, X.values.dtype)
             pick_columns(X, is_chosen, places, out)

@@ -101,7 +101,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
 
     def _count_right(self, block: Any) -> tuple[float, float]:
         weights = check_sample_weight(block.weights, block.X.shape[0])
-        return weights @ rows_right(self.predict(block.X), block.y), weights.sum()
+        return float(weights @ rows_right(self.predict(block.X), block.y)), weights.sum()
 
 
 def _offers_probabilities(estimator: Any) -> bool:

@@ -88,7 +88,7 @@ _PARAMETERS: dict[str, Entry] = {
 _ATTRIBUTES: dict[str, Entry] = {
     "classes_": ("array", "Sorted. Of two, a positive score means the second."),
     "coef_": (
-        "array",
+        "array, or sparse matrix after `sparsify`",
         "The weights, in scikit-learn's shape. Of kernels, only the linear has any.",
     ),
     "intercept_": ("array", "The `b` of each subproblem."),

@@ -12,7 +12,7 @@ from maxmargin._solvers.rounding import sum_error
 from maxmargin._types import Array, Data
 
 # Each loss's slope at a score of 0. The logistic loss is for code that uses scikit-learn's.
-_SLOPES = {"hinge": 1.0, "squared_hinge": 2.0, "log": 0.5}
+_DERIVATIVES = {"hinge": 1.0, "squared_hinge": 2.0, "log": 0.5}
 
 
 def l1_min_c(
@@ -42,8 +42,8 @@ def l1_min_c(
     float
         Where a search over C should start.
     """
-    if loss not in _SLOPES:
-        raise ValueError(f"loss must be {' or '.join(map(repr, _SLOPES))}, not {loss!r}.")
+    if loss not in _DERIVATIVES:
+        raise ValueError(f"loss must be {' or '.join(map(repr, _DERIVATIVES))}, not {loss!r}.")
     if intercept_scaling is not None and not POSITIVE.accepts(intercept_scaling):
         raise ValueError(f"intercept_scaling must be None or above 0, not {intercept_scaling!r}.")
     require_finite(X := check_features(BaseEstimator(), X, reset=True))
@@ -59,7 +59,7 @@ def l1_min_c(
         largest = max(largest, float(sizes.max(where=sizes > np.ravel(noise), initial=0)))
     if not largest:
         raise ValueError("No feature differs between the classes, so the model is empty at any C.")
-    return float(1 / (_SLOPES[loss] * largest))
+    return float(1 / (_DERIVATIVES[loss] * largest))
 
 
 def _positives(y: Data, n_rows: int) -> list[Array]:

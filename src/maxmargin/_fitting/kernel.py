@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 _LARGEST_AUTO_CACHE = 2000
 # From here, rounding in the kernel is a likely cause when float64 fails.
-_LARGE_KERNEL, _ROUGH = 1e8, 1e-12
+_LARGE_KERNEL, _LARGE_ERROR = 1e8, 1e-12
 
 
 @dataclass(frozen=True)
@@ -125,8 +125,10 @@ class KernelTraining(Training):
 
     def likely_cause(self) -> str:
         if (size := float(self._matrix.norms(self._rows).max()) ** 2) < _LARGE_KERNEL:
-            is_rough = self._kernel.is_given and self._matrix.entry_error(np.float64) > _ROUGH
-            return "Rounding has spoilt the kernel: compute it in float64. " if is_rough else ""
+            is_rounded = (
+                self._kernel.is_given and self._matrix.entry_error(np.float64) > _LARGE_ERROR
+            )
+            return "Rounding has spoilt the kernel: compute it in float64. " if is_rounded else ""
         return (
             f"Rounding has spoilt the kernel, whose values reach {size:.1g}, as happens with a "
             "column of timestamps or of other large numbers. "

@@ -42,14 +42,12 @@ class _RegressionPlan(_SinglePlan):
 
     def _weak_C(self, share: float, kernel_size: float) -> Iterator[str]:
         """The multipliers add up to at most this share of the costs, which bounds every score."""
-        reach, deviation = (
-            share * self.C * self.tally.moments.weight * kernel_size,
-            self.tally.deviation,
-        )
-        if 0 < reach < deviation:
+        bound = share * self.C * self.tally.moments.weight * kernel_size
+        deviation = self.tally.deviation
+        if 0 < bound < deviation:
             yield (
                 f"C={self.C:g} is too small for the target's scale: y has a standard deviation of "
-                f"{deviation:.3g}, but the model's answers can differ by only about {reach:.3g}. "
+                f"{deviation:.3g}, but the model's answers can differ by only about {bound:.3g}. "
                 "Scale the target, or raise C."
             )
 

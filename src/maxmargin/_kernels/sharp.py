@@ -151,10 +151,10 @@ class Sharp(KernelMatrix):
         wanted, out = np.flatnonzero(is_wanted).astype(np.uint32), np.zeros((len(is_wanted), CELL))
 
         def add(tickets: Array, part: slice) -> None:
-            room = np.empty((2, max(CELL, points.shape[1])), dtype)
+            scratch = np.empty((2, max(CELL, points.shape[1])), dtype)
             compiled.add_products(
-                boxes, packed, self._is_near, wanted[part], sources, _REACH[dtype], tickets, room,
-                out,
+                boxes, packed, self._is_near, wanted[part], sources, _REACH[dtype], tickets,
+                scratch, out,
             )  # fmt: skip
 
         work = self._work[cells] @ np.diff(starts) * len(wanted) / len(is_wanted)

@@ -33,18 +33,18 @@ def feature_parts(
     own = vectors[:, columns]
     start = kernel.gamma * (vectors @ reference) + kernel.coef0
     rise = kernel.gamma * (steps @ own.T)
-    return steps * ((kernel.gamma * coefs * _mean_slopes(kernel, start, rise)) @ own)
+    return steps * ((kernel.gamma * coefs * _mean_derivatives(kernel, start, rise)) @ own)
 
 
-def _mean_slopes(kernel: Kernel, start: Floats, rise: Floats) -> Floats:
+def _mean_derivatives(kernel: Kernel, start: Floats, rise: Floats) -> Floats:
     """Return the mean slope of the kernel's outer function, from `start` to `start + rise`."""
     end = start + rise
     if kernel.function == "poly":
         powers = (start**k * end ** (kernel.degree - 1 - k) for k in range(kernel.degree))
         return sum(powers, np.zeros_like(rise))
     is_tiny = np.abs(rise) < 1e-6
-    slopes = (np.tanh(end) - np.tanh(start)) / np.where(is_tiny, 1.0, rise)
-    return np.where(is_tiny, 1 - np.tanh(start + rise / 2) ** 2, slopes)
+    secants = (np.tanh(end) - np.tanh(start)) / np.where(is_tiny, 1.0, rise)
+    return np.where(is_tiny, 1 - np.tanh(start + rise / 2) ** 2, secants)
 
 
 def _rbf_parts(

@@ -16,7 +16,7 @@ from maxmargin._types import Data, Floats
 
 @dataclass(frozen=True)
 class LinearScorer:
-    coef: Data  # a row for each output; sparse in a very wide imported model
+    coef: Data  # a row for each output; sparse after `sparsify`, or if imported and very wide
     intercept: Floats
     support: Support | SupportCounts | None = None
 

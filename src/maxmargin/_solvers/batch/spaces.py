@@ -71,7 +71,7 @@ class LinearSpace(Space):
 
     def suits(self, size: int, n_entries: float) -> bool:
         matrix = self._matrix
-        # Where rows are wide, their products are less to read than they are.
+        # Wide rows take longer to read than their matrix of inner products does.
         is_wide = matrix.is_dense and size <= matrix.n_features
         is_cheap = n_entries <= min(self._MOST_ENTRIES, self._PRODUCT_WORK / matrix.row_size)
         # With many rows for each feature, Newton's method needs far fewer steps.

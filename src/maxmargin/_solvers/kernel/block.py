@@ -1,4 +1,7 @@
-"""Optimises a subproblem, given its block of the kernel. Work is in multiply-adds."""
+"""Optimises a subset of the multipliers, given its block of the kernel.
+
+Work is in multiply-adds.
+"""
 
 import numpy as np
 from scipy.linalg import lapack
@@ -6,7 +9,7 @@ from scipy.linalg import lapack
 from maxmargin._compiled import face, smo
 from maxmargin._compiled.kernel import Lazy
 from maxmargin._compiled.smo import Whole
-from maxmargin._solvers.kernel.iterate import Subproblem
+from maxmargin._solvers.kernel.iterate import Subset
 from maxmargin._threads import Threads
 from maxmargin._types import Floats
 
@@ -17,7 +20,7 @@ UNBOUNDED = 1e100
 
 
 def pairwise_steps(
-    block: Whole | Lazy, own: Subproblem, factor: float, floor: float, max_steps: int
+    block: Whole | Lazy, own: Subset, factor: float, floor: float, max_steps: int
 ) -> int:
     """Step until the violation falls by `factor`, or to `floor`. Return the number of steps."""
     diagonal = own.state.ridges + (1.0 if isinstance(block, Lazy) else block.values.diagonal())
@@ -31,7 +34,7 @@ def newton_work(n_free: int) -> float:
     return 50_000 + 4 * n_free**2 + n_free**3 / 100
 
 
-def newton_steps(block: Floats, own: Subproblem, most_work: float, threads: Threads) -> float:
+def newton_steps(block: Floats, own: Subset, most_work: float, threads: Threads) -> float:
     """Move the free coefficients to their best values, as bounds allow. Return the work done."""
     work, is_inside, state = 0.0, False, own.state
     while not is_inside and work < most_work and len(free := own.free()) > own.has_intercept:
@@ -53,7 +56,7 @@ def newton_steps(block: Floats, own: Subproblem, most_work: float, threads: Thre
     return work
 
 
-def active_set_steps(block: Floats, own: Subproblem, goal: float, threads: Threads) -> float:
+def active_set_steps(block: Floats, own: Subset, goal: float, threads: Threads) -> float:
     """Alternate a few pairwise steps, which free coefficients, with Newton steps, which fix them.
 
     With a large C and a kernel of low rank, coefficients must travel far along directions that are

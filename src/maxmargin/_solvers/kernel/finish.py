@@ -3,7 +3,7 @@
 import numpy as np
 
 from maxmargin._solvers.kernel import block
-from maxmargin._solvers.kernel.iterate import Iterate, Subproblem
+from maxmargin._solvers.kernel.iterate import Iterate, Subset
 from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._threads import Threads
 from maxmargin._types import Indices
@@ -23,7 +23,7 @@ class NewtonFinish:
 
     def after_round(
         self, iterate: Iterate, work: float, n_active: int
-    ) -> tuple[Indices, Subproblem] | None:
+    ) -> tuple[Indices, Subset] | None:
         """Return the free multipliers and their new state, if a step is affordable now."""
         self._rounds_to_wait -= 1
         if self._rounds_to_wait >= 0 or not self._problem.is_definite:

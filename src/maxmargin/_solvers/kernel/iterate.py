@@ -15,7 +15,7 @@ from maxmargin._types import Array, Floats, Indices
 
 
 @dataclass(frozen=True)
-class Subproblem:
+class Subset:
     """A copy of some multipliers, to be optimised while the others stand still."""
 
     state: Multipliers
@@ -34,10 +34,10 @@ class Subproblem:
         ranges = [compiled.gradient_range(self.state, own)[:2] for own in self.split(everyone)]
         return max(top - low if self.has_intercept else max(top, -low) for top, low in ranges)
 
-    def among(self, members: Indices) -> "Subproblem":
+    def among(self, members: Indices) -> "Subset":
         """Copy some members, which are in order by group."""
         state = Multipliers._make(field[members] for field in self.state)
-        return Subproblem(state, self._edges_among(members), self.has_intercept)
+        return Subset(state, self._edges_among(members), self.has_intercept)
 
     def split(self, members: Indices) -> list[Indices]:
         """Cut some members, which are in order by group, into their groups."""
@@ -66,7 +66,7 @@ class Iterate:
         ridges = dual.box.smoothing / dual.costs
         self.state = Multipliers(coefs, self._targets.copy(), *dual.coef_bounds, ridges)
         edges = np.array([0, *(group.stop for group in dual.groups)])
-        self.whole = Subproblem(self.state, edges, bool(dual.totals))
+        self.whole = Subset(self.state, edges, bool(dual.totals))
         self.levels = np.zeros(len(dual.groups))  # each group's intercept, less the centre
         self.n_free = 0  # this and the levels are as `kkt_violation` last found them
 

@@ -17,7 +17,7 @@ from maxmargin._solvers.feasibility import feasible
 from maxmargin._solvers.kernel import block
 from maxmargin._solvers.kernel.checks import Checker
 from maxmargin._solvers.kernel.finish import NewtonFinish
-from maxmargin._solvers.kernel.iterate import Iterate, Subproblem
+from maxmargin._solvers.kernel.iterate import Iterate, Subset
 from maxmargin._solvers.kernel.precision import Precision
 from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._solvers.kernel.schedule import CheckSchedule, Pace
@@ -37,7 +37,7 @@ _ROUNDS_PER_SHRINK = 2
 
 
 class Smo:
-    """Runs the rounds. Each policy is an object of its own, in a file of its own."""
+    """Runs the rounds. Each policy is an object of its own."""
 
     patience = 20
 
@@ -189,7 +189,7 @@ class Smo:
         self._measure_scores()
         self._active.shrink_for_warm_start(self._score_unit)
 
-    def _optimise(self, own: Subproblem, factor: float) -> float:
+    def _optimise(self, own: Subset, factor: float) -> float:
         """Improve the working set's coefficients, and return the work done."""
         values = self._working.block
         if self._is_slow:
@@ -202,7 +202,7 @@ class Smo:
             self._is_slow = len(own) <= _SMALL_BLOCK or own.violation() > _STEADY * before
         return 2 * n_steps * len(own)
 
-    def _optimise_apart(self, sets: list[Indices], joined: Subproblem) -> float:
+    def _optimise_apart(self, sets: list[Indices], joined: Subset) -> float:
         """As `_optimise`, for neighbourhoods side by side. `joined` holds them end to end."""
         ends, alone = np.cumsum([len(members) for members in sets]), self._threads.alone()
 
@@ -218,7 +218,7 @@ class Smo:
 
         return sum(self._threads.map(optimise, range(len(sets))))
 
-    def _adopt(self, members: Indices, own: Subproblem) -> float:
+    def _adopt(self, members: Indices, own: Subset) -> float:
         return self._iterate.adopt(members, own.state, self._active.members, self._precision.dtype)
 
     def _review(self, is_stuck: bool) -> bool:
@@ -269,5 +269,5 @@ def _iterate_type(problem: Problem) -> type[Iterate]:
     return DeviceIterate
 
 
-def _most_steps(own: Subproblem) -> int:
+def _most_steps(own: Subset) -> int:
     return 6 * len(own) + 1000

@@ -9,7 +9,7 @@ import numpy as np
 
 from maxmargin._compiled.smo import MAX_BLOCK, Multipliers
 from maxmargin._solvers.kernel.block import active_set_steps
-from maxmargin._solvers.kernel.iterate import Subproblem
+from maxmargin._solvers.kernel.iterate import Subset
 from maxmargin._solvers.l1.checks import L1Workspace
 from maxmargin._solvers.l1.sweeps import step_state, sweep
 from maxmargin._solvers.linear.binary_shard import BinaryShard
@@ -65,7 +65,7 @@ class OrthantStep(NewtonStep):
         block = np.tril(gram) * (stiffness / scales) / scales[:, None]
         block += np.tril(block, -1).T
         terms = gradient / scales, lower * scales, upper * scales, ridges / scales / scales
-        own = Subproblem(Multipliers(state.coefs, *terms), np.array([0, len(scales)]), False)
+        own = Subset(Multipliers(state.coefs, *terms), np.array([0, len(scales)]), False)
         self.work += active_set_steps(block, own, _DIRECT_ACCURACY * own.violation(), self._threads)
         return state.coefs / scales
 

@@ -28,7 +28,7 @@ from maxmargin._types import Array, Floats
 # A factorisation can't be interrupted, and this many multiply-adds take about half a second.
 _MOST_WORK, _MOST_CELLS = 1e9, 1e7
 # A step goes this share of the way to the nearest bound.
-_REACH = 0.995
+_STEP_FRACTION = 0.995
 # Beyond this range of `mu`, products underflow and nothing is left to gain.
 _LEAST_MU = 1e-100
 
@@ -78,7 +78,11 @@ class InteriorPoint:
         foreseen = (distances + length * moves) * (prices + length * changes)
         mu = products.mean() * (foreseen.mean() / products.mean()) ** 3
         step, moves, changes = direction(mu - products - length * moves * changes)
-        length = min(1.0, _REACH * _longest(distances, moves), _REACH * _longest(prices, changes))
+        length = min(
+            1.0,
+            _STEP_FRACTION * _longest(distances, moves),
+            _STEP_FRACTION * _longest(prices, changes),
+        )
         if np.isfinite(step).all():
             # Of a distance and its price, the one that is bound for 0 falls faster.
             self._is_at_bound = moves / distances < np.minimum(changes / prices, -0.5)
@@ -142,8 +146,10 @@ def factorised(A: Floats, weights: Floats, penalties: Floats) -> System:
     Q = Q[: len(A)]
 
     def solve(goal: Floats, gradient: Floats) -> tuple[Floats, Floats]:
-        pull = scipy.linalg.solve_triangular(R, gradient[pivots], trans="T", check_finite=False)
-        rotated, step = (roots * goal) @ Q - pull, np.empty(len(gradient))
+        rotated_gradient = scipy.linalg.solve_triangular(
+            R, gradient[pivots], trans="T", check_finite=False
+        )
+        rotated, step = (roots * goal) @ Q - rotated_gradient, np.empty(len(gradient))
         step[pivots] = scipy.linalg.solve_triangular(R, rotated, check_finite=False)
         return step, roots * (roots * goal - Q @ rotated)
 

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from maxmargin._arrays import LARGEST_VALUE
 from maxmargin._caller import option
 from maxmargin._data.cells import missing_numbers, without_missing
 from maxmargin._data.dates import read_dates, read_times
 from maxmargin._data.numerals import Numerals, without_unit
 from maxmargin._types import Array, Floats
 from maxmargin.errors import _CellError
-
-_LARGEST = 1e140  # Sums of squares must stay finite.
 
 
 def is_numeric(column: pl.Series) -> bool:
@@ -54,7 +53,7 @@ def as_numbers(column: pl.Series, spelling: Mapping[str, Any] | None = None) -> 
             numbers = np.where(np.isin(numbers, sentinels), np.nan, numbers)
     else:
         numbers = _from_text(column, missing, spelling.get("unit"), spelling.get("decimal"))
-    _refuse(column, np.abs(numbers) > _LARGEST, "finite numbers")
+    _refuse(column, np.abs(numbers) > LARGEST_VALUE, "finite numbers")
     return numbers
 
 
@@ -87,7 +86,7 @@ def as_vectors(column: pl.Series, width: int, missing: Collection[str] = ()) -> 
     vectors = np.full((len(column), width), np.nan)
     if lengths.any():
         vectors[lengths > 0] = lists.filter(lengths > 0).list.to_array(width).to_numpy()
-    _refuse(column, (lengths > 0) & ~(np.abs(vectors) <= _LARGEST).all(axis=1), kind)
+    _refuse(column, (lengths > 0) & ~(np.abs(vectors) <= LARGEST_VALUE).all(axis=1), kind)
     return vectors
 
 

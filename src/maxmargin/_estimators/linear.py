@@ -71,7 +71,7 @@ class LinearMachine(SupportVectorMachine):
             training = ClusterTraining(cluster, self._intercept_penalty())
             plan = self._plan(training.tally)
             solutions = self._solve(training, plan, run, threads)
-        self.n_features_in_ = training.layout.n_features
+        self.n_features_in_ = training.n_features
         self.__dict__.pop("feature_names_in_", None)
         if names and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)

@@ -17,7 +17,7 @@ from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
 from maxmargin._types import Floats, Indices
 
-_NO_TILE = np.empty((0, 0))
+NO_TILE = np.empty((0, 0))
 
 
 class Batches:
@@ -123,7 +123,7 @@ class _TileCache:
 
     def between(self, a: int, b: int) -> Tiles:
         if a == b:
-            return Tiles(self._tile(a, a), _NO_TILE, _NO_TILE)
+            return Tiles(self._tile(a, a), NO_TILE, NO_TILE)
         return Tiles(self._tile(a, a), self._tile(a, b), self._tile(b, b))
 
     def _tile(self, a: int, b: int) -> Floats:

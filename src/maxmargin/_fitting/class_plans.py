@@ -9,7 +9,7 @@ import numpy as np
 
 from maxmargin._compiled.dual import Box
 from maxmargin._fitting.labels import ClassTally, Labels, class_factors, live_classes
-from maxmargin._fitting.plans import Plan
+from maxmargin._fitting.plans import Plan, margin_widths
 from maxmargin._fitting.reduction import AllClasses, Subproblem, Targets, TwoSides, reduce_classes
 from maxmargin._model.heads import Classes, Prior, TopScore, Votes
 from maxmargin._model.votes import class_pairs
@@ -62,9 +62,7 @@ class ClassPlan(Plan):
             norms = np.abs(
                 self.reduction.spread(np.array([s.norm for s in solutions])[:, None])[:, 0]
             )
-        widths = np.divide(
-            2 * self.margin, norms, out=np.full(len(norms), np.inf), where=norms != 0
-        )
+        widths = margin_widths(self.margin, norms)
         kind: Any = partial(Votes, couples=True) if self.reduction.is_pairwise else TopScore
         return kind(
             classes=self.classes,

@@ -13,7 +13,7 @@ from maxmargin._fitting.part import Census, Part
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Subproblem
 from maxmargin._fitting.run import Run
-from maxmargin._fitting.training import Training, unstarted
+from maxmargin._fitting.training import FeatureTraining, unstarted
 from maxmargin._matrix import is_offset
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._model.support import SupportCounts
@@ -35,7 +35,7 @@ def training_rows(
     return Cluster(sources, partial(Part, check_y), n_jobs)
 
 
-class ClusterTraining(Training):
+class ClusterTraining(FeatureTraining):
     def __init__(self, cluster: Cluster, intercept_penalty: float) -> None:
         census: Census | None = cluster.complete(partial(cluster.sum, Part.census))
         if census is None:
@@ -45,42 +45,40 @@ class ClusterTraining(Training):
         is_centred = (intercept_penalty == 0) & (census.is_dense | is_offset(columns))
         centre = np.where(is_centred, columns.mean, 0.0)
         sizes = columns.extents(centre), columns.squared_norm(centre)
-        self.layout = LinearLayout(centre, *sizes, len(centre), slice(None))
+        self._data = LinearLayout(centre, *sizes, len(centre), slice(None))
         self._counts: list[Array] = []
+
+    @property
+    def n_features(self) -> int:
+        return self._data.n_features
 
     def solve(
         self, plan: Plan, earlier: Start | None, run: Run, threads: Threads
     ) -> list[Solution]:
-        require_room_for_weights(plan.reduction.n_outputs, self.layout.n_features)
-        start = earlier and self.layout.from_model(earlier, plan.reduction.n_outputs)
+        require_room_for_weights(plan.reduction.n_outputs, self._data.n_features)
+        start = earlier and self._data.from_model(earlier, plan.reduction.n_outputs)
         subproblems = plan.reduction.subproblems
 
         def solve_despite_losses(k: int, threads: Threads, watch: driver.Watcher) -> Solution:
             job = plan, subproblems[k], start, run.settings, threads, watch
             return self._cluster.complete(partial(self._solve_one, *job))
 
-        zeros = np.zeros(self.layout.n_features)
+        zeros = np.zeros(self._data.n_features)
         skip = partial(unstarted, plan, has_free_intercept=self._penalty == 0, coef=zeros)
         return run.solve_each(solve_despite_losses, skip, len(subproblems), threads, work=0)
 
     def scorer(self, plan: Plan, solutions: Sequence[Solution]) -> LinearScorer:
         # A part that was lost forgets its marks, so no later count may stand below an earlier one.
         support = SupportCounts(np.max(self._counts, axis=0))
-        return linear_scorer(plan, self.layout, solutions, support)
-
-    def kernel_size(self) -> float:
-        return self.layout.squared_norm
-
-    def likely_cause(self) -> str:
-        return self.layout.likely_cause()
+        return linear_scorer(plan, self._data, solutions, support)
 
     def _solve_one(
         self, plan: Plan, subproblem: Subproblem, start: Start | None, settings: driver.Settings,
         threads: Threads, watch: driver.Watcher,
     ) -> Solution:  # fmt: skip
-        posed = self._cluster.sum(Part.pose, plan, subproblem, self.layout, self._penalty)
+        posed = self._cluster.sum(Part.pose, plan, subproblem, self._data, self._penalty)
         size = posed.n_multipliers
-        scale = Scale(size, posed.cost / size, self.layout.squared_norm, self._is_dense)
+        scale = Scale(size, posed.cost / size, self._data.squared_norm, self._is_dense)
         checker = Checker(
             posed.objective, Inner(self._cluster, Part.ask_shard), scale, settings.tol
         )

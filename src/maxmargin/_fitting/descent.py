@@ -12,7 +12,7 @@ from maxmargin._fitting.linear_data import LinearData
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.run import Run
-from maxmargin._fitting.training import Training, unstarted
+from maxmargin._fitting.training import FeatureTraining, unstarted
 from maxmargin._model import DescentState
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._solvers.driver import Bounds, Outcome, Stop, Watcher
@@ -26,7 +26,9 @@ from maxmargin._types import Data, Floats
 _ONE_EPOCH = Outcome(Bounds(math.nan, math.nan), Stop.MAX_ITER, 1, [])
 
 
-class DescentTraining(Training):
+class DescentTraining(FeatureTraining):
+    _data: LinearData
+
     def __init__(
         self, X: Data, targets: Targets, descent: Descent, intercept_penalty: float,
         threads: Threads,
@@ -85,12 +87,6 @@ class DescentTraining(Training):
 
     def descent_state(self) -> DescentState | None:
         return self._state
-
-    def kernel_size(self) -> float:
-        return self._data.squared_norm
-
-    def likely_cause(self) -> str:
-        return self._data.likely_cause()
 
     @property
     def _pass_size(self) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from maxmargin._compiled.batch import REST, Tiles
+from maxmargin._fitting.batches import NO_TILE
 from maxmargin._fitting.run import Run
 from maxmargin._problems.dual import Dual
 from maxmargin._solvers.batch.solve import Picks, solve_batch
@@ -17,8 +18,6 @@ from maxmargin._solvers.solution import Solution, Start
 from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
 
-_NO_TILE = np.empty((0, 0))
-
 
 def off_one_tile(
     space: Space, dual_of: Callable[[int], Dual], count: int, run: Run, threads: Threads
@@ -27,7 +26,7 @@ def off_one_tile(
     first = dual_of(0)
     if first.is_hard or not space.suits(len(first), n_entries=len(first) ** 2 / count):
         return {}
-    tiles = Tiles(space.kernel.square_block(first.points, np.float64, threads), _NO_TILE, _NO_TILE)
+    tiles = Tiles(space.kernel.square_block(first.points, np.float64, threads), NO_TILE, NO_TILE)
     settings = run.settings.for_size(space.n_values(len(first)))
 
     def solve_one(k: int) -> Solution | None:

@@ -10,7 +10,7 @@ import scipy.sparse
 from maxmargin._compiled.dual import Box
 from maxmargin._fitting.inputs import check_sample_weight
 from maxmargin._fitting.labels import class_factors
-from maxmargin._fitting.plans import Plan
+from maxmargin._fitting.plans import Plan, margin_widths
 from maxmargin._fitting.reduction import OneLabel, Reduction, Subproblem, Targets
 from maxmargin._model.heads import Multilabel
 from maxmargin._problems import formulations
@@ -111,9 +111,7 @@ class MultilabelPlan(Plan):
 
     def head(self, solutions: Sequence[Solution], coef: Floats | None) -> Multilabel:
         norms = self.reduction.spread(np.array([[solution.norm] for solution in solutions]))[:, 0]
-        widths = np.divide(
-            2 * self.margin, norms, out=np.full(len(norms), np.inf), where=norms != 0
-        )
+        widths = margin_widths(self.margin, norms)
         return Multilabel(np.arange(len(norms)), widths, self.tally.is_sparse)
 
     def constant(self, subproblem: Subproblem, has_free_intercept: bool) -> tuple[float, Bounds]:

@@ -14,7 +14,7 @@ from maxmargin._fitting.linear_data import LinearData, require_room_for_weights
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.run import Run
-from maxmargin._fitting.training import Training, unstarted
+from maxmargin._fitting.training import FeatureTraining, unstarted
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._problems.penalties import L2, Penalty
 from maxmargin._solvers.batch.spaces import LinearSpace
@@ -43,7 +43,9 @@ class LinearOptions:
     device: "Device | None" = None
 
 
-class LinearTraining(Training):
+class LinearTraining(FeatureTraining):
+    _data: LinearData
+
     def __init__(
         self, X: Data, plan: Plan, targets: Targets, options: LinearOptions, threads: Threads
     ) -> None:
@@ -83,12 +85,6 @@ class LinearTraining(Training):
         else:
             support = plain_support(plan, self._targets, solutions)
         return linear_scorer(plan, self._data, solutions, support)
-
-    def kernel_size(self) -> float:
-        return self._data.squared_norm
-
-    def likely_cause(self) -> str:
-        return self._data.likely_cause()
 
     def _solve(
         self, plan: Plan, start_of: Callable[[int], Start | None], run: Run, threads: Threads,

@@ -64,3 +64,7 @@ class Plan(ABC):
     ) -> Iterator[str]:
         """Yield a warning for each reason why the optimum may be of no use."""
         yield from ()
+
+
+def margin_widths(margin: float, norms: Floats) -> Floats:
+    return np.divide(2 * margin, norms, out=np.full(len(norms), np.inf), where=norms != 0)

@@ -14,7 +14,7 @@ from maxmargin._fitting.numbers import as_numbers
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import EveryRow, Reduction, Subproblem, Targets
 from maxmargin._fitting.run import Run
-from maxmargin._fitting.training import Training
+from maxmargin._fitting.training import FeatureTraining
 from maxmargin._model.heads import Ranking
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._problems.pairs import Pairs, RankingProblem
@@ -94,7 +94,9 @@ class RankingPlan(Plan):
         return Ranking()
 
 
-class RankingTraining(Training):
+class RankingTraining(FeatureTraining):
+    _data: LinearData
+
     def __init__(self, X: Data, targets: Targets, threads: Threads) -> None:
         self._targets, self._last = targets, list[Solution]()
         self._data = LinearData.of(X, targets.weights, threads, centre=True, compact=True)
@@ -113,12 +115,6 @@ class RankingTraining(Training):
         return linear_scorer(
             plan, self._data, solutions, plain_support(plan, self._targets, solutions)
         )
-
-    def kernel_size(self) -> float:
-        return self._data.squared_norm
-
-    def likely_cause(self) -> str:
-        return self._data.likely_cause()
 
     def _solve(self, plan: Plan, start: Start | None, run: Run, threads: Threads) -> list[Solution]:
         problem: Any = plan.dual(EveryRow(), self._targets)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from maxmargin._fitting.linear_data import LinearLayout
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.run import Run
 from maxmargin._model import DescentState
@@ -44,6 +45,18 @@ class Training(ABC):
     @abstractmethod
     def likely_cause(self) -> str:
         """Return a sentence on what in the data is hard for float64, or nothing."""
+
+
+class FeatureTraining(Training):
+    """Its model has a weight for each feature."""
+
+    _data: LinearLayout
+
+    def kernel_size(self) -> float:
+        return self._data.squared_norm
+
+    def likely_cause(self) -> str:
+        return self._data.likely_cause()
 
 
 def unstarted(plan: Plan, k: int, has_free_intercept: bool, coef: Floats | None = None) -> Solution:

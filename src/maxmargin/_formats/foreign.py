@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin._arrays import LARGEST_VALUE
 from maxmargin._data import decoding
 from maxmargin._model import Model, Proof
 from maxmargin._model.heads import Classes, Head, TopScore, Votes
@@ -68,7 +69,7 @@ class Text:
     def parse(self, words: list[str], line: int, kind: Callable[[str], Any]) -> list[Any]:
         try:
             values = [kind(word) for word in words]
-            if all(abs(value) < 1e140 for value in values):
+            if all(abs(value) < LARGEST_VALUE for value in values):
                 return values
         except ValueError:
             pass

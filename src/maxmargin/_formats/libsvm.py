@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from maxmargin._arrays import LARGEST_VALUE
 from maxmargin._data import svmlight
 from maxmargin._estimators.classification import SVC
 from maxmargin._estimators.outlier import OneClassSVM
@@ -130,7 +131,7 @@ def _read_vectors(text: Text, body: Body, k: int) -> tuple[Floats, Any, bool]:
         rest[number - body[0][0]] = " ".join(["0", *words[k - 1 :]])
     block = "\n".join([*rest, ""]).encode()
     rows = svmlight.parse_block(text.path, body[0][0], block, svmlight.MAX_FEATURES)
-    if not np.abs(rows.values).max(initial=0) < 1e140:
+    if not np.abs(rows.values).max(initial=0) < LARGEST_VALUE:
         raise text.damage(None, "a vector's value is too large")
     zero_based = bool((rows.indices == 0).any())
     return np.array(coefs), rows.matrix(zero_based, n_features=1), zero_based

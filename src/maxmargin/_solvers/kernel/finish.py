@@ -5,12 +5,12 @@ import numpy as np
 from maxmargin._solvers.kernel import block
 from maxmargin._solvers.kernel.iterate import Iterate, Subset
 from maxmargin._solvers.kernel.problem import Problem
+from maxmargin._solvers.kernel.schedule import PYTHON_WORK
 from maxmargin._threads import Threads
 from maxmargin._types import Indices
 
 # Fewer free multipliers fit in a working set, and more make too large a factorisation.
 _FEWEST_FREE, _MOST_FREE = 256, 3000
-_PYTHON_WORK = 100_000
 
 
 class NewtonFinish:
@@ -28,7 +28,7 @@ class NewtonFinish:
         self._rounds_to_wait -= 1
         if self._rounds_to_wait >= 0 or not self._problem.is_definite:
             return None
-        self._credit += work + _PYTHON_WORK
+        self._credit += work + PYTHON_WORK
         free = iterate.whole.free()
         entry = len(free) * (2 * len(free) + n_active) * self._problem.kernel.cost
         is_affordable = self._credit >= entry + 3 * block.newton_work(len(free))

@@ -12,7 +12,7 @@ _UNSHRINK_AT = 30
 # Otherwise, checks take about one part in this many of the work.
 _WORK_PER_CHECK = 8
 _FEW, _FAR = 10_000, 4
-_PYTHON_WORK = 100_000
+PYTHON_WORK = 100_000  # A round's own Python takes as long as this many multiply-adds.
 # A check may end this many seconds after `max_time`.
 _LATEST = 0.15
 
@@ -39,7 +39,7 @@ class CheckSchedule:
         return True
 
     def is_overdue(self, check_work: float) -> bool:
-        return self.work > _WORK_PER_CHECK * (check_work + _PYTHON_WORK)
+        return self.work > _WORK_PER_CHECK * (check_work + PYTHON_WORK)
 
     def note_check(self) -> None:
         self.work, self.expects_proof = 0.0, False
@@ -57,7 +57,7 @@ class Pace:
         self.work += work
         if self._settings.max_time is not None:
             now = self._settings.seconds
-            self._rates.append((now - self._last) / (work + _PYTHON_WORK))
+            self._rates.append((now - self._last) / (work + PYTHON_WORK))
             self._last = now
 
     def is_due(self, check_work: Callable[[], float]) -> bool:

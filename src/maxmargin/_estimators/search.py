@@ -1,15 +1,12 @@
 """PathSearchCV."""
 
-import math
 import time
 from collections.abc import Sequence
 from functools import partial
-from itertools import product
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from scipy.stats import rankdata
 from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
@@ -27,6 +24,7 @@ from maxmargin._estimators.parameters import FLAG, Rule, check_parameters
 from maxmargin._estimators.pipelines import final_prefix, final_step, preparation_of
 from maxmargin._estimators.search_folds import Fold, Rows, prepare
 from maxmargin._estimators.search_paths import Grid, measure
+from maxmargin._estimators.search_results import mean_scores, results_table, warn_of_edges
 from maxmargin._estimators.search_routing import Routes, route, router_of
 from maxmargin._estimators.search_scoring import ONLY, Scoring
 from maxmargin._fitting.inputs import check_column, check_sample_weight
@@ -279,20 +277,11 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
 
     def _tabulate(self, grid: Grid, measures: dict[str, Floats]) -> None:
         names = [final_prefix(self.estimator) + name for name in grid]
-        points = [dict(zip(names, values, strict=True)) for values in product(*grid.values())]
-        table: dict[str, Any] = {"params": points}
-        table |= {f"param_{name}": np.array([point[name] for point in points]) for name in names}
-        for name, values in measures.items():
-            table |= {f"mean_{name}": values.mean(axis=0), f"std_{name}": values.std(axis=0)}
         metrics = [name.removeprefix("test_") for name in measures if name.startswith("test_")]
-        means = {name: np.nan_to_num(table[f"mean_test_{name}"], nan=-np.inf) for name in metrics}
-        for name in metrics:
-            for k, scores in enumerate(measures[f"test_{name}"]):
-                table[f"split{k}_test_{name}"] = scores
-            table[f"rank_test_{name}"] = rankdata(-means[name], method="min").astype(np.int32)
-        self.cv_results_, self.multimetric_ = table, metrics != [ONLY]
+        table = results_table(dict(zip(names, grid.values(), strict=True)), measures, metrics)
+        self.cv_results_, self.multimetric_, points = table, metrics != [ONLY], table["params"]
         if metric := self._deciding(metrics):
-            self.best_index_ = int(means[metric].argmax())
+            self.best_index_ = int(mean_scores(table, metric).argmax())
             self.best_score_ = float(table[f"mean_test_{metric}"][self.best_index_])
         elif self.refit:
             self.best_index_ = int(self.refit(table))
@@ -305,25 +294,7 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
                 ConvergenceWarning,
             )
         elif metric:
-            self._note_edges(names, means[metric])
-
-    def _note_edges(self, names: Sequence[str], means: Floats) -> None:
-        self.at_edge_ = []
-        for name in names:
-            values, best = self.cv_results_[f"param_{name}"], self.best_params_[name]
-            is_alone = (means[values != best] < means.max()).all() and (values != best).any()
-            if (
-                is_alone
-                and best in (values.min(), values.max())
-                and best < (1 if name.endswith("nu") else math.inf)
-            ):
-                self.at_edge_.append(name)
-                side = "larger" if best == values.max() else "smaller"
-                message = (
-                    f"The best {name.split('__')[-1]}, {best:g}, is at the edge of the grid. "
-                    f"A {side} one may be better."
-                )
-                warn(message)
+            self.at_edge_ = warn_of_edges(table, self.best_params_, mean_scores(table, metric))
 
 
 def _checked_y(y: Data, n_rows: int) -> Array:

@@ -90,44 +90,46 @@ class LinearTraining(FeatureTraining):
         self, plan: Plan, start_of: Callable[[int], Start | None], run: Run, threads: Threads,
         at_once: Callable[[Progress], dict[int, Solution]] | None = None,
     ) -> list[Solution]:  # fmt: skip
-        data, subproblems = self._data, plan.reduction.subproblems
-        solver = self._options.solver
-        method = Method("newton" if self._on_device else solver, run.settings, run.seed)
-
-        unproven: dict[int, Solution] = {}
+        data, options, count = self._data, self._options, len(plan.reduction.subproblems)
+        method = Method("newton" if self._on_device else options.solver, run.settings, run.seed)
+        begun: dict[int, Solution] = {}  # the labels that their shared passes have worked on
         zeros = np.zeros(len(data.centre))
 
-        def posed(k: int) -> tuple[Objective, Examples]:
-            examples = replace(data.examples(data.matrix, dual_of(k)), on_device=self._on_device)
-            return Objective.of(
-                examples, self._options.intercept_penalty, self._options.penalty
-            ), examples
-
-        def dual_of(k: int) -> Any:
-            return plan.dual(subproblems[k], self._targets)
-
         def solve_one(k: int, threads: Threads, watch: Watcher) -> Solution:
-            return solve(*posed(k), unproven.get(k) or start_of(k), method, threads, watch)
+            return solve(*self._posed(plan, k), begun.get(k) or start_of(k), method, threads, watch)
 
         def skip(k: int) -> Solution:
-            if found := unproven.get(k):
+            if found := begun.get(k):
                 return replace(found, outcome=found.outcome._replace(stop=Stop.MAX_TIME))
-            return unstarted(plan, k, self._options.intercept_penalty == 0, zeros)
+            return unstarted(plan, k, options.intercept_penalty == 0, zeros)
+
+        if options.solver != "auto" or options.penalty is not L2:
+            at_once = None
+        elif plan.reduction.is_multilabel and run.settings.max_iter is None:
+            at_once = partial(self._solve_labels, plan, start_of, run, threads, begun)
+        work = data.matrix.n_rows * data.matrix.row_size * plan.reduction.row_share
+        return run.solve_each(solve_one, skip, count, threads, work, at_once)
+
+    def _solve_labels(
+        self, plan: Plan, start_of: Callable[[int], Start | None], run: Run, threads: Threads,
+        begun: dict[int, Solution], progress: Progress,
+    ) -> dict[int, Solution]:  # fmt: skip
+        """Return the labels that are proven, and leave the others' progress in `begun`."""
 
         def space_of(k: int, threads: Threads) -> Workspace:
-            return Workspace(*posed(k), run.settings.tol, threads)
+            return Workspace(*self._posed(plan, k), run.settings.tol, threads)
 
-        def labels_at_once(progress: Progress) -> dict[int, Solution]:
-            if found := off_one_tile(self._space, dual_of, len(subproblems), run, threads):
-                return proven(found)
-            if not self._on_device:
-                unproven.update(
-                    in_shared_passes(space_of, start_of, len(subproblems), run, threads, progress)
-                )
-            return proven(unproven)
+        count = len(plan.reduction.subproblems)
+        if found := off_one_tile(self._space, partial(self._dual, plan), count, run, threads):
+            return proven(found)
+        if not self._on_device:
+            begun.update(in_shared_passes(space_of, start_of, count, run, threads, progress))
+        return proven(begun)
 
-        if plan.reduction.is_multilabel and run.settings.max_iter is None:
-            at_once = labels_at_once
-        work = data.matrix.n_rows * data.matrix.row_size * plan.reduction.row_share
-        at_once = at_once if solver == "auto" and self._options.penalty is L2 else None
-        return run.solve_each(solve_one, skip, len(subproblems), threads, work, at_once)
+    def _dual(self, plan: Plan, k: int) -> Any:
+        return plan.dual(plan.reduction.subproblems[k], self._targets)
+
+    def _posed(self, plan: Plan, k: int) -> tuple[Objective, Examples]:
+        examples = self._data.examples(self._data.matrix, self._dual(plan, k))
+        examples, options = replace(examples, on_device=self._on_device), self._options
+        return Objective.of(examples, options.intercept_penalty, options.penalty), examples

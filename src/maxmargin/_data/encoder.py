@@ -29,11 +29,13 @@ from maxmargin._data.numerals import Numerals, unit_of, without_unit
 from maxmargin._data.roles import Guess, guess_role, sample_of
 from maxmargin._data.sample import Sample
 from maxmargin._data.values import as_days, as_lists, as_text, day_order, is_numeric
+from maxmargin._public import public
 from maxmargin._types import Array, Data
 
 _PARAMETERS = {"number": "numeric", "category": "categorical", "text": "text", "dropped": "drop"}
 
 
+@public()
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Turns a table into features: a Polars, pandas or Dask frame, a dict or a 2-D array.
 
@@ -61,7 +63,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         For each column's name, what is done with it, in words.
     """
 
-    __module__ = "maxmargin"
     __columns__: list[Column]  # the fitted state
 
     def __init__(

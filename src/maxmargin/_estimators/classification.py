@@ -15,6 +15,7 @@ from maxmargin._estimators.parameters import FLAG, one_of
 from maxmargin._fitting.class_plans import JOINT_LOSSES
 from maxmargin._fitting.labels import ClassTally
 from maxmargin._fitting.nu_plan import NuPlan
+from maxmargin._public import public
 from maxmargin._types import Data, Floats
 
 _KERNEL_RULES = {
@@ -24,6 +25,7 @@ _KERNEL_RULES = {
 }
 
 
+@public()
 @documented(
     multi_class=(
         '{"ovr", "ovo", "crammer_singer", "weston_watkins"}',
@@ -36,7 +38,6 @@ class LinearSVC(HingeClassifier, LinearMachine):
     It minimises `1/2 |w|^2 + C * sum(weight * loss(y, w.x + b))`.
     """
 
-    __module__ = "maxmargin"
     coef_ = Fitted("scorer.coef")
 
     def __init__(
@@ -112,14 +113,13 @@ class KernelClassifier(Calibrated, KernelMachine):
             raise ValueError("decision_function_shape='ovo' needs multi_class='ovo'.")
 
 
+@public()
 @documented()
 class SVC(HingeClassifier, KernelClassifier):
     """A kernel support vector machine, solved to a proven distance from the optimum.
 
     It minimises `1/2 |w|^2 + C * sum(weight * loss(y, score))` in the kernel's feature space.
     """
-
-    __module__ = "maxmargin"
 
     def __init__(
         self,
@@ -181,6 +181,7 @@ class SVC(HingeClassifier, KernelClassifier):
         check_hinge(self)
 
 
+@public()
 @documented(
     nu=(
         "float",
@@ -194,8 +195,6 @@ class NuSVC(KernelClassifier):
     It minimises `1/2 |w|^2 + sum(weight * max(0, rho - y * score)) - nu * sum(weight) * rho`.
     Scores are then divided by `rho`, so that the margin is at 1.
     """
-
-    __module__ = "maxmargin"
 
     def __init__(
         self,

@@ -8,6 +8,7 @@ from maxmargin._estimators.parameters import POSITIVE
 from maxmargin._fitting.inputs import check_features
 from maxmargin._fitting.label_sets import LabelSets, is_multilabel
 from maxmargin._fitting.labels import Labels, live_classes
+from maxmargin._public import public
 from maxmargin._solvers.rounding import sum_error
 from maxmargin._types import Array, Data
 
@@ -15,6 +16,7 @@ from maxmargin._types import Array, Data
 _DERIVATIVES = {"hinge": 1.0, "squared_hinge": 2.0, "log": 0.5}
 
 
+@public()
 def l1_min_c(
     X: Data, y: Data, *, loss: str = "squared_hinge", fit_intercept: bool = True,
     intercept_scaling: float | None = None,
@@ -69,6 +71,3 @@ def _positives(y: Data, n_rows: int) -> list[Array]:
         return [column for column in columns if column.any() and not column.all()]
     labels = Labels.of(y, None, n_rows)
     return [labels.values == code for code in live_classes(labels.classes, labels.tally().totals)]
-
-
-l1_min_c.__module__ = "maxmargin"

@@ -11,9 +11,11 @@ from maxmargin._estimators.glossary import documented, takes
 from maxmargin._estimators.kernel import KernelMachine
 from maxmargin._fitting.numbers import NumberTally, Unlabelled
 from maxmargin._fitting.single_plans import OneClassPlan
+from maxmargin._public import public
 from maxmargin._types import Data, Floats
 
 
+@public()
 @documented(
     nu=(
         "float",
@@ -28,7 +30,6 @@ class OneClassSVM(OutlierMixin, KernelMachine):
     to a proven distance from the optimum.
     """
 
-    __module__ = "maxmargin"
     _y_type = Unlabelled
 
     def __init__(

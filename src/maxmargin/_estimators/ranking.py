@@ -11,10 +11,12 @@ from maxmargin._estimators.machine import SupportVectorMachine
 from maxmargin._estimators.parameters import POSITIVE, check_parameters
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.ranking import Grades, RankingPlan, RankingTraining
+from maxmargin._public import public
 from maxmargin._threads import Threads
 from maxmargin._types import Data
 
 
+@public()
 @documented(
     C=("float", "The weight of each pair's loss. SVMrank's is this times the number of queries."),
     margin=("float", "The lead that a better row needs for the pair's loss to be 0."),
@@ -30,7 +32,6 @@ class RankSVM(SupportVectorMachine):
     `y_i > y_j`. Each pair counts once, at the product of its rows' weights. They are never listed.
     """
 
-    __module__ = "maxmargin"
     _y_type = Grades
     # With scikit-learn's metadata routing, a ranker always wants its queries.
     __metadata_request__fit: ClassVar = {"qid": True}

@@ -18,6 +18,7 @@ from maxmargin._estimators.parameters import POSITIVE, one_of
 from maxmargin._fitting.numbers import Numbers, NumberTally
 from maxmargin._fitting.single_plans import NuTubePlan, TubePlan
 from maxmargin._problems.dual import HINGE
+from maxmargin._public import public
 from maxmargin._sums import add_up
 from maxmargin._types import Data
 
@@ -60,6 +61,7 @@ def _tube_plan(svr: "LinearSVR | SVR", tally: NumberTally) -> TubePlan:
     return TubePlan(tally=tally, C=svr.C, epsilon=epsilon, quantile=quantile, box=_BOXES[svr.loss])
 
 
+@public()
 @documented(**_TUBE)
 class LinearSVR(Regressor, LinearMachine):
     """Linear support vector regression, solved to a proven distance from the optimum.
@@ -67,7 +69,6 @@ class LinearSVR(Regressor, LinearMachine):
     It minimises `1/2 |w|^2 + C * sum(weight * loss(y, w.x + b))`.
     """
 
-    __module__ = "maxmargin"
     coef_ = Fitted("scorer.coef", is_one_row=True)
 
     def __init__(
@@ -118,14 +119,13 @@ class LinearSVR(Regressor, LinearMachine):
         return _tube_plan(self, tally)
 
 
+@public()
 @documented(**_TUBE)
 class SVR(Regressor, KernelMachine):
     """Kernel support vector regression, solved to a proven distance from the optimum.
 
     It minimises `1/2 |w|^2 + C * sum(weight * loss(y, score))` in the kernel's feature space.
     """
-
-    __module__ = "maxmargin"
 
     def __init__(
         self,
@@ -177,6 +177,7 @@ class SVR(Regressor, KernelMachine):
         return _tube_plan(self, tally)
 
 
+@public()
 @documented(
     **_TUBE,
     nu=(
@@ -191,7 +192,6 @@ class NuSVR(Regressor, KernelMachine):
     It minimises `1/2 |w|^2 + C * sum(weight * (nu * epsilon + max(0, |y - score| - epsilon)))`.
     """
 
-    __module__ = "maxmargin"
     epsilon_ = Fitted("head.epsilon")
 
     def __init__(

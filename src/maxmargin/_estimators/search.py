@@ -31,6 +31,7 @@ from maxmargin._fitting.inputs import check_column, check_sample_weight
 from maxmargin._fitting.label_sets import LabelSets, is_multilabel
 from maxmargin._fitting.labels import Labels, live_classes
 from maxmargin._fitting.numbers import Numbers
+from maxmargin._public import public
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 
@@ -43,6 +44,7 @@ def _best_has(method: str) -> Any:
     )
 
 
+@public()
 class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
     """A cross-validated search over whichever of C, gamma and nu the estimator has.
 
@@ -91,8 +93,6 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
     at_edge_ : list of str
         The parameters whose best value ends the grid. The search warns of them.
     """
-
-    __module__ = "maxmargin"
 
     def __init__(
         self,

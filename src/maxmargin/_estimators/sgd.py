@@ -28,6 +28,7 @@ from maxmargin._fitting.linear_data import require_room_for_weights
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.training import Training
+from maxmargin._public import public
 from maxmargin._solvers.linear.sgd import Descent
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data
@@ -42,6 +43,7 @@ _RULES = {
 }
 
 
+@public()
 @documented(
     C=("float", "The weight of the loss."),
     multi_class=(
@@ -60,7 +62,6 @@ class SGDSVC(Classifier):
     It minimises `1/2 |w|^2 + C * sum(weight * loss(y, w.x + b))`.
     """
 
-    __module__ = "maxmargin"
     coef_ = Fitted("scorer.coef")
 
     def __init__(

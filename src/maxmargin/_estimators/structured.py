@@ -17,6 +17,7 @@ from maxmargin._estimators.glossary import documented, takes
 from maxmargin._estimators.parameters import NONE, POSITIVE, Rule, check_parameters
 from maxmargin._fitting.run import proof_of
 from maxmargin._model import StructuredModel
+from maxmargin._public import public
 from maxmargin._solvers import driver
 from maxmargin._solvers.structured.chain_blocks import ChainBlocks
 from maxmargin._solvers.structured.frank_wolfe import Blocks, FrankWolfe
@@ -38,6 +39,7 @@ _RULES = {
 }
 
 
+@public()
 @documented(
     structure=("object", "`structures.Chain()`, which None means, `Multiclass()`, or your own."),
     C=("float", "The weight of the loss."),
@@ -50,7 +52,6 @@ class StructuredSVM(CertifiedEstimator):
     It minimises `1/2 |w|^2 + C * sum(hinge_loss(X, y))`.
     """
 
-    __module__ = "maxmargin"
     coef_ = Fitted("coef")
     structure_ = Fitted("structure")
 

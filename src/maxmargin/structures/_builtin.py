@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from maxmargin._public import public
 from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats
 from maxmargin.structures._codecs import ChainCodec, Codec, MulticlassCodec
@@ -47,6 +48,7 @@ class Builtin(BaseEstimator):
         return codec.outputs(encoded, encoded.decode(weights, True, Threads())[0])[0]
 
 
+@public("maxmargin.structures")
 class Chain(Builtin):
     """A label for each item of a sequence, scored by the item and by the label before it.
 
@@ -64,10 +66,10 @@ class Chain(Builtin):
         The named features, in the order of the weights. Empty for arrays.
     """
 
-    __module__ = "maxmargin.structures"
     _codec_type = ChainCodec
 
 
+@public("maxmargin.structures")
 class Multiclass(Builtin):
     """One label for each row of X, where some mistakes cost more than others.
 
@@ -79,7 +81,6 @@ class Multiclass(Builtin):
         intercept.
     """
 
-    __module__ = "maxmargin.structures"
     _codec_type = MulticlassCodec
 
     def __init__(self, cost: Data = None) -> None:

@@ -1,6 +1,5 @@
 """A search's fits: a path along C or nu, for each fold and each setting of the others."""
 
-import time
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
@@ -11,6 +10,7 @@ import numpy as np
 from sklearn import config_context, get_config
 from sklearn.base import clone
 
+from maxmargin import _clock
 from maxmargin._estimators.budget import TimeBudget
 from maxmargin._estimators.search_folds import Fold
 from maxmargin._estimators.search_scoring import Scores, Scoring
@@ -63,13 +63,13 @@ def measure(
         rows, model = folds[k].training, _for_a_path(svm, settings[s], threads.count)
         if shared:
             rows, model.__shared_kernel__ = folds[k].training_in_place(), shared[k]
-        started, model.max_time = time.perf_counter(), own.within(svm.max_time)
+        started, model.max_time = _clock.now(), own.within(svm.max_time)
         path = model.__fit_path__(rows.X, rows.y, along, [values[v] for v in steps], **rows.options)
         with closing(path), config_context(**config):
             for n_done, (_, v) in enumerate(zip(path, steps, strict=True), 1):
-                fitted = time.perf_counter()
+                fitted = _clock.now()
                 scores = scoring.on_fold(model, folds[k])
-                scored = time.perf_counter()
+                scored = _clock.now()
                 times = {"fit_time": fitted - started, "score_time": scored - fitted}
                 found[k, v, s] = {f"test_{name}": scores[name] for name in scores} | times
                 started, first = scored, next(iter(scores.values()))

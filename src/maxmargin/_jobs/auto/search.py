@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numba.core import event
 
 from maxmargin import _clock
 from maxmargin._estimators.budget import TimeBudget
@@ -132,14 +131,8 @@ class Search:
             for g in grid.gammas
         }
         new = replace(grid, gammas=tuple(gamma for gamma in grid.gammas if is_new[gamma]))
-        for _ in range(2):  # A run that had to compile has lost time, and tells wrong times.
-            if not new.gammas or (self._trials and self._seconds_free <= 0):
-                break
-            compiling: list[float] = []
-            with event.install_timer("numba:compile", compiling.append):
-                self._trials |= {(t.recipe, n_rows): t for t in self._measure(new, n_rows)}
-            if not compiling:
-                break
+        if new.gammas and not (self._trials and self._seconds_free <= 0):
+            self._trials |= {(t.recipe, n_rows): t for t in self._measure(new, n_rows)}
         points = (grid.at(value, gamma) for gamma in grid.gammas for value in grid.values)
         return [trial for point in points if (trial := self._trials.get((point, n_rows)))]
 

@@ -1,4 +1,4 @@
-"""Files as the sources of a cluster. Workers read them, a block at a time, once for each pass."""
+"""Files as the sources of a cluster. Workers parse each once, and later passes read its spool."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack

@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names, mean_pinball_loss
 
 from maxmargin._caller import option
+from maxmargin._estimators.classifier import rows_right
 from maxmargin._estimators.machine import model_of, outputs_of
 from maxmargin._estimators.search_scoring import AnswerScorer
 from maxmargin._jobs.list_metrics import is_list_metric, list_score
@@ -181,8 +182,7 @@ def _giving(values: Floats | None, name: str) -> Callable[[Data], Floats]:
 
 
 def _accuracy(task: Any, answers: Any) -> float:
-    is_right = (answers.predicted == answers.truth).reshape(len(answers), -1).all(axis=1)
-    return np.average(is_right, weights=answers.weights)
+    return np.average(rows_right(answers.predicted, answers.truth), weights=answers.weights)
 
 
 def _neg_log_loss(task: Any, answers: Any) -> float:

@@ -32,7 +32,7 @@ class Ranking(Task):
         return ["ndcg_at_10", "mean_average_precision", *precisions, "pair_accuracy"]
 
     def truth(self, data: Dataset) -> Array | None:
-        if data.target is not None:  # Such as a column of clicks.
+        if data.target is not None and not data.target.dtype.is_numeric():  # It may hold clicks.
             texts, inverse = distinct_labels(data.target)
             if (grades := find_labels(texts, ["false", "true"], ["no", "yes"])).min(initial=0) >= 0:
                 return grades[inverse].astype(float)

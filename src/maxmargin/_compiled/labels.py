@@ -3,7 +3,7 @@
 import numpy as np
 
 from maxmargin._compiled.binary import SHRINKING_THRESHOLD, State, sweep
-from maxmargin._compiled.dual import Box
+from maxmargin._compiled.dual import Box, gap_of, loss_of, margin_of
 from maxmargin._compiled.jit import loop
 from maxmargin._compiled.lanes import BYTES, load, store, use_widest_registers
 from maxmargin._compiled.order import shuffle
@@ -28,16 +28,27 @@ def score_labels(X: Rows, rows: Indices, coef: Floats, spare: Floats, scores: Fl
             scores[label, k] = spare[label]
 
 
+@loop(reorder_sums=True)
+def loss_and_gap(state: State, box: Box, scores: Floats) -> tuple[float, float]:
+    """Set the shortfalls from the scores. Return the rows' parts of the primal, and of the gap."""
+    loss = gap = 0.0
+    for k in range(len(scores)):
+        state.shortfalls[k] = shortfall = margin_of(state.margins, k) - state.signs[k] * scores[k]
+        loss += state.costs[k] * loss_of(box, shortfall)
+        gap += state.costs[k] * gap_of(box, state.alphas[k], shortfall)
+    return loss, gap
+
+
 @loop()
 def descend(
     X: Rows, state: State, box: Box, norms: Floats, order: Indices, coef: Floats,
     rate: float, imbalance_price: float, imbalance: float, goal: float, most_rows: float, seed: int,
     gains: Floats,
-) -> int:  # fmt: skip
+) -> tuple[int, float]:  # fmt: skip
     """Sweep the listed rows, shrinking them, until their gap meets the goal.
 
     `imbalance_price` is 0 unless the intercept is free. Returns the number of rows
-    visited.
+    visited, and the new imbalance.
     """
     count, visited, threshold = len(order), 0, np.inf
     while count and visited < most_rows:
@@ -54,4 +65,4 @@ def descend(
         for k in range(len(own)):
             order[count] = own[k]
             count += gains[k] >= 0
-    return visited
+    return visited, imbalance

@@ -66,7 +66,7 @@ class _Descent:
         )
         self._rate = intercept_rate(objective, norms, dual.costs)
         self._imbalance_price = objective.score_unit * objective.has_free_intercept
-        self._rows_left, self._imbalance = _MOST_PASSES * len(dual), 0.0
+        self._rows_left, self._imbalance, self._n_rounds = _MOST_PASSES * len(dual), 0.0, 0
         self._history: list[tuple[float, float, float]] = []
         self.coef = space.begin_at(start)
         self._order, self._goal = np.empty(0, np.uint32), 0.0
@@ -80,29 +80,29 @@ class _Descent:
 
     def advance(self) -> None:
         space, order = self._space, self._order
-        self._rows_left -= compiled.descend(
+        visited, self._imbalance = compiled.descend(
             space.examples.matrix.rows, self._state, space.objective.box, self._norms, order,
             self.coef, self._rate, self._imbalance_price, self._imbalance, self._goal,
             self._rows_left, self._seed, np.empty(len(order)),
         )  # fmt: skip
+        self._rows_left -= visited
+        self._n_rounds += 1
 
     def goes_on(self, scores: Floats) -> bool:
-        """Check the model, given its scores, and say whether to go on."""
-        space, settings = self._space, self._settings
-        space.checker.shards.sum(BinaryShard.assume_scores, scores)
-        dual_w, bounds = space.checker.check(self.coef).dual_w, space.checker.bounds
-        self._history.append((settings.seconds, bounds.primal, bounds.dual))
+        """Say whether to go on, given the model's scores. If so, choose the next round's rows."""
+        settings, objective = self._settings, self._space.objective
         is_spent = (
-            len(self._history) >= _MOST_ROUNDS or min(self._rows_left, settings.seconds_left) <= 0
+            self._n_rounds >= _MOST_ROUNDS or min(self._rows_left, settings.seconds_left) <= 0
         )
-        if bounds.gap <= settings.tol or is_spent:
-            return False
-        self.coef[:-1], self._imbalance = dual_w[:-1], float(dual_w[-1])
-        if not self._imbalance_price:
-            self.coef[-1] = self._rate * self._imbalance
-        gap = min(bounds.gap, 1.0)
-        self._order = self._hardest(_THRESHOLD * gap**0.5 * space.objective.score_unit)
-        self._goal = max(_ROUND_ACCURACY * gap**2, _LAST_ACCURACY * settings.tol) * bounds.dual
+        # A check costs as much as many sweeps, so it waits for an estimate to meet `tol`.
+        gap, size = self._estimate(scores)
+        if gap <= settings.tol or is_spent or not len(self._order):
+            gap, size = self._check(scores)
+            if gap <= settings.tol or is_spent:
+                return False
+        gap = min(gap, 1.0)
+        self._order = self._hardest(_THRESHOLD * gap**0.5 * objective.score_unit)
+        self._goal = max(_ROUND_ACCURACY * gap**2, _LAST_ACCURACY * settings.tol) * size
         return True
 
     def solution(self) -> Solution:
@@ -110,8 +110,27 @@ class _Descent:
         dual_point = self._space.dual_point()
         checker.centre_intercept()
         stop = Stop.CONVERGED if checker.bounds.gap <= tol else Stop.STALLED
-        outcome = Outcome(checker.bounds, stop, len(self._history), self._history)
+        outcome = Outcome(checker.bounds, stop, self._n_rounds, self._history)
         return solution_of(self._space.objective, checker.coef, outcome, dual_point)
+
+    def _estimate(self, scores: Floats) -> tuple[float, float]:
+        """Return the relative gap and the dual objective, if `coef` is the multipliers' own."""
+        objective = self._space.objective
+        loss, gap = compiled.loss_and_gap(self._state, objective.box, scores)
+        primal = loss + objective.regulariser(self.coef)
+        gap += self._imbalance_price * abs(self._imbalance)
+        return gap / (primal or 1.0), max(primal - gap, 0.0)
+
+    def _check(self, scores: Floats) -> tuple[float, float]:
+        """As `_estimate`, with a proof. It also makes `coef` the multipliers' own."""
+        checker = self._space.checker
+        checker.shards.sum(BinaryShard.assume_scores, scores)
+        dual_w, bounds = checker.check(self.coef).dual_w, checker.bounds
+        self._history.append((self._settings.seconds, bounds.primal, bounds.dual))
+        self.coef[:-1], self._imbalance = dual_w[:-1], float(dual_w[-1])
+        if not self._imbalance_price:
+            self.coef[-1] = self._rate * self._imbalance
+        return bounds.gap, bounds.dual
 
     def _hardest(self, threshold: float) -> Indices:
         """List the support and the rows nearest to joining it, but not too many at once."""

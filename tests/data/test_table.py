@@ -259,3 +259,11 @@ def test_conll_tokens_are_told_from_comments_and_gaps(tmp_path, text, tokens):
     (tmp_path / "tagged.conll").write_bytes(text.encode())
     sentences = read_sentences(tmp_path / "tagged.conll").tokens
     assert [[word for word, _ in sentence] for sentence in sentences] == tokens
+
+
+@pytest.mark.parametrize("end", ["", "\n", "\n\n"])
+def test_two_stray_quotes_in_a_tsv_merge_no_rows(read, end):
+    texts = ["fine", '"I love it', "dull", 'she said"', "good"]
+    table = "text\tstars" + "".join(f"\n{text}\t{k}" for k, text in enumerate(texts))
+    assert read(table + end)["text"] == texts
+    assert read('text\tstars\n"two\nlines"\t1\none\t2' + end)["text"] == ["two\nlines", "one"]

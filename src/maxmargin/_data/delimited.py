@@ -89,24 +89,44 @@ def _cells(path: PathLike, line: int, text: str, marks: Punctuation, may_run_on:
         return _unquoted(path, line, text, separator)
     try:
         with suppress(_OpenQuoteError):
-            return _quoted(path, line, text, marks)
-        # The csv module allows no space after a closing quote.
-        trimmed = re.sub(rf"{quote} +(?={re.escape(separator)}|\n|$)", quote, text)
-        return _quoted(path, line, trimmed, marks)
+            return _unless_merged(_quoted(path, line, text, marks), path, line, text, marks)
+        trimmed = _quoted(path, line, _without_spaces_after_quotes(text, marks), marks)
+        return _unless_merged(trimmed, path, line, text, marks)
     except _OpenQuoteError as error:
         if may_run_on and error.is_at_end and error.line > line:
             raise
         fault = error.line
-    # In some files, such as TSV of prose, quotes are only text.
-    grid = _unquoted(path, line, text, separator)
-    is_open = grid.texts.str.starts_with(quote) & ~grid.texts.str.ends_with(quote)
-    if not np.ptp(grid.n_cells) and (separator == "\t" or is_open.sum() < len(grid) / 2):
-        return replace(grid, texts=grid.texts.str.replace(f"^{quote}([^{quote}]+){quote}$", "${1}"))
+    if (grid := _with_quotes_as_text(path, line, text, marks)) is not None:
+        return grid
     problem = (
         "a quote opens a cell here but does not close it. Close it, "
         f"and write a quote inside a cell as {quote}{quote}."
     )
     raise _DataError(path, fault, problem)
+
+
+def _without_spaces_after_quotes(text: str, marks: Punctuation) -> str:
+    """The csv module allows no space after a closing quote."""
+    quote, separator = marks.quote, re.escape(marks.separator)
+    return re.sub(rf"{quote} +(?={separator}|\n|$)", quote, text)
+
+
+def _unless_merged(grid: Grid, path: PathLike, line: int, text: str, marks: Punctuation) -> Grid:
+    """In a TSV whose every line is a whole row, two stray quotes don't make one cell of many."""
+    if marks.separator != "\t" or len(grid) > text.count("\n", 0, -1):
+        return grid
+    plain = _with_quotes_as_text(path, line, text, marks)
+    return grid if plain is None or plain.width == 1 else plain
+
+
+def _with_quotes_as_text(path: PathLike, line: int, text: str, marks: Punctuation) -> Grid | None:
+    """So they are in some files, such as TSV of prose. Return None if this seems not to be one."""
+    grid, quote = _unquoted(path, line, text, marks.separator), marks.quote
+    is_open = grid.texts.str.starts_with(quote) & ~grid.texts.str.ends_with(quote)
+    is_even = not np.ptp(grid.n_cells[grid.is_filled.any(axis=1)])
+    if not is_even or (marks.separator != "\t" and is_open.sum() >= len(grid) / 2):
+        return None
+    return replace(grid, texts=grid.texts.str.replace(f"^{quote}([^{quote}]+){quote}$", "${1}"))
 
 
 def _unquoted(path: PathLike, line: int, text: str, separator: str) -> Grid:

@@ -267,3 +267,10 @@ def test_two_stray_quotes_in_a_tsv_merge_no_rows(read, end):
     table = "text\tstars" + "".join(f"\n{text}\t{k}" for k, text in enumerate(texts))
     assert read(table + end)["text"] == texts
     assert read('text\tstars\n"two\nlines"\t1\none\t2' + end)["text"] == ["two\nlines", "one"]
+
+
+def test_quoted_cells_keep_their_spaces_and_backslashes(read):
+    spaced = 'text,y\n"He said ""hi"" , ok" ,p\n"b" ,q\n'
+    assert read(spaced)["text"] == ['He said "hi" , ok', "b"]
+    escaped = "text,y\n" + '"said \\"hi\\", x",p\n' * 5 + '"C:\\\\",q\n'
+    assert read(escaped)["text"] == ['said "hi", x'] * 5 + ["C:\\"]

@@ -63,11 +63,13 @@ def split(
     path: PathLike, blocks: Iterator[tuple[int, str]], punctuation: Punctuation
 ) -> Iterator[tuple[Grid, bool]]:
     """Yield the cells of each block of lines, and whether it is the last."""
+    quote = punctuation.quote
     held = ""  # the start of a row whose quoted cell runs on into the next block
     for (line, text), (end, _) in pairwise(chain(blocks, [(0, "")])):
-        line, text, held = line - held.count("\n"), held + text, ""
         if punctuation.has_escapes:
-            text = text.replace("\\" + punctuation.quote, 2 * punctuation.quote)
+            parts = text.split("\\\\")
+            text = "\\".join(part.replace("\\" + quote, 2 * quote) for part in parts)
+        line, text, held = line - held.count("\n"), held + text, ""
         try:
             grid = _cells(path, line, text, punctuation, may_run_on=bool(end))
         except _OpenQuoteError as error:
@@ -108,7 +110,8 @@ def _cells(path: PathLike, line: int, text: str, marks: Punctuation, may_run_on:
 def _without_spaces_after_quotes(text: str, marks: Punctuation) -> str:
     """The csv module allows no space after a closing quote."""
     quote, separator = marks.quote, re.escape(marks.separator)
-    return re.sub(rf"{quote} +(?={separator}|\n|$)", quote, text)
+    cell = rf"(?<![^\n{separator}]) *{quote}(?:[^{quote}]++|{quote}{quote})*+{quote}"
+    return re.sub(rf"({cell})(?: +(?={separator}|\n|$))?", r"\1", text)
 
 
 def _unless_merged(grid: Grid, path: PathLike, line: int, text: str, marks: Punctuation) -> Grid:

@@ -274,3 +274,10 @@ def test_quoted_cells_keep_their_spaces_and_backslashes(read):
     assert read(spaced)["text"] == ['He said "hi" , ok', "b"]
     escaped = "text,y\n" + '"said \\"hi\\", x",p\n' * 5 + '"C:\\\\",q\n'
     assert read(escaped)["text"] == ['said "hi", x'] * 5 + ["C:\\"]
+
+
+@pytest.mark.parametrize(("text", "others"), [("great tea", 1), ("win a free cash prize", 3)])
+def test_unlabelled_texts_at_the_end_are_rows(read, text, others):
+    header = "text" + "".join(f",label {k}" for k in range(others))
+    rows = [f"{text}{k}" + (",yes" if k < 12 else ",") * others for k in range(20)]
+    assert read("\n".join([header, *rows]))["text"] == [f"{text}{k}" for k in range(20)]

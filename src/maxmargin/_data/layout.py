@@ -26,6 +26,7 @@ from maxmargin.errors import _DataError, _NoRowsError
 
 _MOST_TITLE_ROWS = 30
 _MOST_NOTES = 5  # of one kind
+_PROSE_ROWS, _PROSE_SPACES = 200, 3  # Names of people and places seldom have as many spaces.
 _DASHES = re.compile(r"[-\u2013\u2014]+")  # in place of units, or as a rule below the header
 _BRACKETED = re.compile(r"[(\[].*[)\]]")
 
@@ -209,13 +210,19 @@ def _title_rows(grid: Grid, width: int, keys: Collection[str]) -> int:
 
 
 def _footnotes(grid: Grid, width: int) -> Array:
-    """A padded row with one cell may be a row with gaps, unless that cell is a whole phrase."""
+    """A padded row with one cell may be a row with gaps, unless that cell alone is a phrase."""
     usual, end = np.median(grid.is_filled.sum(axis=1)), len(grid)
     while end > 2 and _is_remark(grid, end - 1, width, usual):
-        if grid.n_cells[end - 1] >= width and " " not in grid.row(end - 1)[0]:
+        if grid.n_cells[end - 1] >= width and (" " not in grid.row(end - 1)[0] or _is_prose(grid)):
             break
         end -= 1
     return np.arange(len(grid)) >= end
+
+
+def _is_prose(grid: Grid) -> bool:
+    """Say whether the first column holds texts. Beside one other column, names count too."""
+    spaces = grid.texts.gather(grid.places[:_PROSE_ROWS, 0]).str.count_matches(" ").fill_null(0)
+    return bool(np.median(spaces) >= (_PROSE_SPACES if grid.width > 2 else 1))
 
 
 def _headings(grid: Grid, width: int) -> Array:

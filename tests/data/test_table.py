@@ -281,3 +281,7 @@ def test_unlabelled_texts_at_the_end_are_rows(read, text, others):
     header = "text" + "".join(f",label {k}" for k in range(others))
     rows = [f"{text}{k}" + (",yes" if k < 12 else ",") * others for k in range(20)]
     assert read("\n".join([header, *rows]))["text"] == [f"{text}{k}" for k in range(20)]
+
+
+def test_rows_may_end_in_a_separator_where_the_header_does_not(read):
+    assert read(HEADER + "\n" + BODY.replace("\n", ",\n")) == EXPECTED

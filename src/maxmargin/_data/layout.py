@@ -62,7 +62,7 @@ class Layout:
     def _note(self, lines: Array, what: str) -> None:
         self.notes += [f"{self.path}: line {line} {what}." for line in lines[:_MOST_NOTES]]
         if (n_more := len(lines) - _MOST_NOTES) > 0:
-            self.notes[-1] += f" So are {n_more:,} more lines."
+            self.notes[-1] += f" The same holds for {n_more:,} more lines."
 
     def _without(self, grid: Grid, is_skipped: Array, why: str) -> Grid:
         self._note(grid.lines[is_skipped], f"{why}, and is skipped")
@@ -83,6 +83,8 @@ class Layout:
             places = grid.places.copy()
             places[0] = np.roll(places[0], 1)
             return replace(grid, places=places, n_cells=np.append(width, grid.n_cells[1:]))
+        if grid.n_cells[0] < width and not grid.is_filled[:, grid.n_cells[0] :].any():
+            self._width = int(grid.n_cells[0])  # Each row ends in a separator.
         n_names = np.flatnonzero(grid.is_filled[0])[-1] + 1
         if n_names > width and not _numerals(grid, 0).is_number.any():
             self._width = n_names  # Most rows leave out their last, empty cells.

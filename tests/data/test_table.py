@@ -285,3 +285,11 @@ def test_unlabelled_texts_at_the_end_are_rows(read, text, others):
 
 def test_rows_may_end_in_a_separator_where_the_header_does_not(read):
     assert read(HEADER + "\n" + BODY.replace("\n", ",\n")) == EXPECTED
+
+
+@pytest.mark.parametrize("row", ["{grade},{size}", "{size},{grade}"])
+def test_a_grade_called_average_is_no_mean(read, row):
+    grades, sizes = ["good", "poor", "average"] * 4, [1, 2, 3] * 3 + [2, 1, 2]
+    rows = zip(["grade", *grades], ["size", *sizes], strict=True)
+    table = "\n".join(row.format(grade=grade, size=size) for grade, size in rows)
+    assert read(table) == {"grade": grades, "size": sizes}

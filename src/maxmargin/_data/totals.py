@@ -11,7 +11,8 @@ from maxmargin._types import Array, Floats
 
 _SUMS = r"totals?|totale|totaal|sum|summe|gesamt|suma|somme|итого|всего"
 _MEANS = r"average|avg|mean|mittelwert|durchschnitt|moyenne|promedio"
-_LABEL = rf"(?i)\b(?:(?:sub|zwischen)?(?:{_SUMS})|{_MEANS})\b|[合总總小][计計]|平均"
+_MEAN_LABEL = rf"(?i)\b(?:{_MEANS})\b|平均"
+_LABEL = rf"{_MEAN_LABEL}|\b(?:sub|zwischen)?(?:{_SUMS})\b|[合总總小][计計]"
 _LONGEST_LABEL = 40
 _ROUNDING = 1e-3  # The parts may have been rounded for display.
 
@@ -21,10 +22,7 @@ def find_totals(grid: Grid, missing: Collection[str], is_part: bool) -> Array:
     is_total = np.zeros(len(grid), bool)
     if len(grid) < 4:
         return is_total
-    labels = grid.texts.gather(grid.places[np.arange(len(grid)), grid.is_filled.argmax(axis=1)])
-    is_called = _are_labels(labels)
-    # At the end, where totals mostly are, it is cheap to seek the label in every column.
-    is_called[-3:] |= _are_labels(grid.rows(slice(-3, None)).stacked()).reshape(-1, 3).any(axis=0)
+    is_called = _called(grid)
     lacks_label = not is_called[-1] and _lacks_label(grid)
     # Where most rows are called so, the word is data.
     if not (0 < is_called.sum() <= len(grid) / 2 or lacks_label):
@@ -48,6 +46,24 @@ def find_totals(grid: Grid, missing: Collection[str], is_part: bool) -> Array:
             is_total[row] = fits.sum() > np.count_nonzero(np.abs(total) > 0) / 2
         start = int(row) + 1
     return is_total
+
+
+def _called(grid: Grid) -> Array:
+    """Mark the rows that are labelled as totals or means."""
+    firsts = grid.texts.gather(grid.places[np.arange(len(grid)), grid.is_filled.argmax(axis=1)])
+    is_called = _are_labels_in_column(firsts)
+    # At the end, where totals mostly are, it is cheap to seek the label in every column.
+    has_label = _are_labels(grid.rows(slice(-3, None)).stacked()).reshape(-1, 3).any(axis=1)
+    for k in np.flatnonzero(has_label):
+        is_called[-3:] |= _are_labels_in_column(grid.texts.gather(grid.places[:, k]))[-3:]
+    return is_called
+
+
+def _are_labels_in_column(cells: pl.Series) -> Array:
+    """Subtotals recur, but an "average" that does is a grade."""
+    found = cells.filter(are_labels := _are_labels(cells))
+    are_labels[are_labels] = ~(found.str.contains(_MEAN_LABEL) & found.is_duplicated()).to_numpy()
+    return are_labels
 
 
 def _are_labels(cells: pl.Series) -> Array:

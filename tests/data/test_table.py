@@ -293,3 +293,14 @@ def test_a_grade_called_average_is_no_mean(read, row):
     rows = zip(["grade", *grades], ["size", *sizes], strict=True)
     table = "\n".join(row.format(grade=grade, size=size) for grade, size in rows)
     assert read(table) == {"grade": grades, "size": sizes}
+
+
+def test_a_missing_number_is_read_under_the_decimal_mark(read):
+    assert read("a\n9.999\n2.51\n9999\n", missing=["9999"]) == {"a": [9.999, 2.51, None]}
+    commas = "a;b\n-9,999;1\n2,51;2\n-9.999;3\n"
+    assert read(commas, missing=["-9999"])["a"] == [-9.999, 2.51, None]
+
+
+def test_naming_a_missing_value_keeps_the_other_words_of_a_parquet_file(read):
+    pl.DataFrame({"region": ["NA", "-999", "EU"]}).write_parquet(file := io.BytesIO())
+    assert read(file.getvalue(), missing=["-999"]) == {"region": ["NA", None, "EU"]}

@@ -40,7 +40,7 @@ def without_missing_values(frame: pl.DataFrame, named: Collection[str]) -> pl.Da
 
     def without(column: pl.Series) -> pl.Series:
         if column.dtype == pl.String:
-            return without_missing(column, named)
+            return without_missing(column, [*named, *ONLY_EMPTY])
         if column.dtype.is_numeric() and numbers:
             return nulled(column, column.cast(pl.Float64).is_in(numbers))
         return column

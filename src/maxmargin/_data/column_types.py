@@ -91,15 +91,14 @@ class ColumnTypes:
         self, cells: pl.Series, read: Numerals, usual: str | None, lines: Array
     ) -> pl.Series:
         mark = self.dialect.decimal or read.mark or usual or self._likely_mark(cells, read, lines)
-        values = read.by(mark)
-        if (is_wrong := np.isnan(values) & read.is_number).any():
+        if (is_wrong := read.misfits(mark)).any():
             row = int(is_wrong.argmax())
             problem = (
                 f'column "{cells.name}" holds "{cells[row]}", but its decimal mark is "{mark}". '
                 f"Correct the cell, or name the mark with {option('decimal')}."
             )
             raise _DataError(self.path, lines[row], problem)
-        return _narrowed(cells, values)
+        return _narrowed(cells, read.by(mark))
 
     def _likely_mark(self, cells: pl.Series, read: Numerals, lines: Array) -> str:
         """Choose the mark for a column that doesn't settle it, unless that would be a guess."""
@@ -150,7 +149,7 @@ def _narrowed(cells: pl.Series, values: Floats) -> pl.Series:
     numbers, given = pl.Series(cells.name, values, nan_to_null=True), values[~np.isnan(values)]
     if (given != np.rint(given)).any():
         return numbers
-    if np.abs(given).max() < 2**53:
+    if np.abs(given).max(initial=0) < 2**53:
         return numbers.cast(pl.Int64)
     exact = cells.cast(pl.Int64, strict=False)
     return exact if exact.null_count() == numbers.null_count() else numbers

@@ -1,9 +1,9 @@
 """Numbers as people write them: with either decimal mark, grouped, as money or with a unit."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -37,6 +37,7 @@ class Numerals:
     by_comma: Floats
     is_word: Array  # neither a number nor missing
     favours_point: Array  # though it could be read either way
+    sentinels: Sequence[float] = ()  # numbers that mean no value
 
     @classmethod
     def of(cls, cells: pl.Series, missing: Collection[str] = ()) -> "Numerals":
@@ -58,16 +59,25 @@ class Numerals:
             favours_point[others] = _holds(texts.str.contains(_POINTED_MONEY))
         if sentinels := missing_numbers(missing):
             is_sentinel = np.isin(by_point, sentinels) | np.isin(by_comma, sentinels)
+            is_sentinel &= ~_differ(by_point, by_comma)  # Such a cell waits for its mark.
             by_point[is_sentinel] = by_comma[is_sentinel] = np.nan
-        return cls(by_point, by_comma, is_word, favours_point)
+        return cls(by_point, by_comma, is_word, favours_point, sentinels)
 
     def split(self, n_columns: int) -> Iterator["Numerals"]:
         """Take apart columns that were read end to end."""
         parts = self.by_point, self.by_comma, self.is_word, self.favours_point
-        return map(Numerals, *(part.reshape(n_columns, -1) for part in parts))
+        columns = (part.reshape(n_columns, -1) for part in parts)
+        return map(partial(Numerals, sentinels=self.sentinels), *columns)
 
     def by(self, mark: str) -> Floats:
-        return self.by_comma if mark == "," else self.by_point
+        values = self.by_comma if mark == "," else self.by_point
+        if self.sentinels:
+            return np.where(np.isin(values, self.sentinels), np.nan, values)
+        return values
+
+    def misfits(self, mark: str) -> Array:
+        """Mark the cells that are numbers only under the other mark."""
+        return np.isnan(self.by_comma if mark == "," else self.by_point) & self.is_number
 
     @property
     def is_number(self) -> Array:
@@ -75,7 +85,7 @@ class Numerals:
 
     @property
     def is_ambiguous(self) -> Array:
-        return (self.by_point < self.by_comma) | (self.by_point > self.by_comma)
+        return _differ(self.by_point, self.by_comma)
 
     @cached_property
     def mark(self) -> str | None:
@@ -90,6 +100,11 @@ class Numerals:
     def values(self) -> Floats:
         """The numbers under the mark that most cells require, or else under a point."""
         return self.by(self.mark or ".")
+
+
+def _differ(first: Floats, second: Floats) -> Array:
+    """NaN differs from nothing."""
+    return (first < second) | (first > second)
 
 
 def _holds(condition: pl.Series) -> Array:

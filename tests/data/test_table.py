@@ -304,3 +304,8 @@ def test_a_missing_number_is_read_under_the_decimal_mark(read):
 def test_naming_a_missing_value_keeps_the_other_words_of_a_parquet_file(read):
     pl.DataFrame({"region": ["NA", "-999", "EU"]}).write_parquet(file := io.BytesIO())
     assert read(file.getvalue(), missing=["-999"]) == {"region": ["NA", None, "EU"]}
+
+
+def test_long_ids_keep_their_digits(read):
+    ids = [89014103211118510720 + k for k in range(5)]
+    assert read("id,y\n" + "".join(f"{own},p\n" for own in ids))["id"] == ids

@@ -151,5 +151,5 @@ def _narrowed(cells: pl.Series, values: Floats) -> pl.Series:
         return numbers
     if np.abs(given).max(initial=0) < 2**53:
         return numbers.cast(pl.Int64)
-    exact = cells.cast(pl.Int64, strict=False)
-    return exact if exact.null_count() == numbers.null_count() else numbers
+    exact = (cells.cast(dtype, strict=False) for dtype in (pl.Int64, pl.Int128))
+    return next((own for own in exact if own.null_count() == numbers.null_count()), numbers)

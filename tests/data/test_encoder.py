@@ -229,3 +229,11 @@ def test_a_forked_worker_is_told_at_once_what_to_do():
         answer = pool.apply_async(encoder.transform, [table])
         with pytest.raises(RuntimeError, match="spawn"):
             answer.get(60)
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_pandas_gaps_are_no_words(dtype):
+    cells, encoder = ["NA", "EU", None, "EU"] * 9, TableEncoder(missing=[""])
+    names = encoder.fit(pl.DataFrame({"region": cells})).get_feature_names_out().tolist()
+    frame = pd.DataFrame({"region": pd.Series(cells, dtype=dtype).replace({None: np.nan})})
+    assert encoder.fit(frame).get_feature_names_out().tolist() == names

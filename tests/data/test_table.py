@@ -309,3 +309,10 @@ def test_naming_a_missing_value_keeps_the_other_words_of_a_parquet_file(read):
 def test_long_ids_keep_their_digits(read):
     ids = [89014103211118510720 + k for k in range(5)]
     assert read("id,y\n" + "".join(f"{own},p\n" for own in ids))["id"] == ids
+
+
+@pytest.mark.parametrize("separator", [",", ", ", "\t", " "])
+def test_arff_with_comments_and_awkward_names(read, separator):
+    top = "@relation r\n@attribute 'a  b' {1,2}\n@attribute 'it\\'s' string\n@data\n"
+    rows = f"% it's a note\n1{separator}'5 % off, now' % and another\n2{separator}q\n"
+    assert read(top + rows) == {"a b": ["1", "2"], "it's": ["5 % off, now", "q"]}

@@ -146,7 +146,7 @@ def _of_text(
         rows = without_comments(chain([(1, arff.text)], blocks))
         grids = delimited.split(path, rows, arff.punctuation)
         for table in _of_grids(path, grids, replace(dialect, skip_rows=0), habits, notes):
-            numbered = (table.frame[name] for name in arff.nominal)
+            numbered = (table.frame.to_series(k) for k in arff.nominal)
             codes = (
                 c.cast(pl.String).cast(pl.Categorical) for c in numbered if c.dtype != pl.String
             )

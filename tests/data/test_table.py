@@ -316,3 +316,8 @@ def test_arff_with_comments_and_awkward_names(read, separator):
     top = "@relation r\n@attribute 'a  b' {1,2}\n@attribute 'it\\'s' string\n@data\n"
     rows = f"% it's a note\n1{separator}'5 % off, now' % and another\n2{separator}q\n"
     assert read(top + rows) == {"a b": ["1", "2"], "it's": ["5 % off, now", "q"]}
+
+
+def test_half_an_emoji_in_json(read):
+    rows = '{"text": "cut \\ud83d"}\n{"text": "whole \\ud83d\\ude00"}\n'
+    assert read(rows) == {"text": ["cut \ufffd", "whole \U0001f600"]}

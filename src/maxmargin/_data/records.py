@@ -14,6 +14,7 @@ from maxmargin._types import Array, PathLike
 from maxmargin.errors import _DataError
 
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
@@ -77,7 +78,11 @@ def json_blocks(
 
 def _parsed(path: PathLike, line: int, text: str) -> Any:
     try:
-        return json.loads(text)
+        parsed = json.loads(text)
+        if _SURROGATE.search(text):  # A text that was cut short may end in half an emoji.
+            units = json.dumps(parsed, ensure_ascii=False).encode("utf-16", "surrogatepass")
+            return json.loads(units.decode("utf-16", "replace"))
+        return parsed
     except json.JSONDecodeError as error:
         problem = f"this is not valid JSON ({error.msg}). Write one object on each line."
         raise _DataError(path, line + error.lineno - 1, problem) from None

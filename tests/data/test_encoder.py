@@ -237,3 +237,9 @@ def test_pandas_gaps_are_no_words(dtype):
     names = encoder.fit(pl.DataFrame({"region": cells})).get_feature_names_out().tolist()
     frame = pd.DataFrame({"region": pd.Series(cells, dtype=dtype).replace({None: np.nan})})
     assert encoder.fit(frame).get_feature_names_out().tolist() == names
+
+
+def test_a_missing_number_is_read_under_the_decimal_mark():
+    encoder = TableEncoder(missing=["9999"], scale=False, numeric=["a"])
+    found = encoder.fit_transform({"a": ["9.999", "2.51", "9,999", "1.5"]})
+    assert found[:, 0].tolist() == [9.999, 2.51, 2.51, 1.5]

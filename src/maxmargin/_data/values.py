@@ -65,7 +65,7 @@ def _from_text(
     numbers = read.by(mark := read.mark or usual_mark or ".")
     kind = f"numbers in {unit}" if unit else "numbers"
     _refuse(column, read.is_word, kind)
-    _refuse(column, read.is_number & np.isnan(numbers), f'{kind} with the decimal mark "{mark}"')
+    _refuse(column, read.misfits(mark), f'{kind} with the decimal mark "{mark}"')
     if not (read.mark or usual_mark):
         is_unclear = read.is_ambiguous & cells.str.contains(",").fill_null(False).to_numpy()
         _refuse(column, is_unclear, f"{kind}, whose decimal mark {option('decimal')} must name")

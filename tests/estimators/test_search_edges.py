@@ -39,3 +39,16 @@ def test_a_second_search_forgets_the_first_ones_edges():
     assert search.at_edge_ == ["C"]
     search.set_params(Cs=np.logspace(-1, 1, 3), refit=lambda results: 1).fit(*measured(60, 3))
     assert not hasattr(search, "at_edge_")
+
+
+@pytest.mark.filterwarnings("ignore:Only one class")
+def test_a_fold_without_a_score_does_not_decide():
+    rows, one_class = np.arange(60), np.flatnonzero(Y[0] == Y)[:5]
+    folds = [(rows[20:], rows[:20]), (rows[:40], rows[40:])]
+    search = PathSearchCV(SVC(), Cs=[1], gammas=[1e-1, 1e3], cv=folds, scoring="roc_auc")
+    expected = search.fit(X, Y).cv_results_["mean_test_score"]
+    with pytest.warns(UserWarning, match="undefined on 1 of the 3 folds, so the others decide"):
+        search.set_params(cv=[*folds, (rows, one_class)]).fit(X, Y)
+    assert search.cv_results_["mean_test_score"] == pytest.approx(expected)
+    with pytest.warns(UserWarning, match="it can't choose"):
+        search.set_params(cv=[(rows, one_class)]).fit(X, Y)

@@ -10,6 +10,7 @@ from scipy.stats import rankdata
 
 from maxmargin._caller import warn
 from maxmargin._estimators.search_paths import Grid
+from maxmargin._estimators.search_scoring import ONLY
 from maxmargin._types import Floats
 
 Table = dict[str, Any]
@@ -21,6 +22,8 @@ def results_table(grid: Grid, measures: Mapping[str, Floats], metrics: Sequence[
     table: Table = {"params": points}
     table |= {f"param_{name}": np.array([point[name] for point in points]) for name in grid}
     for name, values in measures.items():
+        if name.startswith("test_"):
+            values = _on_defined_folds(name.removeprefix("test_"), values, measures["fit_time"])
         table |= {f"mean_{name}": values.mean(axis=0), f"std_{name}": values.std(axis=0)}
     for name in metrics:
         for k, scores in enumerate(measures[f"test_{name}"]):
@@ -28,6 +31,20 @@ def results_table(grid: Grid, measures: Mapping[str, Floats], metrics: Sequence[
         ranks = rankdata(-mean_scores(table, name), method="min")
         table[f"rank_test_{name}"] = ranks.astype(np.int32)
     return table
+
+
+def _on_defined_folds(metric: str, scores: Floats, fit_times: Floats) -> Floats:
+    """Leave out the folds that give no fit a score, as one of one class does under ROC AUC."""
+    is_undefined = np.isnan(scores).all(axis=1) & ~np.isnan(fit_times).all(axis=1)
+    if not is_undefined.any():
+        return scores
+    has_others = not is_undefined.all()
+    warn(
+        f"The metric{f' {metric}' * (metric != ONLY)} is undefined on {is_undefined.sum()} of the "
+        f"{len(scores)} folds, so "
+        + ("the others decide." if has_others else "it can't choose. Use other folds, or another.")
+    )
+    return scores[~is_undefined] if has_others else scores
 
 
 def mean_scores(table: Table, metric: str) -> Floats:

@@ -52,3 +52,11 @@ def test_a_fold_without_a_score_does_not_decide():
     assert search.cv_results_["mean_test_score"] == pytest.approx(expected)
     with pytest.warns(UserWarning, match="it can't choose"):
         search.set_params(cv=[(rows, one_class)]).fit(X, Y)
+
+
+def test_a_metric_that_takes_no_weights_counts_all_rows_alike():
+    search = PathSearchCV(LinearSVR(), Cs=[1, 2], cv=2, scoring="neg_max_error")
+    expected = search.fit(X, X[:, 0]).best_score_
+    with pytest.warns(UserWarning, match="takes no sample_weight"):
+        search.fit(X, X[:, 0], sample_weight=np.ones(len(X)))
+    assert search.best_score_ == pytest.approx(expected)

@@ -8,6 +8,9 @@ from sklearn.model_selection import StratifiedKFold, TimeSeriesSplit, cross_val_
 from sklearn.pipeline import make_pipeline
 
 from maxmargin import LinearSVC, TableEncoder, load, train
+from maxmargin._jobs.metrics import score
+from maxmargin._jobs.tasks.base import Answers
+from maxmargin._jobs.tasks.regression import Regression
 from tests.jobs.tables import buyers, customers
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no better|edge of the grid)")
@@ -100,3 +103,9 @@ def test_a_precision_that_is_out_of_reach_says_what_is_not():
 def test_too_few_groups_are_refused():
     with pytest.raises(ValueError, match="too few groups for 5 folds"):
         train(buyers(), target="buys", group="region")
+
+
+def test_the_largest_error_leaves_out_rows_of_no_weight():
+    x = np.arange(60.0)
+    answers = Answers(predicted=x + 0.5, truth=x + 1e3 * (x == 7), weights=1.0 * (x != 7))
+    assert score(Regression(0.5), "neg_max_error", answers) == -0.5

@@ -67,7 +67,8 @@ class Scoring:
         """Return each scorer's options, for rows that may have weights."""
         options = {}
         for name, scorer in self.scorers.items() if weights is not None else ():
-            taken = inspect.signature(scorer).parameters.values()
+            # scikit-learn's wrapper takes weights, whether or not its function does.
+            taken = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters.values()
             if any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in taken):
                 options[name] = {"sample_weight": weights}
             else:

@@ -201,10 +201,17 @@ def _coverage(task: Any, answers: Any) -> float:
     return np.average(answers.truth <= answers.predicted, weights=answers.weights)
 
 
-# The first two must cope with a class that the rows, or the model, lack. The others have no scorer.
+def _neg_max_error(task: Any, answers: Any) -> float:
+    errors = np.abs(answers.truth - answers.predicted)
+    return -(errors if answers.weights is None else errors[answers.weights > 0]).max()
+
+
+# The first two must cope with a class that the rows, or the model, lack, and the third with
+# weights. The others have no scorer.
 _OWN: dict[str, Callable[[Task, Answers], float]] = {
     "accuracy": _accuracy,
     "neg_log_loss": _neg_log_loss,
+    "neg_max_error": _neg_max_error,
     "neg_mean_pinball_loss": _neg_pinball_loss,
     "coverage": _coverage,
 }

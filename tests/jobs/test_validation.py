@@ -9,8 +9,11 @@ from sklearn.pipeline import make_pipeline
 
 from maxmargin import LinearSVC, TableEncoder, load, train
 from maxmargin._jobs.metrics import score
+from maxmargin._jobs.options import Goal
 from maxmargin._jobs.tasks.base import Answers
+from maxmargin._jobs.tasks.classification import Classification
 from maxmargin._jobs.tasks.regression import Regression
+from maxmargin._jobs.threshold import find_threshold
 from tests.jobs.tables import buyers, customers
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no better|edge of the grid)")
@@ -109,3 +112,9 @@ def test_the_largest_error_leaves_out_rows_of_no_weight():
     x = np.arange(60.0)
     answers = Answers(predicted=x + 0.5, truth=x + 1e3 * (x == 7), weights=1.0 * (x != 7))
     assert score(Regression(0.5), "neg_max_error", answers) == -0.5
+
+
+def test_a_threshold_gives_up_no_recall_that_costs_no_precision():
+    truth, scores = np.array([0, 0, 1, 1, 1, 0, 1]), np.arange(7.0)
+    answers, task = Answers(truth, scores, truth=truth), Classification(np.arange(2), positive=1)
+    assert find_threshold(task, answers, Goal(min_recall=0.5), insists=True) == 1.5

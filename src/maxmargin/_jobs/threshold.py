@@ -36,8 +36,8 @@ def find_threshold(task: Classification, answers: Answers, goal: Goal, insists: 
             f"so lower {option('min_precision')}."
         )
     (meeting,) = np.nonzero(has_recall & (precisions >= min(wanted, most)))
-    # Cuts rise, and recall falls with them.
-    best = meeting[-1] if goal.min_precision is None else meeting[0]
+    # Cuts rise, and recall falls with them. Precision need not rise.
+    best = meeting[precisions[meeting].argmax()] if goal.min_precision is None else meeting[0]
     below = cuts[best - 1] if best else cuts[0] - 1e-6 * max(1.0, abs(cuts[0]))
     return float(task.sign * (cuts[best] + below) / 2)
 

@@ -145,3 +145,9 @@ def test_a_kernel_function_is_never_given_no_rows():
     model = SVC(kernel=laplacian_kernel, tol=1e-8).fit(X, y)
     wanted = SVC(kernel="precomputed", tol=1e-8).fit(laplacian_kernel(X), y)
     assert model.objective_ == pytest.approx(wanted.objective_)
+
+
+@pytest.mark.filterwarnings("ignore:The model answers")
+def test_a_gamma_of_zero_may_be_a_float():
+    X, y = np.eye(4), [0, 0, 0, 1]
+    assert SVC(gamma=0.0).fit(X, y).objective_ == pytest.approx(2)

@@ -11,6 +11,7 @@ from maxmargin._estimators.parameters import (
     COUNT,
     FINITE,
     FLAG,
+    NOT_NEGATIVE,
     POSITIVE,
     Rule,
     check_parameters,
@@ -30,7 +31,7 @@ from maxmargin._types import Data
 _RULES = {
     "kernel": one_of("linear", "rbf", "poly", "sigmoid", "precomputed")
     | Rule("a function", callable),
-    "gamma": one_of("scale", "auto", 0) | POSITIVE,
+    "gamma": one_of("scale", "auto") | NOT_NEGATIVE,
     "degree": one_of(0) | COUNT,
     "coef0": FINITE,
     "cache_size": one_of("auto") | POSITIVE,

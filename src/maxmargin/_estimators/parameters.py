@@ -42,6 +42,7 @@ NONE = one_of(None)
 FLAG = Rule("True or False", lambda v: isinstance(v, bool | np.bool_))
 FINITE = Rule("a finite number", lambda v: _is_number(v) and math.isfinite(v))
 POSITIVE = Rule("a positive, finite number", lambda v: _is_number(v) and 0 < v < math.inf)
+NOT_NEGATIVE = Rule("a finite number from 0", lambda v: _is_number(v) and 0 <= v < math.inf)
 COUNT = Rule("a positive integer", lambda v: _is_integer(v) and v > 0)
 
 _RULES = {
@@ -49,7 +50,7 @@ _RULES = {
     "loss": one_of("hinge", "squared_hinge", "smooth_hinge"),
     "margin": POSITIVE,
     "smoothing": NONE | POSITIVE,
-    "epsilon": Rule("a finite number from 0", lambda v: _is_number(v) and 0 <= v < math.inf),
+    "epsilon": NOT_NEGATIVE,
     "quantile": Rule("a number between 0 and 1", lambda v: _is_number(v) and 0 < v < 1),
     "nu": Rule("a number above 0 and at most 1", lambda v: _is_number(v) and 0 < v <= 1),
     "fit_intercept": FLAG,

@@ -119,3 +119,12 @@ def test_a_class_without_weight_has_no_probability():
 def test_a_prior_without_probabilities_is_not_ignored_silently():
     with pytest.warns(UserWarning, match="class_prior has no effect"):
         LinearSVC(class_prior="observed").fit(*noisy(40, 2))
+
+
+def test_calibration_has_the_models_own_gamma_and_seed():
+    rng = np.random.default_rng(0)
+    y = np.arange(120) % 6 == 0
+    X = rng.normal(size=(120, 3)) * (1 + 3 * y[:, None])
+    model = SVC(probability=True, class_weight="balanced", random_state=np.int64(1)).fit(X, y)
+    same = SVC(**model.get_params() | {"gamma": model.gamma_, "random_state": 1}).fit(X, y)
+    assert model.predict_proba(X) == pytest.approx(same.predict_proba(X))

@@ -1,6 +1,7 @@
 """Probabilities, by one temperature on a classifier's held-out outputs."""
 
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -82,7 +83,7 @@ def _held_out(
 ) -> tuple[Classes, Array, Floats]:
     """Return a head, rows and their out-of-fold outputs. Rows are left out by weight 0."""
     # The seed must not come from a generator, or the model itself would get another.
-    seed = helper.random_state if isinstance(helper.random_state, int) else 0
+    seed = int(helper.random_state) if isinstance(helper.random_state, Integral) else 0
     folds, rng = _folds(targets, seed), np.random.default_rng(seed)
     budget = TimeBudget(helper.max_time and FOR_VALIDATION * helper.max_time)
     outputs, rows = list[Floats](), list[Array]()

@@ -17,14 +17,16 @@ from maxmargin._estimators.calibration import calibrated
 from maxmargin._estimators.glossary import takes
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.neglect import check_fit
-from maxmargin._estimators.parameters import is_calibrated
+from maxmargin._estimators.parameters import has_gamma, is_calibrated
 from maxmargin._fitting.class_plans import ClassPlan
 from maxmargin._fitting.constant import constant_model
 from maxmargin._fitting.inputs import check_column, check_sample_weight
 from maxmargin._fitting.label_sets import is_multilabel
 from maxmargin._fitting.labels import ClassTally, Labels, class_factors
 from maxmargin._fitting.plans import Plan
+from maxmargin._kernels.posing import resolve_gamma
 from maxmargin._model.heads import Classes
+from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 from maxmargin.errors import _NeglectWarning
 
@@ -156,6 +158,8 @@ class Calibrated(Classifier):
         helper = clone(self).set_params(
             probability=False, class_prior="weighted", warm_start=False, class_weight=None
         )
+        if has_gamma(self):  # Class weights reach the helper as rows' weights, which "scale" heeds.
+            helper.gamma = resolve_gamma(helper.gamma, X, column.weights, Threads())
         helper.__shared_kernel__ = getattr(self, "__shared_kernel__", None)
         with silenced(_NeglectWarning):
             return calibrated(helper, plan, X, column, self.class_prior)

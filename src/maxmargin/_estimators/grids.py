@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from maxmargin._estimators.classification import NuSVC
 from maxmargin._estimators.outlier import OneClassSVM
+from maxmargin._estimators.parameters import has_gamma
 from maxmargin._fitting.inputs import check_features
 from maxmargin._fitting.nu_plan import NuPlan
 from maxmargin._fitting.numbers import NumberTally
@@ -37,7 +38,7 @@ def C_values(svm: Any, given: Any, tally: Any) -> list[float]:
 
 def gamma_values(svm: Any, given: Any, rows: Callable[[], tuple[Data, Floats]]) -> list[float]:
     """`rows` gives the features and their weights."""
-    if _kernel_of(svm) not in ("rbf", "poly", "sigmoid"):
+    if not has_gamma(svm):
         return _absent("gammas", given, f"the {_kernel_of(svm)} kernel has no gamma")
     if given is not None:
         return _checked("gammas", given)

@@ -95,3 +95,7 @@ def seed_of(random_state: Any) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31 - 1))
     return int(random_state or 0)
+
+
+def has_gamma(estimator: Any) -> bool:
+    return getattr(estimator, "kernel", None) in ("rbf", "poly", "sigmoid")

@@ -147,3 +147,10 @@ def test_rows_and_classes_without_weight_are_left_out():
     assert (weighted.predict(X) == dropped.predict(X)).all()
     assert weighted.coef_[2] == pytest.approx(dropped.coef_[0])
     assert weighted.support_.tolist() == (dropped.support_ + 50).tolist()
+
+
+def test_a_stream_keeps_its_threshold():
+    X, y = np.eye(4), [0, 0, 1, 1]
+    model = SGDSVC().partial_fit(X, y, classes=[0, 1])
+    model.threshold_ = 0.7
+    assert model.partial_fit(X, y).threshold_ == 0.7

@@ -113,7 +113,8 @@ class SGDSVC(Classifier):
     ) -> Self:
         """Take one epoch over these rows. The first call needs all the `classes` there will be.
 
-        The other rows are not at hand, so the objective and the gap become NaN.
+        The other rows are not at hand, so the objective and the gap become NaN. `threshold_` is
+        kept. The descent goes on from its own state, and so replaces an assigned `coef_`.
         """
         self.__validate__()
         state = self.__model__ and self.__model__.descent
@@ -123,7 +124,10 @@ class SGDSVC(Classifier):
             targets = _batch_targets(plan, check_column(y, X.shape[0]), sample_weight)
             training = self._descent_training(X, plan, targets, threads)
             solutions = training.go_on(plan, state, self.n_samples, self._run(), threads)
+            threshold = getattr(self, "threshold_", 0.0) if state else 0.0
             self._conclude(training, plan, solutions)
+            if threshold:
+                self.threshold_ = threshold
         return self
 
     def __validate__(self) -> None:

@@ -60,3 +60,9 @@ def test_a_metric_that_takes_no_weights_counts_all_rows_alike():
     with pytest.warns(UserWarning, match="takes no sample_weight"):
         search.fit(X, X[:, 0], sample_weight=np.ones(len(X)))
     assert search.best_score_ == pytest.approx(expected)
+
+
+def test_it_gives_log_probabilities_if_its_model_does():
+    search = PathSearchCV(LinearSVC(probability=True), Cs=[1], cv=2).fit(X, Y)
+    assert search.predict_log_proba(X) == pytest.approx(np.log(search.predict_proba(X)))
+    assert not hasattr(PathSearchCV(LinearSVC()), "predict_log_proba")

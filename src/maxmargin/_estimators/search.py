@@ -177,6 +177,10 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
     def predict_proba(self, X: Data) -> Floats:
         return self._best().predict_proba(X)
 
+    @_best_has("predict_log_proba")  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Data) -> Floats:
+        return self._best().predict_log_proba(X)
+
     @_best_has("score_samples")  # type: ignore[untyped-decorator]
     def score_samples(self, X: Data) -> Floats:
         return self._best().score_samples(X)

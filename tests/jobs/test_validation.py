@@ -118,3 +118,8 @@ def test_a_threshold_gives_up_no_recall_that_costs_no_precision():
     truth, scores = np.array([0, 0, 1, 1, 1, 0, 1]), np.arange(7.0)
     answers, task = Answers(truth, scores, truth=truth), Classification(np.arange(2), positive=1)
     assert find_threshold(task, answers, Goal(min_recall=0.5), insists=True) == 1.5
+
+
+def test_gradient_descent_refuses_a_metric_of_probabilities():
+    with pytest.raises(ValueError, match=r"metric.*needs probabilities"):
+        train(patients(), target="ill", solver="sgd", metric="neg_log_loss", cv=3)

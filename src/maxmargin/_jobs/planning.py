@@ -63,6 +63,8 @@ def plan_for(job: TrainingJob, task: Task, data: Dataset) -> Plan:
         n_folds = goal.cv or N_FOLDS * validates
     metric = goal.metric or (default_metric(task, data) if goal.auto else task.metrics[0])
     needs_probabilities = goal.metric is not None and check_metric(task, metric)
+    if needs_probabilities and recipe.solver == "sgd":
+        refuse(given(goal, "metric"), f"needs probabilities, which {option('solver', 'sgd')} lacks")
     if needs_probabilities or recipe.class_prior:
         recipe = replace(recipe, probability=True)
     return Plan(recipe, metric, needs_probabilities, n_folds)

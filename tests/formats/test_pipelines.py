@@ -10,7 +10,7 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
@@ -110,3 +110,19 @@ def test_a_parameter_that_this_release_lacks_matters_only_if_it_was_used():
     Path("m").write_bytes(native.to_bytes(stored, id))
     with pytest.raises(ImportError, match=r"later=True.*Upgrade scikit-learn"):
         maxmargin.load("m")
+
+
+@pytest.mark.filterwarnings("ignore:The best")
+@pytest.mark.parametrize(
+    "model",
+    [
+        PathSearchCV(LinearSVC(), Cs=range(1, 4), cv=2),
+        PathSearchCV(
+            LinearSVC(), Cs=pd.Index([1, 2]), cv=KFold(2, shuffle=True, random_state=0).split(X)
+        ),
+        make_pipeline("passthrough", StandardScaler(), None, LinearSVC()),
+    ],
+)
+def test_whatever_is_only_data_can_be_saved(model):
+    save(model.fit(X, CODES), "m.model")
+    assert_array_equal(load("m.model").decision_function(X), model.decision_function(X))

@@ -203,7 +203,7 @@ def _check_search(_: Stored, state: Any) -> None:
 
 
 def _check_pipeline(pipeline: Stored, _: Any) -> None:
-    steps = [step for _, step in pipeline.parameters["steps"]]
+    steps = pipeline.own_steps()
     transforms = [step.kind in _TRANSFORMERS for step in steps if isinstance(step, Stored)]
     if transforms != [True] * (len(steps) - 1) + [False]:
         raise ValueError("a Pipeline must be transformers and then a predictor")

@@ -21,8 +21,12 @@ class Stored:
         if "best_estimator_" in self.state:
             return self.state["best_estimator_"].steps()
         if self.kind == "Pipeline":
-            parts = (step for _, step in self.parameters["steps"])
+            parts = self.own_steps()
             return [
                 s for part in parts for s in (part.steps() if isinstance(part, Stored) else [part])
             ]
         return [self]
+
+    def own_steps(self) -> list[Any]:
+        """Return a pipeline's steps, but for those that are switched off."""
+        return [step for _, step in self.parameters["steps"] if step not in (None, "passthrough")]

@@ -5,7 +5,7 @@ Whatever JSON lacks becomes an object with one key, its tag, as in `{"float": "i
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -50,7 +50,7 @@ class Encoder:
             return {"float": str(value)}
         if value is None or isinstance(value, bool | int | float | str):
             return value
-        if isinstance(value, np.random.RandomState | np.random.Generator):
+        if isinstance(value, np.random.RandomState | np.random.Generator | Iterator):
             return None  # Its state has moved on since the fit, so it couldn't repeat that.
         if name.endswith("cv") and hasattr(value, "split"):
             return getattr(value, "n_splits", None)  # A splitter is code, but this is data.
@@ -68,6 +68,8 @@ class Encoder:
         if VALUES.get(type(value).__name__) is type(value):
             parts = {field.name: getattr(value, field.name) for field in fields(value)}
             return {"value": {"kind": type(value).__name__, "fields": self._fields(parts, name)}}
+        if isinstance(value, range) or hasattr(value, "to_list"):  # as pandas' and Polars' columns
+            return self._value(list(value), name)
         return self.object(value, name)
 
     def _array(self, array: Array, name: str) -> Any:

@@ -16,7 +16,7 @@ from maxmargin._types import Array, PathLike
 from maxmargin.errors import _DataError
 
 HEADER, NO_HEADER = option("header", True), option("header", False)
-_SAMPLE_ROWS, _SAMPLE_CELLS = 2000, 100_000
+_TOP_ROWS, _TOP_CELLS = 2000, 100_000
 _YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -30,7 +30,7 @@ class Kinds:
 
     @classmethod
     def of(cls, grid: Grid) -> "Kinds":
-        top = grid.rows(slice(min(_SAMPLE_ROWS, 50 + _SAMPLE_CELLS // grid.width)))
+        top = grid.rows(slice(min(_TOP_ROWS, 50 + _TOP_CELLS // grid.width)))
         cells = without_missing(top.stacked())
         read = Numerals.of(cells)
         is_value, words = read.is_number, np.flatnonzero(read.is_word)

@@ -179,7 +179,7 @@ class SVR(Regressor, KernelMachine):
 
 @public()
 @documented(
-    **_TUBE,
+    C=_TUBE["C"],
     nu=(
         "float",
         "By weight, at most this share of the rows lies outside the tube, and at least this share "

@@ -33,7 +33,7 @@ _LEAST_URGENCY, _MOST_NEIGHBOURHOODS = 0.3, 64
 # Of entries that count, in a sample; and of the plain kernel's time, by the cells' forecast.
 _LARGEST_SHARE, _LARGEST_COST = 0.4, 0.7
 # Beyond these sizes of a scaled feature, its rounding would show in each precision.
-_FLOAT32_UP_TO, _FLOAT64_UP_TO = 100.0, 1e4
+_LARGEST_IN_FLOAT32, _LARGEST_IN_FLOAT64 = 100.0, 1e4
 
 
 def seems_sharp(plain: KernelMatrix, n_rows: int, n_columns: int, n_outputs: int) -> bool:
@@ -55,7 +55,7 @@ def sharpened(
         return plain
     rows, columns = (np.arange(n, dtype=np.uint32) for n in (n_rows, n_columns))
     points = plain.rbf_points(rows, columns)
-    if max(np.abs(side).max() for side in points) > _FLOAT64_UP_TO:
+    if max(np.abs(side).max() for side in points) > _LARGEST_IN_FLOAT64:
         return plain
     left = Cells.of(points[0], threads)
     right = left if points[1] is points[0] else Cells.of(points[1], threads)
@@ -87,7 +87,7 @@ class Sharp(KernelMatrix):
         self._work = np.array([work[column].sum() for column in self._is_near.T])  # of a source
         self.cost = float(self._work[right.slots // CELL].mean()) / len(left.points)
         self._size = float(max(np.abs(side).max() for side in (low, high, *right.boxes)))
-        if (widest := (high - low).max()) <= _FLOAT32_UP_TO:
+        if (widest := (high - low).max()) <= _LARGEST_IN_FLOAT32:
             self.float32_error = 2.0**-24 * (16 + 2 * widest * math.sqrt(low.shape[1]))
 
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:

@@ -115,8 +115,11 @@ def test_the_largest_error_leaves_out_rows_of_no_weight():
 
 
 def test_a_threshold_gives_up_no_recall_that_costs_no_precision():
-    truth, scores = np.array([0, 0, 1, 1, 1, 0, 1]), np.arange(7.0)
-    answers, task = Answers(truth, scores, truth=truth), Classification(np.arange(2), positive=1)
+    truth, scores, classes = np.array([0, 0, 1, 1, 1, 0, 1]), np.arange(7.0), np.arange(2)
+    answers, task = (
+        Answers(truth, scores, truth=truth),
+        Classification(classes, classes, positive=1),
+    )
     assert find_threshold(task, answers, Goal(min_recall=0.5), insists=True) == 1.5
 
 

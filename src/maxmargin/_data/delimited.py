@@ -119,15 +119,14 @@ def _unless_merged(grid: Grid, path: PathLike, line: int, text: str, marks: Punc
     if marks.separator != "\t" or len(grid) > text.count("\n", 0, -1):
         return grid
     plain = _with_quotes_as_text(path, line, text, marks)
-    return grid if plain is None or plain.width == 1 else plain
+    return plain if plain is not None and plain.width > 1 and len(plain) > len(grid) else grid
 
 
 def _with_quotes_as_text(path: PathLike, line: int, text: str, marks: Punctuation) -> Grid | None:
     """So they are in some files, such as TSV of prose. Return None if this seems not to be one."""
     grid, quote = _unquoted(path, line, text, marks.separator), marks.quote
     is_open = grid.texts.str.starts_with(quote) & ~grid.texts.str.ends_with(quote)
-    is_even = not np.ptp(grid.n_cells[grid.is_filled.any(axis=1)])
-    if not is_even or (marks.separator != "\t" and is_open.sum() >= len(grid) / 2):
+    if np.ptp(grid.n_cells) or (marks.separator != "\t" and is_open.sum() >= len(grid) / 2):
         return None
     return replace(grid, texts=grid.texts.str.replace(f"^{quote}([^{quote}]+){quote}$", "${1}"))
 

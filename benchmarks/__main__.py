@@ -4,6 +4,7 @@ import argparse
 import importlib
 import os
 import platform
+import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -32,7 +33,7 @@ SUITES = [
     "sparse",
     "sequences",
     "jobs",
-    "gpu",  # It comes last, since a process that has used PyTorch can't safely fork.
+    "gpu",
 ]
 PACKAGES = [
     "maxmargin", "numpy", "numba", "scikit-learn", "liblinear-multicore", "rehline",
@@ -48,6 +49,13 @@ def _describe_machine() -> str:
         f"{os.cpu_count()} cores, {platform.machine()}, BLAS kernels for {', '.join(blas)}; "
         f"Python {platform.python_version()}, {versions}."
     )
+
+
+def _run_apart(suites: list[str], cases: list[str], cap: float) -> None:
+    """Suites fork, which a process can't safely do once another has used Polars or PyTorch."""
+    command = [sys.executable, "-m", "benchmarks", f"--cap={cap}", *(f"--case={c}" for c in cases)]
+    if failed := [suite for suite in suites if subprocess.run([*command, suite]).returncode]:
+        sys.exit(f"These suites failed: {', '.join(failed)}.")
 
 
 def main() -> None:
@@ -69,13 +77,15 @@ def main() -> None:
                 else:
                     yield replace(case, load=lambda loaded=loaded: loaded)
 
-    print(_describe_machine())
-    for suite in SUITES if "all" in arguments.suites else arguments.suites:
-        print(f"\n## {suite}")
-        try:
-            importlib.import_module(f"benchmarks.{suite}").run(chosen, arguments.cap)
-        except MissingData as missing:
-            print(f"Skipping the rest of {suite}: {missing}.", file=sys.stderr)
+    suites = SUITES if "all" in arguments.suites else arguments.suites
+    if len(suites) > 1:
+        _run_apart(suites, arguments.case or [], arguments.cap)
+        return
+    print(f"\n## {suites[0]}\n\n{_describe_machine()}")
+    try:
+        importlib.import_module(f"benchmarks.{suites[0]}").run(chosen, arguments.cap)
+    except MissingData as missing:
+        print(f"Skipping the rest of {suites[0]}: {missing}.", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -32,7 +32,9 @@ def _ocr() -> list:
 def _conll() -> list:
     parts = []
     for sentences in map(datasets.conll2000, ("train", "test")):
-        parts.append([[["bias", *item] for item in sentence] for sentence in Windows(sentences, 2)])
+        parts.append(
+            [[["bias", *item] for item in sentence] for sentence in Windows(sentences, [0, 1])]
+        )
         parts.append([[token[-1] for token in sentence] for sentence in sentences])
     return parts
 

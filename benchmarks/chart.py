@@ -42,7 +42,7 @@ def draw_panel(ax, title: str, series: dict[str, dict[str, str]]) -> None:
         places = np.arange(len(texts)) - 0.4 + (k + 0.5) * height
         bars = ax.barh(places, ratios - 1, height, left=1, color=COLOURS[k], label=label)
         ax.bar_label(bars, texts.values(), padding=3, fontsize="small")
-    ax.set(xscale="log", xlim=(0.5, 10_000), ylim=(len(texts) - 0.5, -0.5))
+    ax.set(xscale="log", xlim=(0.25, 10_000), ylim=(len(texts) - 0.5, -0.5))
     ax.xaxis.set_major_formatter("{x:g}x")
     ax.axvline(1, color="black", lw=0.8)
     ax.set_yticks(range(len(texts)), texts)

@@ -90,10 +90,8 @@ def _cells(path: PathLike, line: int, text: str, marks: Punctuation, may_run_on:
     if quote not in text:
         return _unquoted(path, line, text, separator)
     try:
-        with suppress(_OpenQuoteError):
-            return _unless_merged(_quoted(path, line, text, marks), path, line, text, marks)
-        trimmed = _quoted(path, line, _without_spaces_after_quotes(text, marks), marks)
-        return _unless_merged(trimmed, path, line, text, marks)
+        quoted = _quoted_with_spaces(path, line, text, marks)
+        return _unless_merged(quoted, path, line, text, marks)
     except _OpenQuoteError as error:
         if may_run_on and error.is_at_end and error.line > line:
             raise
@@ -107,11 +105,14 @@ def _cells(path: PathLike, line: int, text: str, marks: Punctuation, may_run_on:
     raise _DataError(path, fault, problem)
 
 
-def _without_spaces_after_quotes(text: str, marks: Punctuation) -> str:
+def _quoted_with_spaces(path: PathLike, line: int, text: str, marks: Punctuation) -> Grid:
     """The csv module allows no space after a closing quote."""
+    with suppress(_OpenQuoteError):
+        return _quoted(path, line, text, marks)
     quote, separator = marks.quote, re.escape(marks.separator)
     cell = rf"(?<![^\n{separator}]) *{quote}(?:[^{quote}]++|{quote}{quote})*+{quote}"
-    return re.sub(rf"({cell})(?: +(?={separator}|\n|$))?", r"\1", text)
+    trimmed = re.sub(rf"({cell})(?: +(?={separator}|\n|$))?", r"\1", text)
+    return _quoted(path, line, trimmed, marks)
 
 
 def _unless_merged(grid: Grid, path: PathLike, line: int, text: str, marks: Punctuation) -> Grid:

@@ -101,7 +101,7 @@ class Builtin(KernelMatrix):
         if not (is_float32 and self._is_fused):
             return self.square_block(members, dtype, threads)
         strips = self._strips(padded := _padded(members, dtype), dtype)
-        packed = _workspace(len(members), len(members) * self._longest_row, dtype)
+        packed = _scratch(len(members), len(members) * self._longest_row, dtype)
         compiled.pack(self.left.rows, members, strips.shape[2], packed)
         values, slots = np.empty((len(members), len(padded)), dtype), np.full(len(members), -1)
         offsets = self.column_offsets[padded].astype(dtype)
@@ -177,7 +177,7 @@ class Builtin(KernelMatrix):
         turn = max(16, min(_PACKED_ROWS, len(rows) // (8 * threads.count)))
 
         def job(tickets: Array, part: slice) -> None:
-            packed = _workspace(_PACKED_ROWS, max(_PACKED_VALUES, self._longest_row), block.dtype)
+            packed = _scratch(_PACKED_ROWS, max(_PACKED_VALUES, self._longest_row), block.dtype)
             own = panel._replace(edge=panel.edge.copy())
             compiled.fused_rows(
                 left.rows, rows[part], strips, packed, own, block[part], self.row_offsets,
@@ -272,7 +272,7 @@ def _padded(columns: Indices, dtype: Any) -> Indices:
     return np.concatenate([columns, columns[:1].repeat(-len(columns) % width)])
 
 
-def _workspace(n_rows: int, n_values: int, dtype: Any) -> compiled.Packed:
+def _scratch(n_rows: int, n_values: int, dtype: Any) -> compiled.Packed:
     indices = np.empty(n_values, np.uint32), np.empty(n_rows + 1, np.uint32)
     return compiled.Packed(np.empty(n_values, dtype), *indices)
 

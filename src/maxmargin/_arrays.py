@@ -80,3 +80,10 @@ def without_empty_columns(X: Any) -> tuple[Any, Array]:
 def is_mostly_empty(X: Any) -> bool:
     """Say whether empty columns, as among hashed features, would cost more than all the entries."""
     return scipy.sparse.issparse(X) and 0 < X.nnz < X.shape[1]
+
+
+def is_missing(value: object) -> bool:
+    """None, NaN or pandas' NA, which is not even unequal to itself: comparing it gives NA."""
+    if isinstance(same := value == value, bool | np.bool_):
+        return value is None or not same
+    return same is value

@@ -1,12 +1,12 @@
 """Accepts a table in any of Python's containers."""
 
-import math
 from typing import Any
 
 import numpy as np
 import polars as pl
 import scipy.sparse
 
+from maxmargin._arrays import is_missing
 from maxmargin._data.forks import require_polars_threads
 from maxmargin._data.header import positional_names
 from maxmargin._types import Array, Data
@@ -43,16 +43,10 @@ def _as_series(name: str, values: Any) -> pl.Series:
     elif (vectors := _vectors(name, array)) is not None:
         series = vectors
     else:
-        texts = [None if _is_gap(value) else str(value) for value in array.tolist()]
+        texts = [None if is_missing(value) else str(value) for value in array.tolist()]
         series = pl.Series(name, texts, pl.String).replace("NaT", None)
     is_categorical = str(getattr(values, "dtype", "")) == "category"
     return series.cast(pl.String).cast(pl.Categorical) if is_categorical else series
-
-
-def _is_gap(value: Any) -> bool:
-    if isinstance(value, float):
-        return math.isnan(value)
-    return value is None or type(value).__name__ == "NAType"  # pandas need not be installed.
 
 
 def _vectors(name: str, cells: Array) -> pl.Series | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin._arrays import is_missing
 from maxmargin._compiled.dual import Box
 from maxmargin._fitting.assembly import linear_scorer, plain_support
 from maxmargin._fitting.inputs import check_column, check_sample_weight
@@ -61,17 +62,12 @@ def query_codes(qid: Data, n_rows: int) -> Array:
         return np.zeros(n_rows, np.intp)
     if (qid := np.asarray(qid)).shape != (n_rows,):
         raise ValueError(f"qid has shape {qid.shape}, but X has {n_rows} rows.")
-    is_missing = np.array([_is_missing(q) for q in qid]) if qid.dtype == object else qid != qid
-    if is_missing.any():
+    is_gap = np.array([is_missing(q) for q in qid]) if qid.dtype == object else qid != qid
+    if is_gap.any():
         raise ValueError(
-            f"qid is missing at row {is_missing.argmax()} (counted from 0). Drop that row."
+            f"qid is missing at row {is_gap.argmax()} (counted from 0). Drop that row."
         )
     return np.unique(qid.astype(str) if qid.dtype == object else qid, return_inverse=True)[1]
-
-
-def _is_missing(value: object) -> bool:
-    """pandas' NA is not even unequal to itself: comparing it gives NA."""
-    return value is None or not isinstance(same := value == value, bool | np.bool_) or not same
 
 
 @dataclass(frozen=True, kw_only=True)

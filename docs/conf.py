@@ -6,7 +6,7 @@ import maxmargin
 
 project, release = "maxmargin", maxmargin.__version__
 root_doc = "docs/index"
-include_patterns = ["README.md", "docs/**", "examples/README.md"]
+include_patterns = ["README.md", "CHANGELOG.md", "docs/**", "examples/README.md"]
 templates_path, exclude_patterns = [str(Path(__file__).parent / "templates")], ["docs/templates"]
 extensions = ["myst_parser", "sphinx.ext.autosummary", "numpydoc"]
 html_theme, html_title = "furo", "maxmargin"

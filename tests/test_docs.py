@@ -19,7 +19,7 @@ import maxmargin
 from tests.samples import noisy
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^ *```(python|sh)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 
 matplotlib.use("agg")
@@ -78,7 +78,7 @@ def test_a_script_draws_its_picture(script, in_tmp):
 def test_the_site_builds_without_a_warning(in_tmp):
     for folder in ("docs", "examples"):
         shutil.copytree(ROOT / folder, folder, ignore=shutil.ignore_patterns("generated"))
-    for name in ("README.md", "LICENSE"):
+    for name in ("README.md", "CHANGELOG.md", "LICENSE"):
         shutil.copy(ROOT / name, name)
     command = [sys.executable, "-m", "sphinx", "-qW", "-c", "docs", ".", "site"]
     result = subprocess.run(command, capture_output=True, text=True)

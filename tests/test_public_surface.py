@@ -1,4 +1,7 @@
-"""What programs may rely on. `python -m tests.test_public_surface` prints today's list."""
+"""Every public name, so that none comes or goes by accident.
+
+`python -m tests.test_public_surface` prints today's list.
+"""
 
 import enum
 import inspect
@@ -87,11 +90,10 @@ def surface():
         return sorted({*_names(maxmargin), *_flags(), *fitted, *_json_keys(Path(folder))})
 
 
-def test_nothing_public_has_gone_or_come_unnoticed():
+def test_the_list_of_public_names_is_current():
     listed = set(Path(__file__).with_name("public_surface.txt").read_text().splitlines())
     found = set(surface())
-    assert not listed - found, "This would break users' programs."
-    assert not found - listed, "List these, or put them under an underscore."
+    assert found == listed, "Update the list. If a name has gone, say so in CHANGELOG.md."
 
 
 if __name__ == "__main__":

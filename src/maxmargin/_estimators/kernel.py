@@ -45,7 +45,7 @@ class KernelMachine(SupportVectorMachine):
     degree: int
     coef0: float
     cache_size: float | str
-    device: str = "cpu"  # for one that was pickled without
+    device: str
     __shared_kernel__: DeviceKernelSource | None = None  # A search gives one to its fits.
 
     coef_ = Fitted("scorer.coef", absent="coef_ exists only after a fit with kernel='linear'.")

@@ -49,10 +49,9 @@ class LinearMachine(SupportVectorMachine):
     fit_intercept: bool
     intercept_scaling: float | None
     solver: str
-    # One that an earlier release has pickled lacks these.
-    device: str = "cpu"
-    penalty: str = "l2"
-    l1_ratio: float = 0.5
+    device: str
+    penalty: str
+    l1_ratio: float
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix, which saves memory where most weights are 0."""

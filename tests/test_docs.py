@@ -85,7 +85,7 @@ def test_the_site_builds_without_a_warning(in_tmp):
     assert result.returncode == 0, result.stderr
 
     pages = {page.stem for page in Path("site/docs/generated").glob("*.html")}
-    for name in set(maxmargin.__all__) - {"svm"}:
+    for name in (top := set(maxmargin.__all__)):
         members = getattr(getattr(maxmargin, name), "__all__", None)
-        wanted = [f"{name}.{member}" for member in members] if members else [name]
+        wanted = [name] if members is None else [f"{name}.{m}" for m in members if m not in top]
         assert pages >= {f"maxmargin.{page}" for page in wanted}

@@ -42,7 +42,8 @@ def _names(module):
         if inspect.ismodule(value):
             yield from _names(value)
             continue
-        yield from (f"{path}({argument})" for argument in _signature(value))
+        if not (inspect.isclass(value) and issubclass(value, Warning)):
+            yield from (f"{path}({argument})" for argument in _signature(value))
         ours = [kind for kind in getattr(value, "__mro__", ()) if "maxmargin" in kind.__module__]
         for member in {m for kind in ours for m in vars(kind) if m == "__call__" or m[0] != "_"}:
             if not member.endswith("_request"):  # scikit-learn adds these.

@@ -4,7 +4,7 @@ import typing as _typing
 from importlib import import_module as _import_module
 
 if _typing.TYPE_CHECKING:
-    from maxmargin import losses, plot, structures, svm
+    from maxmargin import errors, losses, plot, structures, svm
     from maxmargin._data.conll import read_conll
     from maxmargin._data.encoder import TableEncoder
     from maxmargin._data.svmlight import read_svmlight
@@ -37,6 +37,7 @@ __all__ = [
     "RankSVM",
     "StructuredSVM",
     "TableEncoder",
+    "errors",
     "evaluate",
     "explain",
     "export",

@@ -1,8 +1,12 @@
-"""The errors that maxmargin raises beside Python's own."""
+"""The errors and warnings that maxmargin raises beside Python's own."""
 
 from collections.abc import Iterable as _Iterable
 
-__all__ = ["NotSeparableError"]
+__all__ = ["NeglectWarning", "NotSeparableError"]
+
+
+class NeglectWarning(UserWarning):
+    """A classifier is optimal, and yet constant, or blind to most of a class."""
 
 
 class NotSeparableError(ValueError):
@@ -40,10 +44,6 @@ class _TooCloseError(NotSeparableError):
 
 class _DeviceMemoryError(MemoryError):
     """A GPU is full. Unlike the host's own error, its message names the mend."""
-
-
-class _NeglectWarning(UserWarning):
-    """A classifier is constant, or misses most of a class."""
 
 
 class _UsageError(ValueError):

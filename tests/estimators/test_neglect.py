@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 
-from maxmargin import SVC, LinearSVC, PathSearchCV
+from maxmargin import SVC, LinearSVC, PathSearchCV, errors
 
 
 def rare(noise, n_rows=1000):
@@ -42,3 +42,10 @@ def test_a_search_warns_only_of_the_model_that_it_keeps():
     with pytest.warns(UserWarning, match="answers|edge") as seen:
         PathSearchCV(LinearSVC(), Cs=[0.01, 0.1], n_jobs=2).fit(*rare(noise=2))
     assert sum("answers" in str(warning.message) for warning in seen) == 1
+
+
+def test_the_warning_can_be_filtered_by_its_public_class():
+    with pytest.warns(errors.NeglectWarning):
+        LinearSVC().fit(*rare(noise=2))
+    own = [kind for kind in vars(errors).values() if isinstance(kind, type)]
+    assert {kind.__name__ for kind in own if issubclass(kind, Warning)} <= set(errors.__all__)

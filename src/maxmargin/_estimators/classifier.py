@@ -28,7 +28,7 @@ from maxmargin._kernels.posing import resolve_gamma
 from maxmargin._model.heads import Classes
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
-from maxmargin.errors import _NeglectWarning
+from maxmargin.errors import NeglectWarning
 
 
 class Classifier(ClassifierMixin, SupportVectorMachine):
@@ -140,7 +140,7 @@ class Calibrated(Classifier):
             yield from super().__fit_path__(X, y, name, values, sample_weight)
             return
         for value in values:  # Each needs its own calibration.
-            with silenced(_NeglectWarning):
+            with silenced(NeglectWarning):
                 self.set_params(warm_start=True, **{name: value}).fit(X, y, sample_weight)
             yield
 
@@ -161,7 +161,7 @@ class Calibrated(Classifier):
         if has_gamma(self):  # Class weights reach the helper as rows' weights, which "scale" heeds.
             helper.gamma = resolve_gamma(helper.gamma, X, column.weights, Threads())
         helper.__shared_kernel__ = getattr(self, "__shared_kernel__", None)
-        with silenced(_NeglectWarning):
+        with silenced(NeglectWarning):
             return calibrated(helper, plan, X, column, self.class_prior)
 
 

@@ -10,7 +10,7 @@ from maxmargin._fitting.class_plans import JOINT_LOSSES
 from maxmargin._fitting.label_sets import LabelSets, LabelTally, MultilabelPlan, is_multilabel
 from maxmargin._fitting.plans import Plan
 from maxmargin._types import Data
-from maxmargin.errors import _NeglectWarning
+from maxmargin.errors import NeglectWarning
 
 
 class HingeClassifier(Calibrated):
@@ -55,5 +55,5 @@ class HingeClassifier(Calibrated):
             warn(
                 f"{len(idle):,} of the labels, such as column {idle[0]} of y (counted from 0), are "
                 "on none of the training rows or on all. The model always gives them that answer.",
-                _NeglectWarning,
+                NeglectWarning,
             )

@@ -9,7 +9,7 @@ from maxmargin._fitting.reduction import Targets
 from maxmargin._model import Model
 from maxmargin._model.heads import Classes
 from maxmargin._types import Array, Data, Floats
-from maxmargin.errors import _NeglectWarning
+from maxmargin.errors import NeglectWarning
 
 _FEWEST_ROWS = 5  # Of fewer, missing most may be chance.
 # Of each class's rows. A glance at a few clears most models, at little cost to a small fit.
@@ -60,7 +60,7 @@ def warn_of_constant(label: object, rows: str, needs_weights: bool) -> None:
     warn(
         f'The model answers "{label}" for all of the {rows}, so it tells nothing. '
         + _mend(needs_weights),
-        _NeglectWarning,
+        NeglectWarning,
     )
 
 
@@ -76,7 +76,7 @@ def warn_of_misses(
     more = f", and under half of {len(missed) - 3:,} more classes" * (len(missed) > 3)
     warn(
         f"The model finds only {', '.join(texts)}{more} among the {rows}. " + _mend(needs_weights),
-        _NeglectWarning,
+        NeglectWarning,
     )
     return True
 

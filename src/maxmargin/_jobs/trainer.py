@@ -18,7 +18,7 @@ from maxmargin._jobs.recipe import build_estimator
 from maxmargin._jobs.tasks.base import Answers, Task
 from maxmargin._model.source import Source, set_source
 from maxmargin._types import Array, Data
-from maxmargin.errors import _NeglectWarning
+from maxmargin.errors import NeglectWarning
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Trainer:
     ) -> Any:
         svm = self.estimator(recipe).set_params(max_time=max_time, verbose=verbose)
         # A job judges its model on better rows than those that it was fitted on.
-        with prepared.data.naming_places(), silenced(_NeglectWarning):
+        with prepared.data.naming_places(), silenced(NeglectWarning):
             self.task.fit(svm, prepared.features, prepared.data)
         svm.set_params(max_time=recipe.max_time, verbose=False)
         return assemble(prepared.preparation, svm, self.source)

@@ -4,6 +4,7 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from sklearn.base import clone
 
 from maxmargin import SGDSVC, SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 from maxmargin._terminal import Progress
-from maxmargin._threads import Threads, thread_count
+from maxmargin._threads import Threads, _blas_libraries, thread_count
 from tests.samples import noisy
 
 ESTIMATORS = [
@@ -86,3 +87,14 @@ def test_a_failure_in_any_thread_reaches_the_caller():
 def test_default_thread_count_respects_omp_num_threads(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert (thread_count(None), thread_count(5), thread_count(-1000)) == (1, 5, 1)
+
+
+def test_the_loaded_libraries_are_scanned_once_even_if_none_is_a_blas():
+    _blas_libraries.cache_clear()
+    with mock.patch("threadpoolctl.ThreadpoolController") as scan:
+        scan.return_value.select.return_value.lib_controllers = []
+        for _ in range(3):
+            with Threads():
+                pass
+    _blas_libraries.cache_clear()
+    assert scan.call_count == 1

@@ -59,25 +59,27 @@ def _cores_in_quota() -> int:
     return joblib.cpu_count()
 
 
+@cache
+def _blas_libraries() -> list[Any]:
+    """A scan takes milliseconds. It finds none under Apple's Accelerate."""
+    import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded to be found.
+
+    return threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers
+
+
 class _SingleThreadedBlas:
     """Holds BLAS to one thread. The limit is process-wide, so its users are counted."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
-        self._libraries: list[Any] = []
         self._limits: list[int] = []
 
     def acquire(self) -> None:
         with self._lock:
-            if not self._libraries:
-                import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded to be found.
-
-                blas = threadpoolctl.ThreadpoolController().select(user_api="blas")
-                self._libraries = blas.lib_controllers
             if self._users == 0:
-                self._limits = [library.num_threads for library in self._libraries]
-                self._set([1] * len(self._libraries))
+                self._limits = [library.num_threads for library in _blas_libraries()]
+                self._set([1] * len(_blas_libraries()))
             self._users += 1
 
     def release(self) -> None:
@@ -90,10 +92,10 @@ class _SingleThreadedBlas:
         """Some BLAS builds keep a limit for each thread."""
         with self._lock:
             if self._users:
-                self._set([1] * len(self._libraries))
+                self._set([1] * len(_blas_libraries()))
 
     def _set(self, limits: list[int]) -> None:
-        for library, limit in zip(self._libraries, limits, strict=True):
+        for library, limit in zip(_blas_libraries(), limits, strict=True):
             # From 3.8, threadpoolctl heeds only the thread that asked first, but our first and
             # last users may be any two threads.
             disown = getattr(library, "clear_controlling_thread", lambda force: None)

@@ -1,6 +1,7 @@
 """What `predict` writes beside each answer, and in which files."""
 
 import csv
+import os
 from pathlib import Path
 
 import numpy as np
@@ -87,3 +88,44 @@ def test_a_cell_that_a_workbook_cant_hold_is_an_error_and_leaves_no_file(cli, in
     result = cli("predict m new.csv --keep note --out p.xlsx")
     assert (result.status, (in_tmp / "p.xlsx").exists()) == (1, False)
     assert "row 2 is beyond what a workbook holds" in result.err
+
+
+@pytest.fixture
+def model(cli):
+    buyers().write_csv("t.csv")
+    cli("train t.csv --target buys --out m")
+
+
+@pytest.mark.parametrize("name", ["/dev/fd/{}", "/proc/self/fd/{}", "link"])
+def test_answers_go_after_what_an_open_stream_already_holds(cli, model, name):
+    Path("log.csv").write_text("earlier\n")
+    with Path("log.csv").open("a") as log:
+        Path("link").symlink_to(f"/dev/fd/{log.fileno()}")  # as /dev/stdout is
+        assert cli("predict m t.csv --out", name.format(log.fileno())).status == 0
+    assert Path("log.csv").read_text() == "earlier\n" + cli("predict m t.csv").out
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "predict m t.csv --out twin.csv",
+        "predict m parts --out t.csv",
+        "predict m parts --out parts/part-1.csv",
+        "train t.csv --target buys --out twin.csv",
+        "evaluate m parts --report twin.csv",
+    ],
+)
+def test_an_input_is_not_overwritten_under_another_name(cli, model, command):
+    Path("parts").mkdir()
+    for name in ("twin.csv", "parts/part-1.csv"):
+        Path(name).hardlink_to("t.csv")
+    result = cli(command)
+    assert result.status == 2
+    assert "already in use" in result.err
+
+
+def test_a_read_only_file_is_not_replaced(cli, model, monkeypatch):
+    Path("p.csv").write_text("kept")
+    monkeypatch.setattr("os.access", lambda _, mode: mode != os.W_OK)  # Root may write anywhere.
+    assert "p.csv: The file is read-only" in cli("predict m t.csv --out p.csv").err
+    assert Path("p.csv").read_text() == "kept"

@@ -129,3 +129,9 @@ def test_a_read_only_file_is_not_replaced(cli, model, monkeypatch):
     monkeypatch.setattr("os.access", lambda _, mode: mode != os.W_OK)  # Root may write anywhere.
     assert "p.csv: The file is read-only" in cli("predict m t.csv --out p.csv").err
     assert Path("p.csv").read_text() == "kept"
+
+
+def test_a_workbook_may_be_larger_than_a_plain_zip_file_holds(cli, model, monkeypatch):
+    monkeypatch.setattr("zipfile.ZIP64_LIMIT", 1000)
+    assert cli("predict m t.csv --out p.xlsx").status == 0
+    assert openpyxl.load_workbook("p.xlsx").active.max_row == 1 + len(buyers())

@@ -56,7 +56,8 @@ def _write_csv(blocks: Blocks, file: IO[str], separator: str) -> None:
 def _write_workbook(blocks: Blocks, file: IO[bytes], path: Path) -> None:
     from xlsxwriter import Workbook
 
-    with Workbook(file, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+    options = {"constant_memory": True, "nan_inf_to_errors": True, "use_zip64": True}
+    with Workbook(file, options) as book:
         sheet, n_rows = book.add_worksheet("predictions"), 0
         sheet.freeze_panes(1, 0)
         for block in blocks:

@@ -167,3 +167,12 @@ def test_no_proof_is_false_on_awkward_problems(kind, device):
             drawn.model.set_params(device=device, max_iter=drawn.model.max_iter or 60)
             findings, figures = trial(drawn, max_time=None)
             assert not findings & FAULTS, f"{index}: {drawn}: {figures}"
+
+
+@pytest.mark.parametrize("is_for_all", [True, False])
+def test_a_fit_leaves_an_inherited_precision_inherited(is_for_all, device, torch):
+    parent = torch.backends if is_for_all else torch.backends.cudnn
+    torch.backends.cuda.matmul.fp32_precision, parent.fp32_precision = "none", "tf32"
+    SVC(device=device).fit(X, X[:, 0] > 0)
+    after_the_fit, parent.fp32_precision = torch.backends.cuda.matmul.fp32_precision, "none"
+    assert (after_the_fit, torch.backends.cuda.matmul.fp32_precision) == ("tf32", "none")

@@ -118,9 +118,14 @@ class Device:
 
 @contextmanager
 def _whole_float32() -> Iterator[None]:
-    """A program may have let PyTorch multiply float32 with as few as 8 bits."""
+    """A program may have let PyTorch multiply float32 with as few as 8 bits.
+
+    A setting reads as the one that it inherits. So they are changed from the root down, and one
+    that still differs is its own.
+    """
+    backends = torch.backends
     with ExitStack() as restore:
-        for backend in (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul):
+        for backend in (backends, backends.cudnn, backends.cuda.matmul, backends.mkldnn.matmul):
             if (precision := backend.fp32_precision) not in ("none", "ieee"):
                 restore.callback(setattr, backend, "fp32_precision", precision)
                 backend.fp32_precision = "ieee"

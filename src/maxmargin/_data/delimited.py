@@ -3,8 +3,9 @@
 import csv
 import io
 import re
+import threading
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
@@ -21,6 +22,7 @@ _SAMPLE = re.compile(r"(?s)(?:[^\n]*\n){0,4}.{0,30000}[^\n]*")
 _HINT = re.compile(r'"?sep=(.)"?[,;]*(?=\n)', re.IGNORECASE)  # Excel's way to name the separator.
 # One column of names has spaces too.
 _SPACED_VALUES = re.compile(r'[\d"] +[-+."]?\d|" +"')
+_limit_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,6 @@ def _unquoted(path: PathLike, line: int, text: str, separator: str) -> Grid:
 
 
 def _quoted(path: PathLike, line: int, text: str, marks: Punctuation) -> Grid:
-    csv.field_size_limit(max(csv.field_size_limit(), 2**30))
     source = io.StringIO(text)
     reader = csv.reader(
         source, delimiter=marks.separator, quotechar=marks.quote, skipinitialspace=True, strict=True
@@ -148,12 +149,24 @@ def _quoted(path: PathLike, line: int, text: str, marks: Punctuation) -> Grid:
     rows: list[str | None] = [None]
     lines = [line]
     try:
-        for cells in reader:
-            rows.append("\0".join(cells))  # Far faster for Polars than lists.
-            lines.append(line + reader.line_num)
+        with _cells_of_any_length():
+            for cells in reader:
+                rows.append("\0".join(cells))  # Far faster for Polars than lists.
+                lines.append(line + reader.line_num)
     except csv.Error:
         raise _OpenQuoteError(lines[-1], is_at_end=not source.read(1)) from None
     return _grid(path, pl.Series(rows, dtype=pl.String), "\0", np.array(lines[:-1]))
+
+
+@contextmanager
+def _cells_of_any_length() -> Iterator[None]:
+    """The csv module has one limit for the whole process, so threads take turns to lift it."""
+    with _limit_lock:
+        before = csv.field_size_limit(2**30)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
 
 
 def _grid(path: PathLike, rows: pl.Series, separator: str, lines: Array) -> Grid:

@@ -1,6 +1,7 @@
 """Looks inside pipelines and searches, and cuts their input into folds."""
 
 import copy
+from itertools import pairwise
 from typing import Any
 
 import scipy.sparse
@@ -37,6 +38,16 @@ def preparation_of(model: Any) -> Pipeline | None:
         steps += [step for _, step in model.steps[:-1] if not hasattr(step, "fit_resample")]
         model = getattr(model[-1], "best_estimator_", model[-1])
     return Pipeline([(str(k), step) for k, step in enumerate(steps)]) if steps else None
+
+
+def with_arrays_inside(pipeline: Pipeline) -> Pipeline:
+    """A step that was fitted on an array must get one, whatever `transform_output` is by then."""
+    steps = [step for _, step in pipeline.steps if step not in (None, "passthrough")]
+    for step, later in pairwise(steps):
+        takes_array = hasattr(later, "n_features_in_") and not hasattr(later, "feature_names_in_")
+        if takes_array and hasattr(step, "set_output"):
+            step.set_output(transform="default")
+    return pipeline
 
 
 def take_rows(data: Data, rows: Array) -> Data:

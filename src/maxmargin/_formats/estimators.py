@@ -9,6 +9,7 @@ from maxmargin._estimators.base import CertifiedEstimator
 from maxmargin._estimators.classification import SVC, LinearSVC, NuSVC
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.outlier import OneClassSVM
+from maxmargin._estimators.pipelines import with_arrays_inside
 from maxmargin._estimators.ranking import RankSVM
 from maxmargin._estimators.regression import SVR, LinearSVR, NuSVR
 from maxmargin._estimators.search import PathSearchCV
@@ -63,7 +64,7 @@ def from_stored(value: Any) -> Any:
         estimator.__validate__()
     if isinstance(estimator, PathSearchCV):
         estimator.scorer_ = Scoring(estimator.estimator, estimator.scoring).public
-    return estimator
+    return with_arrays_inside(estimator) if value.kind == "Pipeline" else estimator
 
 
 def _with_each(convert: Callable[[Any], Any], value: Any) -> Any:

@@ -2,10 +2,12 @@
 
 import html
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
+from sklearn import config_context
 
 from maxmargin._jobs import evaluate as evaluating
 from maxmargin._jobs import summary
@@ -18,6 +20,13 @@ from maxmargin._jobs.inputs import files
 from maxmargin._jobs.options import Reading, TrainingJob, gather, names_of, require_known
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._types import PathLike
+
+Job = TypeVar("Job", bound=Callable[..., Any])
+
+# A job builds its own pipelines, which the caller's settings for scikit-learn must not reach.
+_in_own_settings: Callable[[Job], Job] = config_context(
+    transform_output="default", enable_metadata_routing=False
+)
 
 
 class Result:
@@ -47,6 +56,7 @@ class Result:
         self._text = summary.text(findings, str, [])
         self._findings: Findings | None = findings
 
+    @_in_own_settings
     def to_html(self, path: PathLike | None = None) -> str:
         """Return the report, and write it to `path` if that is given."""
         from maxmargin._jobs.report import write_report
@@ -72,6 +82,7 @@ class Result:
         return vars(self) | {"_findings": None}
 
 
+@_in_own_settings
 def train(data: Any, *, verbose: bool | None = None, **options: Any) -> Any:
     """Go from a table to a model, as the command `maxmargin train` does.
 
@@ -99,6 +110,7 @@ def train(data: Any, *, verbose: bool | None = None, **options: Any) -> Any:
     return model
 
 
+@_in_own_settings
 def evaluate(
     model: Any, data: Any, *, target: str | None = None, report: PathLike | None = None,
     **reading: Any,
@@ -130,6 +142,7 @@ def evaluate(
     return Result(evaluating.evaluate(model, data, gather(Reading, reading), name, path))
 
 
+@_in_own_settings
 def explain(model: Any, rows: Any, **reading: Any) -> pl.DataFrame:
     """Return each column's part in each row's score, and the `(baseline)` that they are added to.
 

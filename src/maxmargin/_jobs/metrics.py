@@ -8,7 +8,6 @@ from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names, mean_pinball_loss
 
@@ -129,7 +128,7 @@ def _by_scorer(task: Task, name: str, answers: Answers) -> float:
         model = _Classes(answers)
         model.classes_ = np.arange(answers.predicted.shape[1])
     options = {} if answers.weights is None else {"sample_weight": answers.weights}
-    with warnings.catch_warnings(action="ignore"), config_context(enable_metadata_routing=False):
+    with warnings.catch_warnings(action="ignore"):
         return float(get_scorer(name)(model, answers.truth, answers.truth, **options))
 
 

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from maxmargin._caller import silenced
 from maxmargin._data.encoder import TableEncoder, fixed_roles
+from maxmargin._estimators.pipelines import with_arrays_inside
 from maxmargin._estimators.structured import StructuredSVM
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.options import Recipe
@@ -78,7 +79,7 @@ def assemble(preparation: Any, svm: Any, source: Source) -> Any:
     if preparation is not None and isinstance(svm, StructuredSVM):
         source = source | Source(encoder=preparation)
     elif preparation is not None:
-        model = Pipeline([("prepare", preparation), ("svm", svm)])
+        model = with_arrays_inside(Pipeline([("prepare", preparation), ("svm", svm)]))
     set_source(model, source)
     return model
 

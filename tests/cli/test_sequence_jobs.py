@@ -90,6 +90,12 @@ def test_the_target_picks_a_column_and_later_ones_are_no_inputs(cli):
     assert "from 1 to 3" in cli("train t.conll --target 4").err
 
 
+@pytest.mark.parametrize("comment", ["#sent_id = 1", "#", "#newpar", "#" + "\t_" * 9])
+def test_in_conllu_any_line_that_starts_with_a_hash_is_a_comment(in_tmp, comment):
+    Path("t").write_text(f"{comment}\n{UNIVERSAL}".replace("\n3\t", f"\n{comment}\n3\t") * 2)
+    assert read_conll("t")[1] == [["PROPN", "AUX", "ADV"]] * 2
+
+
 def test_a_comment_is_no_token_but_a_hash_sign_is(in_tmp):
     Path("t").write_text("# id s1\tdomain=en\nAnn _ _ B-PER\nsleeps _ _ O\n\n# _ _ O\n1 _ _ O\n")
     assert read_conll("t")[1] == [["B-PER", "O"], ["O", "O"]]

@@ -131,9 +131,17 @@ def read_sentences(path: PathLike, encoding: str | None = None) -> Sentences:
 
 def _is_universal(sentences: list[list[tuple[int, str]]]) -> bool:
     """Other files have ten columns too, but tags and no blanks in the last."""
-    rows = [line.split("\t" if "\t" in line else None) for own in sentences[:99] for _, line in own]
-    are_numbered = all(len(row) == 10 and _UNIVERSAL_ID.fullmatch(row[0]) for row in rows)
-    return are_numbered and any(row[-1] == "_" or "=" in row[-1] for row in rows)
+    lines = [line for own in sentences[:99] for _, line in own]
+    lasts = (_cells(line)[-1] for line in lines)
+    return all(map(_is_numbered, lines)) and any(last == "_" or "=" in last for last in lasts)
+
+
+def _is_numbered(line: str) -> bool:
+    return len(cells := _cells(line)) == 10 and bool(_UNIVERSAL_ID.fullmatch(cells[0]))
+
+
+def _cells(line: str) -> list[str]:
+    return line.split("\t" if "\t" in line else None)
 
 
 def _sentences(text: str) -> Iterator[list[tuple[int, str]]]:
@@ -152,6 +160,8 @@ def _sentences(text: str) -> Iterator[list[tuple[int, str]]]:
 
 def _is_comment(line: str, usual: str, is_above: bool) -> bool:
     """Tell a comment from the token "#", given a line that is a token."""
+    if _is_numbered(usual):  # No token's line can start with a hash.
+        return True
     if not is_above:
         return line.startswith("#end document")
     is_unlike = ("\t" in line) != ("\t" in usual) or len(line.split()) != len(usual.split())

@@ -79,6 +79,22 @@ def test_too_many_weights(model):
         model.fit(hashed(20), np.arange(20))
 
 
+@pytest.mark.parametrize(
+    ("model", "n_features", "cause"),
+    [
+        (LinearSVC(), 2**20, "weights for 1,000 outputs of 1,048,576 features would need 7.8 GiB"),
+        (SGDSVC(), 2**10, "weights for 1,000 outputs of 1,024 features"),
+        (SVC(), 5, "999 coefficients for each of 2,000 rows"),
+        (StructuredSVM(Multiclass()), 2**10, "weights for 1,000 labels and 1,024 features"),
+    ],
+)
+def test_a_model_too_large_for_the_memory_is_refused(model, n_features, cause, monkeypatch):
+    monkeypatch.setattr(_limits, "memory_bytes", lambda: 2**24)
+    X = scipy.sparse.eye_array(2000, n_features, format="csr")
+    with pytest.raises(ValueError, match=cause):
+        model.fit(X, np.arange(2000) % 1000)
+
+
 @pytest.mark.parametrize("kernel", ["rbf", "poly"])
 def test_a_kernel_reads_only_the_columns_that_hold_values(kernel, tmp_path):
     X = hashed(4, 2**31 - 2)

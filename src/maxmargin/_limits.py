@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
@@ -43,6 +45,18 @@ LINE_BYTES = Limit("MAXMARGIN_MAX_LINE_BYTES", 2**26, "bytes")
 UNPACKING = Limit("MAXMARGIN_MAX_UNPACKING", 300, "times the packed size")
 # Any file may unpack to this much more.
 FREELY_UNPACKED_BYTES = 2**26
+
+
+def require_memory(n_numbers: int, what: str, mend: str) -> None:
+    """Refuse, before any training, a model whose float64 numbers this process can't hold."""
+    if 8 * n_numbers <= memory_bytes():
+        with suppress(MemoryError):
+            np.empty(n_numbers)  # Address space may be short too. No page is touched.
+            return
+    raise ValueError(
+        f"{what} would need {8 * n_numbers / 2**30:,.1f} GiB, which is more memory than this "
+        f"process can have. {mend}, or use a machine with more memory."
+    )
 
 
 @cache

@@ -17,6 +17,7 @@ from maxmargin._estimators.parameters import (
     check_parameters,
     one_of,
 )
+from maxmargin._fitting.assembly import require_room_for_support
 from maxmargin._fitting.device_kernel import DeviceKernelSource
 from maxmargin._fitting.kernel import KernelOptions, KernelTraining, cache_megabytes
 from maxmargin._fitting.linear import LinearOptions, LinearTraining
@@ -76,6 +77,7 @@ class KernelMachine(SupportVectorMachine):
 
     def _training(self, X: Data, column: Any, plan: Plan, threads: Threads) -> Training:
         targets, fit_intercept = plan.targets(column), bool(getattr(self, "fit_intercept", True))
+        require_room_for_support(plan, targets)
         if self.kernel == "linear":
             penalty, device = 0.0 if fit_intercept else math.inf, linear_device(self.device, X)
             linear = LinearOptions(penalty, keeps_vectors=True, device=device)

@@ -146,7 +146,7 @@ class SGDSVC(Classifier):
     def _descent_training(
         self, X: Data, plan: Plan, targets: Targets, threads: Threads
     ) -> DescentTraining:
-        require_room_for_weights(plan.reduction.n_outputs, X.shape[1])
+        require_room_for_weights(plan.reduction.n_outputs, X.shape[1], 4 * X.shape[1])
         rate = None if self.learning_rate == "auto" else float(self.learning_rate)
         descent = Descent(rate, self.batch_size, self.average)
         return DescentTraining(

@@ -8,6 +8,7 @@ import scipy.sparse
 from maxmargin._fitting.linear_data import LinearLayout
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Subproblem, Targets
+from maxmargin._limits import require_memory
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._model.support import Support, SupportCounts
 from maxmargin._model.votes import class_pairs
@@ -36,6 +37,13 @@ def plain_support(plan: Plan, targets: Targets, solutions: Sequence[Solution]) -
     rows, dual_coef = _merged(plan, solutions, len(targets.weights), may_be_sparse=True)
     counts = np.bincount(plan.strata(targets)[rows], minlength=plan.n_strata)
     return Support(counts=counts, rows=rows, dual_coef=dual_coef)
+
+
+def require_room_for_support(plan: Plan, targets: Targets) -> None:
+    """Any row may become a vector, and `kernel_support` makes a copy as it sorts them."""
+    n_each = plan.n_strata - 1 if plan.reduction.is_pairwise else plan.reduction.n_outputs
+    what = f"{n_each:,} coefficients for each of {len(targets.rows):,} rows"
+    require_memory(2 * n_each * len(targets.rows), what, "Use LinearSVC or merge rare classes")
 
 
 def kernel_support(

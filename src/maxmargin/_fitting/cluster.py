@@ -55,7 +55,7 @@ class ClusterTraining(FeatureTraining):
     def solve(
         self, plan: Plan, earlier: Start | None, run: Run, threads: Threads
     ) -> list[Solution]:
-        require_room_for_weights(plan.reduction.n_outputs, self._data.n_features)
+        require_room_for_weights(plan.reduction.n_outputs, self.n_features, 2 * self.n_features)
         start = earlier and self._data.from_model(earlier, plan.reduction.n_outputs)
         subproblems = plan.reduction.subproblems
 

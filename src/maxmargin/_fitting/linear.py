@@ -49,10 +49,10 @@ class LinearTraining(FeatureTraining):
     def __init__(
         self, X: Data, plan: Plan, targets: Targets, options: LinearOptions, threads: Threads
     ) -> None:
-        require_room_for_weights(plan.reduction.n_outputs, X.shape[1])
         self._X, self._targets, self._options = X, targets, options
         centre = options.intercept_penalty == 0 and plan.is_shift_invariant
         self._data = LinearData.of(X, targets.weights, threads, centre=centre, compact=True)
+        require_room_for_weights(plan.reduction.n_outputs, X.shape[1], 2 * len(self._data.centre))
         self._last: Sequence[Start] = ()
         self._space = LinearSpace(self._data.matrix, options.intercept_penalty)
         self._batches = Batches(self._space, targets, _CACHE_BYTES)

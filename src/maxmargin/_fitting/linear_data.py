@@ -18,9 +18,12 @@ from maxmargin._types import Array, Data, Floats
 _LARGE, _TIMESTAMPS_FROM = 1e5, 1e9
 
 
-def require_room_for_weights(n_outputs: int, n_features: int) -> None:
-    fact = f"{n_outputs:,} outputs of {n_features:,} features would make {{}} weights"
-    limits.WEIGHTS.require(n_outputs * n_features, fact, "Drop the unused columns")
+def require_room_for_weights(n_outputs: int, n_features: int, n_in_work: int) -> None:
+    """Training holds `n_in_work` more numbers for each output."""
+    what = f"{n_outputs:,} outputs of {n_features:,} features"
+    mend = "Drop the unused columns or merge rare classes"
+    limits.WEIGHTS.require(n_outputs * n_features, f"{what} would make {{}} weights", mend)
+    limits.require_memory(n_outputs * (n_features + n_in_work), f"The weights for {what}", mend)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from maxmargin._compiled import chain as compiled
+from maxmargin._limits import require_memory
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 from maxmargin.structures._encoded import Encoded
@@ -14,8 +15,10 @@ class ChainBlocks:
     def __init__(self, encoded: Encoded, C: float, threads: Threads) -> None:
         self._encoded, self._C, self._threads = encoded, C, threads
         self._X, self._chains, n = encoded.matrix.rows, encoded.chains, encoded.n_examples
-        self.weights, self.gaps = np.zeros(encoded.shape), np.zeros(n)
         n_features, (n_rows, n_labels) = encoded.matrix.n_features, encoded.shape
+        what = f"The weights for {n_labels:,} labels and {n_features:,} features"
+        require_memory(4 * n_rows * n_labels, what, "Drop the rare features or merge rare labels")
+        self.weights, self.gaps = np.zeros(encoded.shape), np.zeros(n)
         difference = compiled.Difference(
             norms=encoded.matrix.squared_norms(),
             counts=np.zeros(n_labels, np.int64),

@@ -82,6 +82,17 @@ def is_mostly_empty(X: Any) -> bool:
     return scipy.sparse.issparse(X) and 0 < X.nnz < X.shape[1]
 
 
+def unless_arrow(X: Any) -> Any:
+    """Return an Arrow table as a Polars frame. scikit-learn would read some by position."""
+    if not hasattr(type(X), "column_names") or not hasattr(X, "__arrow_c_stream__"):
+        return X
+    if len(set(X.column_names)) < len(X.column_names):
+        raise ValueError("Two columns have the same name. Rename one.")
+    import polars as pl
+
+    return pl.DataFrame(X)
+
+
 def is_missing(value: object) -> bool:
     """None, NaN or pandas' NA, which is not even unequal to itself: comparing it gives NA."""
     if isinstance(same := value == value, bool | np.bool_):

@@ -8,7 +8,7 @@ import scipy.sparse
 
 from maxmargin._arrays import as_dense
 from maxmargin._data.codings import CODINGS, Column
-from maxmargin._data.frames import as_frame
+from maxmargin._data.frames import as_frame, has_names
 from maxmargin._data.header import name_key, positional_names
 from maxmargin._data.surprises import Surprise, find_surprise
 from maxmargin._types import Data
@@ -31,7 +31,7 @@ def used(columns: Sequence[Column]) -> list[Column]:
 def encode(columns: Sequence[Column], X: Data) -> tuple[Data, list[Surprise]]:
     """Return the features, and what is unlike training in each column."""
     frame = as_frame(X)
-    if frame.columns == positional_names(len(columns)) and not hasattr(X, "items"):
+    if frame.columns == positional_names(len(columns)) and not has_names(X):
         frame = frame.rename(dict(zip(frame.columns, (c["name"] for c in columns), strict=True)))
     if frame.is_empty():
         raise ValueError("The table has no rows.")

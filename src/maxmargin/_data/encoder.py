@@ -37,7 +37,7 @@ _PARAMETERS = {"number": "numeric", "category": "categorical", "text": "text", "
 
 @public()
 class TableEncoder(TransformerMixin, BaseEstimator):
-    """Turns a table into features: a Polars, pandas or Dask frame, a dict or a 2-D array.
+    """Turns a table into features: a Polars, pandas, Arrow or Dask table, a dict or an array.
 
     Numbers, dates and vectors are imputed and scaled, and a date also gives its hour, weekday and
     month. Categories become one-hot, and free text becomes tf-idf. Names and ids are left out.

@@ -6,16 +6,20 @@ import numpy as np
 import polars as pl
 import scipy.sparse
 
-from maxmargin._arrays import is_missing
+from maxmargin._arrays import is_missing, unless_arrow
 from maxmargin._data.forks import require_polars_threads
 from maxmargin._data.header import positional_names
 from maxmargin._types import Array, Data
 
 
+def has_names(X: Data) -> bool:
+    return hasattr(X, "items") or hasattr(X, "__arrow_c_stream__")
+
+
 def as_frame(X: Data) -> pl.DataFrame:
-    """Accept a Polars or pandas frame, a dict of columns, or a 2-D array."""
+    """Accept a Polars, pandas or Arrow table, a dict of columns, or a 2-D array."""
     require_polars_threads()
-    if isinstance(X, pl.DataFrame):
+    if isinstance(X := unless_arrow(X), pl.DataFrame):
         return X
     if scipy.sparse.issparse(X):
         raise TypeError(

@@ -15,6 +15,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from maxmargin._arrays import unless_arrow
 from maxmargin._caller import warn
 from maxmargin._estimators import grids
 from maxmargin._estimators.budget import FOR_VALIDATION, TimeBudget
@@ -140,7 +141,7 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
         """
         budget, svm = TimeBudget(self.max_time), self._checked_svm(y)
         scoring = Scoring(self.estimator, self.scoring)
-        X = X if hasattr(X, "shape") or isinstance(X, list | tuple) else np.asarray(X)
+        X = unless_arrow(X) if hasattr(X, "shape") or isinstance(X, list | tuple) else np.asarray(X)
         n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
         weights = None if sample_weight is None else check_sample_weight(sample_weight, n_rows)
         routes, checked = route(self, scoring, weights, groups, params), _checked_y(y, n_rows)

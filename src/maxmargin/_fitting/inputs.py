@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from maxmargin._arrays import canonical_csr, require_finite
+from maxmargin._arrays import canonical_csr, require_finite, unless_arrow
 from maxmargin._dask import is_dask
 from maxmargin._types import Array, Data, Floats
 
@@ -25,7 +25,7 @@ def check_features(estimator: Any, X: Data, *, reset: bool) -> Data:
         )
     if scipy.sparse.issparse(X):
         X = canonical_csr(X)
-    kept = _FLOATS
+    X, kept = unless_arrow(X), _FLOATS
     # A kernel function's own products of small integers would overflow.
     if _is_large_and_narrow(X) and not callable(getattr(estimator, "kernel", None)):
         X, kept = _narrow(X), [*_FLOATS, np.int8, np.uint8]

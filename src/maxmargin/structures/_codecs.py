@@ -10,6 +10,7 @@ import scipy.sparse
 from sklearn.exceptions import NotFittedError
 
 from maxmargin import _limits as limits
+from maxmargin._arrays import unless_arrow
 from maxmargin._types import Array, Data, Floats
 from maxmargin.structures._encoded import Encoded
 from maxmargin.structures._sequences import (
@@ -170,12 +171,12 @@ class MulticlassCodec(Codec):
         return costs
 
     def _learn_items(self, X: Data) -> Items:
-        if hasattr(X, "columns"):
+        if hasattr(X := unless_arrow(X), "columns"):
             self._structure.feature_names_in_ = np.array(list(map(str, X.columns)), dtype=object)
         return _rows(X, None)
 
     def _items(self, X: Data) -> Items:
-        known = list(getattr(self._structure, "feature_names_in_", []))
+        X, known = unless_arrow(X), list(getattr(self._structure, "feature_names_in_", []))
         if known and hasattr(X, "columns") and list(map(str, X.columns)) != known:
             raise ValueError(f"X must have the columns of training, in their order: {known}.")
         return _rows(X, self._structure.n_features_)

@@ -15,7 +15,7 @@ from maxmargin._data.cells import without_missing_values
 from maxmargin._data.codings import Column
 from maxmargin._data.columns import find_column, find_values, values_of
 from maxmargin._data.dialect import Dialect, Habits
-from maxmargin._data.frames import as_frame
+from maxmargin._data.frames import as_frame, has_names
 from maxmargin._data.header import name_key, positional_names
 from maxmargin._data.table import Table, read_blocks
 from maxmargin._data.unpacking import parts_of
@@ -82,9 +82,8 @@ def _in_memory(rows: Any, reading: Reading, missing: Sequence[str]) -> Table:
     frame = without_missing_values(as_frame(rows), missing)
     if frame.is_empty():
         raise ValueError("The table has no rows.")
-    has_names = isinstance(rows, pl.DataFrame) or hasattr(rows, "items")
     return Table(
-        IN_MEMORY, frame, np.arange(len(frame)), Dialect(header=has_names, missing=missing)
+        IN_MEMORY, frame, np.arange(len(frame)), Dialect(header=has_names(rows), missing=missing)
     )
 
 

@@ -3,6 +3,17 @@
 Dask is optional, so this package's modules are imported only once it is needed.
 """
 
+from typing import Any
+
 
 def is_dask(data: object) -> bool:
     return hasattr(type(data), "__dask_graph__")
+
+
+def in_memory(values: Any, name: str) -> Any:
+    """Return y or the weights for an X that is in memory, as a scikit-learn step leaves it."""
+    if not is_dask(values):
+        return values
+    from maxmargin._dask.collections import computed
+
+    return computed(values, name)

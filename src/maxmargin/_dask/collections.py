@@ -1,6 +1,7 @@
 """Dask arrays and DataFrames, as blocks of whole rows."""
 
 import operator
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ from dask.delayed import delayed
 from maxmargin._dask import is_dask
 from maxmargin._dask.cluster import run_tasks
 from maxmargin._types import Data
+
+# The tasks of a shuffle that takes rows in whichever order they arrive.
+_UNORDERED = re.compile("diskshuffle|p2pshuffle|shuffle_p2p|hashjoinp2p")
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,10 @@ def sources(X: Data, y: Data = None, weights: Data = None) -> list[Any]:
     """Return a delayed list of one block for each partition."""
     X = _whole_rows(X)
     partitions = _partitions(X)
-    labels = _beside(X, len(partitions), y, "y")
-    factors = _beside(X, len(partitions), weights, "sample_weight")
+    labels, factors = (
+        _beside(X, partitions, y, "y"),
+        _beside(X, partitions, weights, "sample_weight"),
+    )
     return [
         delayed(_source)(k, *columns)
         for k, columns in enumerate(zip(partitions, labels, factors, strict=True))
@@ -104,24 +110,49 @@ def _whole_rows(X: Data) -> Data:
 
 
 def _partitions(data: Data) -> list[Any]:
-    return np.ravel(data.to_delayed()).tolist() if hasattr(data, "chunks") else data.to_delayed()
+    """Optimised apart, two parts of one frame would each be read, joined and shuffled anew."""
+    partitions = data.to_delayed(optimize_graph=False)
+    return np.ravel(partitions).tolist() if hasattr(data, "chunks") else partitions
 
 
-def _beside(X: Data, n_partitions: int, values: Data, name: str) -> list[Any]:
+def _beside(X: Data, partitions: list[Any], values: Data, name: str) -> list[Any]:
     """Cut a column as X is cut."""
     if values is None or np.isscalar(values):
-        return [values] * n_partitions
+        return [values] * len(partitions)
     if hasattr(X, "chunks") and _has_known_length(X) and _has_known_length(values):
         if len(values) != len(X):
             raise ValueError(f"X has {len(X)} rows, but {name} has {len(values)}.")
         values = values if is_dask(values) else np.asarray(values)
-        return _partitions(dask.array.asarray(values, chunks=-1).rechunk({0: X.chunks[0]}))
-    if is_dask(values) and len(partitions := _partitions(values)) == n_partitions:
-        return partitions
-    raise ValueError(
-        f"{name} must be a Dask array or Series with the same {n_partitions} partitions as X. "
-        "Take both from one DataFrame, or call to_dask_array(lengths=True) on each."
+        values = dask.array.asarray(values, chunks=-1).rechunk({0: X.chunks[0]})
+    if not is_dask(values) or len(own := _partitions(values)) != len(partitions):
+        raise ValueError(
+            f"{name} must be a Dask array or Series with the same {len(partitions)} partitions as "
+            "X. Take both from one DataFrame, or call to_dask_array(lengths=True) on each."
+        )
+    if _shuffles(own[0]) != _shuffles(partitions[0]):
+        raise _apart(name)
+    return own
+
+
+def computed(values: Data, name: str) -> Data:
+    """Return a column that goes with rows in memory."""
+    if _shuffles(_partitions(values)[0]):
+        raise _apart(name)
+    return values.compute()
+
+
+def _apart(name: str) -> ValueError:
+    return ValueError(
+        f"X and {name} don't come out of the same shuffle, sort or join, so Dask may give their "
+        "rows in different orders. Call the DataFrame's persist() first, and take both from that."
     )
+
+
+def _shuffles(partition: Any) -> set[str]:
+    """Name those that are still to run. One that was persisted has no barrier left."""
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in partition.dask}
+    is_pending = any("barrier" in name for name in names)
+    return set(filter(_UNORDERED.search, names)) if is_pending else set()
 
 
 def _has_known_length(data: Data) -> bool:

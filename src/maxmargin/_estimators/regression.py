@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from maxmargin._compiled.dual import Box
-from maxmargin._dask import is_dask
+from maxmargin._dask import in_memory, is_dask
 from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.glossary import documented, takes
 from maxmargin._estimators.kernel import KernelMachine
@@ -43,7 +43,7 @@ class Regressor(RegressorMixin, SupportVectorMachine):
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """Return R^2: the share of y's variance, by weight, that the model explains."""
         if not is_dask(X):
-            return super().score(X, y, sample_weight)
+            return super().score(X, in_memory(y, "y"), in_memory(sample_weight, "sample_weight"))
         from maxmargin._dask.collections import gather, sources
 
         tallies, errors = zip(*gather(self._errors, sources(X, y, sample_weight)), strict=True)

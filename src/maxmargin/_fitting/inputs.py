@@ -8,7 +8,7 @@ import scipy.sparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from maxmargin._arrays import canonical_csr, require_finite, unless_arrow
-from maxmargin._dask import is_dask
+from maxmargin._dask import in_memory, is_dask
 from maxmargin._types import Array, Data, Floats
 
 _FLOATS: list[type] = [np.float64, np.float32]
@@ -88,7 +88,7 @@ def check_column(y: Data, n_rows: int) -> Array:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if type(y) is not np.ndarray or y.ndim != 1 or y.dtype.kind == "c":
-        y = column_or_1d(y, warn=True)
+        y = column_or_1d(in_memory(y, "y"), warn=True)
     if y.dtype.kind == "O" and all(isinstance(value, Real | np.bool_) for value in y):
         y = np.array(y.tolist())  # scikit-learn's splitters and metrics take no such objects.
     if len(y) != n_rows:
@@ -104,8 +104,8 @@ def check_sample_weight(sample_weight: Data, n_rows: int) -> Floats:
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, ensure_all_finite=False,
-        input_name="sample_weight",
+        in_memory(sample_weight, "sample_weight"), ensure_2d=False, dtype=np.float64,
+        ensure_all_finite=False, input_name="sample_weight",
     )  # fmt: skip
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")

@@ -64,7 +64,7 @@ def _beyond_memory(folder: Path, n_parts: int = 61, memory_limit: float = 1e9) -
     size = sum(path.stat().st_size for path in folder.iterdir())
     with _workers(memory_limit) as cluster:
         started = time.perf_counter()
-        flags = f"--target y --json --scheduler {cluster.scheduler_address}".split()
+        flags = f"--target y --loss hinge --json --scheduler {cluster.scheduler_address}".split()
         command = [sys.executable, "-c", COMMAND, "train", str(folder / "*.parquet"), *flags]
         result = subprocess.run(command, capture_output=True, text=True)
         seconds = time.perf_counter() - started
@@ -83,7 +83,7 @@ def _in_memory(n_parts: int):
     for part in range(n_parts):
         X[part] = _features(part)
     y = np.concatenate([_labels(part, rows) for part, rows in enumerate(X)])
-    fit = partial(maxmargin.LinearSVC().fit, X.reshape(-1, N_FEATURES), y)
+    fit = partial(maxmargin.LinearSVC(loss="hinge").fit, X.reshape(-1, N_FEATURES), y)
     return timed(fit, lambda model: model.objective_, warm_up=fit)
 
 
@@ -99,7 +99,7 @@ def _on_workers(n_parts: int) -> tuple[float, maxmargin.LinearSVC, list[int]]:
         X = da.concatenate([da.from_delayed(r, (ROWS_PER_PART, N_FEATURES), float) for r in rows])
         y = da.concatenate([da.from_delayed(part, (ROWS_PER_PART,), bool) for part in labels])
         wait(data := dask.persist(X, y))
-        model, rounds, times, plain_run = maxmargin.LinearSVC(), [], [], client.run
+        model, rounds, times, plain_run = maxmargin.LinearSVC(loss="hinge"), [], [], client.run
 
         def weighed_run(function, *arguments, **options):
             answers = plain_run(function, *arguments, **options)

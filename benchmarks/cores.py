@@ -31,7 +31,7 @@ def run(chosen: Callable, cap: float) -> None:
     for case in chosen([cases.COVTYPE, *cases.KERNEL, *linear]):
         X, y, *_ = case.load()
         kind = partial(maxmargin.SVC, gamma=case.gamma) if case.gamma else maxmargin.LinearSVC
-        models = [kind(C=case.C, n_jobs=n) for n in counts]
+        models = [kind(loss="hinge", C=case.C, n_jobs=n) for n in counts]
         runs = timed(partial(_clocks, models, X, y), tuple).result
         cells = (f"{wall:.3g}, {tables.times(runs[0][0] / wall)}" for wall, _ in runs[1:])
         share = f"{2 * runs[1][0] / runs[1][1] - 1:.0%}" if len(runs) > 1 else ""

@@ -18,7 +18,9 @@ def _memory_and_growth() -> None:
     tables.header("million rows", "input", "extra memory", "time", "against 100,000 rows")
     X64, y = datasets.gaussian()
     for X in (X64, X64.astype(np.float32)):
-        small, large = (partial(maxmargin.LinearSVC().fit, X[:n], y[:n]) for n in (10**5, 10**6))
+        small, large = (
+            partial(maxmargin.LinearSVC(loss="hinge").fit, X[:n], y[:n]) for n in (10**5, 10**6)
+        )
         extra = extra_memory(lambda large=large: large().converged_, warm_up=small)[0]
         quick, slow = timed(small, bool, warm_up=small), timed(large, bool, warm_up=small)
         share = f"{extra / 1e6:.0f} MB, {extra / X.nbytes:.0%} of the input"

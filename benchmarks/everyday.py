@@ -13,7 +13,7 @@ from benchmarks.class_objectives import excess_over, pair_bounds, rest_lower_bou
 from benchmarks.race import TIGHT
 from benchmarks.timing import Timed, alternating, timed
 
-SCIKIT_LEARNS_PROBLEM = {"loss": "squared_hinge", "intercept_scaling": 1}
+SCIKIT_LEARNS_PROBLEM = {"intercept_scaling": 1}
 
 
 def _side(model, X, y, summarise: Callable) -> Callable[[], Timed]:

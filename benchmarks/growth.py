@@ -40,8 +40,8 @@ def _measured(model, X, y) -> tuple[float, float]:
 def _growth() -> None:
     tables.header("model", "usual", "ten times the rows", "the features", "the classes")
     for name, model, usual in [
-        ("linear, one-vs-rest", LinearSVC(), (50_000, 50, 5)),
-        ("linear, one-vs-one", LinearSVC(multi_class="ovo"), (50_000, 50, 5)),
+        ("linear, one-vs-rest", LinearSVC(loss="hinge"), (50_000, 50, 5)),
+        ("linear, one-vs-one", LinearSVC(loss="hinge", multi_class="ovo"), (50_000, 50, 5)),
         ("RBF, one-vs-one", SVC(cache_size=200), (5000, 50, 5)),
     ]:
         shapes = [usual, *(np.array(usual) * (1 + 9 * np.eye(3, dtype=int)))]
@@ -73,10 +73,10 @@ def _limits(folder: Path) -> None:
     read, tall = maxmargin.read_svmlight, np.ones((50_000, 1))
     (folder / "index").write_text("1 200000000:1\n")
     jobs = {
-        "50,000 classes": fit(LinearSVC(), tall, 50_000),
+        "50,000 classes": fit(LinearSVC(loss="hinge"), tall, 50_000),
         "5,000 classes, one-vs-one": fit(SVC(), tall, 5000),
-        "20 classes of 130,000,000 features": fit(LinearSVC(), wide, 20),
-        "2 classes of them, linear": fit(LinearSVC(), wide, 2),
+        "20 classes of 130,000,000 features": fit(LinearSVC(loss="hinge"), wide, 20),
+        "2 classes of them, linear": fit(LinearSVC(loss="hinge"), wide, 2),
         "2 classes of them, RBF": fit(SVC(), wide, 2),
         "the index 200,000,000": partial(read, folder / "index"),
         "a line of 4 GB in gzip, as svmlight": partial(read, packed("a", b"1", b" 1:1")),
@@ -106,7 +106,7 @@ def _stopping() -> None:
     many, noisy = _blobs(30_000, 20, 150), _blobs(6000, 1000, 2)
     jobs = {
         "150 classes, RBF": (SVC(), many),
-        "150 classes, linear one-vs-one": (LinearSVC(multi_class="ovo"), many),
+        "150 classes, linear one-vs-one": (LinearSVC(loss="hinge", multi_class="ovo"), many),
         "150 classes, RBF with probabilities": (SVC(probability=True), many),
         "hard margin, on noisy 6,000 x 1,000": (
             LinearSVC(C=math.inf),

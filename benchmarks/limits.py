@@ -51,7 +51,7 @@ def run(chosen: Callable, cap: float) -> None:
     tables.header("linear", "one thread", "two threads", "gain", "time in reads of X")
     for case in chosen(cases.LINEAR[2:]):
         X, y = case.load()
-        one, two, gain = _by_threads(maxmargin.LinearSVC(C=case.C), X, y, bool)
+        one, two, gain = _by_threads(maxmargin.LinearSVC(loss="hinge", C=case.C), X, y, bool)
         size = X.data.nbytes + X.indices.nbytes if scipy.sparse.issparse(X) else X.nbytes
         tables.row(case.name, one, two, gain, f"{two.seconds / (size / bandwidth):.0f}")
     tables.header("kernel", "one thread", "two threads", "gain", "against each kernel row once")

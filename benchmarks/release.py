@@ -32,19 +32,22 @@ def _suites() -> dict[str, tuple[list, Callable]]:
         return partial(mm.SVC(C=case.C, gamma=case.gamma).fit(X, y).predict, X_test[:10_000])
 
     def on_dask(case, X, y) -> Callable:
-        return partial(mm.LinearSVC().fit, da.from_array(X, (len(X) // 4, -1)), y)
+        return partial(mm.LinearSVC(loss="hinge").fit, da.from_array(X, (len(X) // 4, -1)), y)
 
     joint = partial(mm.LinearSVC, multi_class="crammer_singer", fit_intercept=False)
     path = mm.PathSearchCV(mm.SVC(), Cs=search.CS, gammas=search.GAMMAS, cv=search.FOLDS)
     tiny = {
-        "linear": mm.LinearSVC(),
+        "linear": mm.LinearSVC(loss="hinge"),
         "squared hinge": mm.LinearSVC(loss="squared_hinge"),
         "RBF": mm.SVC(),
     }
     return {
-        "everyday_linear": (cases.EVERYDAY_LINEAR, fit(lambda _: mm.LinearSVC())),
+        "everyday_linear": (
+            cases.EVERYDAY_LINEAR,
+            fit(lambda _: mm.LinearSVC(loss="squared_hinge")),
+        ),
         "everyday_kernel": (cases.EVERYDAY_KERNEL, fit(lambda case: mm.SVC(kernel=case.kernel))),
-        "linear": (cases.LINEAR, fit(lambda case: mm.LinearSVC(C=case.C))),
+        "linear": (cases.LINEAR, fit(lambda case: mm.LinearSVC(loss="hinge", C=case.C))),
         "multiclass": (cases.MULTICLASS, fit(lambda case: joint(C=case.C))),
         "kernel": (cases.KERNEL, fit(lambda case: mm.SVC(C=case.C, gamma=case.gamma))),
         "prediction": (cases.KERNEL, predict),

@@ -7,7 +7,7 @@ from sklearn.preprocessing import scale
 from maxmargin import LinearSVC
 
 X, y = load_breast_cancer(return_X_y=True)
-model = LinearSVC(solver="newton", tol=1e-7).fit(scale(X), y)
+model = LinearSVC(loss="hinge", solver="newton", tol=1e-7).fit(scale(X), y)
 primal, dual = model.history_["primal"], model.history_["dual"]
 checks = range(1, len(primal) + 1)
 

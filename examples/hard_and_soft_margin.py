@@ -11,7 +11,7 @@ X, y = make_blobs(60, centers=[(-2, -1), (2, 1)], random_state=4)
 
 figure, axes = pyplot.subplots(1, 3, figsize=(13, 4), sharey=True, layout="constrained")
 for ax, C in zip(axes, (0.01, 0.3, math.inf), strict=True):
-    model = LinearSVC(C=C).fit(X, y)
+    model = LinearSVC(loss="hinge", C=C).fit(X, y)
     plot.boundary(model, X, y, ax=ax)
     ax.set_title(f"C = {C:g}", loc="left")
     ax.get_legend().set_visible(ax is axes[-1])

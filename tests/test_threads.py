@@ -17,8 +17,8 @@ from maxmargin._threads import Threads, _blas_libraries, thread_count
 from tests.samples import noisy
 
 ESTIMATORS = [
-    LinearSVC(solver="newton"),
-    LinearSVC(solver="coordinate", C=0.01),
+    LinearSVC(loss="hinge", solver="newton"),
+    LinearSVC(loss="hinge", solver="coordinate", C=0.01),
     LinearSVC(multi_class="crammer_singer"),
     SGDSVC(C=0.01, tol=0.1),
     SVC(C=0.1, tol=0.01),

@@ -26,14 +26,16 @@ def test_the_textbook_table():
 
 def test_large_features_reach_the_optimum():
     X, y = noisy(200, 2)
-    assert LinearSVC().fit(X * 1000, y).objective_ == pytest.approx(71.858, rel=1e-4)
+    assert LinearSVC(loss="hinge").fit(X * 1000, y).objective_ == pytest.approx(71.858, rel=1e-4)
 
 
 @pytest.mark.parametrize("shift", [1e4, 1e9])
 @both_solvers
 def test_shifting_every_feature_moves_only_the_intercept(shift, solver):
     X, y = noisy(200, 2)
-    plain, shifted = (LinearSVC(solver=solver).fit(rows, y) for rows in (X, X + shift))
+    plain, shifted = (
+        LinearSVC(loss="hinge", solver=solver).fit(rows, y) for rows in (X, X + shift)
+    )
     assert oracles.hinge_objective(shifted, X + shift, y) == pytest.approx(74.082, rel=1e-4)
     assert shifted.coef_ == pytest.approx(plain.coef_, rel=1e-4)
 
@@ -42,8 +44,8 @@ def test_a_timestamp_among_sparse_columns_is_harmless():
     X, y = noisy(200, 2)
     padding = scipy.sparse.eye_array(200, 20)
     plain, shifted = (scipy.sparse.hstack([X + shift, padding]) for shift in (0, 1.7e9))
-    assert LinearSVC().fit(shifted, y).objective_ == pytest.approx(
-        LinearSVC().fit(plain, y).objective_, rel=1e-4
+    assert LinearSVC(loss="hinge").fit(shifted, y).objective_ == pytest.approx(
+        LinearSVC(loss="hinge").fit(plain, y).objective_, rel=1e-4
     )
 
 
@@ -64,7 +66,7 @@ def test_overlapping_classes_are_disproved_by_a_few_rows():
 @pytest.mark.parametrize("layout", [scipy.sparse.csr_matrix, scipy.sparse.csc_array])
 def test_one_sparse_row_scores_as_it_does_among_others(layout, n_classes):
     X = np.random.default_rng(0).poisson(0.2, (30, 12)) * np.arange(30.0)[:, None]
-    model = LinearSVC().fit(X, np.arange(30) % n_classes)
+    model = LinearSVC(loss="hinge").fit(X, np.arange(30) % n_classes)
     singly = [model.decision_function(layout(row[None]))[0] for row in X]
     assert np.array(singly) == pytest.approx(model.decision_function(X))
 
@@ -110,7 +112,7 @@ AWKWARD = {
 @pytest.mark.parametrize("name", AWKWARD)
 def test_degenerate_data_reaches_the_optimum(solver, fit_intercept, name):
     X, y = AWKWARD[name]
-    model = LinearSVC(solver=solver, fit_intercept=fit_intercept).fit(X, y)
+    model = LinearSVC(loss="hinge", solver=solver, fit_intercept=fit_intercept).fit(X, y)
     intercept = "free" if fit_intercept else None
     optimum = oracles.binary_optimum(X, 2 * np.array(y) - 1, np.ones(len(y)), intercept=intercept)
     assert model.objective_ == pytest.approx(optimum, rel=1e-4)
@@ -118,8 +120,8 @@ def test_degenerate_data_reaches_the_optimum(solver, fit_intercept, name):
 
 def test_one_vs_rest_is_one_binary_model_for_each_class():
     X, y = load_iris(return_X_y=True)
-    model = LinearSVC(tol=1e-10).fit(X, y)
-    parts = [LinearSVC(tol=1e-10).fit(X, y == label) for label in range(3)]
+    model = LinearSVC(loss="hinge", tol=1e-10).fit(X, y)
+    parts = [LinearSVC(loss="hinge", tol=1e-10).fit(X, y == label) for label in range(3)]
     assert model.coef_ == pytest.approx(np.vstack([part.coef_ for part in parts]), abs=1e-6)
     assert model.objective_ == pytest.approx(sum(part.objective_ for part in parts))
     assert model.margin_width_ == pytest.approx([part.margin_width_ for part in parts])
@@ -131,9 +133,9 @@ def test_a_read_only_memory_map_is_read_in_place(tmp_path, dtype):
     X, y = noisy(20_000, 200)
     np.save(tmp_path / "X.npy", X.astype(dtype))
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
-    expected = LinearSVC().fit(mapped, y).objective_  # Compiling allocates too.
+    expected = LinearSVC(loss="hinge").fit(mapped, y).objective_  # Compiling allocates too.
     tracemalloc.start()
-    model = LinearSVC(n_jobs=1).fit(mapped, y)
+    model = LinearSVC(loss="hinge", n_jobs=1).fit(mapped, y)
     model.predict(mapped)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -145,18 +147,18 @@ def test_hashed_features_cost_only_the_columns_in_use():
     X, y = noisy(50, 3)
     columns = np.tile([5, 1_000_000, 9_999_999], 50)
     wide = scipy.sparse.csr_array((X.ravel(), columns, np.arange(0, 151, 3)))
-    model = LinearSVC().fit(wide, y)
-    assert model.coef_[0, columns[:3]] == pytest.approx(LinearSVC().fit(X, y).coef_[0])
+    model = LinearSVC(loss="hinge").fit(wide, y)
+    assert model.coef_[0, columns[:3]] == pytest.approx(LinearSVC(loss="hinge").fit(X, y).coef_[0])
 
 
 @both_solvers
 def test_warm_start_saves_iterations_and_keeps_the_optimum(solver):
     X, y = noisy(2000, 10)
-    model = LinearSVC(solver=solver, warm_start=True).fit(X, y)
+    model = LinearSVC(loss="hinge", solver=solver, warm_start=True).fit(X, y)
     cold_iterations = model.n_iter_
     assert model.fit(X, y).n_iter_ < cold_iterations / 2
     model.set_params(C=0.1).fit(X[:500], ~y[:500])
-    cold = LinearSVC(C=0.1).fit(X[:500], ~y[:500])
+    cold = LinearSVC(loss="hinge", C=0.1).fit(X[:500], ~y[:500])
     assert model.objective_ == pytest.approx(cold.objective_, rel=1e-4)
     with pytest.raises(ValueError, match="warm_start"):
         model.fit(X[:, :3], y)
@@ -174,7 +176,7 @@ def test_a_limit_keeps_the_best_model_and_warns_with_the_gap(limit):
 
 
 def test_history_and_progress(capsys):
-    model = LinearSVC(verbose=True).fit(*noisy(200, 2))
+    model = LinearSVC(loss="hinge", verbose=True).fit(*noisy(200, 2))
     history, printed = model.history_, capsys.readouterr()
     assert (np.diff(history["primal"]) <= 0).all()
     assert (np.diff(history["dual"]) >= 0).all()
@@ -210,5 +212,5 @@ def test_a_bad_parameter_is_named(parameters):
 
 def test_a_short_sparse_row_scores_as_it_does_when_dense():
     X = scipy.sparse.random_array((60, 500), density=0.05, format="csr", rng=0)
-    model = LinearSVC().fit(X, np.arange(60) % 3)
+    model = LinearSVC(loss="hinge").fit(X, np.arange(60) % 3)
     assert model.decision_function(X[:2]) == pytest.approx(model.decision_function(X[:2].toarray()))

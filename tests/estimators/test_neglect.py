@@ -28,24 +28,24 @@ def test_a_constant_model_warns_and_the_mend_works(kind):
 def test_the_rows_that_are_found_are_counted_right():
     X, y = rare(noise=0.8)
     with pytest.warns(UserWarning, match="finds only") as seen:
-        model = LinearSVC().fit(X, y)
+        model = LinearSVC(loss="hinge").fit(X, y)
     n_found = np.sum(model.predict(X)[y == "yes"] == "yes")
     assert f'finds only {n_found} of 100 "yes"' in str(seen[0].message)
 
 
 def test_a_rare_class_that_is_found_gives_no_warning():
     with warnings.catch_warnings(action="error"):
-        LinearSVC().fit(*rare(noise=0))
+        LinearSVC(loss="hinge").fit(*rare(noise=0))
 
 
 def test_a_search_warns_only_of_the_model_that_it_keeps():
     with pytest.warns(UserWarning, match="answers|edge") as seen:
-        PathSearchCV(LinearSVC(), Cs=[0.01, 0.1], n_jobs=2).fit(*rare(noise=2))
+        PathSearchCV(LinearSVC(loss="hinge"), Cs=[0.01, 0.1], n_jobs=2).fit(*rare(noise=2))
     assert sum("answers" in str(warning.message) for warning in seen) == 1
 
 
 def test_the_warning_can_be_filtered_by_its_public_class():
     with pytest.warns(errors.NeglectWarning):
-        LinearSVC().fit(*rare(noise=2))
+        LinearSVC(loss="hinge").fit(*rare(noise=2))
     own = [kind for kind in vars(errors).values() if isinstance(kind, type)]
     assert {kind.__name__ for kind in own if issubclass(kind, Warning)} <= set(errors.__all__)

@@ -32,7 +32,7 @@ def clock(monkeypatch):
 @pytest.mark.parametrize(
     "model",
     [
-        LinearSVC(multi_class="ovo"),
+        LinearSVC(loss="hinge", multi_class="ovo"),
         LinearSVC(solver="newton", loss="squared_hinge"),
         LinearSVC(solver="newton", loss="smooth_hinge", fit_intercept=False),
         SGDSVC(),
@@ -69,7 +69,9 @@ def test_a_search_keeps_the_best_point_that_it_had_time_for(clock):
 
 
 def test_a_search_with_time_to_spare_is_the_same_search():
-    found = [PathSearchCV(LinearSVC(), Cs=[1, 1], max_time=t).fit(X, Y) for t in (None, 1e6)]
+    found = [
+        PathSearchCV(LinearSVC(loss="hinge"), Cs=[1, 1], max_time=t).fit(X, Y) for t in (None, 1e6)
+    ]
     assert found[0].best_score_ == found[1].best_score_
 
 

@@ -118,9 +118,9 @@ def test_no_proof_of_an_awkward_problem_is_false(only_batches, kind):
 
 def test_rows_so_far_out_that_the_intercept_rounds_get_no_proof(only_batches):
     X, y = noisy(100, 2)
-    LinearSVC().fit(X + 100, y)
+    LinearSVC(loss="hinge").fit(X + 100, y)
     with pytest.raises(HandedOn):
-        LinearSVC().fit(X + 1e13, y)
+        LinearSVC(loss="hinge").fit(X + 1e13, y)
 
 
 def test_multipliers_that_have_drifted_get_no_proof(only_batches, monkeypatch):
@@ -135,7 +135,9 @@ def test_multipliers_that_have_drifted_get_no_proof(only_batches, monkeypatch):
         SVC().fit(*noisy(100, 2))
 
 
-@pytest.mark.parametrize("model", [LinearSVC(), SVC(kernel="linear"), SVC(C=1e7), SVR(C=1e5)])
+@pytest.mark.parametrize(
+    "model", [LinearSVC(loss="hinge"), SVC(kernel="linear"), SVC(C=1e7), SVR(C=1e5)]
+)
 def test_what_a_batch_gives_up_is_proven_by_another_solver(model, request):
     X, y = load_wine(return_X_y=True)
     assert model.fit(X, y).converged_

@@ -73,7 +73,7 @@ def test_joint_losses_match_clarabel(loss, solver, intercept, seed, n_classes, C
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_conjugate_gradients_reach_the_same_optimum(loss, fit_intercept, monkeypatch):
     X, y = load_iris(return_X_y=True)
-    model = LinearSVC(multi_class=loss, solver="newton", fit_intercept=fit_intercept)
+    model = LinearSVC(loss="hinge", multi_class=loss, solver="newton", fit_intercept=fit_intercept)
     direct = model.fit(X, y).objective_
     monkeypatch.setattr(newton_step, "MAX_DIRECT_SIZE", 0)
     assert model.fit(X, y).objective_ == pytest.approx(direct, rel=1e-4)
@@ -82,7 +82,10 @@ def test_conjugate_gradients_reach_the_same_optimum(loss, fit_intercept, monkeyp
 @both_losses
 def test_two_classes_give_the_binary_svm_at_twice_the_c(loss):
     X, y = noisy(100, 3)
-    joint, binary = LinearSVC(C=0.5, multi_class=loss).fit(X, y), LinearSVC(C=1).fit(X, y)
+    joint, binary = (
+        LinearSVC(loss="hinge", C=0.5, multi_class=loss).fit(X, y),
+        LinearSVC(loss="hinge", C=1).fit(X, y),
+    )
     assert joint.decision_function(X) == pytest.approx(binary.decision_function(X))
 
 
@@ -110,7 +113,7 @@ def test_hard_margin_is_met_or_disproved(loss, seed):
 @both_solvers
 def test_one_iteration_means_one_and_a_warm_start_goes_on(loss, solver):
     X, y = load_iris(return_X_y=True)
-    model = LinearSVC(multi_class=loss, solver=solver, max_iter=1, warm_start=True)
+    model = LinearSVC(loss="hinge", multi_class=loss, solver=solver, max_iter=1, warm_start=True)
     with pytest.warns(ConvergenceWarning, match="duality gap of"):
         assert model.fit(X, y).n_iter_ == 1
     iterations = model.set_params(max_iter=None).fit(X, y).n_iter_
@@ -124,7 +127,7 @@ def test_joint_losses_need_the_hinge():
 
 def test_one_vs_one_equals_libsvm_in_its_layout():
     X, y = load_iris(return_X_y=True)
-    ours = LinearSVC(multi_class="ovo", tol=1e-10).fit(X, y)
+    ours = LinearSVC(loss="hinge", multi_class="ovo", tol=1e-10).fit(X, y)
     theirs = svm.SVC(kernel="linear", tol=1e-8).fit(X, y)
     assert ours.coef_ == pytest.approx(theirs.coef_, abs=1e-3)
     assert ours.decision_function(X) == pytest.approx(theirs.decision_function(X), abs=1e-2)

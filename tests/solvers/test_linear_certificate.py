@@ -93,7 +93,7 @@ def test_auto_converges_whatever_the_scaling(seed, C):
     X, y, weights = weighted_problem(seed)
     rng = np.random.default_rng(seed)
     X = (X + rng.normal(size=X.shape[1]) * 100) * 10 ** rng.uniform(-3, 3, X.shape[1])
-    assert LinearSVC(C=C).fit(X, y, weights).duality_gap_ <= 1e-4
+    assert LinearSVC(loss="hinge", C=C).fit(X, y, weights).duality_gap_ <= 1e-4
 
 
 @pytest.mark.parametrize("solver", ["auto", "newton"])
@@ -109,11 +109,13 @@ def test_wide_raw_data_converges_by_conjugate_gradients(solver, intercept):
 
 @pytest.mark.parametrize("solver", ["newton", "coordinate"])
 def test_a_tight_tolerance_is_reached(solver):
-    assert LinearSVC(tol=1e-11, solver=solver).fit(*noisy(300, 5)).duality_gap_ <= 1e-11
+    assert (
+        LinearSVC(loss="hinge", tol=1e-11, solver=solver).fit(*noisy(300, 5)).duality_gap_ <= 1e-11
+    )
 
 
 def test_a_tolerance_beyond_float64_ends_with_the_true_gap():
     X, y = noisy(300, 5)
     with pytest.warns(ConvergenceWarning, match="limit of float64"):
-        model = LinearSVC(tol=1e-30, C=1e6).fit(X * 1e9, y)
+        model = LinearSVC(loss="hinge", tol=1e-30, C=1e6).fit(X * 1e9, y)
     assert model.objective_ == pytest.approx(oracles.hinge_objective(model, X * 1e9, y, C=1e6))

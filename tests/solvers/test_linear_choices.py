@@ -28,7 +28,12 @@ def count_calls(monkeypatch, module, name):
 
 
 @pytest.mark.parametrize(
-    "model", [LinearSVC(), LinearSVC(loss="squared_hinge", intercept_scaling=1), LinearSVR(C=0.01)]
+    "model",
+    [
+        LinearSVC(loss="hinge"),
+        LinearSVC(loss="squared_hinge", intercept_scaling=1),
+        LinearSVR(C=0.01),
+    ],
 )
 def test_damping_reaches_the_same_optimum_in_fewer_passes(model, monkeypatch):
     X, y = word_counts()
@@ -45,16 +50,16 @@ def test_damping_reaches_the_same_optimum_in_fewer_passes(model, monkeypatch):
 
 def test_newton_takes_over_from_damping_that_swings(monkeypatch):
     X, y = word_counts()
-    optimum = LinearSVC().fit(X, y > 0).objective_
+    optimum = LinearSVC(loss="hinge").fit(X, y > 0).objective_
     ruinous = damping.Damping(np.full(X.shape[1], 1e-5))
     monkeypatch.setattr(solve, "damping_for", lambda *arguments: ruinous)
-    assert LinearSVC().fit(X, y > 0).objective_ == pytest.approx(optimum, rel=2e-4)
+    assert LinearSVC(loss="hinge").fit(X, y > 0).objective_ == pytest.approx(optimum, rel=2e-4)
 
 
 def test_a_large_category_needs_no_factorisation(monkeypatch):
     factorisations = count_calls(monkeypatch, newton_step, "_solve_by_cholesky")
     X, y = with_category(2000)
-    model = LinearSVC().fit(X, y)
+    model = LinearSVC(loss="hinge").fit(X, y)
     assert not judge(model, X, y)[0]
     assert not factorisations
     assert model.n_iter_ < 500
@@ -65,6 +70,6 @@ def test_conjugate_gradients_that_struggle_give_way_to_a_factorisation(monkeypat
     tries = count_calls(monkeypatch, newton_step, "_solve_by_cg")
     X, y = with_category(600)
     X = X @ scipy.sparse.diags_array(10 ** np.random.default_rng(0).uniform(0, 5, 604))
-    assert not judge(LinearSVC(solver="newton").fit(X, y), X, y)[0]
+    assert not judge(LinearSVC(loss="hinge", solver="newton").fit(X, y), X, y)[0]
     assert tries
     assert factorisations

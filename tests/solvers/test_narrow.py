@@ -69,20 +69,20 @@ def test_a_sample_saves_steps_and_keeps_the_optimum(alone, monkeypatch, loss):
 def test_a_sample_that_misses_a_class_does_no_harm(alone):
     X, _ = noisy(narrow._STRIDE * 400, 2)
     y = (np.arange(len(X)) % narrow._STRIDE == 1) & (X[:, 0] > 0)
-    assert not judge(model := LinearSVC().fit(X, y), X, y)[0]
+    assert not judge(model := LinearSVC(loss="hinge").fit(X, y), X, y)[0]
     assert model.converged_
 
 
 def test_raw_columns_need_no_other_solver(alone):
     X, y = load_breast_cancer(return_X_y=True)
-    assert not judge(LinearSVC().fit(X, y), X, y)[0]
+    assert not judge(LinearSVC(loss="hinge").fit(X, y), X, y)[0]
 
 
 def test_what_it_leaves_unproven_goes_on_from_there(monkeypatch):
     X, y = noisy(500, 3)
-    optimum = LinearSVC().fit(X, y).objective_
+    optimum = LinearSVC(loss="hinge").fit(X, y).objective_
     monkeypatch.setattr(narrow, "_STEPS_PER_CALL", 1)
-    model = LinearSVC().fit(X, y)
+    model = LinearSVC(loss="hinge").fit(X, y)
     assert model.converged_
     assert len(model.history_) > narrow.NarrowNewton.max_iter
     assert model.objective_ == pytest.approx(optimum, rel=2e-4)

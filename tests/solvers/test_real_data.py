@@ -16,7 +16,7 @@ from tests import oracles
 @pytest.mark.parametrize("case", cases.LINEAR, ids=lambda case: case.name)
 def test_linear_suite(case):
     X, y = case.load()
-    model = LinearSVC(C=case.C).fit(X, y)
+    model = LinearSVC(loss="hinge", C=case.C).fit(X, y)
     assert model.converged_
     assert oracles.hinge_objective(model, X, y, case.C) == pytest.approx(case.optimum, rel=1e-4)
 
@@ -29,7 +29,7 @@ def test_multiclass_suite(case):
         "weston_watkins": cases.WESTON_WATKINS_OPTIMA[case.name],
     }
     for loss, optimum in optima.items():
-        model = LinearSVC(multi_class=loss, fit_intercept=False).fit(X, y)
+        model = LinearSVC(loss="hinge", multi_class=loss, fit_intercept=False).fit(X, y)
         assert model.objective_ == pytest.approx(optimum, rel=1e-4)
 
 

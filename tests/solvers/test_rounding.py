@@ -81,14 +81,14 @@ def test_the_warning_names_the_column_that_is_too_much_for_float64():
     X, y = noisy(300, 3)
     X[:, 2] = 1.7e12 + 1e10 * X[:, 2]
     with pytest.warns(ConvergenceWarning, match="float64.*column 2 .*as timestamps do"):
-        model = LinearSVC(C=1e9).fit(X, y)
+        model = LinearSVC(loss="hinge", C=1e9).fit(X, y)
     assert_is_true(model, X, y)
 
 
 def test_rows_without_weight_add_nothing_to_the_allowance():
     X, y = noisy(100, 3)
     X[0] *= 1e12
-    assert LinearSVC(tol=1e-11).fit(X, y, np.arange(100) > 0).converged_
+    assert LinearSVC(loss="hinge", tol=1e-11).fit(X, y, np.arange(100) > 0).converged_
 
 
 @pytest.mark.parametrize("solver", ["auto", "newton"])
@@ -96,7 +96,7 @@ def test_rows_without_weight_add_nothing_to_the_allowance():
 def test_wide_columns_of_every_scale_reach_the_optimum(seed, solver):
     rng = np.random.default_rng(seed)
     X, y = rng.normal(size=(100, 300)) * 10 ** rng.uniform(-6, 9, 300), np.arange(100) % 2
-    model = LinearSVC(solver=solver).fit(X, y)
+    model = LinearSVC(loss="hinge", solver=solver).fit(X, y)
     assert_is_true(model, X, y)
     assert len(model.support_) < 90
 
@@ -104,7 +104,7 @@ def test_wide_columns_of_every_scale_reach_the_optimum(seed, solver):
 def test_few_rows_of_many_features_take_few_steps():
     X, y = noisy(60, 4000)
     X *= np.logspace(-2, 3, 4000)
-    model = LinearSVC(solver="newton").fit(X, y)
+    model = LinearSVC(loss="hinge", solver="newton").fit(X, y)
     assert_is_true(model, X, y)
     assert model.n_iter_ < 100
 
@@ -113,7 +113,7 @@ def test_few_rows_of_many_features_take_few_steps():
 @pytest.mark.parametrize(
     "model",
     [
-        LinearSVC(),
+        LinearSVC(loss="hinge"),
         LinearSVC(loss="squared_hinge", intercept_scaling=2),
         LinearSVC(loss="smooth_hinge", fit_intercept=False),
         LinearSVR(epsilon=0.1, quantile=0.3),
@@ -149,7 +149,7 @@ def test_a_given_kernel_of_badly_scaled_columns_reaches_the_optimum():
     X, y = noisy(120, 12)
     X *= np.logspace(-1, 4, 12)
     model = SVC(kernel="precomputed").fit(X @ X.T, y)
-    assert model.objective_ == pytest.approx(LinearSVC().fit(X, y).objective_, rel=2e-4)
+    assert model.objective_ == pytest.approx(LinearSVC(loss="hinge").fit(X, y).objective_, rel=2e-4)
 
 
 @pytest.mark.parametrize(("degree", "coef0"), [(1, 0), (2, 0), (3, 0.7), (5, 2)])
@@ -221,7 +221,7 @@ def test_rows_in_doubt_are_cleared_by_a_longer_w():
     X = 30 * X + 1e8 * (np.arange(60) == 0)
     with pytest.warns(ConvergenceWarning, match="Rounding has spoilt the kernel"):
         model = SVC(kernel="precomputed").fit(X @ X.T, y)
-    assert model.objective_ == pytest.approx(LinearSVC().fit(X, y).objective_, rel=0.01)
+    assert model.objective_ == pytest.approx(LinearSVC(loss="hinge").fit(X, y).objective_, rel=0.01)
     assert model.duality_gap_ < 0.01
 
 

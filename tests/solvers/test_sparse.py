@@ -114,9 +114,13 @@ def test_an_offset_changes_neither_the_features_nor_the_optimum(offset, loss, fe
 
 def test_a_repeated_column_gives_repeatable_weights():
     X, y = noisy(100, 5)
-    fits = [LinearSVC(penalty="l1").fit(np.hstack([X, X[:, :1]]), y) for _ in range(3)]
+    fits = [
+        LinearSVC(loss="hinge", penalty="l1").fit(np.hstack([X, X[:, :1]]), y) for _ in range(3)
+    ]
     assert len({fit.coef_.tobytes() for fit in fits}) == 1
-    assert fits[0].objective_ == pytest.approx(LinearSVC(penalty="l1").fit(X, y).objective_, 2e-4)
+    assert fits[0].objective_ == pytest.approx(
+        LinearSVC(loss="hinge", penalty="l1").fit(X, y).objective_, 2e-4
+    )
 
 
 def test_a_column_of_timestamps_leaves_the_proof_whole():
@@ -187,7 +191,7 @@ def test_what_has_no_l1_solver_is_refused(setting):
 
 def test_an_idle_l1_ratio_is_not_silent():
     with pytest.warns(UserWarning, match="l1_ratio.* has no effect"):
-        LinearSVC(penalty="l1", l1_ratio=0.2).fit(*noisy(20, 2))
+        LinearSVC(loss="hinge", penalty="l1", l1_ratio=0.2).fit(*noisy(20, 2))
 
 
 def test_l1_min_c_of_labels_and_of_bad_input():

@@ -133,8 +133,8 @@ def train(
     class_prior: Annotated[options.ClassPrior | None, _flag(
         "Model", "Leave the class weights in the probabilities, or take them out.")] = None,
     loss: Annotated[options.Loss | None, _flag(
-        "Model", "hinge (default), squared_hinge or smooth_hinge. For numbers, "
-        "epsilon_insensitive or squared_epsilon_insensitive.", metavar="NAME")] = None,
+        "Model", "squared_hinge (a linear classifier's default), hinge or smooth_hinge. For "
+        "numbers, epsilon_insensitive or squared_epsilon_insensitive.", metavar="NAME")] = None,
     penalty: Annotated[options.Penalty | None, _flag(
         "Model", "l2 (default), or to drop features l1 or elasticnet.", metavar="NAME")] = None,
     l1_ratio: Annotated[float | None, _flag(

@@ -30,7 +30,11 @@ _KERNEL_RULES = {
     multi_class=(
         '{"ovr", "ovo", "crammer_singer", "weston_watkins"}',
         "A model for each class, one for each pair of classes, or one under a joint loss.",
-    )
+    ),
+    loss=(
+        '{"squared_hinge", "hinge", "smooth_hinge"}',
+        "What a shortfall costs. A joint loss is a hinge, and takes the default's place.",
+    ),
 )
 class LinearSVC(HingeClassifier, LinearMachine):
     """A linear support vector machine, solved to a proven distance from the optimum.
@@ -44,7 +48,7 @@ class LinearSVC(HingeClassifier, LinearMachine):
         self,
         *,
         C: float = 1.0,
-        loss: str = "hinge",
+        loss: str = "squared_hinge",
         margin: float = 1.0,
         smoothing: float | None = None,
         fit_intercept: bool = True,
@@ -91,7 +95,7 @@ class LinearSVC(HingeClassifier, LinearMachine):
 
     def __validate__(self) -> None:
         self._check_linear({"multi_class": one_of("ovr", "ovo", *JOINT_LOSSES)})
-        check_hinge(self)
+        check_hinge(self, default="squared_hinge")
 
 
 class KernelClassifier(Calibrated, KernelMachine):

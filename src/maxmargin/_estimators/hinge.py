@@ -13,10 +13,10 @@ from maxmargin._problems.dual import HARD_MARGIN
 def binary_loss(estimator: Any) -> losses.Hinge | losses.SquaredHinge | losses.SmoothHinge:
     """Return the loss that `loss`, `margin` and `smoothing` name."""
     smoothing = getattr(estimator, "smoothing", None)
-    if estimator.loss == "hinge":
+    if estimator.loss == "hinge" or _is_joint(estimator):
         if smoothing is not None:
             raise ValueError(
-                "The hinge loss has no smoothing. Leave smoothing out, "
+                "The hinge loss has no smoothing, and nor has a joint one. Leave smoothing out, "
                 "or choose the loss 'smooth_hinge' or 'squared_hinge'."
             )
         return losses.Hinge(estimator.margin)
@@ -24,13 +24,18 @@ def binary_loss(estimator: Any) -> losses.Hinge | losses.SquaredHinge | losses.S
     return kind(estimator.margin) if smoothing is None else kind(estimator.margin, smoothing)
 
 
-def check_hinge(estimator: Any) -> None:
-    binary_loss(estimator)
-    if estimator.multi_class in JOINT_LOSSES and estimator.loss != "hinge":
+def check_hinge(estimator: Any, default: str = "hinge") -> None:
+    """A loss at its `default` may never have been asked for."""
+    if _is_joint(estimator) and estimator.loss not in ("hinge", default):
         raise ValueError(
             f"multi_class={estimator.multi_class!r} is a hinge loss itself, so it can't take "
             f"loss={estimator.loss!r}. Leave loss out, or use multi_class='ovr'."
         )
+    binary_loss(estimator)
+
+
+def _is_joint(estimator: Any) -> bool:
+    return getattr(estimator, "multi_class", None) in JOINT_LOSSES
 
 
 def hinge_plan(estimator: Any, tally: ClassTally, class_weight: Any) -> HingePlan:

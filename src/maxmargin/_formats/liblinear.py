@@ -8,6 +8,7 @@ import numpy as np
 from maxmargin._estimators.classification import LinearSVC
 from maxmargin._estimators.outlier import OneClassSVM
 from maxmargin._estimators.regression import LinearSVR
+from maxmargin._fitting.class_plans import JOINT_LOSSES
 from maxmargin._formats.foreign import Text, classes_head, imported, line
 from maxmargin._formats.parts import Parts
 from maxmargin._model.heads import Classes, Head, Outlier, Regression, TopScore, Votes
@@ -133,4 +134,5 @@ def _solver_type(parts: Parts, n_classes: int) -> str:
         return _CRAMMER_SINGER
     if parts.parameters.get("penalty") == "l1":
         return _SPARSE
-    return _SQUARED_HINGE if "_hinge" in loss else _HINGE
+    is_joint = parts.parameters["multi_class"] in JOINT_LOSSES
+    return _HINGE if is_joint or loss == "hinge" else _SQUARED_HINGE

@@ -171,7 +171,9 @@ def _problem(parameters: dict[str, Any]) -> list[str]:
     penalty = {"l1": ["L1 penalty"], "elasticnet": [mixed]}.get(parameters.get("penalty", ""), [])
     if parameters.get("C") == math.inf:
         return ["hard margin", *penalty]
-    loss = [f"{parameters['loss'].replace('_', ' ')} loss"] if "loss" in parameters else []
+    is_joint = parameters.get("multi_class", "ovr") not in ("ovr", "ovo")
+    name = "hinge" if is_joint else parameters.get("loss")
+    loss = [f"{name.replace('_', ' ')} loss"] if name else []
     names = (name for name in ("nu", "C", "epsilon", "quantile") if name in parameters)
     return [*loss, *penalty, *(f"{name}={parameters[name]:g}" for name in names)]
 

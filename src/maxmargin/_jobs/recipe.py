@@ -16,6 +16,7 @@ from maxmargin._estimators.ranking import RankSVM
 from maxmargin._estimators.regression import SVR, LinearSVR, NuSVR
 from maxmargin._estimators.sgd import SGDSVC
 from maxmargin._estimators.structured import StructuredSVM
+from maxmargin._fitting.class_plans import JOINT_LOSSES
 from maxmargin._fitting.numbers import Numbers
 from maxmargin._jobs.inputs.columns import resolve
 from maxmargin._jobs.inputs.dataset import Dataset, not_features
@@ -126,6 +127,9 @@ def _refuse_idle(task: type[Task], kind: Any, recipe: Recipe) -> None:
     """Refuse the options that this kind of estimator would take, but that would do nothing."""
     if recipe.C is not None and recipe.hard_margin:
         raise _UsageError(f"{option('C')} and {option('hard_margin')} exclude each other.")
+    if recipe.multi_class in JOINT_LOSSES and recipe.loss != "hinge":
+        joint = option("multi_class", str(recipe.multi_class))
+        refuse(given(recipe, "loss"), f"does not go with {joint}, which is a hinge loss itself")
     if task is Multilabel:
         idle = given(recipe, "probability", "class_prior", "multi_class", "nu")
         refuse(

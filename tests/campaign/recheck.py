@@ -51,7 +51,7 @@ class Output(NamedTuple):
 
 
 def recheck(model, X, y, weights=None, qid=None):
-    X = (X.toarray() if scipy.sparse.issparse(X) else X).astype(WIDE)
+    X = _dense(X).astype(WIDE)
     weights = np.ones(len(X), WIDE) if weights is None else weights.astype(WIDE)
     if type(model).__name__ == "RankSVM":
         return [_ranking(model, X, y, weights, np.zeros(len(y)) if qid is None else qid)]
@@ -72,6 +72,10 @@ def recheck(model, X, y, weights=None, qid=None):
     ]
 
 
+def _dense(values):
+    return np.atleast_2d(values.toarray() if scipy.sparse.issparse(values) else values)
+
+
 def _contests(model, y):
     """Yield each output's rows, and every row's sign."""
     classes = model.classes_
@@ -87,7 +91,7 @@ def _contests(model, y):
 
 def _outputs(model, X, y):
     intercepts, support = np.ravel(model.intercept_).astype(WIDE), model.support_
-    coefs, stored = np.zeros((len(intercepts), len(X)), WIDE), np.atleast_2d(model.dual_coef_)
+    coefs, stored = np.zeros((len(intercepts), len(X)), WIDE), _dense(model.dual_coef_)
     if hasattr(model, "kernel") and getattr(model, "multi_class", "") == "ovo" and np.ndim(y) == 1:
         for k, (i, j) in enumerate(combinations(range(len(model.classes_)), 2)):
             own = y[support] == model.classes_[i], y[support] == model.classes_[j]
@@ -99,7 +103,7 @@ def _outputs(model, X, y):
         squares = dual_squares = (coefs * products).sum(axis=1)
         diagonal = _diagonal(model, X)
     else:
-        w, constant = np.atleast_2d(model.coef_).astype(WIDE), _constant_feature(model)
+        w, constant = _dense(model.coef_).astype(WIDE), _constant_feature(model)
         # Coefficients that must sum to 0 do so only to within rounding, which an offset magnifies.
         dual_w = coefs @ (X - X.mean(axis=0) if _must_balance(model) else X)
         products, diagonal = w @ X.T, (X * X).sum(axis=1)

@@ -2,13 +2,16 @@
 
 import numpy as np
 import pytest
+import scipy.sparse
 from sklearn import svm
 from sklearn.datasets import load_wine
-from sklearn.feature_selection import SelectFromModel
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.preprocessing import scale
 
+import maxmargin
 from benchmarks import datasets
 from maxmargin import SGDSVC, SVC, LinearSVC
+from maxmargin._arrays import as_dense
 
 X, Y = load_wine(return_X_y=True)
 X = scale(X)
@@ -51,3 +54,30 @@ def test_the_command_line_names_the_loss_that_it_used(cli):
     refused = cli("train t.csv --target last --multi-class crammer_singer --loss squared_hinge")
     assert refused.status == 2
     assert "is a hinge loss itself" in refused.err
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC"])
+@pytest.mark.parametrize("rows", [np.asarray, scipy.sparse.csr_matrix])
+def test_the_same_attributes_are_sparse(name, rows):
+    setting = {} if name == "LinearSVC" else {"kernel": "linear"}
+    ours, theirs = (
+        getattr(library, name)(tol=1e-9, **setting).fit(rows(X + 1), Y)
+        for library in (maxmargin, svm)
+    )
+    for attribute in ("coef_", "dual_coef_", "support_vectors_"):
+        if hasattr(theirs, attribute):
+            assert type(getattr(ours, attribute)) is type(getattr(theirs, attribute))
+    if setting:
+        assert as_dense(ours.coef_) == pytest.approx(as_dense(theirs.coef_), abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", [scipy.sparse.csr_matrix, scipy.sparse.csr_array])
+def test_sparse_coefficients_can_be_assigned_and_eliminated(kind):
+    model = SVC().fit(kind(X), Y == 0)
+    before = model.decision_function(X) - model.intercept_
+    with pytest.raises(ValueError, match="read-only"):
+        model.dual_coef_.data[:] = 0
+    model.dual_coef_ = 2 * model.dual_coef_
+    assert model.decision_function(X) - model.intercept_ == pytest.approx(2 * before)
+    sparse, dense = (RFE(SVC(kernel="linear")).fit(rows, Y).ranking_ for rows in (kind(X), X))
+    assert sparse.tolist() == dense.tolist()

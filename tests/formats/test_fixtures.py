@@ -9,6 +9,7 @@ import re
 
 import pytest
 import safetensors
+import scipy.sparse
 
 import maxmargin
 from maxmargin._formats.kinds import KINDS, VALUES
@@ -37,7 +38,11 @@ def _attributes_file(file):
 
 def assert_holds(found, expected, place=""):
     """A later release may say more, but never anything else."""
-    if isinstance(expected, dict):
+    if isinstance(expected, dict) and "values" in expected and "cells" in found:
+        *places, values = (part["values"] for part in found["cells"])
+        dense = scipy.sparse.coo_array((values, places), found["shape"])
+        assert_holds(dense.toarray().tolist(), expected["values"], place)  # It is now sparse.
+    elif isinstance(expected, dict):
         for key, value in expected.items():
             assert key in found, f"{place}.{key} has gone"
             assert_holds(found[key], value, f"{place}.{key}")

@@ -1,6 +1,6 @@
 """Fitted attributes as views of an estimator's model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any
@@ -19,14 +19,14 @@ class Fitted:
 
     def __init__(
         self, path: str, *, may_be_none: bool = False, is_one_row: bool = False,
-        is_dense: bool = False, absent: str = "",
+        form: Callable[[Any, Any], Any] = lambda value, model: value, absent: str = "",
     ) -> None:  # fmt: skip
-        """`is_one_row` shows a matrix of one row as a vector, and `is_dense` a sparse one in full.
+        """`is_one_row` shows a matrix of one row as a vector, and `form` as dense or sparse.
 
         `absent` says why it is missing.
         """
         self._path, self._may_be_none = path.split("."), may_be_none
-        self._is_one_row, self._is_dense = is_one_row, is_dense
+        self._is_one_row, self._form = is_one_row, form
         self._read, self._absent = attrgetter(path), absent
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -40,14 +40,13 @@ class Fitted:
         if not self._is_held_by(estimator):
             kind = type(estimator).__name__
             raise AttributeError(self._absent or f"{kind!r} object has no attribute {self._name!r}")
-        value = self._read(estimator.__model__)
-        if self._is_dense and scipy.sparse.issparse(value):
-            return value.toarray()
+        value = self._form(self._read(estimator.__model__), estimator.__model__)
         return value[0] if self._is_one_row else value
 
     def __set__(self, estimator: Any, value: Any) -> None:
         if self._is_held_by(estimator):
-            value = np.atleast_2d(as_dense(value)) if self._is_one_row else value
+            value = as_dense(value) if self._is_one_row or self._form is like_vectors else value
+            value = np.atleast_2d(value) if self._is_one_row else value
             estimator.__model__ = _replaced(estimator.__model__, self._path, value)
         else:
             vars(estimator)[self._name] = value
@@ -63,6 +62,20 @@ class Fitted:
             return self._read(estimator.__model__) is not None or self._may_be_none
         except AttributeError:
             return False
+
+
+def in_full(value: Any, _: Any) -> Any:
+    return as_dense(value)
+
+
+def like_vectors(value: Any, model: Any) -> Any:
+    """As in scikit-learn, a built-in kernel's coefficients are sparse if its rows were."""
+    vectors: Any = getattr(model.scorer.support, "vectors", None)
+    if not scipy.sparse.issparse(vectors) or getattr(model.scorer, "takes_anything", False):
+        return value
+    shown = type(vectors)(value, copy=True)
+    shown.data.flags.writeable = False  # A change to this copy would be lost.
+    return shown
 
 
 def _replaced(value: Any, path: Sequence[str], part: Any) -> Any:

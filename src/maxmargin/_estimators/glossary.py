@@ -88,8 +88,9 @@ _PARAMETERS: dict[str, Entry] = {
 _ATTRIBUTES: dict[str, Entry] = {
     "classes_": ("array", "Sorted. Of two, a positive score means the second."),
     "coef_": (
-        "array, or sparse matrix after `sparsify`",
-        "The weights, in scikit-learn's shape. Of kernels, only the linear has any.",
+        "array or sparse matrix",
+        "The weights, in scikit-learn's shape. Of kernels, only the linear has any. They are "
+        "sparse after `sparsify`, or where `support_vectors_` is.",
     ),
     "intercept_": ("array", "The `b` of each subproblem."),
     "threshold_": (
@@ -110,7 +111,10 @@ _ATTRIBUTES: dict[str, Entry] = {
     "converged_": ("bool", "Whether that gap met `tol`."),
     "support_": ("array", "The rows of X whose multipliers are not 0."),
     "support_vectors_": ("array or sparse matrix", "A copy of those rows."),
-    "dual_coef_": ("array", "Their signed multipliers: the dual point behind the gap."),
+    "dual_coef_": (
+        "array, or sparse matrix where `support_vectors_` is",
+        "Their signed multipliers: the dual point behind the gap.",
+    ),
     "n_support_": ("array", "How many there are: in a classifier, of each class."),
     "n_iter_": ("int or array", "The iterations taken, in the units of `max_iter`."),
     "history_": ("record array", "Each check's `seconds`, `primal`, `dual` and `subproblem`."),

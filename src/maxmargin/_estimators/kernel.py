@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from maxmargin._estimators.attributes import Fitted
+from maxmargin._estimators.attributes import Fitted, like_vectors
 from maxmargin._estimators.linear import linear_device
 from maxmargin._estimators.machine import SupportVectorMachine
 from maxmargin._estimators.parameters import (
@@ -49,7 +49,12 @@ class KernelMachine(SupportVectorMachine):
     device: str
     __shared_kernel__: DeviceKernelSource | None = None  # A search gives one to its fits.
 
-    coef_ = Fitted("scorer.coef", absent="coef_ exists only after a fit with kernel='linear'.")
+    coef_ = Fitted(
+        "scorer.coef",
+        form=like_vectors,
+        absent="coef_ exists only after a fit with kernel='linear'.",
+    )
+    dual_coef_ = Fitted("scorer.support.dual_coef", form=like_vectors)
     support_vectors_ = Fitted("scorer.support.vectors")
     shape_fit_ = Fitted("scorer.support.training_shape")
 

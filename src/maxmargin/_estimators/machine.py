@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from maxmargin._arrays import as_dense, require_finite
 from maxmargin._caller import warn
 from maxmargin._dask import is_dask
-from maxmargin._estimators.attributes import Fitted
+from maxmargin._estimators.attributes import Fitted, in_full
 from maxmargin._estimators.base import CertifiedEstimator, require_fitted
 from maxmargin._fitting.inputs import check_features, check_points
 from maxmargin._fitting.plans import Plan
@@ -40,7 +40,7 @@ class SupportVectorMachine(CertifiedEstimator):
 
     intercept_ = Fitted("scorer.intercept")
     support_ = Fitted("scorer.support.rows")
-    dual_coef_ = Fitted("scorer.support.dual_coef", is_dense=True)
+    dual_coef_ = Fitted("scorer.support.dual_coef", form=in_full)
     n_support_ = Fitted("scorer.support.counts")
 
     def predict(self, X: Data) -> Array:

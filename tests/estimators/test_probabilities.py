@@ -29,9 +29,15 @@ def test_probabilities_agree_with_predict_and_change_nothing_else(estimator, see
 
 
 @pytest.mark.parametrize("kind", [LinearSVC, SVC])
-def test_two_rows_are_too_few(kind):
-    with pytest.raises(ValueError, match="too few rows"):
-        kind(probability=True).fit([[-1, -1], [1, 1]], [0, 1])
+@pytest.mark.parametrize(("n_classes", "n_each"), [(2, 1), (3, 1), (2, 2), (5, 2), (5, 3), (20, 2)])
+def test_a_few_rows_of_each_class_give_probabilities_that_inform(kind, n_classes, n_each):
+    rng = np.random.default_rng(0)
+    centres, noise = rng.normal(size=(n_classes, 64)), 1 if n_each == 1 else 2
+    y, y_new = (np.arange(n) % n_classes for n in (n_classes * n_each, 200))
+    X, X_new = (centres[own] + noise * rng.normal(size=(len(own), 64)) for own in (y, y_new))
+    probabilities = (model := kind(probability=True).fit(X, y)).predict_proba(X_new)
+    assert (probabilities.argmax(axis=1) == model.predict(X_new)).all()
+    assert log_loss(y_new, probabilities) < 0.8 * np.log(n_classes)
 
 
 def test_probabilities_come_near_the_true_ones():

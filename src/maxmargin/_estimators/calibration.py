@@ -81,42 +81,38 @@ def _softened(codes: Array, plan: ClassPlan) -> Floats:
 def _held_out(
     helper: Any, plan: ClassPlan, X: Data, targets: Targets
 ) -> tuple[Classes, Array, Floats]:
-    """Return a head, rows and their out-of-fold outputs. Rows are left out by weight 0."""
+    """Return a head, rows and their out-of-fold outputs. Rows are left out by weight 0.
+
+    Among few rows, a class would lose just where it is held out, and the outputs would seem to say
+    nothing. So all classes give up rows together, and their other rows make up the weight.
+    """
     # The seed must not come from a generator, or the model itself would get another.
     seed = int(helper.random_state) if isinstance(helper.random_state, Integral) else 0
     folds, rng = _folds(targets, seed), np.random.default_rng(seed)
     budget = TimeBudget(helper.max_time and FOR_VALIDATION * helper.max_time)
     outputs, rows = list[Floats](), list[Array]()
     most_rows = max(1, _MOST_OUTPUTS // (_N_FOLDS * plan.reduction.n_outputs))
-    for fold in range(folds.max() + 1):
+    if isinstance(plan, NuPlan):  # Class weights may have lowered it, and the helper has none.
+        helper.nu = min(plan.nu, plan.largest_nu(plan.totals))
+    for k, (left_out, scored) in enumerate(folds):
         if rows and budget.is_spent:
             break
-        helper.max_time = budget.share(1 / (_N_FOLDS - fold))
-        weights = targets.weights * (folds != fold)
-        if isinstance(plan, NuPlan):  # A fold's classes may be a little less even than the whole's.
-            totals: Array = np.bincount(targets.values, weights)
-            helper.nu = min(plan.nu, plan.largest_nu(totals))
+        helper.max_time = budget.share(1 / (len(folds) - k))
+        weights = targets.weights.copy()
+        weights[left_out] = 0
+        kept = np.bincount(targets.values, weights, len(plan.totals))
+        weights *= (plan.totals / np.where(kept > 0, kept, 1))[targets.values]
         head = model_of(helper.fit(X, targets.values, weights)).head
-        rows.append(np.sort(rng.permutation(np.flatnonzero(folds == fold))[:most_rows]))
+        rows.append(np.sort(rng.permutation(scored)[:most_rows]))
         outputs.append(outputs_of(helper, checked_rows(helper, X[rows[-1]])))
     assert isinstance(head, Classes)
     return head, np.concatenate(rows), np.concatenate(outputs)
 
 
-def _folds(targets: Targets, seed: int) -> Array:
-    """Deal each class's rows out to the folds. A class's only row is never held out."""
-    rng = np.random.default_rng(seed)
-    folds = np.full(len(targets.values), -1)
-    n_dealt = 0
-    n_classes = 0
-    for code in np.unique(targets.values):
-        rows = np.flatnonzero((targets.values == code) & (targets.weights > 0))
-        if len(rows) > 1:
-            folds[rng.permutation(rows)] = (n_dealt + np.arange(len(rows))) % _N_FOLDS
-            n_dealt, n_classes = n_dealt + len(rows), n_classes + 1
-    if n_classes < 2:
-        raise ValueError(
-            "There are too few rows for probabilities, which need two classes of at least two "
-            "rows each. Add rows, or leave probabilities out."
-        )
-    return folds
+def _folds(targets: Targets, seed: int) -> list[tuple[Array, Array]]:
+    """Return each fold's rows to leave out, and to score. A class's only row is just scored."""
+    rng, codes = np.random.default_rng(seed), np.where(targets.weights > 0, targets.values, -1)
+    classes = [rng.permutation(np.flatnonzero(codes == c)) for c in np.unique(codes[codes >= 0])]
+    n_folds, has_company = min(_N_FOLDS, max(map(len, classes))), np.bincount(codes + 1)[1:] > 1
+    parts = (np.concatenate([own[k::n_folds] for own in classes]) for k in range(n_folds))
+    return [(rows[has_company[codes[rows]]], rows) for rows in parts]

@@ -126,3 +126,13 @@ def test_a_parameter_that_this_release_lacks_matters_only_if_it_was_used():
 def test_whatever_is_only_data_can_be_saved(model):
     save(model.fit(X, CODES), "m.model")
     assert_array_equal(load("m.model").decision_function(X), model.decision_function(X))
+
+
+@pytest.mark.parametrize("form", [list, lambda words: {w: k for k, w in enumerate(words)}])
+def test_a_long_parameter_is_kept_out_of_the_header_whose_size_is_limited(form):
+    words = [f"word{k}" for k in range(20_000)]
+    model = make_pipeline(TfidfVectorizer(vocabulary=form(words)), LinearSVC())
+    save(model.fit(words[:2], [0, 1]), "m")
+    assert int.from_bytes(Path("m").read_bytes()[:8], "little") < 10_000
+    assert load("m")[0].vocabulary == form(words)
+    assert load("m").predict(words[:2]).tolist() == [0, 1]

@@ -17,8 +17,9 @@ from maxmargin.errors import _DataError
 
 Built = TypeVar("Built")
 
-FORMAT_VERSION = 2
-_MIGRATIONS = {1: version_1.migrate, FORMAT_VERSION: None}  # for each version that can be read
+FORMAT_VERSION = 3
+# For each version that can be read. The third only added to the second.
+_MIGRATIONS = {1: version_1.migrate, 2: None, FORMAT_VERSION: None}
 
 _KEY = "maxmargin"
 _BLANK = b"0" * 64

@@ -19,6 +19,7 @@ from maxmargin._types import Array
 
 # Of an object's kind, parameters and stored state. It returns the state as it is stored today.
 Migration = Callable[[str, dict[str, Any], dict[str, Any]], dict[str, Any]]
+_LONGEST_IN_HEADER = 2**16
 
 
 class Encoder:
@@ -41,7 +42,15 @@ class Encoder:
 
     def _fields(self, values: dict[str, Any], name: str) -> dict[str, Any]:
         prefix = f"{name}." if name else ""
-        return {key: self._value(value, prefix + key) for key, value in values.items()}
+        return {key: self._field(value, prefix + key) for key, value in values.items()}
+
+    def _field(self, value: Any, name: str) -> Any:
+        """safetensors limits its header, so a long value, such as a vocabulary, goes outside."""
+        encoded = self._value(value, name)
+        if len(text := json.dumps(encoded)) <= _LONGEST_IN_HEADER:
+            return encoded
+        self.arrays[name := f"{name}.json"] = np.frombuffer(text.encode(), np.uint8)
+        return {"json": name}
 
     def _value(self, value: Any, name: str) -> Any:
         if isinstance(value, np.generic):
@@ -129,6 +138,8 @@ class Decoder:
                 return self._value(content[1]).view(content[0])
             case "texts":
                 return _texts(content[0], json.loads(self._arrays.pop(content[1]).tobytes()))
+            case "json":
+                return self._value(json.loads(self._arrays.pop(content).tobytes()))
             case "records":
                 return _records({key: self._value(column) for key, column in content.items()})
             case "csr":

@@ -43,7 +43,7 @@ def _by_threads(model, X, y, summarise: Callable) -> tuple:
 
 def _kernel_rows(model) -> int:
     """Count the entries in every support vector's kernel row, over all class pairs."""
-    return int(np.count_nonzero(model.dual_coef_) * 2 / len(model.classes_))
+    return int((model.dual_coef_ != 0).sum() * 2 / len(model.classes_))
 
 
 def run(chosen: Callable, cap: float) -> None:

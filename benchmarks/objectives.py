@@ -7,6 +7,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 
+def _flat(values) -> np.ndarray:
+    return np.ravel(values.toarray() if hasattr(values, "toarray") else values)
+
+
 def kernel_matrix(model, A, B) -> np.ndarray:
     gamma = getattr(model, "gamma_", model.gamma)
     if model.kernel == "rbf":
@@ -28,12 +32,12 @@ def bounds(model, X, y, weights=None) -> tuple[float, float]:
     """Return the primal and the dual objective. Assert that the dual point is feasible."""
     weights = np.ones(X.shape[0]) if weights is None else weights
     kind, coefs = type(model).__name__, np.zeros(X.shape[0])
-    coefs[model.support_] = np.ravel(model.dual_coef_)
+    coefs[model.support_] = _flat(model.dual_coef_)
     # NuSVC's scores were divided by rho, which its multipliers' sum gives back.
     scale = model.nu * weights.sum() / np.abs(coefs).sum() if kind == "NuSVC" else 1.0
     coefs, intercept = scale * coefs, scale * float(np.ravel(model.intercept_)[0])
     if getattr(model, "kernel", "linear") == "linear":
-        w, dual_w = scale * np.ravel(model.coef_), coefs @ X
+        w, dual_w = scale * _flat(model.coef_), coefs @ X
         scores, squares = X @ w + intercept, (w @ w, dual_w @ dual_w)
     else:
         vectors, parts = X[model.support_], np.array_split(X, len(X) // 1000 + 1)

@@ -121,8 +121,8 @@ def test_one_iteration_means_one_and_a_warm_start_goes_on(loss, solver):
 
 
 def test_joint_losses_need_the_hinge():
-    with pytest.raises(ValueError, match="squared_hinge"):
-        LinearSVC(multi_class="crammer_singer", loss="squared_hinge").fit(*noisy(20, 2))
+    with pytest.raises(ValueError, match="smooth_hinge"):
+        LinearSVC(multi_class="crammer_singer", loss="smooth_hinge").fit(*noisy(20, 2))
 
 
 def test_one_vs_one_equals_libsvm_in_its_layout():

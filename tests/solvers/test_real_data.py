@@ -114,7 +114,8 @@ def test_sparse_suite(case):
 
 def test_bibtex():
     paths = [datasets.path(f"bibtex.{part}.svm.xz") for part in ("train", "test")]
-    metrics = maxmargin.train(paths[0], task="multilabel", C=0.1, test=paths[1]).result_.metrics
+    model = maxmargin.train(paths[0], task="multilabel", loss="hinge", C=0.1, test=paths[1])
+    metrics = model.result_.metrics
     assert metrics["precision_at_1"] == pytest.approx(0.616, abs=0.001)
     assert metrics["f1_micro"] == pytest.approx(0.428, abs=0.001)
 

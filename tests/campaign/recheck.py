@@ -1,7 +1,9 @@
-"""Both objectives of any fitted model, in long double, from its public attributes."""
+"""Both objectives of any fitted model, in long double, from its attributes and its scores."""
 
 import math
 import warnings
+from decimal import Decimal, localcontext
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -51,11 +53,34 @@ class Output(NamedTuple):
 
 
 def recheck(model, X, y, weights=None, qid=None):
-    X = _dense(X).astype(WIDE)
+    return next(rechecks(model, X, y, weights, qid))
+
+
+def rechecks(model, rows, y, weights=None, qid=None, in_decimals=False):
+    """Yield the subproblems for the exact scores, and then for those that a user is given."""
+    X, given = _dense(rows).astype(WIDE), map(partial(_given_scores, model, rows), (len(y), 4))
     weights = np.ones(len(X), WIDE) if weights is None else weights.astype(WIDE)
     if type(model).__name__ == "RankSVM":
-        return [_ranking(model, X, y, weights, np.zeros(len(y)) if qid is None else qid)]
-    C, outputs, kind = getattr(model, "C", 1), _outputs(model, X, y), type(model).__name__
+        queries = np.zeros(len(y)) if qid is None else qid
+        yield from ([part] for part in _ranking(model, X, y, weights, queries, given))
+        return
+    yield _subproblems(model, outputs := _outputs(model, X, y, in_decimals), y, weights)
+    for scores in given:
+        own = [o._replace(scores=s) for o, s in zip(outputs, scores.T, strict=True)]
+        yield _subproblems(model, own, y, weights)
+
+
+def _given_scores(model, X, step):
+    """A few rows at a time are scored in another way than many."""
+    score = getattr(model, "decision_function", model.predict)
+    if getattr(model, "multi_class", "") == "ovo" and len(model.classes_) > 2:
+        score = model._outputs  # They are each pair's, which `decision_function` counts as votes.
+    parts = [score(X[start : start + step]) for start in range(0, X.shape[0], step)]
+    return np.concatenate(parts).reshape(X.shape[0], -1).astype(WIDE)
+
+
+def _subproblems(model, outputs, y, weights):
+    C, kind = getattr(model, "C", 1), type(model).__name__
     costs, live = (weights > 0).astype(WIDE) if math.inf == C else C * weights, weights > 0
     if not hasattr(model, "classes_"):
         terms = {"OneClassSVM": _one_class, "NuSVR": _nu_tube}.get(kind, _tube)
@@ -89,7 +114,7 @@ def _contests(model, y):
             yield np.ones(len(y), bool), np.where(y == label, 1, -1)
 
 
-def _outputs(model, X, y):
+def _outputs(model, X, y, in_decimals=False):
     intercepts, support = np.ravel(model.intercept_).astype(WIDE), model.support_
     coefs, stored = np.zeros((len(intercepts), len(X)), WIDE), _dense(model.dual_coef_)
     if hasattr(model, "kernel") and getattr(model, "multi_class", "") == "ovo" and np.ndim(y) == 1:
@@ -98,6 +123,8 @@ def _outputs(model, X, y):
             coefs[k, support] = np.select(own, [stored[j - 1], stored[i]])
     else:
         coefs[:, support] = stored
+    if in_decimals:
+        return _polynomial_outputs(model, X, coefs, intercepts)
     if getattr(model, "kernel", "linear") != "linear":
         products = coefs[:, support] @ _kernel(model, X, support)
         squares = dual_squares = (coefs * products).sum(axis=1)
@@ -113,6 +140,24 @@ def _outputs(model, X, y):
     scores = products + intercepts[:, None]
     parts = zip(coefs, scores, intercepts, squares, dual_squares, strict=True)
     return [Output(*part, np.sqrt(np.abs(diagonal))) for part in parts]
+
+
+def _polynomial_outputs(model, X, coefs, intercepts):
+    """Slow, but with more digits than any model has."""
+    exact, support = np.frompyfunc(lambda value: Decimal(float(value)), 1, 1), model.support_
+    rounded, norms = (
+        np.vectorize(lambda value: WIDE(str(value)), [WIDE]),
+        _diagonal(model, X) ** 0.5,
+    )
+    with localcontext(prec=150):
+        rows, own = exact(X), exact(coefs)
+        kernel = (
+            exact(model.gamma_) * (rows[support] @ rows.T) + exact(model.coef0)
+        ) ** model.degree
+        products = own[:, support] @ kernel
+        scores, squares = products + exact(intercepts)[:, None], (own * products).sum(axis=1)
+    parts = zip(coefs, rounded(scores), intercepts, *[rounded(squares)] * 2, strict=True)
+    return [Output(*part, norms) for part in parts]
 
 
 def _penalties(model, w, dual_w):
@@ -161,7 +206,8 @@ def _hinge(model, output, signs, costs):
         loss = 0 if shortfalls.max() <= 1e-9 else math.inf
     else:
         loss = costs @ binary_loss(shortfalls, model.loss)
-    gain = costs @ (alphas - DEFAULT_SMOOTHING[model.loss] * alphas**2 / 2)
+    smoothing = 0 if math.inf == model.C else DEFAULT_SMOOTHING[model.loss]
+    gain = costs @ (alphas - smoothing * alphas**2 / 2)
     limit = math.inf if math.inf == model.C or model.loss == "squared_hinge" else 1
     return _conclude(model, output, loss, gain, [-alphas, alphas - limit])
 
@@ -235,7 +281,7 @@ def listed_pairs(y, qid, weights):
     return upper, lower, weights[upper] * weights[lower]
 
 
-def _ranking(model, X, y, weights, qid):
+def _ranking(model, X, y, weights, qid, given):
     """The model keeps only the multipliers' sums by row, so its dual objective is out of reach.
 
     Two bounds above that stand in for it: Fenchel and Young's, and another model's objective.
@@ -260,7 +306,12 @@ def _ranking(model, X, y, weights, qid):
     dual_w, mass = coefs @ (X - X[firsts[1]][firsts[2]]), np.abs(coefs).sum() or 1
     miss = np.abs(np.bincount(firsts[2], coefs.astype(float))).max() / mass
     dual = min(loss(w) + w @ dual_w - dual_w @ dual_w / 2, other @ other / 2 + loss(other))
-    return Rechecked(w @ w / 2 + loss(w), dual, miss)
+    yield Rechecked(w @ w / 2 + loss(w), dual, miss)
+    for scores in given:
+        shortfalls = 1 - (scores[upper, 0] - scores[lower, 0])
+        yield Rechecked(
+            w @ w / 2 + model.C * costs @ binary_loss(shortfalls, model.loss), dual, miss
+        )
 
 
 def _zero(output, weights):

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from maxmargin import NotSeparableError
-from tests.campaign.recheck import recheck
+from tests.campaign.recheck import rechecks
 
 # Any of these means that a proof has lied, or that a fit has broken down.
 FAULTS = {"false proof", "gap understated", "wrong objective", "infeasible dual", "silent", "crash"}
@@ -34,9 +34,18 @@ def trial(problem, max_time):
     return findings, figures
 
 
-def judge(model, X, y, weights=None, qid=None):
+def judge(model, X, y, weights=None, qid=None, in_decimals=False):
     with np.errstate(all="ignore"):
-        parts = recheck(model, X, y, weights, qid)
+        verdicts = [
+            _verdict(model, parts) for parts in rechecks(model, X, y, weights, qid, in_decimals)
+        ]
+    findings, figures = max(verdicts, key=lambda verdict: len(verdict[0]))
+    if findings and getattr(model, "kernel", None) == "poly" and not in_decimals:
+        return judge(model, X, y, weights, qid, True)  # Long double itself may be what is wrong.
+    return findings, figures
+
+
+def _verdict(model, parts):
     objective, gap = float(sum(part.primal for part in parts)), max(part.gap for part in parts)
     # The objective may be off by no more than the allowance that the gap has made for that.
     share = max(1e-5, min(model.duality_gap_ - gap, 1)) if gap < math.inf else 1e-5

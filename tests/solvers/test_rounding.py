@@ -1,15 +1,18 @@
 """Proofs on data that strains float64, rechecked in long double."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 import pytest
 import scipy.optimize
+import scipy.sparse
 from hypothesis import given
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
+import maxmargin
 from maxmargin import SVC, SVR, LinearSVC, LinearSVR, NotSeparableError, NuSVC, NuSVR, OneClassSVM
 from maxmargin._fitting.linear_data import LinearData
 from maxmargin._kernels.formula import Formula
@@ -225,13 +228,45 @@ def test_rows_in_doubt_are_cleared_by_a_longer_w():
     assert model.duality_gap_ < 0.01
 
 
-def test_a_model_that_float64_cannot_score_is_not_called_proven():
+def test_a_model_that_float64_cannot_score_finds_its_scores_in_long_double():
     X, y = noisy(200, 2)
-    with pytest.warns(ConvergenceWarning, match="limit of float64"):
-        model = SVC(kernel="poly", gamma=0.5, tol=0.1).fit(250 * X, y)
-    assert model.duality_gap_ > 0.25
+    model = SVC(kernel="poly", gamma=0.5, tol=0.1).fit(250 * X, y)
+    assert model.converged_
+    assert not judge(model, 250 * X, y, in_decimals=True)[0]
+    plain = replace(model.__model__.scorer, is_extended=False).outputs(250 * X)
+    assert np.abs(plain[:, 0] - model.decision_function(250 * X)).max() > 0.1
 
 
 def test_an_objective_is_audited_however_poor_the_dual_point():
     assert hides_objective(1e-3, Bounds(primal=1.0, dual=-1e30))
     assert not hides_objective(1e-9, Bounds(primal=1.0, dual=0.0))
+
+
+def far_from_the_origin(seed, n_rows=200, offset=100):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 10))
+    return X + offset, 1 * (X[:, 0] + 0.5 * rng.normal(size=n_rows) > 0)
+
+
+@pytest.mark.parametrize("rows", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize(("seed", "n_rows"), [(1, 200), (2, 200), (3, 500)])
+def test_a_polynomial_model_is_proven_for_its_own_scores(seed, n_rows, rows):
+    X, y = far_from_the_origin(seed, n_rows)
+    model = SVC(kernel="poly").fit(rows(X), y)
+    assert model.converged_
+    assert not judge(model, rows(X), y, in_decimals=True)[0]
+
+
+def test_a_model_whose_terms_cancel_is_saved_whole_but_not_exported(in_tmp):
+    X, y = far_from_the_origin(1)
+    maxmargin.save(model := SVC(kernel="poly").fit(X, y), "m")
+    assert (maxmargin.load("m").decision_function(X) == model.decision_function(X)).all()
+    for to in ("onnx", "libsvm"):
+        with pytest.raises(ValueError, match=r"precision of float64\. Scale the features"):
+            maxmargin.export(model, "out", to)
+
+
+def test_an_ordinary_model_needs_no_extended_scores():
+    X, y = far_from_the_origin(1, offset=0)
+    for model in (SVC(C=1e6), SVC(kernel="poly", C=100), LinearSVC(C=1e6)):
+        assert not model.fit(X, y).__model__.scorer.is_extended

@@ -226,7 +226,7 @@ def _prove(
         errors[t] = goal.rounding * (reach * dual.norms[t] + level + abs(dual.margins[t]))
     terms = pool.box, dual.signs, dual.costs, dual.margins, alphas, shortfalls
     loss, gain = loss_and_gain(*terms, 1.0, 1.0)
-    in_loss, in_product, _ = effects_of_errors(pool.box, dual.costs, alphas, shortfalls, errors)
+    in_loss, in_product = effects_of_errors(pool.box, dual.costs, alphas, shortfalls, errors)
     primal, lower_bound = square / 2 + loss, gain - square / 2
     error = in_loss + in_product + goal.rounding * primal
     allowance = 2 * (error + pool.has_intercept * abs(balance) * level)

@@ -63,20 +63,15 @@ def loss_and_gain(
 @loop(reorder_sums=True)
 def effects_of_errors(
     box: Box, costs: Floats, alphas: Floats, shortfalls: Floats, errors: Floats
-) -> tuple[float, float, float]:
-    """Return how far errors in the shortfalls may raise the loss, `alpha . shortfall`, and the gap.
-
-    The gap is the first less the second, so their errors cancel except near the margin.
-    """
-    in_loss = in_product = in_gap = 0.0
+) -> tuple[float, float]:
+    """Return how far errors in the shortfalls may raise the loss, and `alpha . shortfall`."""
+    in_loss = in_product = 0.0
     has_loss = box.smoothing > 0.0 or box.limit < np.inf
     for k in range(len(costs)):
-        here, shift = loss_of(box, shortfalls[k]), alphas[k] * errors[k]
-        up = has_loss * (loss_of(box, shortfalls[k] + errors[k]) - here)
-        down = has_loss * (loss_of(box, shortfalls[k] - errors[k]) - here)
-        in_loss, in_product = in_loss + costs[k] * up, in_product + costs[k] * shift
-        in_gap += costs[k] * max(up - shift, down + shift)
-    return in_loss, in_product, in_gap
+        rise = loss_of(box, shortfalls[k] + errors[k]) - loss_of(box, shortfalls[k])
+        in_loss += costs[k] * has_loss * rise
+        in_product += costs[k] * alphas[k] * errors[k]
+    return in_loss, in_product
 
 
 @loop()

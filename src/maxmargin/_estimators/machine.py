@@ -15,6 +15,7 @@ from maxmargin._caller import warn
 from maxmargin._dask import is_dask
 from maxmargin._estimators.attributes import Fitted, in_full
 from maxmargin._estimators.base import CertifiedEstimator, require_fitted
+from maxmargin._fitting.assembly import as_proven
 from maxmargin._fitting.inputs import check_features, check_points
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.run import Run, proof_of
@@ -124,7 +125,7 @@ class SupportVectorMachine(CertifiedEstimator):
 
     def _conclude(self, training: Training, plan: Plan, solved: list[Solution]) -> list[Solution]:
         solutions = list(map(plan.rescaled, plan.reduction.subproblems, solved))
-        scorer = training.scorer(plan, solutions)
+        scorer, solutions = as_proven(training.scorer(plan, solutions), solutions, self.tol)
         head = plan.head(solutions, scorer.coef if isinstance(scorer, LinearScorer) else None)
         outcomes = [solution.outcome for solution in solutions]
         proof = proof_of(outcomes, counts_each=self._counts_each_subproblem)

@@ -1,6 +1,7 @@
 """Joins the subproblems' solutions into a scorer."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import scipy.sparse
@@ -9,9 +10,10 @@ from maxmargin._fitting.linear_data import LinearLayout
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Subproblem, Targets
 from maxmargin._limits import require_memory
-from maxmargin._model.scorers import LinearScorer
+from maxmargin._model.scorers import LinearScorer, Scorer
 from maxmargin._model.support import Support, SupportCounts
 from maxmargin._model.votes import class_pairs
+from maxmargin._solvers.rounding import needs_extended_scores
 from maxmargin._solvers.solution import Solution
 from maxmargin._types import Array, Data, Floats
 
@@ -30,6 +32,21 @@ def linear_scorer(
     return LinearScorer(
         plan.reduction.spread(coef), plan.reduction.spread_intercepts(intercept), support
     )
+
+
+def as_proven(
+    scorer: Scorer, solutions: list[Solution], tol: float
+) -> tuple[Scorer, list[Solution]]:
+    """Make the gaps hold for the scorer's own scores: widen the former, or refine the latter."""
+    bounds = [solution.outcome.bounds for solution in solutions]
+    if not any(own.scoring_error for own in bounds):
+        return scorer, solutions
+    if any(needs_extended_scores(own, tol) for own in bounds):
+        return replace(scorer, is_extended=True), solutions
+    return scorer, [
+        replace(solution, outcome=solution.outcome._replace(bounds=own.in_float64()))
+        for solution, own in zip(solutions, bounds, strict=True)
+    ]
 
 
 def plain_support(plan: Plan, targets: Targets, solutions: Sequence[Solution]) -> Support:

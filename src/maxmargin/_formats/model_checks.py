@@ -47,6 +47,7 @@ def check_model(model: Any, head_type: Any, n_features: int) -> None:
         require(head.epsilon, "epsilon", float | None)
     if isinstance(head, Outlier):
         require(head.includes_boundary, "includes_boundary", bool)
+    require(scorer.is_extended, "is_extended", bool)
     expect(scorer, "intercept", "f", n_outputs)
     if isinstance(scorer, LinearScorer):
         expect(scorer, "coef", "f", n_outputs, n_features)

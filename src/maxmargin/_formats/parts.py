@@ -21,6 +21,8 @@ from maxmargin._model.source import source_of
 from maxmargin._types import Array, Floats
 
 _ALONE = "Export the last step alone, and prepare its input yourself"
+# An export may move the scores of this many vectors by this share of the largest.
+_ROWS_TRIED, _MOST_ERROR = 200, 1e-5
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,9 @@ class Parts:
             _refuse(to, "steps in front of a TableEncoder", _ALONE)
         if isinstance(model.scorer, KernelScorer) and model.scorer.kernel.is_given:
             _refuse(to, "a precomputed or callable kernel", "Use maxmargin.save or pickle")
+        if isinstance(model.scorer, KernelScorer) and _is_spoilt_by_float64(model.scorer):
+            what = "this model, whose terms cancel beyond the precision of float64"
+            _refuse(to, what, "Scale the features and fit again, or use maxmargin.save")
         if isinstance(model.head, Multilabel) and to != "onnx":
             _refuse(to, "several labels for a row", "Export to onnx instead")
         if isinstance(model.head, Classes) and not is_calibrated(svm):
@@ -124,6 +129,15 @@ class Parts:
         if head.ranks is not None:
             return np.argsort(head.ranks)
         return np.arange(len(head.classes))[:: -1 if len(head.classes) == 2 else 1]
+
+
+def _is_spoilt_by_float64(scorer: KernelScorer) -> bool:
+    if not scorer.is_extended or not len(scorer.support.rows):
+        return False
+    rows = scorer.support.vectors[:_ROWS_TRIED]
+    own, plain = scorer.outputs(rows), replace(scorer, is_extended=False).outputs(rows)
+    own, plain = (scores[np.isfinite(own)] for scores in (own, plain))  # An idle class has -inf.
+    return bool(np.abs(plain - own).max() > _MOST_ERROR * np.abs(own).max())
 
 
 def _refuse(to: str, what: str, mend: str) -> NoReturn:

@@ -38,13 +38,19 @@ class DeviceKernel(KernelMatrix):
     def entry_error(self, dtype: Any) -> float:
         return self._host.entry_error(dtype)
 
+    def extended_product(self, rows: Indices, columns: Indices, coefs: Floats) -> Array:
+        return self._host.extended_product(rows, columns, coefs)
+
+    def extended_terms(self, columns: Indices, coefs: Floats) -> Floats:
+        return self._host.extended_terms(columns, coefs)
+
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
         return self.block_in_threads(rows, columns, dtype, Threads())
 
     def block_in_threads(
         self, rows: Indices, columns: Indices, dtype: Any, threads: Threads
     ) -> Array:
-        if self._formula is None or dtype is np.longdouble:
+        if self._formula is None:
             return self._host.block_in_threads(rows, columns, dtype, threads)
         with self.device.working():
             block = self.device.zeros(len(rows), len(columns), dtype=tensor_type(dtype))

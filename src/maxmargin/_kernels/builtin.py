@@ -14,6 +14,7 @@ from maxmargin._compiled import lanes
 from maxmargin._compiled.rows import gather, sparse_products
 from maxmargin._kernels.formula import Formula
 from maxmargin._kernels.matrix import TILE_COLUMNS, TILE_ROWS, KernelMatrix, panels
+from maxmargin._kernels.polynomial import CentredSum
 from maxmargin._matrix import Columns, Matrix
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
@@ -122,6 +123,20 @@ class Builtin(KernelMatrix):
         for part in panels(len(columns), width):
             self._evaluate(rows, columns[part], coefs[part], np.empty((0, 0), dtype), out, threads)
         return out
+
+    def extended_product(self, rows: Indices, columns: Indices, coefs: Floats) -> Array:
+        if centred := self._centred(columns, coefs):
+            return centred.product(self.left.take(rows, np.longdouble))
+        return super().extended_product(rows, columns, coefs)
+
+    def extended_terms(self, columns: Indices, coefs: Floats) -> Floats:
+        centred = self._centred(columns, coefs)
+        return centred.terms if centred else super().extended_terms(columns, coefs)
+
+    def _centred(self, columns: Indices, coefs: Floats) -> CentredSum | None:
+        if self.formula.name != "poly" or not len(columns):
+            return None
+        return CentredSum.if_smaller(self.formula, self.right.take(columns, np.longdouble), coefs)
 
     def rbf_points(self, rows: Indices, columns: Indices) -> tuple[Floats, Floats]:
         scale = math.sqrt(self.scale / 2)

@@ -68,6 +68,15 @@ class KernelMatrix(ABC):
         threads.map(fill, threads.split(len(rows), len(rows) * len(columns) * self.cost))
         return out
 
+    def extended_product(self, rows: Indices, columns: Indices, coefs: Floats) -> Array:
+        """As `product`, in long double. Audits and the models that rest on them both use it."""
+        block = self.block(rows, columns, np.longdouble)
+        return (block * coefs).sum(axis=1)  # It adds pairwise, unlike `@`.
+
+    def extended_terms(self, columns: Indices, coefs: Floats) -> Floats:
+        """Bound each term that `extended_product` adds up, for a row whose norm is 1."""
+        return np.abs(coefs) * self.norms(columns)
+
     def recurring_product(
         self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, threads: Threads
     ) -> Floats:

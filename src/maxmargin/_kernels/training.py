@@ -61,6 +61,12 @@ class Submatrix(KernelMatrix):
     ) -> Floats:
         return self._whole.product(self._at(rows), self._at(columns), coefs, dtype, threads)
 
+    def extended_product(self, rows: Indices, columns: Indices, coefs: Floats) -> Array:
+        return self._whole.extended_product(self._at(rows), self._at(columns), coefs)
+
+    def extended_terms(self, columns: Indices, coefs: Floats) -> Floats:
+        return self._whole.extended_terms(self._at(columns), coefs)
+
     def _at(self, positions: Indices) -> Indices:
         return positions if self._is_in_place else self._points[positions]
 

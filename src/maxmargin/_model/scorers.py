@@ -19,6 +19,7 @@ class LinearScorer:
     coef: Data  # a row for each output; sparse after `sparsify`, or if imported and very wide
     intercept: Floats
     support: Support | SupportCounts | None = None
+    is_extended: bool = False  # Its terms cancel so far that it adds them in long double.
 
     # Features that training never saw weigh nothing in a product.
     counts_unseen_features = False
@@ -30,7 +31,7 @@ class LinearScorer:
 
         No device is used, since copying X there would take longer than this.
         """
-        coef = self.coef
+        coef = self.coef.astype(np.longdouble) if self.is_extended else self.coef
         with np.errstate(all="ignore"):
             if scipy.sparse.issparse(coef):
                 scores = (scipy.sparse.csr_array(X) @ coef.T).toarray()
@@ -39,16 +40,16 @@ class LinearScorer:
             elif is_mostly_empty(X) and len(coef) > 1:  # SciPy would copy all of `coef.T`.
                 kept, columns = without_empty_columns(X)
                 scores = kept @ coef[:, columns].T
-            elif scipy.sparse.issparse(X) or X.dtype == np.float64:
+            elif scipy.sparse.issparse(X) or X.dtype == coef.dtype:
                 scores = X @ coef.T
             else:
-                scores = np.empty((X.shape[0], len(coef)))
+                scores = np.empty((X.shape[0], len(coef)), np.promote_types(coef.dtype, float))
                 step = max(1, 2**17 // X.shape[1])
                 for start in range(0, X.shape[0], step):
                     np.matmul(X[start : start + step], coef.T, out=scores[start : start + step])
         if not np.isfinite(scores).all():
             require_finite(X)
-        return scores + self.intercept
+        return (scores + self.intercept).astype(np.float64, copy=False)
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class KernelScorer:
     kernel: Kernel
     intercept: Floats
     support: Support
+    is_extended: bool = False
 
     @property
     def counts_unseen_features(self) -> bool:
@@ -81,14 +83,16 @@ class KernelScorer:
         scores = np.full((X.shape[0], len(self.intercept)), self.intercept, np.float64)
         if not support.dual_coef.shape[1]:
             return scores
-        if not kernel.is_given:
+        if not (kernel.is_given or self.is_extended):
             block = direct_block(kernel.formula, X, support.vectors, is_cold)
             if block is not None:
                 return scores + support.outputs(block, is_cold)
         # Only these ways need compiled code.
-        from maxmargin._model.tiles import add_outputs, add_outputs_on
+        from maxmargin._model.tiles import add_extended_outputs, add_outputs, add_outputs_on
 
-        if found := not kernel.is_given and find_device(device):
+        if self.is_extended:
+            add_extended_outputs(kernel, support, X, n_jobs, scores)
+        elif found := not kernel.is_given and find_device(device):
             add_outputs_on(found, kernel, support, X, n_jobs, scores)
         else:
             add_outputs(kernel, support, X, n_jobs, scores)

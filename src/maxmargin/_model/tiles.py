@@ -1,8 +1,10 @@
 """A kernel model's outputs on many rows, a tile of the kernel at a time."""
 
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy.sparse
 
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.matrix import TILE_COLUMNS, TILE_ROWS, KernelMatrix
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 _ROWS_AT_A_TIME = 4096
 _ROWS_IN_CELLS = 2**16  # The more there are, the smaller is each cell.
 _VALUES_ON_A_DEVICE = 2**26
+_EXTENDED_VALUES = 2**18
 
 
 def add_outputs(
@@ -45,6 +48,24 @@ def add_outputs(
                 return
         parts = _parts(n_rows, _ROWS_AT_A_TIME, threads.worth(n_rows * n_vectors))
         threads.map(lambda part: add(against(X[part]), scores[part], alone), parts)
+
+
+def add_extended_outputs(
+    kernel: Kernel, support: Support, X: Data, n_jobs: int | None, scores: Floats
+) -> None:
+    """As the proof's audit does, in long double. Only the sum with the intercept is rounded."""
+    coefs = scipy.sparse.csr_array(support.by_output())
+
+    def add(part: slice) -> None:
+        matrix, out = against(X[part]), scores[part]
+        for output, (start, end) in enumerate(pairwise(coefs.indptr)):
+            threads.checkpoint()
+            rows, own = np.arange(len(out), dtype=np.uint32), slice(start, end)
+            out[:, output] += matrix.extended_product(rows, coefs.indices[own], coefs.data[own])
+
+    with Threads(kernel.usable_jobs(n_jobs)) as threads:
+        against = matrices_against(kernel, support.vectors, support.rows, X.shape[1:], threads)
+        threads.map(add, _parts(X.shape[0], max(1, _EXTENDED_VALUES // coefs.shape[1]), 1))
 
 
 def add_outputs_on(

@@ -27,6 +27,7 @@ class Bounds(NamedTuple):
     violation: float = math.nan  # of the optimality conditions, which then stands in for the gap
     allowance: float = 0.0  # how much of `primal - dual` rounding may have hidden
     zero: float = 0.0  # objectives no larger than this can't be told from 0
+    scoring_error: float = 0.0  # what an audit has left out: the cost of scores in float64
 
     @property
     def size(self) -> float:
@@ -54,6 +55,10 @@ class Bounds(NamedTuple):
         if (size := self.size) <= self.zero:
             return 0.0
         return self.width / size if size < math.inf else math.inf
+
+    def in_float64(self) -> "Bounds":
+        """Return the bounds for a model that finds its scores in float64."""
+        return self._replace(allowance=self.allowance + self.scoring_error, scoring_error=0.0)
 
     def is_beyond_float64(self, tol: float) -> bool:
         """Say whether rounding alone rules out a proof of `tol`, and hides any further progress."""

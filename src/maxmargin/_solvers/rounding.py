@@ -1,7 +1,8 @@
 """The allowance for rounding, which is part of every reported gap.
 
 It comes from the sizes of the terms that are summed. Where float64's allowance would matter, a
-check is repeated as an *audit*, in extended precision and with that precision's allowance.
+check is repeated as an *audit*, in extended precision and with that precision's allowance. If the
+proof then rests on the audit's scores, the model finds its own in that precision too.
 
 Higham and Mary, A new approach to probabilistic rounding error analysis, 2019.
 """
@@ -20,6 +21,7 @@ EPSILON = 2.0**-52
 OBJECTIVE_ACCURACY = 1e-6
 # Kernel entries' errors have random signs, so their sum seldom strays by this many deviations.
 DEVIATIONS = 4
+_BEARABLE = 1.1
 
 
 class Estimate(NamedTuple):
@@ -27,6 +29,7 @@ class Estimate(NamedTuple):
 
     value: float
     error: float = 0.0
+    scoring_error: float = 0.0  # as in `Bounds`
 
     @property
     def highest(self) -> float:
@@ -47,8 +50,13 @@ def sum_error(n_terms: float, dtype: Any = np.float64) -> float:
 
 
 def bounds_of(primal: Estimate, dual: Estimate, zero: float = 0.0) -> Bounds:
-    allowance = primal.error + dual.error
-    return Bounds(float(primal.value), float(dual.value), allowance=float(allowance), zero=zero)
+    values, allowance = (float(primal.value), float(dual.value)), float(primal.error + dual.error)
+    return Bounds(*values, allowance=allowance, zero=zero, scoring_error=primal.scoring_error)
+
+
+def needs_extended_scores(bounds: Bounds, tol: float) -> bool:
+    """Say whether scores in float64 would cost a model its proof, or much of its gap."""
+    return bounds.in_float64().gap > (tol if bounds.gap <= tol else _BEARABLE * bounds.gap)
 
 
 def hides_objective(error: float, bounds: Bounds) -> bool:

@@ -1,7 +1,7 @@
 """A kernel model's objective and gap, given its scores and how far off they may be.
 
-The model is also the dual point, so the gap is a sum over multipliers of `loss - alpha * shortfall`
-and a constant. An error in a score changes that only where the row is near the margin.
+The model is also the dual point, so the same scores give its loss and its `|w|^2`. Their errors are
+not set against each other, since a prediction rounds in its own way.
 """
 
 import math
@@ -71,6 +71,14 @@ def assess(problem: Problem, scored: Scored, guess: Floats, tol: float) -> Candi
     return Candidate(dual.by_row(coefs), intercepts, square, bounds, objective_error, scored)
 
 
+def added_loss(dual: Dual, found: Candidate, errors: Floats) -> float:
+    """Bound the rise in a model's loss, if its scores have these errors."""
+    if dual.is_hard:
+        return math.inf
+    shortfalls = dual.shortfalls(found.scored.scores + dual.by_group(found.intercepts))
+    return float((dual.losses(shortfalls + errors) - dual.losses(shortfalls)).sum())
+
+
 def smallest_margin(dual: Dual, scores: Array, intercepts: Floats, errors: Floats) -> float:
     """Return the least share of a classifier's margin that any row surely achieves."""
     achieved = dual.signs * (scores + dual.by_group(intercepts)) - errors
@@ -94,7 +102,7 @@ def _bounds(
     alphas = sizes / dual.costs
     terms = dual.box, dual.signs, dual.costs, margins, alphas, shortfalls
     loss, gain = compiled.loss_and_gain(*terms, 1.0, 1.0)
-    loss_error, square_error, gap_error = compiled.effects_of_errors(
+    loss_error, square_error = compiled.effects_of_errors(
         dual.box, dual.costs, alphas, shortfalls, errors
     )
     paid = miss = 0.0
@@ -105,7 +113,7 @@ def _bounds(
         abs(square) + loss + abs(paid) + float(sizes @ np.abs(margins))
     )
     # What the totals are missed by could be given to a row on the margin.
-    allowance = gap_error + miss * _level(dual, intercepts) + rounding
+    allowance = loss_error + square_error + miss * _level(dual, intercepts) + rounding
     bounds = Bounds(square / 2 + loss + paid, gain + paid - square / 2, allowance=allowance)
     return bounds, loss_error + square_error / 2 + rounding
 

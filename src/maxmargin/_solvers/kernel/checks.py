@@ -10,6 +10,7 @@ from maxmargin._solvers.driver import Bounds, Settings
 from maxmargin._solvers.kernel.assessment import (
     Candidate,
     Scored,
+    added_loss,
     assess,
     smallest_margin,
     zero_for,
@@ -24,7 +25,7 @@ from maxmargin._types import Floats
 _SHORT_AUDIT = 0.1
 # With an allowance of this share of its objective, a model may lose its place to a constant.
 _HOPELESS = 0.03
-# Where float64 may miss this share of the objective, it misses scores by a good part of the margin.
+# Where float64 may miss this share of the objective, the solver's steps can't see their way.
 _NOISY = 0.25
 
 
@@ -52,6 +53,11 @@ class Checker:
             self.best = found
         return found
 
+    def is_blind(self, found: Candidate) -> bool:
+        """Say whether steps in float64 can't improve a model, though an audit can measure it."""
+        noise = self.scores.square_error(found.coefs)
+        return found.is_audited and noise > _NOISY * found.bounds.size
+
     def conclude(self) -> Candidate:
         """Return the model to keep, with an objective that can be relied on."""
         dual = self._problem.dual
@@ -64,8 +70,7 @@ class Checker:
             return best
         constant = self.constant_model()
         highest = best.bounds.primal + max(best.bounds.allowance, best.objective_error)
-        is_scorable = self.scores.square_error(best.coefs) < _HOPELESS * best.bounds.size
-        return best if is_scorable and highest < constant.bounds.primal else constant
+        return best if highest < constant.bounds.primal else constant
 
     def constant_model(self) -> Candidate:
         """Rounding can't touch the model that has no support vectors."""
@@ -118,11 +123,10 @@ class Checker:
         is_new = np.isin(dual.positions, rows)
         scores, positions = scores.astype(EXTENDED), dual.positions[is_new]
         scores[is_new] = precise[np.searchsorted(rows, positions)]
-        errors = np.where(is_new, dual.by_multiplier(self.scores.errors(by_row, EXTENDED)), errors)
-        audited = self._assess(found.scored._replace(scores=scores, errors=errors), guess)
-        # A proof is no use if predictions, in float64, are not those of the model that it is for.
-        noise = self.scores.square_error(audited.coefs)
-        return _allowing(audited, noise) if noise > _NOISY * audited.bounds.size else audited
+        finer = np.where(is_new, dual.by_multiplier(self.scores.errors(by_row, EXTENDED)), errors)
+        audited = self._assess(found.scored._replace(scores=scores, errors=finer), guess)
+        bounds = audited.bounds._replace(scoring_error=added_loss(dual, audited, errors))
+        return replace(audited, bounds=bounds)
 
 
 def _allowing(found: Candidate, error: float) -> Candidate:

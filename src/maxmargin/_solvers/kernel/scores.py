@@ -81,18 +81,20 @@ class Scores:
         support, scores = self._everyone[coefs != 0], np.zeros(len(rows), EXTENDED)
         work = _EXTENDED_COST * max(1, len(support)) * self._kernel.cost
         for part in self._threads.paced(len(rows), work) if len(support) else ():
-            block = self._kernel.block(rows[part], support, EXTENDED)
-            scores[part] = (block * coefs[support]).sum(axis=1)  # It adds pairwise, unlike `@`.
+            scores[part] = self._kernel.extended_product(rows[part], support, coefs[support])
         return scores
 
     def square_error(self, coefs: Floats) -> float:
-        """Bound the rounding in `|w|^2` in float64, which is what predictions have."""
+        """Bound the rounding in `|w|^2` in float64, which is what the solver's steps have."""
         return epsilon(np.float64) * float(np.abs(coefs) @ self._norms) ** 2
 
     def errors(self, coefs: Floats, dtype: type) -> Floats:
         """Bound the rounding in each score: that of the kernel's entries, and that of their sum."""
-        terms, entry_error = np.abs(coefs) * self._norms, self._kernel.entry_error(dtype)
+        terms = sizes = np.abs(coefs) * self._norms
+        if dtype is EXTENDED and len(support := self._everyone[coefs != 0]):
+            terms = self._kernel.extended_terms(support, coefs[support])
+        spread = self._kernel.entry_error(dtype) * math.sqrt(terms @ terms)
+        spread += epsilon(dtype) * terms.sum()
         if self._dual.is_hard or self._dual.is_homogeneous:  # The user gets a rounded multiple.
-            entry_error += epsilon(np.float64) / 4
-        spread = entry_error * math.sqrt(terms @ terms) + epsilon(dtype) * terms.sum()
-        return DEVIATIONS * spread * self._norms + self._kernel.neglected * terms.sum()
+            spread += epsilon(np.float64) / 4 * math.sqrt(sizes @ sizes)
+        return DEVIATIONS * spread * self._norms + self._kernel.neglected * sizes.sum()

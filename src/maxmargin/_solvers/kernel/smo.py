@@ -132,6 +132,8 @@ class Smo:
             coefs, scores, iterate.levels + dual.score_centre, violation / min(1.0, dual.score_unit)
         )
         if found.bounds.error > self._tol:
+            if self.checker.is_blind(found):
+                return found.bounds._replace(allowance=math.inf)
             if found.is_audited:
                 iterate.set_scores(found.scored.scores)
             self._measure_scores()

@@ -84,7 +84,9 @@ class Checker:
         if hides_objective(primal.error, found) or hides_proof(found, self._tol):
             w, intercepts = coef[: objective.n_features], objective.user_intercepts(coef)
             audit = self.shards.sum(Shard.audit, w, intercepts, scales)
-            primal = primal if objective.is_hard else audit.primal(objective, coef)
+            if not objective.is_hard:
+                audited = audit.primal(objective, coef)
+                primal = audited._replace(scoring_error=max(0.0, primal.highest - audited.highest))
             dual, factor = self._audited_dual(audit)
         if primal.highest <= self._primal.highest:
             self._primal, self.coef = primal, coef

@@ -5,6 +5,10 @@ from collections.abc import Iterable as _Iterable
 __all__ = ["NeglectWarning", "NotSeparableError"]
 
 
+def _named(rows: list[int]) -> str:
+    return f"rows {', '.join(map(str, rows[:12]))}{', ...' * (len(rows) > 12)} (counted from 0)"
+
+
 class NeglectWarning(UserWarning):
     """A classifier is optimal, and yet constant, or blind to most of a class."""
 
@@ -26,8 +30,7 @@ class NotSeparableError(ValueError):
         super().__init__(self.rows)
 
     def __str__(self) -> str:
-        shown = ", ".join(map(str, self.rows[:12])) + (", ..." if len(self.rows) > 12 else "")
-        culprits = f"rows {shown} (counted from 0)" if self.rows else "the classes"
+        culprits = _named(self.rows) if self.rows else "the classes"
         return (
             f"The hard margin can't be met: no model of this form separates {culprits}{self._END}"
         )
@@ -40,6 +43,16 @@ class _TooCloseError(NotSeparableError):
         " by a margin that float64 can tell from 0 in this kernel. "
         "Use a finite C, scale the features, or check the labels."
     )
+
+
+class _OutsideTubeError(ValueError):
+    """A regression's C is infinite, and no tube holds these rows."""
+
+    def __str__(self) -> str:
+        return (
+            "With C=inf, every row must lie within epsilon of the model. In float64, no model of "
+            f"this form fits {_named(self.args[0])}. Use a finite C, or a larger epsilon."
+        )
 
 
 class _DeviceMemoryError(MemoryError):

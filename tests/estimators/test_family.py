@@ -138,7 +138,7 @@ def test_bad_rows_and_weights_are_named_and_the_last_fit_survives(estimator):
 @pytest.mark.parametrize(
     "estimator",
     [
-        LinearSVR(epsilon=-1), SVR(quantile=1), SVR(loss="hinge"), SVR(C=np.inf), NuSVR(nu=0),
+        LinearSVR(epsilon=-1), SVR(quantile=1), SVR(loss="hinge"), NuSVR(C=np.inf), NuSVR(nu=0),
         NuSVC(nu=1.1), NuSVC(multi_class="crammer_singer"), OneClassSVM(nu="auto"),
     ],
     ids=repr,

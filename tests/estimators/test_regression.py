@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import svm
 from sklearn.base import clone
 
 from benchmarks.objectives import bounds
@@ -122,3 +123,22 @@ def test_assigned_weights_keep_their_shape():
     model.coef_ = np.array([0.0, 2.0])
     model.coef_[0] = 1.0
     assert model.predict(X) == pytest.approx(X @ [1, 2] + model.intercept_)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("epsilon", [0, 0.3])
+def test_an_infinite_c_gives_the_flattest_model_within_the_tube(kernel, epsilon):
+    X, y = measured(20, 30)
+    model = SVR(kernel=kernel, C=np.inf, epsilon=epsilon).fit(X, 100 + y)
+    assert np.abs(model.predict(X) - 100 - y).max() <= epsilon + model.tol * y.std()
+    theirs = svm.SVR(kernel=kernel, C=1e6, epsilon=epsilon, tol=1e-9).fit(X, y)
+    a = theirs.dual_coef_[0]
+    flattest = a @ (theirs.predict(X[theirs.support_]) - theirs.intercept_) / 2
+    assert model.converged_
+    assert model.objective_ == pytest.approx(flattest, rel=2e-4)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly"])
+def test_rows_that_no_tube_holds_are_named(kernel):
+    with pytest.raises(ValueError, match=r"fits rows 0, 1, 2 \(counted from 0\)\. Use a finite C"):
+        SVR(kernel=kernel, degree=1, C=np.inf).fit([[0.0], [1.0], [2.0]], [5.0, 6.0, 5.0])

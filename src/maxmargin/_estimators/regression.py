@@ -17,13 +17,15 @@ from maxmargin._estimators.machine import SupportVectorMachine
 from maxmargin._estimators.parameters import POSITIVE, one_of
 from maxmargin._fitting.numbers import Numbers, NumberTally
 from maxmargin._fitting.single_plans import NuTubePlan, TubePlan
-from maxmargin._problems.dual import HINGE
+from maxmargin._problems.dual import HARD_MARGIN, HINGE
 from maxmargin._public import public
 from maxmargin._sums import add_up
 from maxmargin._types import Data
+from maxmargin.errors import NotSeparableError, _OutsideTubeError
 
 _BOXES = {"epsilon_insensitive": HINGE, "squared_epsilon_insensitive": Box(0.5, math.inf)}
-_RULES = {"C": POSITIVE, "loss": one_of(*_BOXES)}
+_RULES = {"loss": one_of(*_BOXES)}
+_FINITE_C = {"C": POSITIVE}
 
 
 _TUBE = {
@@ -38,7 +40,10 @@ class Regressor(RegressorMixin, SupportVectorMachine):
     @takes(y=("array of shape (n_rows,)", "The numbers to predict."))
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit the model."""
-        return self._fit(X, y, sample_weight)
+        try:
+            return self._fit(X, y, sample_weight)
+        except NotSeparableError as error:
+            raise _OutsideTubeError(error.rows) from None
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """Return R^2: the share of y's variance, by weight, that the model explains."""
@@ -58,7 +63,8 @@ class Regressor(RegressorMixin, SupportVectorMachine):
 
 def _tube_plan(svr: "LinearSVR | SVR", tally: NumberTally) -> TubePlan:
     epsilon, quantile = float(svr.epsilon), float(svr.quantile)
-    return TubePlan(tally=tally, C=svr.C, epsilon=epsilon, quantile=quantile, box=_BOXES[svr.loss])
+    box = HARD_MARGIN if math.isinf(svr.C) else _BOXES[svr.loss]
+    return TubePlan(tally=tally, C=svr.C, epsilon=epsilon, quantile=quantile, box=box)
 
 
 @public()
@@ -113,14 +119,17 @@ class LinearSVR(Regressor, LinearMachine):
         self.verbose = verbose
 
     def __validate__(self) -> None:
-        self._check_linear(_RULES)
+        self._check_linear(_RULES | _FINITE_C)
 
     def _plan(self, tally: NumberTally) -> TubePlan:
         return _tube_plan(self, tally)
 
 
 @public()
-@documented(**_TUBE)
+@documented(
+    loss=_TUBE["loss"],
+    C=("float", "The weight of the loss. `math.inf` keeps every row within `epsilon`."),
+)
 class SVR(Regressor, KernelMachine):
     """Kernel support vector regression, solved to a proven distance from the optimum.
 
@@ -232,7 +241,7 @@ class NuSVR(Regressor, KernelMachine):
         self.verbose = verbose
 
     def __validate__(self) -> None:
-        self._check_kernel(_RULES)
+        self._check_kernel(_FINITE_C)
 
     def _plan(self, tally: NumberTally) -> NuTubePlan:
         return NuTubePlan(tally=tally, C=self.C, nu=float(self.nu))

@@ -11,7 +11,7 @@ from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import EveryRow, Reduction, Subproblem, Targets
 from maxmargin._model.heads import Outlier, Regression
 from maxmargin._problems import formulations
-from maxmargin._problems.dual import HINGE, Dual
+from maxmargin._problems.dual import HARD_MARGIN, HINGE, Dual
 from maxmargin._solvers.solution import Solution
 from maxmargin._types import Floats
 
@@ -60,7 +60,7 @@ class TubePlan(_RegressionPlan):
 
     @property
     def has_plain_duals(self) -> bool:
-        return True
+        return self.box != HARD_MARGIN
 
     def dual(self, subproblem: Subproblem, targets: Targets) -> Dual:
         rows, y = subproblem.select(targets)

@@ -169,13 +169,13 @@ def _summary(model: Model, parameters: dict[str, Any]) -> str:
 def _problem(parameters: dict[str, Any]) -> list[str]:
     mixed = f"elastic net at {parameters.get('l1_ratio', 0.5):.4g}"
     penalty = {"l1": ["L1 penalty"], "elasticnet": [mixed]}.get(parameters.get("penalty", ""), [])
-    if parameters.get("C") == math.inf:
-        return ["hard margin", *penalty]
     is_joint = parameters.get("multi_class", "ovr") not in ("ovr", "ovo")
     name = "hinge" if is_joint else parameters.get("loss")
     loss = [f"{name.replace('_', ' ')} loss"] if name else []
-    names = (name for name in ("nu", "C", "epsilon", "quantile") if name in parameters)
-    return [*loss, *penalty, *(f"{name}={parameters[name]:g}" for name in names)]
+    names = ["nu", "C", "epsilon", "quantile"]
+    if parameters.get("C") == math.inf:
+        loss, names = ["hard margin"], ["epsilon"]
+    return [*loss, *penalty, *(f"{k}={parameters[k]:g}" for k in names if k in parameters)]
 
 
 def _objective(proof: Proof) -> str:

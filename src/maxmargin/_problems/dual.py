@@ -90,6 +90,11 @@ class Dual:
     def largest_margin(self) -> float:
         return float(np.abs(self.margins).max(initial=0))
 
+    def unit_margins(self, multipliers: Array) -> Floats:
+        """Return some multipliers' margins, from the scores' centre and in their unit."""
+        own = self[multipliers]
+        return (own.margins - own.signs * self.score_centre) / self.score_unit
+
     @property
     def groups(self) -> list[slice]:
         if len(self.totals) < 2:

@@ -4,6 +4,8 @@ A proof is a model's objective, and a feasible dual point's below it. Both come 
 over the rows, never from a solver's running sums, and with an allowance for `rounding`.
 """
 
+import math
+
 import numpy as np
 
 from maxmargin._compiled import dual as compiled
@@ -25,6 +27,14 @@ def zero_of(dual: Dual) -> float:
     cancel, and leave the rounding in the gain.
     """
     return ROUNDING * dual.mass * dual.largest_margin
+
+
+def tube_loss(shortfall: float, mass: float, score_unit: float, tol: float) -> float:
+    """Price a hard tube's largest shortfall, by the sum of the multipliers.
+
+    No stretch can make a model meet a tube, so it need do that only to within `tol`.
+    """
+    return mass * max(shortfall, 0.0) if shortfall <= tol * score_unit else math.inf
 
 
 def best_intercepts(dual: Dual, coefs: Floats, scores: Floats, guess: Floats, tol: float) -> Floats:

@@ -41,12 +41,13 @@ class ConflictWatch:
 
 def conflicting(
     features: Data, contrasts: Floats, has_intercept: bool, threads: Threads,
-    narrowest: float = _NARROWEST,
+    narrowest: float = _NARROWEST, margins: Floats | None = None,
 ) -> Array | None:  # fmt: skip
-    """Find constraints `contrast . (W x + b) > 0` that can't all hold, and return their positions.
+    """Find constraints `contrast . (W x + b) >= margin` that can't all hold, and say which.
 
-    They can't if some average of them is zero (Gordan's theorem). Non-negative least squares finds
-    such an average, of at most one more constraint than there are weights. The constraints should
+    They can't if a weighted sum of them reads `0 >= 1` (Farkas's lemma). Without `margins`, each is
+    1. Non-negative least squares finds
+    such a sum, of at most one more constraint than there are weights. The constraints should
     come most suspect first, since the last ones are left out if there are too many to hold.
     """
     if scipy.sparse.issparse(features):
@@ -65,7 +66,8 @@ def conflicting(
         spread[: len(spread) - has_intercept] = size
     features = features[:, spread > 0] / spread[spread > 0]
     constraints = np.einsum("ij,ik->jki", features, contrasts).reshape(-1, len(features))
-    system = np.vstack([constraints, np.ones(len(features))])
+    margins = np.ones(len(features)) if margins is None else margins[: len(features)]
+    system = np.vstack([constraints, margins])
     target = np.append(np.zeros(len(constraints)), 1.0)
     average = nonnegative_least_squares(system, target, threads)
     if np.abs(system @ average - target).max() > narrowest:

@@ -12,7 +12,7 @@ import numpy as np
 
 from maxmargin._compiled import dual as compiled
 from maxmargin._problems.dual import Dual
-from maxmargin._solvers.certificate import best_intercepts, zero_of
+from maxmargin._solvers.certificate import best_intercepts, tube_loss, zero_of
 from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._solvers.rounding import EPSILON, EXTENDED, sum_error
@@ -55,8 +55,12 @@ def assess(problem: Problem, scored: Scored, guess: Floats, tol: float) -> Candi
     intercepts = best_intercepts(dual, coefs, worst, guess, tol)
     square, smallest = float(coefs @ scores), 1.0
     errors = errors + 2 * EPSILON * _level(dual, intercepts)
+    missed = 0.0
+    if dual.is_hard and dual.has_twins:
+        shortfall = float((dual.shortfalls(scores + intercepts[0]) + errors).max())
+        missed = tube_loss(shortfall, float(np.abs(coefs).sum()), dual.score_unit, tol)
     # A model that puts every row on its own side meets a hard margin once it is stretched.
-    if dual.is_hard and (smallest := smallest_margin(dual, scores, intercepts, errors)) > 0:
+    elif dual.is_hard and (smallest := smallest_margin(dual, scores, intercepts, errors)) > 0:
         stretch = 1 / smallest
         coefs, intercepts, square = stretch * coefs, stretch * intercepts, stretch**2 * square
         scores, errors = stretch * scores, stretch * errors
@@ -65,6 +69,7 @@ def assess(problem: Problem, scored: Scored, guess: Floats, tol: float) -> Candi
     if not problem.is_definite:
         bounds = Bounds(bounds.primal, math.nan, violation)
     elif smallest > 0:
+        bounds = bounds._replace(primal=bounds.primal + missed)
         bounds = bounds._replace(allowance=_widened(bounds, objective_error), zero=zero)
     else:
         bounds = bounds._replace(primal=math.inf)

@@ -81,5 +81,7 @@ def _find_conflict(problem: Problem, coefs: Floats, count: int, threads: Threads
     is_real = values > 1e-15 * values.max()
     features = vectors[:, is_real] * np.sqrt(values[is_real])
     signs = dual.signs[suspects, None]
-    found = conflicting(features, signs, bool(dual.totals), threads, _NARROWEST)
+    found = conflicting(
+        features, signs, bool(dual.totals), threads, _NARROWEST, dual.unit_margins(suspects)
+    )
     return None if found is None else dual.points[suspects[found]]

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from maxmargin._solvers.certificate import tube_loss
 from maxmargin._solvers.driver import Bounds
 from maxmargin._solvers.feasibility import balancing_scales
 from maxmargin._solvers.linear.audit import Audit
@@ -75,7 +76,7 @@ class Checker:
         objective, (dual, factor) = self.objective, self._dual_objective(measure, mass)
         error = objective.score_error(coef)
         if objective.is_hard:
-            stretch, primal = self._feasible_primal(coef, measure, error)
+            stretch, primal = self._feasible_primal(coef, measure, error, mass)
         else:
             stretch, primal = 1.0, self._soft_primal(coef, measure, error)
             if self._may_gain_by_stretching(primal, dual, error):
@@ -107,10 +108,14 @@ class Checker:
         return audit.dual(self.objective), 1.0
 
     def _feasible_primal(
-        self, coef: Floats, measure: Measure, error: float
+        self, coef: Floats, measure: Measure, error: float, mass: float
     ) -> tuple[float, Estimate]:
         """A model that puts every row on its own side meets a hard margin once it is stretched."""
-        smallest = 1 - (measure.largest_shortfall + 2 * error) / self.objective.score_unit
+        shortfall, unit = measure.largest_shortfall + 2 * error, self.objective.score_unit
+        if not self.objective.has_one_margin:
+            missed = tube_loss(shortfall, mass, unit, self._tol)
+            return 1.0, Estimate(self.objective.regulariser(coef) + missed)
+        smallest = 1 - shortfall / unit
         if not smallest > 0:
             return 1.0, Estimate(math.inf)
         primal = self.objective.regulariser(coef / smallest)

@@ -159,5 +159,10 @@ def _find_conflict(space: Workspace, effort: int) -> Array | None:
         contrasts = np.sign(dual_coef[suspects])[:, None]
     rows = support[suspects]
     features = space.examples.matrix.take(rows)
-    found = conflicting(features, contrasts, objective.has_intercept, space.threads)
+    margins = None
+    if isinstance(dual := space.examples.dual, Dual) and dual.has_twins:  # They lie side by side.
+        margins = dual.unit_margins(np.searchsorted(dual.points, rows) + (contrasts[:, 0] < 0))
+    found = conflicting(
+        features, contrasts, objective.has_intercept, space.threads, margins=margins
+    )
     return None if found is None else rows[found]

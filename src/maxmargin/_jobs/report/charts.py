@@ -102,7 +102,7 @@ def unusualness(task: Anomaly, answers: Answers, ax: Axes) -> None:
 def by_place(answers: Answers, items: str, ax: Axes) -> None:
     lists = Lists.of(answers)
     places = np.arange(1, min(_MOST_PLACES, lists.places.max()) + 1)
-    is_relevant, sizes = lists.grades > 0, np.bincount(lists.owners)
+    is_relevant, sizes = lists.shared(lists.grades > 0), np.bincount(lists.owners)
     by_chance = (np.bincount(lists.owners, is_relevant) / sizes)[lists.owners]
     own, chance = (
         [values[lists.places == k].mean() for k in places] for values in (is_relevant, by_chance)

@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import maxmargin
 from maxmargin import PathSearchCV, RankSVM
 from maxmargin._compiled import ranks
 from maxmargin._fitting.ranking import Grades
@@ -133,7 +134,7 @@ def test_a_search_keeps_queries_whole_and_scores_within_them(is_routed, is_scale
 
     with config_context(enable_metadata_routing=is_routed):
         search = PathSearchCV(model(tol=1e-8), Cs=[1e-3, 1], cv=3).fit(X, GRADES, qid=QID)
-        assert 0.7 < search.score(X, GRADES, qid=QID) != search.score(X, GRADES)
+        assert 0.7 < search.score(X, GRADES, qid=QID) != search.score(X, GRADES, qid=0 * QID)
     with config_context(enable_metadata_routing=True):
         grid = {name: [1e-3, 1] for name in search.best_params_}
         theirs = GridSearchCV(model(tol=1e-8), grid, cv=GroupKFold(3)).fit(
@@ -160,3 +161,12 @@ def test_a_tied_pair_scores_a_half_in_memory_or_from_dask():
 def test_a_missing_query_has_its_row(dtype):
     with pytest.raises(ValueError, match="qid is missing at row 1"):
         RankSVM().fit(np.eye(3), [0, 1, 2], pd.Series([1, None, 1], dtype=dtype))
+
+
+def test_a_model_that_was_fitted_on_queries_is_not_scored_across_them(in_tmp):
+    maxmargin.save(RankSVM().fit(X, GRADES, QID), "m")
+    pipeline = make_pipeline(StandardScaler(), RankSVM()).fit(X, GRADES, ranksvm__qid=QID)
+    for model in (maxmargin.load("m"), pipeline):
+        with pytest.raises(ValueError, match="needs their qid"):
+            model.score(X, GRADES)
+    assert RankSVM().fit(X, GRADES).score(X, GRADES) > 0.5

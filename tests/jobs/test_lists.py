@@ -1,5 +1,6 @@
 """The jobs of multilabel, ranking and sparse models, and their metrics."""
 
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -43,9 +44,47 @@ def test_metrics_agree_with_scikit_learns(seed):
     )
 
 
-def test_a_file_that_is_sorted_by_grade_does_not_flatter_a_constant():
-    answers = Answers(np.zeros(2000), truth=np.tile([1, 0], 1000), queries=np.arange(2000) // 2)
-    assert list_score("precision_at_1", answers) == pytest.approx(0.5, abs=0.05)
+@given(seeds)
+def test_a_metric_is_its_mean_over_all_orders_of_tied_scores(seed):
+    rng = np.random.default_rng(seed)
+    grades, scores, queries = (
+        np.append([0, 2], rng.integers(3, size=3)),
+        *rng.integers(2, size=(2, 5)),
+    )
+    for name in ("ndcg_at_2", "mean_average_precision", "precision_at_2"):
+        untied = (scores + np.array(order) / 10 for order in permutations(range(5)))
+        each = [list_score(name, Answers(own, truth=grades, queries=queries)) for own in untied]
+        tied = list_score(name, Answers(scores, truth=grades, queries=queries))
+        assert tied == pytest.approx(np.mean(each))
+
+
+def ranked(ids, shift=0):
+    """x orders each query's rows perfectly, but says nothing across queries."""
+    qid, grades = np.arange(100) // 5, np.tile([2, 1, 0, 0, 0], 20)
+    return pl.DataFrame({"q": [ids(q) for q in qid], "x": grades + 10.0 * qid, "y": grades + shift})
+
+
+@pytest.mark.parametrize("forms", [("{}", "00{}"), ("ab{}", "AB{}"), ("{}.1", "{}.10")])
+def test_query_ids_that_are_written_differently_are_different_queries(forms, cli):
+    ranked(lambda q: forms[q % 2].format(1 + q // 2)).write_csv("a.csv")
+    facts = cli("train a.csv --target y --task rank --group q --json").json
+    assert facts["metrics"]["pair_accuracy"] == 1
+
+
+def test_grades_of_which_none_is_relevant_are_scored_by_their_pairs(cli):
+    ranked(str, shift=-2).write_csv("a.csv")
+    result = cli("train a.csv --target y --task rank --group q --tune --report r.html --json")
+    assert result.json["metrics"] == {"pair_accuracy": 1}
+    assert "no better" not in result.err
+
+
+def test_evaluate_needs_the_queries_of_a_model_that_had_some(cli):
+    (rows := ranked(str)).write_csv("a.csv")
+    maxmargin.save(maxmargin.RankSVM().fit(rows[["x"]], rows["y"], rows["q"]), "m")
+    assert "name that column with --group" in cli("evaluate m a.csv --target y").err
+    assert cli("evaluate m a.csv --target y --group q --json").json["metrics"]["pair_accuracy"] == 1
+    Path("a.svm").write_text("1 1:2\n0 1:1\n")
+    assert "Give each row a qid" in cli("evaluate m a.svm").err
 
 
 def test_reading_labels_and_queries_as_scikit_learn_does(in_tmp):

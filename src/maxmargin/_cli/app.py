@@ -239,6 +239,7 @@ def evaluate(
     model: Model,
     data: Data,
     target: Annotated[str | None, _column("The target, if not named as in training.")] = None,
+    group: Annotated[str | None, _column("For rank: the queries, likewise.")] = None,
     report: Report = None,
     as_json: Json = False,
     format: Format = None,
@@ -256,7 +257,7 @@ def evaluate(
     from maxmargin._jobs import evaluate, summary
 
     with usage_errors():
-        findings = evaluate.evaluate(model, data, reading, target, report, respell)
+        findings = evaluate.evaluate(model, data, reading, target, report, group, respell)
     print_json(summary.facts(findings)) if as_json else print(summary.text(findings, respell, []))
 
 

@@ -75,6 +75,12 @@ class RankSVM(SupportVectorMachine):
     def score(self, X: Data, y: Data, qid: Data = None, sample_weight: Data = None) -> float:
         """Return the share of the pairs, by weight, that are in order. A tie counts as half."""
         scores = np.asarray(self.predict(X))
+        if qid is None and self.__model__.head.has_queries:
+            raise ValueError(
+                "This model was fitted on queries, so score needs their qid too. For a Pipeline or "
+                "scikit-learn's searches, call sklearn.set_config(enable_metadata_routing=True). "
+                "If all these rows are one query, give them all the same qid."
+            )
         pairs = Grades.of(y, sample_weight, len(scores), qid).required_pairs()
         return pairs.accuracy(scores[pairs.rows])
 
@@ -86,8 +92,9 @@ class RankSVM(SupportVectorMachine):
     def __validate__(self) -> None:
         check_parameters(self, {"C": POSITIVE})
 
-    def _plan(self, tally: None) -> RankingPlan:
-        return RankingPlan(C=float(self.C), margin=float(self.margin), box=hinge_box(self))
+    def _plan(self, tally: int) -> RankingPlan:
+        C, margin = float(self.C), float(self.margin)
+        return RankingPlan(C=C, margin=margin, box=hinge_box(self), n_queries=tally)
 
     def _training(self, X: Data, column: Any, plan: Plan, threads: Threads) -> RankingTraining:
         return RankingTraining(X, plan.targets(column), threads)

@@ -39,9 +39,10 @@ class Grades:
         grades = as_numbers(check_column(y, n_rows), "Ranking")
         return cls(grades, query_codes(qid, n_rows), check_sample_weight(sample_weight, n_rows))
 
-    def tally(self) -> None:
-        """A ranker's plan needs nothing of y but that it has a pair."""
+    def tally(self) -> int:
+        """A ranker's plan needs only a pair to rank, and the number of queries."""
         self.required_pairs()
+        return int(self.queries.max()) + 1
 
     def required_pairs(self) -> Pairs:
         if not (pairs := self.pairs()).weight():
@@ -75,6 +76,7 @@ class RankingPlan(Plan):
     C: float
     margin: float
     box: Box
+    n_queries: int
     reduction: Reduction = field(default_factory=lambda: Reduction([EveryRow()], np.zeros(1)))
 
     def targets(self, column: Grades) -> Targets:
@@ -87,7 +89,7 @@ class RankingPlan(Plan):
         return RankingProblem(rows, *terms, self.C, self.margin, self.box)
 
     def head(self, solutions: Sequence[Solution], coef: Floats | None) -> Ranking:
-        return Ranking()
+        return Ranking(has_queries=self.n_queries > 1)
 
 
 class RankingTraining(FeatureTraining):

@@ -9,7 +9,7 @@ import scipy.sparse
 from maxmargin._formats.stored import Stored
 from maxmargin._kernels import Kernel
 from maxmargin._model import HISTORY, DescentState, Model, Proof, StructuredModel
-from maxmargin._model.heads import Classes, Multilabel, Outlier, Prior, Regression, Votes
+from maxmargin._model.heads import Classes, Multilabel, Outlier, Prior, Ranking, Regression, Votes
 from maxmargin._model.scorers import KernelScorer, LinearScorer
 from maxmargin._model.support import Support, SupportCounts
 
@@ -45,6 +45,8 @@ def check_model(model: Any, head_type: Any, n_features: int) -> None:
         require(head.is_sparse, "is_sparse", bool)
     if isinstance(head, Regression):
         require(head.epsilon, "epsilon", float | None)
+    if isinstance(head, Ranking):
+        require(head.has_queries, "has_queries", bool)
     if isinstance(head, Outlier):
         require(head.includes_boundary, "includes_boundary", bool)
     require(scorer.is_extended, "is_extended", bool)

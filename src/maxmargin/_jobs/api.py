@@ -112,8 +112,8 @@ def train(data: Any, *, verbose: bool | None = None, **options: Any) -> Any:
 
 @_in_own_settings
 def evaluate(
-    model: Any, data: Any, *, target: str | None = None, report: PathLike | None = None,
-    **reading: Any,
+    model: Any, data: Any, *, target: str | None = None, group: str | None = None,
+    report: PathLike | None = None, **reading: Any,
 ) -> Result:  # fmt: skip
     """Score a model on a file or a frame, as the command `maxmargin evaluate` does.
 
@@ -125,6 +125,8 @@ def evaluate(
         The rows, with their true answers.
     target : str, default=None
         The column of those, if it has another name than in training.
+    group : str, default=None
+        For a ranking, the column of queries, if the model doesn't know it by this name.
     report : str or path, default=None
         Where to write the report.
     **reading : dict
@@ -139,7 +141,7 @@ def evaluate(
     """
     require_known(reading, names_of(Reading))
     name, path = None if target is None else str(target), None if report is None else Path(report)
-    return Result(evaluating.evaluate(model, data, gather(Reading, reading), name, path))
+    return Result(evaluating.evaluate(model, data, gather(Reading, reading), name, path, group))
 
 
 @_in_own_settings

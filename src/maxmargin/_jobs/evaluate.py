@@ -1,6 +1,7 @@
 """The job `evaluate`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +12,25 @@ from maxmargin._jobs.assessment import Assessment
 from maxmargin._jobs.destinations import check_destination
 from maxmargin._jobs.findings import Findings
 from maxmargin._jobs.inputs import files
-from maxmargin._jobs.options import Reading
+from maxmargin._jobs.options import Reading, refuse
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.tasks import task_of
+from maxmargin._jobs.tasks.ranking import Ranking
 
 
 def evaluate(
     model: Any, rows: Any, reading: Reading, target: str | None, report: Path | None,
-    respell: Callable[[str], str] = str,
+    group: str | None = None, respell: Callable[[str], str] = str,
 ) -> Findings:  # fmt: skip
     """`model` and `rows` are each a path, or the thing itself."""
     model, rows = files.as_input(model), files.as_input(rows)
     check_destination(report, "report", [model, rows])
     with recorded() as warnings:
         task = task_of(fitted := Predictor.of_any(model))
+        if not isinstance(task, Ranking):
+            refuse({"group": group}, "applies only to a ranking")
+        elif group is not None:
+            task = replace(task, query_column=group)
         labelled = True if task.needs_target else None
         task, data = task.posed(files.for_model(fitted, rows, reading, target, labelled))
         with preparing(fitted) as prepare:

@@ -186,6 +186,8 @@ class Multilabel:
 class Ranking(Regression):
     """Answers with a score, which is higher for a row that should come earlier in its query."""
 
+    has_queries: bool = False  # in training, so that its scores say nothing across them
+
 
 Head: TypeAlias = Classes | Regression | Outlier | Multilabel
 

@@ -83,7 +83,7 @@ def parted(data: Dataset) -> Dataset:
         data,
         X=data.X.drop(not_features(source), strict=False),
         weights=_weights(data, source["weight"]) if "weight" in source else None,
-        groups=groups_of(data, source["group"]) if "group" in source else None,
+        groups=_groups(data, source["group"]) if "group" in source else None,
         times=_times(data, source["time"]) if "time" in source else None,
     )
 
@@ -108,8 +108,9 @@ def _weights(data: Dataset, name: str) -> Floats:
     return weights
 
 
-def groups_of(data: Dataset, name: str, what: str = "group") -> Array:
-    return as_they_appear(category_keys(filled(data, name, what)).rank("dense").to_numpy())
+def _groups(data: Dataset, name: str) -> Array:
+    """Two spellings may be one group. To part it would leak, and to join two does no harm."""
+    return as_they_appear(category_keys(filled(data, name, "group")).rank("dense").to_numpy())
 
 
 def _times(data: Dataset, name: str) -> Floats:

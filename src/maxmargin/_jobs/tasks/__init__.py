@@ -22,7 +22,7 @@ def task_of(model: Predictor) -> Task:
     if isinstance(head := model.model.head, heads.Multilabel):
         return Multilabel(np.array(source.get("labels") or list(map(str, head.classes)), object))
     if isinstance(head, heads.Ranking):
-        return Ranking(source.get("group"))
+        return Ranking(source.get("group"), head.has_queries)
     if isinstance(head, heads.Outlier):
         return Anomaly(normal=source.get("normal"))
     return Regression(model.svm.parameters.get("quantile", 0.5))

@@ -1,15 +1,16 @@
 """Putting the rows of each query in order."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from maxmargin._caller import note, option
 from maxmargin._data.columns import find_column
-from maxmargin._jobs.inputs.columns import groups_of
+from maxmargin._jobs.inputs.columns import filled
 from maxmargin._jobs.inputs.dataset import Dataset, as_they_appear
 from maxmargin._jobs.inputs.labels import distinct_labels, find_labels
+from maxmargin._jobs.options import refuse
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.tasks.base import Answers, Column, Task
 from maxmargin._jobs.tasks.regression import numeric_target
@@ -21,6 +22,8 @@ class Ranking(Task):
     """The truth is each row's grade, and a dataset's groups are its queries."""
 
     query_column: str | None = None
+    has_queries: bool = False  # in training
+    has_relevant_rows: bool = True  # Without any, only the pairs can be scored.
 
     name = "rank"
     noun = "ranking"
@@ -29,7 +32,14 @@ class Ranking(Task):
     @property
     def metrics(self) -> list[str]:
         precisions = ["precision_at_1", "precision_at_5"]
-        return ["ndcg_at_10", "mean_average_precision", *precisions, "pair_accuracy"]
+        of_lists = ["ndcg_at_10", "mean_average_precision", *precisions]
+        return [*of_lists * self.has_relevant_rows, "pair_accuracy"]
+
+    def posed(self, data: Dataset) -> tuple[Self, Dataset]:
+        data = self.labelled(data)
+        has_queries = data.groups is not None and bool(data.groups.any())
+        is_relevant = data.y is None or bool((data.y > 0).any())
+        return replace(self, has_queries=has_queries, has_relevant_rows=is_relevant), data
 
     def truth(self, data: Dataset) -> Array | None:
         if data.target is not None and not data.target.dtype.is_numeric():  # It may hold clicks.
@@ -69,17 +79,24 @@ class Ranking(Task):
 
     def _queries(self, data: Dataset) -> Array | None:
         if self.query_column is not None:
+            if data.written is None:
+                refuse({"group": self.query_column}, "applies only to tables")
             if (name := find_column(self.query_column, data.written.columns)) is None:
                 raise ValueError(
                     f'{data.name}: the query column "{self.query_column}" is missing. Add it.'
                 )
-            return groups_of(data, name, "query")
+            return as_they_appear(filled(data, name, "query").rank("dense").to_numpy())
         if data.qids is None:
             mend = (
                 "a qid"
                 if data.written is None
                 else f"a query, and name that column with {option('group')}"
             )
+            if self.has_queries:
+                raise ValueError(
+                    f"{data.name}: the model was trained on queries, and its scores say nothing "
+                    f"across them. Give each row {mend}."
+                )
             note(f"all rows of {data.name} are ranked as one query. Otherwise give each {mend}.")
             return None
         if (is_wrong := data.qids < 0).any():

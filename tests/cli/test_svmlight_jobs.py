@@ -9,6 +9,7 @@ from sklearn.preprocessing import scale
 
 import maxmargin
 from benchmarks import datasets
+from maxmargin import LinearSVC, save
 from tests.formats.commands import INPUTS
 from tests.samples import noisy
 
@@ -212,9 +213,31 @@ def test_values_may_be_padded_after_the_colon(cli):
     assert padded == plain
 
 
-def test_files_that_seem_to_count_from_different_bases_are_pointed_out(cli):
+def test_files_that_seem_to_count_from_different_bases_are_refused(cli):
     Path("a").write_text("1 0:1 1:2\n-1 0:-1 1:1\n")
     Path("b").write_text("1 1:1 2:2\n-1 1:-1 2:1\n")
-    assert "b has the indices 1 to 2, but a has 0 to 1" in cli("train a b").err
-    assert "off by one" not in cli("train a a --out m").err
-    assert "off by one" in cli("predict m b").err
+    assert "b: it has the indices 1 to 2, but a has 0 to 1" in cli("train a b").err
+    assert cli("train a b --zero-based").status == cli("train a a --out m").status == 0
+    assert "If it counts from 1, give --no-zero-based" in cli("predict m b --out p.csv").err
+    assert not Path("p.csv").exists()
+    assert cli("predict m b --no-zero-based").out == cli("predict m a").out
+
+
+def test_a_training_file_may_count_from_0_without_using_it(cli):
+    Path("a").write_text("1 1:1\n-1 2:1\n")
+    Path("b").write_text("1 0:3 1:1\n")
+    assert cli("train a --zero-based --out m").status == 0
+    assert cli("predict m b").column == ["1"]
+    assert "has the index 0" in cli("train a b --no-zero-based").err
+
+
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_the_base_is_not_guessed_for_a_model_that_python_trained(cli, command):
+    save(LinearSVC().fit(np.eye(3), [1, -1, 1]), "m")
+    for name, row in {"unclear": "2:1", "from_0": "0:0 1:1", "from_1": "2:1 3:0"}.items():
+        Path(name).write_text(f"-1 {row}\n")
+    assert "Give --no-zero-based or --zero-based" in cli(f"{command} m unclear").err
+    given = [cli(f"{command} m {rest}") for rest in ("from_0", "from_1", "unclear --no-zero-based")]
+    assert [result.status for result in given] == [0, 0, 0]
+    assert cli("predict m from_0").column == cli("predict m from_1").column == ["-1"]
+    assert cli("predict m unclear --zero-based").column == ["1"]

@@ -36,6 +36,9 @@ MaxFeatures = Annotated[
     int | None,
     _flag("Reading", "The largest svmlight index to accept.", min=1, max=2**31 - 2, metavar="N"),
 ]
+ZeroBased = Annotated[
+    bool | None, _flag("Reading", "svmlight indices count from 0.", "--zero-based/--no-zero-based")
+]
 Sep = Annotated[str | None, _flag("Reading", "The separator between cells.", metavar="CHAR|tab")]
 Decimal = Annotated[str | None, _flag("Reading", "The decimal mark.", metavar=".|,")]
 Encoding = Annotated[str | None, _flag("Reading", "The text's encoding.", metavar="NAME")]
@@ -124,6 +127,7 @@ def train(
     missing: Missing = None,
     skip_rows: SkipRows = None,
     max_features: MaxFeatures = None,
+    zero_based: ZeroBased = None,
     C: Annotated[float | None, _flag("Model", "The weight of the loss (default 1).", "-C")] = None,
     hard_margin: Annotated[bool, _flag(
         "Model", "Allow no violation of the margin.", "--hard-margin")] = False,
@@ -225,6 +229,7 @@ def predict(
     missing: Missing = None,
     skip_rows: SkipRows = None,
     max_features: MaxFeatures = None,
+    zero_based: ZeroBased = None,
 ) -> None:
     """Write a prediction for each row."""
     reading = options.gather(options.Reading, locals())
@@ -251,6 +256,7 @@ def evaluate(
     missing: Missing = None,
     skip_rows: SkipRows = None,
     max_features: MaxFeatures = None,
+    zero_based: ZeroBased = None,
 ) -> None:
     """Score a model on labelled rows."""
     reading = options.gather(options.Reading, locals())

@@ -131,7 +131,7 @@ def evaluate(
         Where to write the report.
     **reading : dict
         How to read the file: `format`, `sep`, `decimal`, `encoding`, `header`, `sheet`,
-        `missing`, `skip_rows` and `max_features`.
+        `missing`, `skip_rows`, `max_features` and `zero_based`.
 
     Returns
     -------

@@ -140,7 +140,8 @@ def _prepare_svmlight(
     batches = partial(_svmlight_batches, svmlight_input.limit_of(job.reading), len(paths))
     stack.enter_context((spools := Spools(batches, paths)).cluster)
     survey = sum(spools.gather(iter, svmlight_input.Survey.of), svmlight_input.NO_ROWS)
-    source, n_features = survey.source(paths[0]), survey.n_features
+    source = survey.source(paths[0], job.reading.zero_based)
+    n_features = survey.highest + source["zero_based"]
     has_classes = svmlight_has_classes(kind, survey, source)
 
     def blocks(read: Iterable[svmlight.SvmlightRows], scaler: Any = None) -> Iterator[Dataset]:

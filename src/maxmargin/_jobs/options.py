@@ -98,6 +98,7 @@ class Reading:
     missing: list[str] | None = None
     skip_rows: int | None = None
     max_features: int | None = None
+    zero_based: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -144,7 +144,7 @@ def stream_for_model(
 
 def refuse_table_options(reading: Reading, columns: Columns, *allowed: str) -> None:
     options = given(reading) | given(columns)
-    for name in ("format", "max_features", *allowed):
+    for name in ("format", "max_features", "zero_based", *allowed):
         options.pop(name, None)
     refuse(options, "applies only to tables, and this file is not read as one")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from maxmargin._caller import warn
+from maxmargin._caller import option
 from maxmargin._compiled.svmlight import NO_QUERY
 from maxmargin._data import svmlight
 from maxmargin._data.unpacking import is_standard_input, parts_of
@@ -45,29 +45,47 @@ class Survey:
         return Survey(ends, other.spellings | self.spellings, self.fraction or other.fraction)
 
     @property
-    def n_features(self) -> int:
-        lows, highs = zip(*self.ends.values(), strict=True)
-        return max(highs) + (min(lows) == 0)
+    def highest(self) -> int:
+        return max((high for _, high in self.ends.values()), default=0)
 
-    def source(self, path: Path) -> Source:
+    @property
+    def has_index_0(self) -> bool:
+        return any(low == 0 for low, _ in self.ends.values())
+
+    def source(self, path: Path, zero_based: bool | None) -> Source:
         if not self.ends:
             raise _DataError(path, None, "no row has any feature. Write rows like `1 3:0.5 7:2`.")
         from_zero = {high: name for name, (low, high) in self.ends.items() if low == 0}
+        if from_zero and zero_based is False:
+            problem = f"it has the index 0. Leave out {option('zero_based', False)}."
+            raise _DataError(from_zero[max(from_zero)], None, problem)
         for name, (low, high) in self.ends.items():
-            if from_zero and low > 0 and high == max(from_zero) + 1:
-                _warn_of_base(name, low, high, from_zero[high - 1])
-                break
-        return Source(format="svmlight", zero_based=bool(from_zero), spellings=self.spellings)
+            if from_zero and zero_based is None and low > 0 and high == max(from_zero) + 1:
+                raise _other_base(name, low, high, from_zero[high - 1], "renumber its features")
+        zero_based = bool(from_zero or zero_based)
+        return Source(format="svmlight", zero_based=zero_based, spellings=self.spellings)
+
+    def is_zero_based(self, path: Path, n_features: int) -> bool:
+        """For a model that Python trained, which knows no base."""
+        if self.has_index_0 or self.highest in (0, n_features):
+            return self.has_index_0
+        problem = (
+            f"it has neither the index 0 nor {n_features}, so it may count from 0 or from 1, "
+            "and the model doesn't say. "
+            f"Give {option('zero_based', False)} or {option('zero_based', True)}."
+        )
+        raise _DataError(path, None, problem)
 
 
 NO_ROWS = Survey({}, {})
 
 
-def _warn_of_base(path: object, low: int, high: int, other: str) -> None:
-    warn(
-        f"{path} has the indices {low} to {high}, but {other} has 0 to {high - 1}. Both are read "
-        "as counting from 0. If the first counts from 1, every feature is off by one: renumber it."
+def _other_base(path: object, low: int, high: int, other: str, mend: str) -> _DataError:
+    problem = (
+        f"it has the indices {low} to {high}, but {other} has 0 to {high - 1}. "
+        f"If it counts from 1, {mend}. If not, give {option('zero_based', True)}."
     )
+    return _DataError(path, None, problem)
 
 
 def for_training(
@@ -79,7 +97,7 @@ def for_training(
     blocks = [block for file in files for block in file]
     rows = svmlight.join(paths[0], blocks)
     survey = sum(map(Survey.of, blocks), NO_ROWS)
-    source = survey.source(paths[0])
+    source = survey.source(paths[0], reading.zero_based)
     data = Dataset(
         paths,
         X=rows.matrix(source["zero_based"]),
@@ -96,35 +114,29 @@ def for_model(
     path: Path, reading: Reading, source: Source, n_features: int, whole: bool, multilabel: bool
 ) -> Iterator[Dataset]:
     """Yield rows that are at least `n_features` wide, with the training file's index base."""
-    limit, zero_based = max(limit_of(reading), n_features), source.get("zero_based")
-    # A model from Python knows no base. Then only an index 0 says that it isn't the usual 1.
-    parts = parts_of(path)
-    if zero_based is None and not whole and (parts[0].is_file() or is_standard_input(path)):
-        blocks = (
-            rows for part in parts for rows in svmlight.stream_rows(part, limit, False, multilabel)
-        )
-        zero_based = any((rows.indices == 0).any() for rows in blocks)
-    batches: Iterable[svmlight.SvmlightRows]
-    if whole or zero_based is None:
-        batches = [
-            svmlight.join(
-                path, [svmlight.read_rows(part, limit, False, multilabel) for part in parts]
-            )
-        ]
-    else:
-        batches = (rows for part in parts for rows in svmlight.batches(part, limit, multilabel))
+    limit, parts = max(limit_of(reading), n_features), parts_of(path)
+    zero_based = source.get("zero_based") if reading.zero_based is None else reading.zero_based
+
+    def batches() -> Iterable[svmlight.SvmlightRows]:
+        return (rows for part in parts for rows in svmlight.batches(part, limit, multilabel))
+
+    blocks = [svmlight.join(path, list(batches()))] if whole else batches()
+    if zero_based is None:
+        can_reread = not whole and (parts[0].is_file() or is_standard_input(path))
+        blocks = blocks if can_reread else list(blocks)
+        survey = sum(map(Survey.of, batches() if can_reread else blocks), NO_ROWS)
+        zero_based = survey.is_zero_based(path, n_features)
     survey = NO_ROWS
-    for rows in batches:
+    for rows in blocks:
         survey += Survey.of(rows)
-        if zero_based is None:
-            zero_based = bool((rows.indices == 0).any())
         if not zero_based:
-            reason = "the training file counted from 1. Renumber this file's features from 1."
-            rows.refuse(rows.indices == 0, reason)
+            mend = f"Give {option('zero_based', True)} for each file that counts from 0."
+            rows.refuse(rows.indices == 0, f"training's were taken to count from 1. {mend}")
         yield as_dataset(rows, zero_based, n_features)
     for name, (low, high) in survey.ends.items():
-        if zero_based and low > 0 and high == n_features:
-            _warn_of_base(name, low, high, "the training file")
+        if zero_based and reading.zero_based is None and low > 0 and high == n_features:
+            mend = f"give {option('zero_based', False)}"
+            raise _other_base(name, low, high, "the training file", mend)
 
 
 def as_dataset(rows: svmlight.SvmlightRows, zero_based: bool, n_features: int) -> Dataset:

@@ -39,7 +39,7 @@ from maxmargin.errors import _NoRowsError, _UsageError
 
 def dialect_of(reading: Reading, source: Source | None = None) -> Dialect:
     """What meant no value in the training file does so in later files too."""
-    refuse(given(reading, "max_features"), "applies only to svmlight files")
+    refuse(given(reading, "max_features", "zero_based"), "applies only to svmlight files")
     source = source or Source()
     return Dialect(
         reading.sep or ("\t" if reading.format == "tsv" else None),

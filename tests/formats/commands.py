@@ -35,6 +35,7 @@ TRAINED = {
 # For each name: a file of rows. NAME.txt is the model that another program trained on it.
 IMPORTED = {
     "imported_libsvm_rbf": "three.svm",
+    "imported_libsvm_rbf_ranges": "three.svm",
     "imported_libsvm_nu": "two.svm",
     "imported_libsvm_linear": "three.svm",
     "imported_libsvm_wide": "wide.svm",
@@ -65,7 +66,9 @@ def run(*arguments):
 
 def write(name, path):
     if name in IMPORTED:
-        maxmargin.save(maxmargin.load(INPUTS / f"{name}.txt"), path)
+        stem, scale = name.removesuffix("_ranges"), INPUTS / "three.range"
+        model = maxmargin.load(INPUTS / f"{stem}.txt", scale=scale if stem != name else None)
+        maxmargin.save(model, path)
     else:
         run("train", INPUTS / ROWS[name], *TRAINED[name][1].split(), "--out", path)
 

@@ -25,7 +25,7 @@ from maxmargin import (
     read_svmlight,
     save,
 )
-from tests.formats.models import NAMES, TABLE
+from tests.formats.models import FIXTURES, NAMES, TABLE
 
 pytestmark = [
     pytest.mark.usefixtures("in_tmp"),
@@ -43,7 +43,7 @@ LABELS = {
 def program(name, *arguments):
     if shutil.which(name) is None:
         pytest.skip(f"{name} is not installed (Debian: libsvm-tools, liblinear-tools)")
-    subprocess.run([name, *map(str, arguments)], check=True, capture_output=True)
+    return subprocess.run([name, *map(str, arguments)], check=True, capture_output=True).stdout
 
 
 def their_labels(prefix, model):
@@ -225,3 +225,48 @@ def test_text_labels_structures_and_ties_are_spoken_of():
         export(StructuredSVM(), "m", to="onnx")
     with pytest.warns(UserWarning, match="votes tie"):
         export(SVC().fit(X, y), "m", to="libsvm")
+
+
+def scaled(*options):
+    """Scale the files as a LIBSVM user does. One feature never varies, and is dropped."""
+    X, y, new = write_problem([1, 2, 3])
+    dump_svmlight_file(100 * X * [1, 0, 1, 1] + [0, 5, 0, 0], y, "raw", zero_based=False)
+    dump_svmlight_file(100 * new, np.ones(len(new)), "new", zero_based=False)
+    Path("train").write_bytes(program("svm-scale", *options, "-s", "ranges", "raw"))
+    Path("test").write_bytes(program("svm-scale", "-r", "ranges", "new"))
+    return 100 * new
+
+
+@pytest.mark.parametrize("limits", [[], ["-l", 0]])
+@pytest.mark.parametrize("trainer", ["svm -t 2", "svm -t 0", "svm -s 2", "liblinear -B 1"])
+def test_a_model_with_its_range_file_takes_raw_rows(trainer, limits, cli):
+    new, (prefix, *options) = scaled(*limits), trainer.split()
+    program(f"{prefix}-train", *options, "train", "m")
+    expected, model = their_labels(prefix, "m"), load("m", scale="ranges")
+    assert model.predict(new).tolist() == expected
+    save(model, "saved")
+    for command in ("predict m new --scale-file ranges", "predict saved new"):
+        assert list(map(float, cli(command).column)) == expected
+    assert cli("export m --scale-file ranges --to onnx --out m.onnx").status == 0
+    (labels,) = onnxruntime.InferenceSession("m.onnx").run(["label"], {"X": new[:, :4].copy()})
+    assert labels.tolist() == expected
+
+
+def test_a_scaled_target_is_answered_in_its_own_units():
+    new = scaled("-y", 0, 10)
+    program("svm-train", "-s", 3, "train", "m")
+    expected = 1 + np.array(their_labels("svm", "m")) / 5
+    assert load("m", scale="ranges").predict(new) == pytest.approx(expected, abs=1e-4)
+    program("svm-train", "train", "m")
+    with pytest.raises(ValueError, match="the model is no regression"):
+        load("m", scale="ranges")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("1 1:2\n", "no range file"), ("x\n-1 1\n1 3\n", "line 3"), ("x\n", "cut off")],
+)
+def test_a_range_file_that_is_none_is_refused(content, cause):
+    Path("ranges").write_text(content)
+    with pytest.raises(ValueError, match=cause):
+        load(FIXTURES / "inputs" / "imported_libsvm_rbf.txt", scale="ranges")

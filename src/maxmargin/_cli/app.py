@@ -53,6 +53,10 @@ Missing = Annotated[
 SkipRows = Annotated[
     int | None, _flag("Reading", "The number of lines above the table.", min=0, metavar="N")
 ]
+ScaleFile = Annotated[
+    Path | None,
+    _flag("Reading", "For a LIBSVM or LIBLINEAR model: svm-scale's ranges.", metavar="FILE"),
+]
 Report = Annotated[
     Path | None, _flag("Results", "Write a report with pictures.", metavar="FILE.html")
 ]
@@ -230,13 +234,14 @@ def predict(
     skip_rows: SkipRows = None,
     max_features: MaxFeatures = None,
     zero_based: ZeroBased = None,
+    scale_file: ScaleFile = None,
 ) -> None:
     """Write a prediction for each row."""
     reading = options.gather(options.Reading, locals())
     from maxmargin._jobs.predict import Wanted, predict
 
     with usage_errors():
-        predict(model, data, reading, Wanted(keep, explain, top), out, device)
+        predict(model, data, reading, Wanted(keep, explain, top), out, device, scale_file)
 
 
 @app.command()
@@ -257,13 +262,16 @@ def evaluate(
     skip_rows: SkipRows = None,
     max_features: MaxFeatures = None,
     zero_based: ZeroBased = None,
+    scale_file: ScaleFile = None,
 ) -> None:
     """Score a model on labelled rows."""
     reading = options.gather(options.Reading, locals())
     from maxmargin._jobs import evaluate, summary
 
     with usage_errors():
-        findings = evaluate.evaluate(model, data, reading, target, report, group, respell)
+        findings = evaluate.evaluate(
+            model, data, reading, target, report, group, scale_file, respell
+        )
     print_json(summary.facts(findings)) if as_json else print(summary.text(findings, respell, []))
 
 
@@ -282,11 +290,12 @@ def export(
     model: Model,
     to: Annotated[options.Runtime, _flag("Results", "The format to write.")],
     out: Annotated[Path, _flag("Results", "The file to write.", metavar="FILE")],
+    scale_file: ScaleFile = None,
 ) -> None:
     """Write a model for another program to serve."""
     from maxmargin._jobs.destinations import check_destination
 
     with usage_errors():
-        check_destination(out, "out", [model])
-    maxmargin.export(maxmargin.load(model), out, str(to))
+        check_destination(out, "out", [model, scale_file])
+    maxmargin.export(maxmargin.load(model, scale=scale_file), out, str(to))
     print(in_two_columns([("Saved", f"{out}, for {to}")]))

@@ -13,6 +13,7 @@ from maxmargin._files import replacing
 from maxmargin._formats import native
 from maxmargin._formats.stored import Stored
 from maxmargin._types import PathLike
+from maxmargin.errors import _DataError
 
 
 def save(model: Any, path: PathLike) -> None:
@@ -39,13 +40,16 @@ def save(model: Any, path: PathLike) -> None:
         file.write(content)
 
 
-def load(path: PathLike | IO[bytes]) -> Any:
+def load(path: PathLike | IO[bytes], *, scale: PathLike | None = None) -> Any:
     """Read a model that `save`, LIBSVM or LIBLINEAR wrote. No code in the file is ever run.
 
     Parameters
     ----------
     path : str, path or file
         The file, which may be open for reading bytes.
+    scale : str or path, default=None
+        For a LIBSVM or LIBLINEAR model, the range file that `svm-scale -s` wrote in training.
+        The model then takes rows that are not scaled.
 
     Returns
     -------
@@ -54,28 +58,37 @@ def load(path: PathLike | IO[bytes]) -> Any:
     """
     from maxmargin._formats.estimators import from_stored
 
-    return read(path, from_stored)
+    return read(path, from_stored, scale)
 
 
-def read(path: PathLike | IO[Any], build: Callable[[Stored], native.Built]) -> native.Built:
+def read(
+    path: PathLike | IO[Any], build: Callable[[Stored], native.Built], scale: PathLike | None = None
+) -> native.Built:
     """Return what `build` makes of the model in a file of any format."""
     if isinstance(path, str | os.PathLike):
         with Path(path).open("rb") as file:
-            return _read(file, path, build)
+            return _read(file, path, build, scale)
     if isinstance(path, io.TextIOBase):
         raise TypeError("A model is read as bytes. Open its file with the mode 'rb'.")
-    return _read(path, str(getattr(path, "name", "the file")), build)
+    return _read(path, str(getattr(path, "name", "the file")), build, scale)
 
 
-def _read(file: IO[bytes], path: PathLike, build: Callable[[Stored], native.Built]) -> native.Built:
+def _read(
+    file: IO[bytes], path: PathLike, build: Callable[[Stored], native.Built], scale: PathLike | None
+) -> native.Built:
     head = file.read(native.HEAD_BYTES)
     start = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")
     if not start.startswith((b"svm_type", b"solver_type")):
-        return native.from_file(head, file, path, build)
-    from maxmargin._formats import estimators, foreign, liblinear, libsvm
+        built = native.from_file(head, file, path, build)
+        if scale is not None:
+            problem = "a range file goes only with LIBSVM's or LIBLINEAR's own model. Leave it out."
+            raise _DataError(path, None, problem)
+        return built
+    from maxmargin._formats import estimators, foreign, liblinear, libsvm, svm_scale
 
     program = libsvm if start.startswith(b"svm_type") else liblinear
-    return build(estimators.to_stored(program.read(foreign.Text(path, head + file.read()))))
+    svm = program.read(foreign.Text(path, head + file.read()))
+    return build(estimators.to_stored(svm if scale is None else svm_scale.with_ranges(svm, scale)))
 
 
 def export(model: Any, path: PathLike, to: str) -> None:

@@ -19,6 +19,7 @@ from maxmargin._estimators.structured import StructuredSVM
 from maxmargin._formats import transformers
 from maxmargin._formats.kinds import KINDS
 from maxmargin._formats.stored import Stored
+from maxmargin._formats.svm_scale import RangeScaler
 from maxmargin._model import StructuredModel, source
 from maxmargin.structures import Chain, Multiclass
 
@@ -26,7 +27,7 @@ CLASSES = {
     kind.__name__: kind
     for kind in (
         LinearSVC, SGDSVC, SVC, NuSVC, LinearSVR, SVR, NuSVR, OneClassSVM, RankSVM, StructuredSVM,
-        Chain, Multiclass, TableEncoder, PathSearchCV, *transformers.PARAMETERS,
+        Chain, Multiclass, TableEncoder, PathSearchCV, RangeScaler, *transformers.PARAMETERS,
     )
 }  # fmt: skip
 # Other state is the attribute of the same name.

@@ -28,9 +28,12 @@ class Text:
         self._fields: dict[str, tuple[int, list[str]]] = {}
         self.kind = [*text.split(maxsplit=2), ""][1]
 
+    def numbered(self) -> list[tuple[int, str]]:
+        return [(k, line) for k, line in enumerate(self._lines, start=1) if line.strip()]
+
     def body(self, known: Collection[str], last: str) -> list[tuple[int, str]]:
         """Read the header up to the word `last`. Return the other lines with their numbers."""
-        numbered = [(k, line) for k, line in enumerate(self._lines, start=1) if line.strip()]
+        numbered = self.numbered()
         for position, (number, line) in enumerate(numbered):
             word, *values = line.split()
             if word == last and not values:
@@ -66,7 +69,7 @@ class Text:
             raise self.damage(self._fields["label"][0], "a label is repeated")
         return np.array(labels)
 
-    def parse(self, words: list[str], line: int, kind: Callable[[str], Any]) -> list[Any]:
+    def parse(self, words: list[str], line: int | None, kind: Callable[[str], Any]) -> list[Any]:
         try:
             values = [kind(word) for word in words]
             if all(abs(value) < LARGEST_VALUE for value in values):
@@ -77,7 +80,7 @@ class Text:
         raise self.damage(line, f"{' '.join(words)[:60]!r} should hold only {wanted}")
 
     def damage(self, line: int | None, problem: str) -> _DataError:
-        return _DataError(self.path, line, f"{problem}. The model file is cut off or damaged.")
+        return _DataError(self.path, line, f"{problem}. The file is cut off or damaged.")
 
     def refuse_kind(self, readable: Collection[str]) -> None:
         if self.kind not in readable:

@@ -45,7 +45,7 @@ _SEARCH = (
 )  # fmt: skip
 _TRANSFORMERS = (
     "MaxAbsScaler", "MinMaxScaler", "StandardScaler", "SimpleImputer", "TfidfVectorizer",
-    "TableEncoder",
+    "TableEncoder", "RangeScaler",
 )  # fmt: skip
 _RANGES = ("scale_", "min_", "data_min_", "data_max_", "data_range_", "n_samples_seen_")
 # The commands read these without building the estimator, which would check them all.
@@ -143,6 +143,11 @@ def _check_ranges(scaler: Stored, state: Any) -> None:
         expect(state, "min_", "f", state.n_features_in_)
 
 
+def _check_range_scaler(scaler: Stored, state: Any) -> None:
+    for name in ("factors", "offsets"):
+        expect(SimpleNamespace(**scaler.parameters), name, "f", state.n_features_in_)
+
+
 def _check_imputer(_: Stored, state: Any) -> None:
     if hasattr(state, "statistics_"):
         if state.statistics_.shape != (state.n_features_in_,):  # NaN marks an empty feature.
@@ -231,6 +236,7 @@ KINDS = {
     "MaxAbsScaler": Kind(("scale_", "max_abs_", "n_samples_seen_"), _check_scaler),
     "StandardScaler": Kind(("scale_", "mean_", "var_", "n_samples_seen_"), _check_standardiser),
     "MinMaxScaler": Kind(_RANGES, _check_ranges),
+    "RangeScaler": Kind(("n_features_in_",), _check_range_scaler),
     "SimpleImputer": Kind(("statistics_", "indicated"), _check_imputer),
     "TfidfVectorizer": Kind(("terms", "idf_"), _check_vectoriser),
     "TableEncoder": Kind(("columns",), _check_encoder),

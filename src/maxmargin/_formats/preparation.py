@@ -9,6 +9,7 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from maxmargin._data.codings import Column
 from maxmargin._data.encoder import TableEncoder, columns_of
+from maxmargin._formats.svm_scale import RangeScaler
 from maxmargin._formats.transformers import gap_of, indicated
 from maxmargin._types import Array, Floats
 
@@ -46,6 +47,11 @@ def as_step(step: Any) -> Step | None:
             return Filling(gap_of(step), step.statistics_.astype(float), indicated(step))
         except ValueError:  # It fills in text.
             return None
+    if kind is RangeScaler:
+        with np.errstate(divide="ignore"):  # A feature that it drops has an infinite divisor.
+            return Scaling(
+                -step.offsets / np.where(step.factors, step.factors, 1), 1 / step.factors
+            )
     if kind not in (MaxAbsScaler, MinMaxScaler, StandardScaler):
         return None
     ones = np.ones(step.n_features_in_)

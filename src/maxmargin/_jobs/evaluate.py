@@ -20,13 +20,13 @@ from maxmargin._jobs.tasks.ranking import Ranking
 
 def evaluate(
     model: Any, rows: Any, reading: Reading, target: str | None, report: Path | None,
-    group: str | None = None, respell: Callable[[str], str] = str,
+    group: str | None = None, scale_file: Path | None = None, respell: Callable[[str], str] = str,
 ) -> Findings:  # fmt: skip
     """`model` and `rows` are each a path, or the thing itself."""
     model, rows = files.as_input(model), files.as_input(rows)
-    check_destination(report, "report", [model, rows])
+    check_destination(report, "report", [model, rows, scale_file])
     with recorded() as warnings:
-        task = task_of(fitted := Predictor.of_any(model))
+        task = task_of(fitted := Predictor.of_any(model, scale_file))
         if not isinstance(task, Ranking):
             refuse({"group": group}, "applies only to a ranking")
         elif group is not None:

@@ -36,11 +36,12 @@ def predict(
     wanted: Wanted,
     out: Path | None,
     device: str | None,
+    scale_file: Path | None,
 ) -> None:
     """Write the answers to a file, or else to standard output."""
-    check_destination(out, "out", [model_path, path])
+    check_destination(out, "out", [model_path, path, scale_file])
     require_suffix_fits(out, "out", "CSV or a workbook", ".csv or .xlsx")
-    model = Predictor.of_any(model_path)
+    model = Predictor.of_any(model_path, scale_file)
     if device is not None:
         require_device(device)
         model = model.on(device)

@@ -50,10 +50,10 @@ class Predictor:
         return cls.of(stored)
 
     @classmethod
-    def of_any(cls, model: Any) -> "Predictor":
+    def of_any(cls, model: Any, scale_file: Path | None = None) -> "Predictor":
         """Take a model's file, or a fitted estimator."""
         if isinstance(model, Path):
-            return read(model, cls.of)
+            return read(model, cls.of, scale_file)
         if "model" not in (predictor := cls.of_estimator(model)).svm.state:
             raise ValueError(f"This {predictor.svm.kind} is no fitted model. Call fit first.")
         return predictor
@@ -127,6 +127,8 @@ class Predictor:
         """Return the SVM's features. svmlight columns that are new since training come last."""
         if self.preparation and scipy.sparse.issparse(X) and X.shape[1] > (width := self.n_inputs):
             known = self.prepare(X[:, :width])[0]
+            if self.preparation[0].kind == "RangeScaler":  # svm-scale drops them.
+                return known, []
             return scipy.sparse.hstack([known, X[:, width:]], format="csr"), []
         X, surprises = (X, []) if self.columns is None else encode(self.columns, X)
         return self.prepare_after_encoding(X), surprises

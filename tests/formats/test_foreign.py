@@ -270,3 +270,21 @@ def test_a_range_file_that_is_none_is_refused(content, cause):
     Path("ranges").write_text(content)
     with pytest.raises(ValueError, match=cause):
         load(FIXTURES / "inputs" / "imported_libsvm_rbf.txt", scale="ranges")
+
+
+@pytest.mark.parametrize(
+    ("start", "name"),
+    [
+        ("SVM-light Version V6.02\n0 # kernel type\n", "SVM-light"),
+        ("%YAML:1.0\n---\nopencv_ml_svm:\n   format: 3\n", "OpenCV"),
+        ('<?xml version="1.0"?>\n<opencv_storage>\n', "OpenCV"),
+        ('{\n  "param_dict": {"C": 4.0}', "VMAF"),
+        (None, "ONNX"),
+    ],
+)
+def test_a_model_of_another_program_is_named(start, name):
+    export(LinearSVC().fit([[0], [1]], [0, 1]), "m", "onnx")
+    if start:
+        Path("m").write_text(start)
+    with pytest.raises(ValueError, match=f"a model of {name}, which maxmargin can't read"):
+        load("m")

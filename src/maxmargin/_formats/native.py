@@ -25,6 +25,16 @@ _KEY = "maxmargin"
 _BLANK = b"0" * 64
 _CHECKSUM = re.compile(rb"sha256:([0-9a-f]{64})")
 HEAD_BYTES = 256
+# Others' files that hold SVMs, by how they begin.
+_OTHER_FORMATS = {
+    "SVM-light": rb"^\W*SVM[-_ ]?(light|multiclass|perf|struct|rank)",
+    "OpenCV": rb"opencv[-_](ml[-_]svm|storage)",
+    "VMAF": rb'"(param|model)_dict"',
+    "PMML": rb"<PMML",
+    "ONNX": rb"^\x08[\x03-\x1f]\x12",
+    "Weka, or of another Java program": rb"^\xac\xed\0\x05",
+    "MATLAB": rb"^MATLAB \d",
+}
 
 
 def to_bytes(model: Stored, build: Callable[[Stored], object]) -> bytes:
@@ -92,6 +102,12 @@ def _digest(content: bytes) -> bytes:
 
 
 def _describe_stranger(head: bytes) -> str:
+    for name, sign in _OTHER_FORMATS.items():
+        if re.search(sign, head):
+            return (
+                f"this is a model of {name}, which maxmargin can't read. It reads its own files, "
+                "LIBSVM's and LIBLINEAR's. Train the model again, or use it in its own program."
+            )
     # Our header's length may start with a pickle's first byte too, but its third byte is 0.
     if re.match(rb"\x80[\x02-\x05][^\0]", head) and head[8:9] != b"{":
         return (

@@ -187,3 +187,14 @@ def test_a_model_loads_from_an_open_file(to):
     assert opened.predict(new[1:]).tolist() == model.predict(new[1:]).tolist()
     with Path("m").open() as text, pytest.raises(TypeError, match="'rb'"):
         load(text)
+
+
+@pytest.mark.parametrize("svm", [SVC(gamma=1), SVR(gamma=1), OneClassSVM(gamma=1)], ids=repr)
+@pytest.mark.parametrize("n_plain", [0, 2])
+def test_an_rbf_graph_keeps_its_digits_beside_a_column_of_timestamps(svm, n_plain):
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    X[:, 0] += np.arange(100) % 2 * 1.7e9
+    X, y = X[:, : 1 + n_plain].copy(), 1 * (X[:, 1] > 0)
+    export(model := clone(svm).fit(X, y), "m.onnx", "onnx")
+    scores = getattr(model, "decision_function", model.predict)(X)
+    assert_allclose(run_onnx("m.onnx", X=X)[-1], scores, atol=1e-9)

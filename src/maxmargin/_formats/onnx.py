@@ -13,6 +13,7 @@ from maxmargin._model.votes import SUREST_LOG_ODDS, class_pairs, contests
 from maxmargin._types import Array
 
 _MOST_VALUES = 2**31 // 8 - 2**20  # A protocol buffer holds less than 2 GB.
+_MOST_RADIUS = 1e4  # Up to this `gamma * |x|^2`, a kernel value keeps 12 digits.
 _OUTPUTS = ("label", "scores", "probabilities")
 
 
@@ -124,19 +125,32 @@ def _outputs(graph: Graph, parts: Parts, X: str) -> str:
 def _kernel(graph: Graph, kernel: Kernel, X: str, points: Array) -> str:
     gamma = kernel.gamma
     if kernel.function == "rbf":
-        centre = points.mean(axis=0)  # Distances from near the origin don't cancel.
-        X, points = graph("Sub", X, centre), points - centre
-        own = graph("MatMul", graph("Mul", X, X), np.full((len(centre), 1), gamma))
-        cross = graph(
-            "Sub", graph("MatMul", X, 2 * gamma * points.T), gamma * (points**2).sum(axis=1)
-        )
-        return graph("Exp", graph("Sub", cross, own))
+        return graph("Exp", _rbf_exponents(graph, gamma, X, points))
     base = graph("Add", graph("MatMul", X, gamma * points.T), float(kernel.coef0))
     return (
         graph("Tanh", base)
         if kernel.function == "sigmoid"
         else graph("Pow", base, float(kernel.degree))
     )
+
+
+def _rbf_exponents(graph: Graph, gamma: float, X: str, points: Array) -> str:
+    """`|x|^2 + |z|^2 - 2 x.z` cancels in columns that are wide beside the kernel, even if centred.
+
+    So those are taken one by one, as differences.
+    """
+    centre = points.mean(axis=0)
+    radii = gamma * np.square(points - centre).max(axis=0)
+    order = np.argsort(radii)
+    narrow, wide = np.split(order, [np.searchsorted(radii[order].cumsum(), _MOST_RADIUS)])
+    rates = gamma * np.isin(np.arange(len(centre)), narrow)
+    own, others = graph("Sub", X, centre), points - centre
+    cross = graph("Sub", graph("MatMul", own, (2 * rates * others).T), others**2 @ rates)
+    exponents = graph("Sub", cross, graph("MatMul", graph("Mul", own, own), rates[:, None]))
+    for column in wide:
+        steps = graph("Sub", graph("Gather", X, [column], axis=1), points[:, column])
+        exponents = graph("Sub", exponents, graph("Mul", graph("Mul", steps, steps), gamma))
+    return exponents
 
 
 def _tally(graph: Graph, head: Votes, outputs: str) -> tuple[str, str]:

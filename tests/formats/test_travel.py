@@ -1,6 +1,8 @@
 """Every kind of model, through every format that accepts it, against the real programs."""
 
 import io
+import unicodedata
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -198,3 +200,41 @@ def test_an_rbf_graph_keeps_its_digits_beside_a_column_of_timestamps(svm, n_plai
     export(model := clone(svm).fit(X, y), "m.onnx", "onnx")
     scores = getattr(model, "decision_function", model.predict)(X)
     assert_allclose(run_onnx("m.onnx", X=X)[-1], scores, atol=1e-9)
+
+
+@pytest.mark.parametrize("cells", [["1 m", "2 m"], ["2024-01", "2024-05"], ["09:30", "13:00"]])
+def test_text_that_a_graph_cannot_read_is_an_error_and_no_gap(cells):
+    export(make_pipeline(TableEncoder(), SVC()).fit({"c": cells * 4}, [0, 1] * 4), "m.onnx", "onnx")
+    with pytest.raises(Exception, match='reads the column "c" only'):
+        run_onnx("m.onnx", c=np.array([[f" {cells[0]}"]], object))
+
+
+LEVELS = ["red", "New  York", "Zürich", "it's", "a+b (c)", "St.", "1", "-20", "2.5", "男", "", "0"]
+RESPELLINGS = [
+    str.upper,
+    " {}\t".format,
+    "{}.".format,
+    "0{}".format,
+    "{}0".format,
+    "{}.00".format,
+    lambda text: text if "-" in text else f"+{text}",
+    lambda text: text.replace(" ", "\xa0").replace("'", "\u2019"),
+    lambda text: unicodedata.normalize("NFD", text),
+    lambda text: text or "N/A",
+    lambda text: text or "-999.0",
+]
+
+
+@pytest.mark.parametrize("n_more", [0, 2000])
+def test_a_graph_matches_categories_as_the_encoder_does(n_more):
+    levels = [*LEVELS, *(f"level {k}" for k in range(n_more))]
+    model = make_pipeline(TableEncoder(categorical=["c"], missing=-999), LinearSVR(C=100))
+    export(model.fit({"c": levels}, np.arange(len(levels)) % 97), "m.onnx", "onnx")
+    new = [
+        g(f(level))
+        for level in levels[:20] + levels[-3:]
+        for f, g in product(RESPELLINGS, repeat=2)
+    ]
+    (found,) = run_onnx("m.onnx", c=np.array(new, object)[:, None])
+    differs = ~np.isclose(found, model.predict({"c": new}))
+    assert not np.array(new)[differs].tolist()

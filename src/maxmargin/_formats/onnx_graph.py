@@ -51,6 +51,15 @@ class Graph:
         self.nodes.append(node)
         return self("Gather", f"{name}a", 0, axis=2), self("Gather", f"{name}a", 1, axis=2)
 
+    def fullmatch(self, texts: str, pattern: str) -> str:
+        self._takes_text_apart = True
+        return self("RegexFullMatch", texts, pattern=pattern)
+
+    def unless(self, is_wrong: str, values: str, reason: str) -> str:
+        """Return the values. ONNX can't raise, but a node that reads out of range is named."""
+        zeros = self("Gather", [0.0], self("Cast", is_wrong, to=TensorProto.INT64), name=reason)
+        return self("Add", values, zeros)
+
     def row_maxima(self, values: str) -> str:
         """ReduceMax takes its axes differently in our two versions of the standard."""
         return self("GatherElements", values, self("ArgMax", values, axis=1), axis=1)

@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 
 from maxmargin._caller import warn
-from maxmargin._data.cells import missing_numbers, missing_words
+from maxmargin._data.cells import missing_numbers
 from maxmargin._data.codings import CODINGS, Column
 from maxmargin._data.columns import used
 from maxmargin._data.roles import CODES
 from maxmargin._formats.onnx_graph import Graph, TensorProto
+from maxmargin._formats.onnx_texts import category_codes, exact_codes, is_gap
 from maxmargin._formats.parts import Parts
 from maxmargin._formats.preparation import Encoding, Filling, Scaling
 
@@ -36,11 +37,11 @@ def features(graph: Graph, parts: Parts) -> str:
 
 
 def _filled(graph: Graph, X: str, step: Filling) -> str:
-    is_gap = graph("Equal", X, float(step.gap))
+    is_missing = graph("Equal", X, float(step.gap))
     if np.isnan(step.gap):
-        is_gap = graph("Not", graph("Equal", X, X))
-    marks = graph("Cast", is_gap, to=TensorProto.DOUBLE)
-    both = graph("Concat", graph("Where", is_gap, step.values, X), marks, axis=1)
+        is_missing = graph("Not", graph("Equal", X, X))
+    marks = graph("Cast", is_missing, to=TensorProto.DOUBLE)
+    both = graph("Concat", graph("Where", is_missing, step.values, X), marks, axis=1)
     kept = np.append(np.flatnonzero(~np.isnan(step.values)), len(step.values) + step.indicated)
     return graph("Gather", both, kept, axis=1)
 
@@ -59,9 +60,7 @@ def _column(graph: Graph, parts: Parts, column: Column) -> str:
         return _scaled(graph, column, _without_unit(graph, column, texts))
     if role != "category":
         return _looked_up(graph, column, texts)
-    is_level = graph(
-        "Equal", _code(graph, texts, _spellings(column)), np.arange(len(column["keys"]))
-    )
+    is_level = graph("Equal", category_codes(graph, column, texts), np.arange(len(column["keys"])))
     return graph("Cast", is_level, to=TensorProto.DOUBLE)
 
 
@@ -86,55 +85,39 @@ def _codes(graph: Graph, column: Column, values: str) -> str:
 
 def _without_unit(graph: Graph, column: Column, texts: str) -> str:
     unit, mark = column["unit"], column.get("decimal", ".")
-    _warn_of_spelling(column, f'as in "1234{mark}5 {unit}", or with no unit')
+    how = f'as in "1234{mark}5 {unit}", or with no unit'
     pattern = rf"[-+]?\d+(?:[{mark}]\d+)? ?(?:{re.escape(unit)}s?\.?)?"
-    is_number = graph("RegexFullMatch", texts, pattern=pattern)
+    is_number = graph.fullmatch(texts, pattern)
     numerals = graph("Where", is_number, texts, np.array(["0"], object))
     numerals = graph.pieces(graph.pieces(numerals, unit[0])[0], " ")[0]
     whole, fraction = graph.pieces(numerals, mark)
     pointed = graph("StringConcat", graph("StringConcat", whole, np.array(["."], object)), fraction)
-    return graph("Where", is_number, graph("Cast", pointed, to=TensorProto.DOUBLE), np.nan)
+    numbers = graph("Where", is_number, graph("Cast", pointed, to=TensorProto.DOUBLE), np.nan)
+    return _only(graph, column, texts, is_number, numbers, how)
 
 
 def _looked_up(graph: Graph, column: Column, texts: str) -> str:
     """There are few enough months, and minutes in a day, to list the features of each."""
     if column["role"] == "time":
-        _warn_of_spelling(column, 'in whole minutes, as in "09:30", "09:30:00" or "9:30 AM"')
+        how = 'in whole minutes, as in "09:30", "09:30:00" or "9:30 AM"'
         minutes = [datetime(2000, 1, 1) + timedelta(minutes=k) for k in range(1440)]
         known = [minute.strftime(form) for minute in minutes for form in _TIME_FORMS]
     else:
         first, last = (1970 + int(days // 365.25) for days in column["range"])
         years = range(max(1900, first - _SPARE_YEARS), min(2099, last + _SPARE_YEARS) + 1)
-        _warn_of_spelling(column, f'from {years[0]} to {years[-1]}, as in "2024-03" or "Mar 2024"')
+        how = f'from {years[0]} to {years[-1]}, as in "2024-03" or "Mar 2024"'
         months = [date(year, month, 1) for year in years for month in range(1, 13)]
         known = [month.strftime(form) for month in months for form in _MONTH_FORMS]
     known = list(dict.fromkeys(known + [text.removeprefix("0") for text in known]))
     table = CODINGS[column["role"]].encode(column, pl.Series([*known, None]))
-    codes = _code(graph, texts, {text: code for code, text in enumerate(known)})
-    return graph("Gather", table, graph("Squeeze", codes, [1]))
+    codes = exact_codes(graph, texts, {text: code for code, text in enumerate(known)})
+    features = graph("Gather", table, graph("Squeeze", codes, [1]))
+    return _only(graph, column, texts, graph("GreaterOrEqual", codes, 0), features, how)
 
 
-def _warn_of_spelling(column: Column, how: str) -> None:
-    warn(
-        f'The ONNX graph reads the column "{column["name"]}" only {how}. '
-        "It takes any other text for a missing value."
-    )
-
-
-def _code(graph: Graph, texts: str, codes: dict[str, int]) -> str:
-    return graph(
-        "LabelEncoder", texts, domain="ai.onnx.ml", keys_strings=list(codes),
-        values_int64s=list(codes.values()), default_int64=-1,
-    )  # fmt: skip
-
-
-def _spellings(column: Column) -> dict[str, int]:
-    """ONNX matches text exactly, so list each value's spellings in training, in each usual case."""
-    others = {same[0]: same for same in column["merged"]}
-    missing = [*missing_words(column.get("missing", ())), *column.get("missing", ())]
-    codes: dict[str, int] = {}
-    for code, (key, level) in enumerate(zip(column["keys"], column["levels"], strict=True)):
-        for text in [key, *others.get(level, [level])] if key else missing:
-            for variant in (text, text.upper(), text.title(), text.capitalize()):
-                codes.setdefault(variant, code)
-    return codes
+def _only(graph: Graph, column: Column, texts: str, is_read: str, values: str, how: str) -> str:
+    """Make it an error to give text that is neither read nor a gap. The model might read it."""
+    reason = f'The ONNX graph reads the column "{column["name"]}" only {how}.'
+    warn(f"{reason} Any other text is an error.")
+    is_empty = is_gap(graph, texts, column.get("missing", ()), column["role"] == "number")
+    return graph.unless(graph("Not", graph("Or", is_read, is_empty)), values, reason)

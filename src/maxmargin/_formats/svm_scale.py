@@ -46,9 +46,7 @@ def with_ranges(svm: Any, path: PathLike) -> Pipeline:
     lines, source, unit, origin = _Lines(path), source_of(svm), 1.0, 0.0
     if lines.opens("y"):
         if not isinstance(svm.__model__.head, Regression):
-            problem = (
-                "it scales the target, but the model is no regression. Use its own range file."
-            )
+            problem = "it scales the target, but the model is no regression. Use its own file."
             raise _DataError(path, None, problem)
         (low, high), (least, most) = lines.range(), lines.range()
         unit = (most - least) / (high - low)

@@ -118,7 +118,7 @@ MODELS = {
     "multilabel": (LinearSVC(class_weight="balanced"), X, LABELS),
     "multilabel_kernel_sparse": (SVC(), X, scipy.sparse.csr_array(LABELS)),
     "ranking": (RankSVM(), X, CODES),
-    "extended": (SVC(kernel="poly"), X + 100, CODES == 1),
+    "extended": (SVC(kernel="poly", tol=1e-12), X, CODES == 1),
     "from_a_device": (SVC(device="auto"), X, CODES),
 }
 

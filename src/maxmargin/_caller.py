@@ -16,7 +16,7 @@ NOTES = logging.getLogger("maxmargin")
 _silenced: ContextVar[tuple[type[Warning], ...]] = ContextVar("silenced", default=())
 _record: ContextVar[list[str] | None] = ContextVar("record", default=None)
 
-_NOT_THE_USER = ("maxmargin.", "sklearn.")
+_NOT_THE_USER = ("maxmargin.", "sklearn.", "contextlib")
 _OPTION = re.compile(r"""`(\w+)(?:=('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.+-]+))?`""")
 
 

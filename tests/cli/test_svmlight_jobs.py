@@ -31,7 +31,7 @@ def test_the_main_job_on_a9a(cli):
 
 def test_train_tells_what_it_got_and_python_agrees(cli, data):
     X, y = data
-    result = cli("train data.svm --cv 4 --test data.svm --out m.model")
+    result = cli("train data.svm --loss hinge --cv 4 --test data.svm --out m.model")
     for text in (
         "200 rows, 2 features",
         "Objective        74.08",
@@ -160,7 +160,7 @@ def test_a_failed_run_explains_and_leaves_the_earlier_model(cli, content, flags,
     [
         "-C 0",
         "-C 1 --hard-margin",
-        "--smoothing 1",
+        "--loss hinge --smoothing 1",
         "--loss log",
         "--out data.svm",
         "--cv 1",

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 import maxmargin
 from benchmarks import datasets
+from tests import oracles
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 TRAIN = "train people.csv --target sex"
@@ -44,14 +45,12 @@ def changed(frame, column, cells):
 
 
 def optimum(frame, weights=None):
-    """Return the least objective for the height, income and town, as LIBSVM finds it."""
+    """Return the least objective for the height, income and town, as Clarabel finds it."""
     numbers = frame[["height", "income"]].astype(float)
     scaled = StandardScaler().fit_transform(numbers.fillna(numbers.median()))
     X, y = np.hstack([scaled, pd.get_dummies(frame["town"])]), np.where(frame.sex == "male", 1, -1)
-    model = svm.SVC(kernel="linear", tol=1e-8).fit(X, y, weights)
-    losses = np.maximum(0, 1 - y * model.decision_function(X))
-    objective = (model.coef_**2).sum() / 2 + (losses * (1 if weights is None else weights)).sum()
-    return pytest.approx(objective, rel=2e-4)
+    costs = np.ones(len(y)) if weights is None else np.asarray(weights, float)
+    return pytest.approx(oracles.binary_optimum(X, y, costs, loss="squared_hinge"), rel=2e-4)
 
 
 def table(result):

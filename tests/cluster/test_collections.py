@@ -120,7 +120,7 @@ def test_a_worker_killed_in_mid_fit_costs_only_time(client, monkeypatch):
     assert killed[0] not in client.run(os.getpid).values()
     assert_same_optimum(model, expected)
     hinges = np.maximum(0, 1 - (2 * y - 1) * model.decision_function(tall))
-    assert model.objective_ == pytest.approx((model.coef_**2).sum() / 2 + hinges.sum())
+    assert model.objective_ == pytest.approx((model.coef_**2).sum() / 2 + hinges @ hinges)
 
 
 def test_a_bad_row_names_its_partition(client):

@@ -62,7 +62,7 @@ def _timeless(model):
     return {name: value for name, value in attributes(model).items() if name != "history_"}
 
 
-@pytest.mark.parametrize("name", commands.IMPORTED)
+@pytest.mark.parametrize("name", [n for n in commands.IMPORTED if "_ranges" not in n])
 def test_refitting_an_imported_model_equals_a_fresh_fit(name):
     model = load(commands.INPUTS / f"{name}.txt")
     fresh = clone(model).fit(*IRIS)

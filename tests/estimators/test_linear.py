@@ -168,7 +168,7 @@ def test_warm_start_saves_iterations_and_keeps_the_optimum(solver):
 def test_a_limit_keeps_the_best_model_and_warns_with_the_gap(limit):
     X, y = load_breast_cancer(return_X_y=True)
     with pytest.warns(ConvergenceWarning, match=f"{next(iter(limit))}.*duality gap of") as caught:
-        model = LinearSVC(**limit).fit(X, y)
+        model = LinearSVC(loss="hinge", **limit).fit(X, y)
     assert f"{model.duality_gap_:.3g}" in str(caught[0].message)
     assert caught[0].filename == __file__
     assert not model.converged_
@@ -197,7 +197,7 @@ def test_calls_written_for_scikit_learn_run():
 @pytest.mark.parametrize(
     "parameters",
     [
-        {"C": 0}, {"C": math.nan}, {"C": "1"}, {"penalty": "l0"}, {"smoothing": 1}, {"tol": 0},
+        {"C": 0}, {"C": math.nan}, {"C": "1"}, {"penalty": "l0"}, {"smoothing": 0}, {"tol": 0},
         {"loss": "log"}, {"margin": -1}, {"n_jobs": 0}, {"max_iter": 0}, {"solver": "smo"},
         {"class_weight": {"x": 1}}, {"class_weight": {True: -1}}, {"fit_intercept": "no"},
     ],

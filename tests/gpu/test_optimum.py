@@ -150,7 +150,7 @@ def test_gaps_bound_the_distance_to_clarabels_optimum(seed, device):
     y = rows[:, 0] + rng.normal(size=90)
     values, vectors = np.linalg.eigh(rbf_kernel(rows, gamma=0.5))
     features, signs = vectors * np.sqrt(values.clip(0)), np.where(y > 0, 1, -1)
-    for model, X in ((SVC(gamma=0.5), features), (LinearSVC(), rows)):
+    for model, X in ((SVC(gamma=0.5), features), (LinearSVC(loss="hinge"), rows)):
         model.set_params(device=device).fit(rows, signs, costs)
         oracles.assert_gap_bounds_the_distance(model, oracles.binary_optimum(X, signs, costs))
     for model, X in ((SVR(gamma=0.5), features), (LinearSVR(epsilon=0.1), rows)):

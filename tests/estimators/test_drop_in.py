@@ -1,5 +1,11 @@
 """Changing the import keeps a program running, and its model as good."""
 
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -81,3 +87,13 @@ def test_sparse_coefficients_can_be_assigned_and_eliminated(kind):
     assert model.decision_function(X) - model.intercept_ == pytest.approx(2 * before)
     sparse, dense = (RFE(SVC(kernel="linear")).fit(rows, Y).ranking_ for rows in (kind(X), X))
     assert sparse.tolist() == dense.tolist()
+
+
+def test_most_of_scikit_learns_own_tests_pass(in_tmp):
+    """The others test its private parts, or a difference that docs/scikit-learn.md gives."""
+    modules = [f"sklearn.svm.tests.{name}" for name in ("test_svm", "test_sparse")]
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-p", "our_classes", "--pyargs"]
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    done = subprocess.run([*command, *modules], capture_output=True, text=True, env=environment)
+    failed, passed = map(int, re.findall(r"(\d+) failed, (\d+) passed", done.stdout)[-1])
+    assert passed >= 0.75 * (passed + failed), done.stdout

@@ -3,12 +3,13 @@
 import bz2
 import gzip
 import lzma
+import re
 import shutil
 import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, partial
 from io import BufferedReader
@@ -35,13 +36,18 @@ def parts_of(path: PathLike) -> list[Path]:
     """Return the files that a folder such as Spark's holds, or else the one file."""
     if not Path(path).is_dir():
         return [Path(path)]
-    parts = sorted(part for part in Path(path).iterdir() if _is_data(part.name))
+    parts = in_order(part for part in Path(path).iterdir() if _is_data(part.name))
     if not parts or not all(part.is_file() and part.name.startswith("part") for part in parts):
         problem = (
             f"this is a folder, and not of part files alone. Name its files, as in '{path}/*.csv'."
         )
         raise _DataError(path, None, problem)
     return [part for part in parts if part.stat().st_size] or parts[:1]
+
+
+def in_order(paths: Iterable[Path]) -> list[Path]:
+    """Sort as a person would, with part-2 before part-10."""
+    return sorted(paths, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(p)), p))
 
 
 def is_standard_input(path: PathLike) -> bool:

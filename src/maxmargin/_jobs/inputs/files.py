@@ -15,7 +15,7 @@ import scipy.sparse
 from maxmargin._arrays import canonical_csr
 from maxmargin._caller import note, option
 from maxmargin._data.decoding import open_text
-from maxmargin._data.unpacking import COMPRESSED_SUFFIXES, parts_of, read_chunks
+from maxmargin._data.unpacking import COMPRESSED_SUFFIXES, in_order, parts_of, read_chunks
 from maxmargin._jobs.inputs import sequences, tables
 from maxmargin._jobs.inputs.dataset import IN_MEMORY, Dataset
 from maxmargin._jobs.options import Columns, Format, Reading, given, refuse
@@ -55,8 +55,8 @@ def expand(inputs: Sequence[Any]) -> list[Any]:
     found = []
     for rows in map(as_input, inputs):
         is_pattern = isinstance(rows, Path) and not rows.exists()
-        matches = sorted(glob.glob(str(rows))) if is_pattern else []  # noqa: PTH207
-        for each in [Path(match) for match in matches] or [rows]:
+        matches = glob.glob(str(rows)) if is_pattern else []  # noqa: PTH207
+        for each in in_order(map(Path, matches)) or [rows]:
             found += parts_of(each) if isinstance(each, Path) else [each]
     return found
 

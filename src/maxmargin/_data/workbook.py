@@ -2,9 +2,12 @@
 
 import datetime
 import io
+import posixpath
+import re
 import zipfile
 from contextlib import suppress
 from typing import Any
+from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -14,6 +17,7 @@ from maxmargin._data.unpacking import require_modest_unpacking
 from maxmargin._types import PathLike
 from maxmargin.errors import _DataError
 
+_FORMULA = re.compile(rb'<c r="(\w+)"([^>]*)><f(?:[^>]*/>|[^>]*>[^<]*</f>)(?:<v>([^<]*))?')
 _DAY_ZERO = datetime.datetime(1899, 12, 31)
 
 
@@ -36,7 +40,37 @@ def read_sheet(path: PathLike, content: bytes, sheet: str | int | None) -> tuple
         listed = ", ".join(found.name for found in filled)
         problem = f"several sheets hold data: {listed}. Choose one with {option('sheet')}."
         raise _DataError(path, None, problem)
-    return _cells(path, filled[0] if filled else max(sheets, key=lambda found: found.height))
+    chosen = filled[0] if filled else max(sheets, key=lambda found: found.height)
+    if cell := _uncomputed_formula(content, chosen.name):
+        problem = (
+            f"the formula in cell {cell} has never been worked out, so the file holds no value "
+            "for it. Open the workbook in a spreadsheet program, and save it."
+        )
+        raise _DataError(path, None, problem)
+    return _cells(path, chosen)
+
+
+def _uncomputed_formula(content: bytes, name: str) -> str | None:
+    """Libraries write a formula with no value, or with 0 and a request to compute it on opening."""
+    try:
+        book, cells = _as_xml(zipfile.ZipFile(io.BytesIO(content)), name)
+    except (zipfile.BadZipFile, KeyError, ElementTree.ParseError):  # It is no xlsx.
+        return None
+    formulas = _FORMULA.findall(cells) if b"</f>" in cells else []
+    are_stand_ins = b'fullCalcOnLoad="1"' in book and all(value == b"0" for *_, value in formulas)
+    for cell, attributes, value in formulas:
+        if are_stand_ins or not (value or b't="str"' in attributes):
+            return cell.decode()
+    return None
+
+
+def _as_xml(archive: zipfile.ZipFile, name: str) -> tuple[bytes, bytes]:
+    """Return the workbook's own part, and a sheet's. Calamine tells nothing of formulas."""
+    book, links = archive.read("xl/workbook.xml"), archive.read("xl/_rels/workbook.xml.rels")
+    sheets = ElementTree.fromstring(book).iterfind(".//{*}sheet")
+    ids = {s.get("name"): text for s in sheets for key, text in s.items() if key.endswith("}id")}
+    targets = {link.get("Id"): link.get("Target", "") for link in ElementTree.fromstring(links)}
+    return book, archive.read(posixpath.join("/xl", targets[ids[name]])[1:])
 
 
 def _shown(book: Any) -> list[str]:

@@ -13,6 +13,7 @@ _SUMS = r"totals?|totale|totaal|sum|summe|gesamt|suma|somme|итого|всег�
 _MEANS = r"average|avg|mean|mittelwert|durchschnitt|moyenne|promedio"
 _MEAN_LABEL = rf"(?i)\b(?:{_MEANS})\b|平均"
 _LABEL = rf"{_MEAN_LABEL}|\b(?:sub|zwischen)?(?:{_SUMS})\b|[合总總小][计計]"
+_PLAIN_LABEL = rf"(?i)^(?:grand |overall )?(?:{_LABEL})\W*$"
 _LONGEST_LABEL = 40
 _ROUNDING = 1e-3  # The parts may have been rounded for display.
 
@@ -37,13 +38,17 @@ def find_totals(grid: Grid, missing: Collection[str], is_part: bool) -> Array:
     for row in np.flatnonzero(is_summary):
         total, is_last = numbers[row], row == len(grid) - 1
         fits = whole.add_up_to(total) | _Parts(parts[start:row]).add_up_to(total)
+        n_numbers = np.count_nonzero(np.abs(total) > 0)
+        most_fit = fits.sum() > n_numbers / 2
         if not is_called[row]:  # Then the numbers alone must make the case.
             is_total[row] = fits.any() and fits[np.abs(total) > 0].all()
         elif is_summary[row:].all():  # Only the rows at the end are taken for means.
             is_beyond = is_part and is_last and (np.abs(total) > whole.size).any()
-            is_total[row] = fits.any() or whole.average(total) or is_beyond
+            is_plain = bool(grid.rows([row]).stacked().str.contains(_PLAIN_LABEL).any())
+            is_mean = whole.average(total) and (is_plain or n_numbers > 1)
+            is_total[row] = most_fit or (is_plain and fits.any()) or is_mean or is_beyond
         else:
-            is_total[row] = fits.sum() > np.count_nonzero(np.abs(total) > 0) / 2
+            is_total[row] = most_fit
         start = int(row) + 1
     return is_total
 

@@ -17,7 +17,8 @@ from sklearn.metrics.pairwise import pairwise_kernels
 import maxmargin
 from maxmargin import SGDSVC, SVC, LinearSVC, StructuredSVM, _limits, read_svmlight, read_table
 from maxmargin._data.conll import read_conll
-from maxmargin._data.dialect import Dialect, Habits
+from maxmargin._data.dialect import Dialect
+from maxmargin._data.schema import Schema
 from maxmargin._data.table import read_blocks
 from maxmargin._estimators import machine
 from maxmargin._fitting import inputs
@@ -29,7 +30,7 @@ READERS = [
     read_svmlight,
     read_table,
     read_conll,
-    lambda path: list(read_blocks(path, Dialect(), Habits())),
+    lambda path: list(read_blocks(path, Dialect(), Schema())),
 ]
 LIMITS = [value for value in vars(_limits).values() if isinstance(value, _limits.Limit)]
 

@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from maxmargin._data.dialect import Dialect, Habits
+from maxmargin._data.dialect import Dialect
+from maxmargin._data.schema import Schema
 from maxmargin._data.table import read_blocks
 
 ROWS = [f'{k};{k % 7},5;"a ""b""\n{k % 3}";é{k % 2}' for k in range(300)]
@@ -19,7 +20,7 @@ def small_blocks(monkeypatch):
 
 
 def blocks_of(path, whole=False):
-    return list(read_blocks(path, Dialect(), Habits(), whole))
+    return list(read_blocks(path, Dialect(), Schema(), whole))
 
 
 def parquet(path):

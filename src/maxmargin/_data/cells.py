@@ -7,8 +7,9 @@ from typing import Any
 import polars as pl
 
 MISSING = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "?", "\\n"]
+DASHES = ["-", "--", "\u2013", "\u2014"]
 # Among numbers these can only mean that there is none. Among words they may be real values.
-_MISSING_NUMBER = ["-", "--", "\u2013", "\u2014", ".", "..", "none", "nil", "missing"]
+_MISSING_NUMBER = [*DASHES, ".", "..", "none", "nil", "missing"]
 ONLY_EMPTY = ("",)
 
 

@@ -13,7 +13,8 @@ from maxmargin._caller import option
 from maxmargin._data.cells import without_missing
 from maxmargin._data.dialect import Dialect
 from maxmargin._data.grid import Grid
-from maxmargin._data.numerals import Numerals, are_codes, may_be_lists
+from maxmargin._data.numerals import Numerals, are_bits, are_codes, may_be_lists
+from maxmargin._data.schema import Schema
 from maxmargin._types import Array, Floats, PathLike
 from maxmargin.errors import _DataError
 
@@ -26,9 +27,10 @@ class ColumnTypes:
     """Takes the grids of one file in turn, and keeps to one decimal mark."""
 
     path: PathLike
-    dialect: Dialect  # with no separator, it is a workbook's
-    habit: str | None  # the decimal mark of a model's training file
+    dialect: Dialect  # with no separator, it is a workbook's or an ARFF file's
+    known: Schema  # of a model's training file
     notes: list[str] = field(default_factory=list)
+    money: list[str] = field(default_factory=list)
 
     def frames(self, names: list[str], grid: Grid) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Return the columns with their types, and as they are written."""
@@ -52,7 +54,7 @@ class ColumnTypes:
         )
         typed |= {k: column.alias(names[k]) for k, column in zip(others, texts, strict=True)}
         if not marks and any(read.is_ambiguous.any() for read in numeric.values()):
-            usual = self.habit or "."
+            usual = self.known.dialect.decimal or "."
         self.dialect = replace(self.dialect, decimal=self.dialect.decimal or usual)
         return pl.DataFrame([typed[k] for k in range(grid.width)]), pl.DataFrame(written)
 
@@ -61,10 +63,12 @@ class ColumnTypes:
         tops = self._read([column.slice(0, 50) for column in written])
         chosen = [k for k, (read, _) in enumerate(tops) if not read.is_word.any()]
         for k, (read, errors) in zip(chosen, self._read([written[k] for k in chosen]), strict=True):
-            if read.is_word.any() or not read.is_number.any():
+            if read.is_word.any() or not (
+                self._is_money(written[k].name, read) or read.is_number.any()
+            ):
                 continue
             is_list = self.dialect.decimal != "," and may_be_lists(written[k], read)
-            if is_list or are_codes(written[k], read):
+            if is_list or are_codes(written[k], read) or are_bits(written[k]):
                 continue
             if errors.any():
                 row = int(errors.argmax())
@@ -73,6 +77,14 @@ class ColumnTypes:
                     f'"{written[k][row]}" on line {grid.lines[row]}. They count as missing.'
                 )
             yield k, read
+
+    def _is_money(self, name: str, read: Numerals) -> bool:
+        is_shown = name in self.known.money or (
+            read.has_currency.any() and not self.known.is_former
+        )
+        if is_shown and name not in self.money:
+            self.money.append(name)
+        return name in self.money
 
     def _read(self, columns: list[pl.Series]) -> Iterator[tuple[Numerals, Array]]:
         """Give each column as numbers, and where it has a spreadsheet's errors instead."""
@@ -98,31 +110,31 @@ class ColumnTypes:
                 f"Correct the cell, or name the mark with {option('decimal')}."
             )
             raise _DataError(self.path, lines[row], problem)
-        return _narrowed(cells, read.by(mark))
+        return _narrowed(cells, read.by(mark, cells.name in self.money))
 
     def _likely_mark(self, cells: pl.Series, read: Numerals, lines: Array) -> str:
         """Choose the mark for a column that doesn't settle it, unless that would be a guess."""
         if not read.is_ambiguous.any():
             return "."
-        row = int(read.is_ambiguous.argmax())
+        row, habit = int(read.is_ambiguous.argmax()), self.known.dialect.decimal
         doubt = f'"{cells[row]}" in column "{cells.name}" may have decimals or thousands.'
         has_point = cells.str.contains(".", literal=True)
         # No program writes 2.500 beside 800, unless the point marks thousands.
         seems_grouped = (has_point & cells.str.ends_with("0")).any() and not has_point.all()
         is_plain = has_point[row] and self.dialect.sep != ";" and not seems_grouped
-        if is_plain and (self.habit != "," or not self.dialect.sep):
+        if is_plain and (habit != "," or not self.dialect.sep):
             return "."
-        if self.habit is None:
+        if habit is None:
             mend = (
                 f"Name the decimal mark with {option('decimal', '.')} or {option('decimal', ',')}"
             )
             raise _DataError(self.path, lines[row], f"{doubt} {mend}")
         self.notes.append(
             f"{self.path}, line {lines[row]}: {doubt} It is read as "
-            f'{read.by(self.habit)[row]:.15g}, since training\'s decimal mark was "{self.habit}". '
-            f"Pass {option('decimal', ',' if self.habit == '.' else '.')} if that is wrong."
+            f'{read.by(habit)[row]:.15g}, since training\'s decimal mark was "{habit}". '
+            f"Pass {option('decimal', ',' if habit == '.' else '.')} if that is wrong."
         )
-        return self.habit
+        return habit
 
 
 def _on_all_cores(function: Callable[[Any], Any], batches: Iterable[Any]) -> list[Any]:

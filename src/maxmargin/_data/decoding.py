@@ -26,7 +26,10 @@ codecs.register_error("maxmargin.nul", lambda error: ("\0", error.end))
 
 
 def open_text(
-    chunks: Iterator[bytes], encoding: str | None = None, likely: str | None = None
+    chunks: Iterator[bytes],
+    encoding: str | None = None,
+    likely: str | None = None,
+    newline: str | None = None,
 ) -> TextIO:
     """The first chunk decides the encoding: Unicode, or else `likely` if that is given."""
     head = next(chunks, b"")
@@ -44,7 +47,7 @@ def open_text(
     stream = io.BufferedReader(_Stream(chain([head], chunks)), 2**20)
     try:
         return io.TextIOWrapper(
-            stream, "utf-8" if encoding in (None, "ascii") else encoding, "maxmargin.nul"
+            stream, "utf-8" if encoding in (None, "ascii") else encoding, "maxmargin.nul", newline
         )
     except LookupError:
         raise ValueError(
@@ -68,6 +71,8 @@ def text_blocks(path: PathLike, text: TextIO, size: int = -1) -> Iterator[tuple[
                 f"it with {option('encoding')}. Otherwise it is damaged, or not a text file."
             )
             raise _DataError(path, line + block.count("\n", 0, block.index("\0")), problem)
+        if "\r" in block:
+            block = block.replace("\r\n", "\n").replace("\r\n", "\n")  # Some are converted twice.
         yield line, (block if block.isascii() else _INVISIBLE.sub("", block)).rstrip("\x1a")
         line += block.count("\n")
 

@@ -12,6 +12,8 @@ from itertools import chain, pairwise
 import numpy as np
 import polars as pl
 
+from maxmargin._data.dates import is_date
+from maxmargin._data.durations import read_durations
 from maxmargin._data.grid import Grid
 from maxmargin._types import Array, PathLike
 from maxmargin.errors import _DataError
@@ -22,6 +24,7 @@ _SAMPLE = re.compile(r"(?s)(?:[^\n]*\n){0,4}.{0,30000}[^\n]*")
 _HINT = re.compile(r'"?sep=(.)"?[,;]*(?=\n)', re.IGNORECASE)  # Excel's way to name the separator.
 # One column of names has spaces too.
 _SPACED_VALUES = re.compile(r'[\d"] +[-+."]?\d|" +"')
+_RETURN = "\uffff"  # stands in for a carriage return, at which the csv module would end a row
 _limit_lock = threading.Lock()
 
 
@@ -30,6 +33,13 @@ class Punctuation:
     separator: str
     quote: str = '"'
     has_escapes: bool = False  # a quote inside a cell follows a backslash
+
+
+def line_end(head: bytes) -> str | None:
+    """Return `open`'s newline. A lone carriage return is text, unless most lines end in one."""
+    top = head[: 2**16].replace(b"\0", b"")
+    n_lone = top.count(b"\r") - top.count(b"\r\n") - top.count(b"\r\r\n")
+    return None if n_lone >= max(1, top.count(b"\n")) else "\n"
 
 
 def sniff(
@@ -53,12 +63,19 @@ def sniff(
     from clevercsv import Detector  # It takes longer to import than a small file does to predict.
 
     found = Detector().detect(sample, delimiters=separator or _SEPARATORS)
-    if not separator and not (found and found.delimiter) and _SPACED_VALUES.search(sample):
+    is_spaced = _SPACED_VALUES.search(sample) and not _holds_times(sample)
+    if not separator and not (found and found.delimiter) and is_spaced:
         found = Detector().detect(sample, delimiters=" ")
     if found is None:
         return Punctuation(separator or ","), text
     quote = "'" if found.quotechar == "'" else '"'
     return Punctuation(separator or found.delimiter or "\t", quote, found.escapechar == "\\"), text
+
+
+def _holds_times(sample: str) -> bool:
+    """Say whether most lines are one date or duration, which may have spaces."""
+    lines = pl.Series(sample.splitlines()).str.strip_chars(' "')
+    return 2 * (is_date(lines) | read_durations(lines).is_not_null()).sum() >= len(lines)
 
 
 def split(
@@ -129,7 +146,8 @@ def _with_quotes_as_text(path: PathLike, line: int, text: str, marks: Punctuatio
     """So they are in some files, such as TSV of prose. Return None if this seems not to be one."""
     grid, quote = _unquoted(path, line, text, marks.separator), marks.quote
     is_open = grid.texts.str.starts_with(quote) & ~grid.texts.str.ends_with(quote)
-    if np.ptp(grid.n_cells) or (marks.separator != "\t" and is_open.sum() >= len(grid) / 2):
+    n_cells = grid.n_cells[grid.is_filled.any(axis=1)]
+    if np.ptp(n_cells) or (marks.separator != "\t" and is_open.sum() >= len(n_cells) / 2):
         return None
     return replace(grid, texts=grid.texts.str.replace(f"^{quote}([^{quote}]+){quote}$", "${1}"))
 
@@ -142,7 +160,7 @@ def _unquoted(path: PathLike, line: int, text: str, separator: str) -> Grid:
 
 
 def _quoted(path: PathLike, line: int, text: str, marks: Punctuation) -> Grid:
-    source = io.StringIO(text)
+    source = io.StringIO(text.replace("\r", _RETURN))
     reader = csv.reader(
         source, delimiter=marks.separator, quotechar=marks.quote, skipinitialspace=True, strict=True
     )
@@ -155,7 +173,9 @@ def _quoted(path: PathLike, line: int, text: str, marks: Punctuation) -> Grid:
                 lines.append(line + reader.line_num)
     except csv.Error:
         raise _OpenQuoteError(lines[-1], is_at_end=not source.read(1)) from None
-    return _grid(path, pl.Series(rows, dtype=pl.String), "\0", np.array(lines[:-1]))
+    joined = pl.Series(rows, dtype=pl.String)
+    joined = joined.str.replace_all(_RETURN, "\r", literal=True) if "\r" in text else joined
+    return _grid(path, joined, "\0", np.array(lines[:-1]))
 
 
 @contextmanager

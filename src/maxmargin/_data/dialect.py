@@ -1,6 +1,6 @@
 """How a table is spelt."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -11,7 +11,7 @@ from maxmargin.errors import _DataError
 
 @dataclass(frozen=True)
 class Dialect:
-    """What the user says of a file. None means detect."""
+    """What the user says of a file, or what was found. None means unknown."""
 
     sep: str | None = None
     decimal: str | None = None
@@ -32,15 +32,3 @@ class Dialect:
             if getattr(self, name) is not None:
                 problem = f"this is {kind}, to which {option(name)} does not apply."
                 raise _DataError(path, None, problem)
-
-
-@dataclass(frozen=True)
-class Habits:
-    """What a model saw in its training file. It settles what a new file leaves open."""
-
-    names: Collection[str] = ()
-    sep: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    has_header: bool = True
-    keeps_single_quotes: bool = False  # since it knows values that have them

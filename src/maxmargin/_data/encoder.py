@@ -166,7 +166,13 @@ def plan_columns(
     plan, chosen = [], {**(hints or {}), **_chosen_roles(encoder, frame)}
     for values in frame:
         role, why = chosen.get(values.name) or guess_role(values, dialect.missing)
-        column = {"name": values.name, "role": role, "why": why, "scale": bool(encoder.scale)}
+        column = {
+            "name": values.name,
+            "role": role,
+            "why": why,
+            "scale": bool(encoder.scale),
+            "edition": 3,
+        }
         column |= {"missing": list(dialect.missing)} if dialect.missing else {}
         plan.append(column | _spelling(role, values, dialect))
     if not any(column["role"] in CODINGS for column in plan):

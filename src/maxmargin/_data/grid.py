@@ -23,7 +23,7 @@ class Grid:
 
     @classmethod
     def of(cls, path: PathLike, texts: pl.Series, n_cells: Array, lines: Array) -> Self:
-        """`texts` holds a null, and then the rows end to end. Blank lines are dropped."""
+        """`texts` holds a null, and then the rows end to end."""
         width = int(n_cells.max(initial=1))
         if width * len(lines) > 100 * len(texts) + 10**6:
             problem = f"this row has {width:,} cells, far more than the others. Correct it."
@@ -35,7 +35,7 @@ class Grid:
         else:
             places = np.zeros((len(lines), width), np.uint32)
             places[np.arange(width) < n_cells[:, None]] = own
-        return cls(texts, places, n_cells, lines).rows((n_cells > 1) | (places[:, 0] > 0))
+        return cls(texts, places, n_cells, lines)
 
     @classmethod
     def of_rows(cls, path: PathLike, rows: Sequence[Sequence[str]], lines: Sequence[int]) -> Self:

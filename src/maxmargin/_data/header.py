@@ -3,52 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import numpy as np
 
 from maxmargin._caller import option
-from maxmargin._data.cells import category_keys, without_missing
-from maxmargin._data.dates import is_date
 from maxmargin._data.grid import Grid
-from maxmargin._data.numerals import Numerals
-from maxmargin._types import Array, PathLike
+from maxmargin._data.kinds import Kinds
+from maxmargin._types import Array, Floats, PathLike
 from maxmargin.errors import _DataError
 
 HEADER, NO_HEADER = option("header", True), option("header", False)
-_TOP_ROWS, _TOP_CELLS = 2000, 100_000
+_SHORTEST_AXIS = 8  # So many numbers are hardly in order by chance.
 _YEAR = re.compile(r"(19|20)\d\d")
-
-
-@dataclass(frozen=True)
-class Kinds:
-    """What the cells in the top rows of a grid are."""
-
-    is_value: Array  # a number or a date
-    is_word: Array
-    codes: Array  # equal for spellings of one value
-
-    @classmethod
-    def of(cls, grid: Grid) -> "Kinds":
-        top = grid.rows(slice(min(_TOP_ROWS, 50 + _TOP_CELLS // grid.width)))
-        cells = without_missing(top.stacked())
-        read = Numerals.of(cells)
-        is_value, words = read.is_number, np.flatnonzero(read.is_word)
-        is_value[words] = is_date(cells.gather(words)).to_numpy()
-        codes = np.zeros(len(cells), int)
-        codes[words] = category_keys(cells.gather(words)).rank("dense").to_numpy()
-        parts = is_value, read.is_word & ~is_value, codes
-        return cls(*(part.reshape(top.places.shape, order="F") for part in parts))
-
-    def holds_values(self, rows: slice | Array) -> Array:
-        """Mark the columns in which these rows hold values, for the most part."""
-        n_values = self.is_value[rows].sum(axis=0)
-        return (n_values > 0) & (n_values >= self.is_word[rows].sum(axis=0))
-
-    def heads_values(self, row: int) -> bool:
-        """Say whether a row has no value, and a word above each column of values."""
-        below = self.holds_values(slice(row + 1, None))
-        return bool(below.any() and self.is_word[row, below].all() and not self.is_value[row].any())
 
 
 def name_key(name: str) -> str:
@@ -85,7 +51,10 @@ def has_header(path: PathLike, grid: Grid, keys: Collection[str]) -> bool:
     n_signs = n_on_values + n_novelties
     if not values and n_signs >= n_repeats:
         return len(grid) > 1 or not keys
-    # Columns may be named by years, or by positions as pandas writes them.
+    # Columns may be named by years, by positions as pandas writes them, or by wavelengths.
+    is_axis = _are_in_order(kinds.numbers[:, ~np.isnan(kinds.numbers[0])])
+    if is_axis[0] and not n_repeats and len(grid) > 5 and not is_axis[1:].any():
+        return True
     are_whole = all(map(str.isdecimal, values))
     steps = set(np.diff([int(cell) for cell in values])) if are_whole else {0}
     is_sequence = len(steps) == 1 and min(steps) > 0
@@ -95,10 +64,17 @@ def has_header(path: PathLike, grid: Grid, keys: Collection[str]) -> bool:
     are_positions = grid.width > 3 and values == [str(k) for k in range(grid.width)]
     if values and not n_repeats and (n_on_values >= len(values) or are_steps or are_positions):
         return True
-    if not n_on_values and (n_repeats or not n_novelties or 0 in steps or keys):
+    is_data = n_repeats or not n_novelties or (0 in steps and not is_axis[0]) or keys
+    if is_data and not n_on_values:
         return False
     problem = f"this row may be a header or data. Say which, with {HEADER} or {NO_HEADER}."
     raise _DataError(path, grid.lines[0], problem)
+
+
+def _are_in_order(rows: Floats) -> Array:
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps = np.diff(rows, axis=1)
+    return ((steps > 0).all(axis=1) | (steps < 0).all(axis=1)) & (rows.shape[1] >= _SHORTEST_AXIS)
 
 
 def column_names(path: PathLike, cells: list[str]) -> tuple[list[str], list[str]]:

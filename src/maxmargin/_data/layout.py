@@ -12,19 +12,21 @@ from maxmargin._data.dialect import Dialect
 from maxmargin._data.grid import Grid
 from maxmargin._data.header import (
     NO_HEADER,
-    Kinds,
     column_names,
     has_header,
     name_key,
     names_columns,
     positional_names,
 )
+from maxmargin._data.kinds import TYPICAL, UNFIT, Kinds, are_like_headers, beside
 from maxmargin._data.numerals import Numerals
 from maxmargin._data.totals import find_totals
 from maxmargin._types import Array, PathLike
 from maxmargin.errors import _DataError, _NoRowsError
 
 _MOST_TITLE_ROWS = 30
+_MOST_HEADER_ROWS = 3  # below the first
+_MOST_JUDGED = 25  # rows of one kind in a block
 _MOST_NOTES = 5  # of one kind
 _PROSE_ROWS, _PROSE_SPACES = 200, 3  # Names of people and places seldom have as many spaces.
 _DASHES = re.compile(r"[-\u2013\u2014]+")  # in place of units, or as a rule below the header
@@ -41,12 +43,14 @@ class Layout:
     notes: list[str] = field(default_factory=list)
     header: Grid | None = None
     _width: int = 0
+    _top_line: int = 0  # the last that is not below the header
 
     def rows_of(self, grid: Grid, is_last: bool) -> tuple[list[str], Grid]:
         """Return the columns' names, and the rows of data. Some cell must be filled."""
         is_first, is_empty = not self._width, ~grid.is_filled.any(axis=1)
-        empty_lines, grid = grid.lines[is_empty], grid.rows(~is_empty)
-        grid = self._top(grid) if is_first else grid
+        empty, grid = grid.rows(is_empty), grid.rows(~is_empty)
+        grid = self._top(grid, empty.lines) if is_first else grid
+        empty_lines = empty.lines[self._are_rows(empty)]
         if is_last:
             grid = self._without(grid, _footnotes(grid, self._width), "is not part of the table")
         is_inside = (grid.lines[0] < empty_lines) & (empty_lines < grid.lines[-1])
@@ -55,9 +59,20 @@ class Layout:
             grid = self._below_header(grid)
         elif self.header is not None:
             grid = self._without_repeats(grid.below(self.header), self.header).rows(slice(1, None))
+        self._refuse_second_table(grid, empty.lines)
         grid = self._rectangle(grid)
         is_total = find_totals(grid, self.dialect.missing, is_part=not is_first)
         return self._named(self._without(grid, is_total, "holds totals"))
+
+    def skipped(self, grid: Grid, rows: Grid, is_last: bool) -> list[int]:
+        """Return the lines of a grid that lie within the table, but are not among its `rows`."""
+        lines = grid.lines[self._are_rows(grid) & (grid.lines > self._top_line)]
+        lines = lines[lines <= rows.lines[-1]] if is_last else lines
+        return np.setdiff1d(lines, rows.lines, True).tolist() if len(lines) > len(rows) else []
+
+    def _are_rows(self, grid: Grid) -> Array:
+        """A blank line is a row only in a table of one column."""
+        return (grid.n_cells > 1) | grid.is_filled[:, 0] | (self._width == 1)
 
     def _note(self, lines: Array, what: str) -> None:
         self.notes += [f"{self.path}: line {line} {what}." for line in lines[:_MOST_NOTES]]
@@ -68,15 +83,17 @@ class Layout:
         self._note(grid.lines[is_skipped], f"{why}, and is skipped")
         return grid.rows(~is_skipped)
 
-    def _top(self, grid: Grid) -> Grid:
+    def _top(self, grid: Grid, blank_lines: Array) -> Grid:
         """Settle the width, and return the rows below any title."""
         n_rows_by_width = np.bincount(grid.n_cells)
         width = int(np.flatnonzero(n_rows_by_width == n_rows_by_width.max())[-1])
-        if self.dialect.skip_rows is None and (top := _title_rows(grid, width, self._keys)):
+        if self.dialect.skip_rows is None and (
+            top := _title_rows(grid, width, self._keys, blank_lines)
+        ):
             mend = f"If the table starts elsewhere, pass {option('skip_rows')}"
             self._note(grid.lines[:top], f"is not part of the table, and is skipped. {mend}")
             grid = grid.rows(slice(top, None))
-        self._width = width
+        self._width, self._top_line = width, grid.lines[0] - 1
         if self.dialect.header is False:
             return grid
         if grid.n_cells[0] == width - 1 and _has_row_names(grid, width, self.dialect.sep):
@@ -100,12 +117,13 @@ class Layout:
         if not self.dialect.header and not has_header(self.path, grid, self._keys):
             return grid
         self.header = self._rectangle(grid.rows([0]), may_be_short=False)
+        self._top_line = grid.lines[0]
         grid = self._without_repeats(grid, self.header)
         if len(grid) == 1:
             problem = f"the file has a header but no rows. If this is a row, pass {NO_HEADER}."
             raise _NoRowsError(self.path, grid.lines[0], problem)
         grid = grid.rows(slice(1, None))
-        is_units = np.arange(len(grid)) < _starts_with_units(grid)
+        is_units = np.arange(len(grid)) < max(_starts_with_units(grid), _more_headers(grid))
         return self._without(grid, is_units, "holds units or a second header")
 
     def _without_repeats(self, grid: Grid, header: Grid) -> Grid:
@@ -116,6 +134,18 @@ class Layout:
             if not len(rows := rows[cells.eq_missing(names[k]).to_numpy()]):
                 return grid
         return self._without(grid, np.isin(np.arange(len(grid)), rows), "repeats the header")
+
+    def _refuse_second_table(self, grid: Grid, blank_lines: Array) -> None:
+        starts = _after(grid, blank_lines)
+        starts = starts[grid.is_filled[starts].sum(axis=1) > 1]
+        if len(starts := starts[:_MOST_JUDGED]):
+            above = np.setdiff1d(np.arange(max(starts[0], min(starts[-1], 20))), starts)
+            if (is_header := are_like_headers(beside(grid, starts, above), len(starts))).any():
+                problem = (
+                    "a second table seems to start here, after a blank line. Save each table in a "
+                    f"file of its own, or pass {option('skip_rows')} if the first is not wanted."
+                )
+                raise _DataError(self.path, grid.lines[starts[is_header.argmax()]], problem)
 
     def _rectangle(self, grid: Grid, may_be_short: bool = True) -> Grid:
         """Return rows of the table's width, or refuse those whose cells may have slipped."""
@@ -131,7 +161,9 @@ class Layout:
             is_used |= self.header.is_filled[0]
         n_needed = np.flatnonzero(is_used).max(initial=0) + 1 if may_be_short else width
         if (is_short := grid.n_cells < n_needed).any():
-            is_wrong |= _slipped(grid, is_short) if may_be_short else is_short
+            is_wrong |= _slipped(grid, is_short, 1) if may_be_short else is_short
+        if may_be_short and 0 < (is_long := grid.n_cells > width).sum() < len(grid) / 2:
+            is_wrong |= _slipped(grid, is_long, -1)
         if is_wrong.any():
             raise self._ragged(grid, int(is_wrong.argmax()))
         self._note(grid.lines[is_short], "ends early, and is read with its last cells empty")
@@ -141,6 +173,8 @@ class Layout:
         mend = "Put quotes around a cell that holds the separator"
         if grid.n_cells[row] < self._width:
             mend = "Write a separator for each empty cell, put quotes around a cell that holds one"
+        if any("\r" in cell for cell in grid.row(row)):
+            mend = "It holds a carriage return. End all lines alike"
         if self.header is None:
             mend += f", skip a title with {option('skip_rows')}"
         problem = (
@@ -188,7 +222,7 @@ def _is_remark(grid: Grid, row: int, width: int, usual: float) -> bool:
     return n_filled == 1 and usual > 1 and not is_index_header
 
 
-def _title_rows(grid: Grid, width: int, keys: Collection[str]) -> int:
+def _title_rows(grid: Grid, width: int, keys: Collection[str], blank_lines: Array) -> int:
     n_filled, most = grid.is_filled.sum(axis=1), min(_MOST_TITLE_ROWS, len(grid) - 1)
     if keys:  # A title may well hold one of the names.
         least = min(2, len(keys), np.median(n_filled))
@@ -208,23 +242,41 @@ def _title_rows(grid: Grid, width: int, keys: Collection[str]) -> int:
     top = 0
     while top < most and (_is_remark(grid, top, width, usual) or is_preamble(top)):
         top += 1
+    # A preamble may be as wide as the table. Then a blank line and a header follow it.
+    for start in _after(grid, blank_lines)[:_MOST_JUDGED].tolist():
+        if top < start < most and Kinds.of(grid.rows(slice(start, None))).heads_values(0):
+            if Kinds.of(grid.rows(slice(top, start))).heads_values(0):
+                break
+            top = start
     return top
 
 
+def _after(grid: Grid, blank_lines: Array) -> Array:
+    """Return the rows that have a blank line between them and the row before."""
+    rows = np.unique(np.searchsorted(grid.lines, blank_lines))
+    return rows[(rows > 0) & (rows < len(grid))]
+
+
 def _footnotes(grid: Grid, width: int) -> Array:
-    """A padded row with one cell may be a row with gaps, unless that cell alone is a phrase."""
     usual, end = np.median(grid.is_filled.sum(axis=1)), len(grid)
     while end > 2 and _is_remark(grid, end - 1, width, usual):
-        if grid.n_cells[end - 1] >= width and (" " not in grid.row(end - 1)[0] or _is_prose(grid)):
+        if grid.n_cells[end - 1] >= width and _may_be_first_cell(grid, end - 1):
             break
         end -= 1
     return np.arange(len(grid)) >= end
 
 
-def _is_prose(grid: Grid) -> bool:
-    """Say whether the first column holds texts. Beside one other column, names count too."""
-    spaces = grid.texts.gather(grid.places[:_PROSE_ROWS, 0]).str.count_matches(" ").fill_null(0)
-    return bool(np.median(spaces) >= (_PROSE_SPACES if grid.width > 2 else 1))
+def _may_be_first_cell(grid: Grid, row: int) -> bool:
+    """A padded row with one cell is a row with gaps, unless that is unlike the cells above."""
+    cell, rows = grid.row(row)[0], np.flatnonzero(grid.is_filled[:row].sum(axis=1) > 1)[1:]
+    above = grid.texts.gather(grid.places[rows[:_PROSE_ROWS], 0]).fill_null("")
+    spaces = above.str.count_matches(" ").to_numpy()
+    if " " not in cell or (len(spaces) and np.median(spaces) >= _PROSE_SPACES):
+        return True
+    has_odd_mark = any(
+        mark in cell and not above.str.contains(mark, literal=True).any() for mark in "#:*"
+    )
+    return cell.count(" ") <= 2 * spaces.max(initial=0) and not has_odd_mark
 
 
 def _headings(grid: Grid, width: int) -> Array:
@@ -251,16 +303,29 @@ def _starts_with_units(grid: Grid) -> bool:
     return not kinds.is_value[0].any() and bool(n_on_values >= 2 - are_marked)
 
 
-def _slipped(grid: Grid, is_short: Array) -> Array:
-    """Mark the short rows that seem to lack a cell from their middle, not from their end."""
-    short, full = np.flatnonzero(is_short)[:25], np.flatnonzero(~is_short)[:2000]
-    kinds, n = Kinds.of(grid.rows(np.append(short, full))), len(short)
-    has_values, has_words = kinds.is_value[n:].any(axis=0), kinds.is_word[n:].any(axis=0)
-    is_odd = kinds.is_word[:n] & has_values & ~has_words
-    is_odd |= kinds.is_value[:n] & has_words & ~has_values
-    has_slipped = np.zeros(len(grid), bool)
-    for k, row in enumerate(short):
-        code = kinds.codes[k, last := grid.n_cells[row] - 1]
-        is_from_end = code and code in kinds.codes[n:, -1] and code not in kinds.codes[n:, last]
-        has_slipped[row] = is_odd[k].any() or is_from_end
+def _more_headers(grid: Grid) -> int:
+    """Count the rows at the top that are no data, such as a survey's questions."""
+    if len(grid) <= 2 * _MOST_HEADER_ROWS or _numerals(grid, 0).is_number.any():
+        return 0
+    kinds = Kinds.of(grid)
+    is_header = are_like_headers(kinds, _MOST_HEADER_ROWS, least=1)
+    is_header[0] &= are_like_headers(kinds, _MOST_HEADER_ROWS)[0]
+    return int(np.cumprod(is_header).sum())
+
+
+def _slipped(grid: Grid, is_odd: Array, direction: int) -> Array:
+    """Mark the rows of an odd length that have a cell which belongs in another column.
+
+    A short row's cells may belong to the right, and a long row's to the left.
+    """
+    has_slipped, even = np.zeros(len(grid), bool), np.flatnonzero(~is_odd)
+    odd = np.flatnonzero(is_odd)[:_MOST_JUDGED]
+    kinds, n = beside(grid, odd, even), len(odd)
+    own, reach = kinds.fit(n), np.abs(grid.n_cells[odd] - grid.width)
+    is_wrong = (own == UNFIT) & (kinds.is_value[:n] | kinds.holds_values(slice(n, None)))
+    for shift in np.unique(np.append(reach, 1))[:_MOST_JUDGED].tolist():
+        columns = np.arange(grid.width) + direction * shift
+        is_inside = (columns >= 0) & (columns < grid.width) & (shift <= reach[:, None])
+        is_wrong |= is_inside & (own < TYPICAL) & (kinds.fit(n, direction * shift) == TYPICAL)
+    has_slipped[odd] = is_wrong.any(axis=1)
     return has_slipped

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from maxmargin._data.cells import missing_numbers, missing_words, nulled
+from maxmargin._data.cells import DASHES, missing_numbers, missing_words, nulled
 from maxmargin._types import Array, Floats
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|EUR|USD|GBP|CHF|元)"
@@ -26,6 +26,7 @@ _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _MAY_BE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 # Where these currencies lead a sum, a comma in it marks thousands.
 _POINTED_MONEY = r"^[-+(]?(?:US)?[£$¥₹]"
+_BITS = r"^[01]{8,}$"
 _UNIT = r"^[-+\u2212]?[\d.,' ]*\d\s?((?:[\p{L}°][\p{L}²³/]{0,11}[23]?)\.?)$"
 
 
@@ -37,6 +38,8 @@ class Numerals:
     by_comma: Floats
     is_word: Array  # neither a number nor missing
     favours_point: Array  # though it could be read either way
+    has_currency: Array
+    is_dash: Array  # which is no value, except in a column of money
     sentinels: Sequence[float] = ()  # numbers that mean no value
 
     @classmethod
@@ -49,7 +52,7 @@ class Numerals:
         may_be_thousands = _holds(cells.gather(pointed).str.contains(_MAY_BE_THOUSANDS))
         with np.errstate(over="ignore"):
             by_comma[pointed] = np.where(may_be_thousands, np.rint(1e3 * by_point[pointed]), np.nan)
-        favours_point = np.zeros_like(is_word)
+        favours_point, has_currency, is_dash = np.zeros((3, len(cells)), bool)
         if len(others := np.flatnonzero(is_word)):  # Plain numerals are by far the fastest.
             texts = cells.gather(others)
             is_missing = texts.str.to_lowercase().is_in(missing_words(missing, among_numbers=True))
@@ -57,23 +60,26 @@ class Numerals:
             is_word[others] = ~_holds(is_missing)
             is_word &= np.isnan(by_point) & np.isnan(by_comma)
             favours_point[others] = _holds(texts.str.contains(_POINTED_MONEY))
+            has_currency[others] = _holds(texts.str.contains(_CURRENCY))
+            is_dash[others] = _holds(texts.is_in([dash for dash in DASHES if dash not in missing]))
         if sentinels := missing_numbers(missing):
             is_sentinel = np.isin(by_point, sentinels) | np.isin(by_comma, sentinels)
             is_sentinel &= ~_differ(by_point, by_comma)  # Such a cell waits for its mark.
             by_point[is_sentinel] = by_comma[is_sentinel] = np.nan
-        return cls(by_point, by_comma, is_word, favours_point, sentinels)
+        return cls(by_point, by_comma, is_word, favours_point, has_currency, is_dash, sentinels)
 
     def split(self, n_columns: int) -> Iterator["Numerals"]:
         """Take apart columns that were read end to end."""
-        parts = self.by_point, self.by_comma, self.is_word, self.favours_point
-        columns = (part.reshape(n_columns, -1) for part in parts)
+        parts = self.by_point, self.by_comma, self.is_word
+        marks = self.favours_point, self.has_currency, self.is_dash
+        columns = (part.reshape(n_columns, -1) for part in (*parts, *marks))
         return map(partial(Numerals, sentinels=self.sentinels), *columns)
 
-    def by(self, mark: str) -> Floats:
+    def by(self, mark: str, is_money: bool = False) -> Floats:
         values = self.by_comma if mark == "," else self.by_point
         if self.sentinels:
-            return np.where(np.isin(values, self.sentinels), np.nan, values)
-        return values
+            values = np.where(np.isin(values, self.sentinels), np.nan, values)
+        return np.where(self.is_dash, 0.0, values) if is_money else values
 
     def misfits(self, mark: str) -> Array:
         """Mark the cells that are numbers only under the other mark."""
@@ -128,6 +134,7 @@ def _bare_numerals(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     text = text.str.replace(r"^'", "").str.replace(r'^="(.*)"$', "${1}")  # Excel's marks for text.
     divisor = 1 + 99 * text.str.ends_with("%").cast(pl.Float64)
     text = text.str.replace(rf"^([-+]?){_CURRENCY} ?| ?(?:{_CURRENCY}|%)$", "${1}")
+    text = text.str.strip_chars().str.replace("^[-\u2014]$", "0")  # Excel's "$-".
     return text.str.replace(r"^([\d.,]+)-$", "-${1}"), divisor
 
 
@@ -138,6 +145,13 @@ def are_codes(cells: pl.Series, read: Numerals) -> bool:
     positive = np.flatnonzero(read.by_point > 0)
     least = cells[int(positive[read.by_point[positive].argmin()])]
     return len(least) > 3 and least[0] == "0" and least.isdecimal()
+
+
+def are_bits(cells: pl.Series) -> bool:
+    """Say whether the cells are strings of 0 and 1, of one length, as fingerprints are."""
+    if cells.is_empty() or not re.match(_BITS, cells[0] or "00000000"):
+        return False
+    return cells.str.len_bytes().drop_nulls().n_unique() == 1 and cells.str.contains(_BITS).all()
 
 
 def may_be_lists(cells: pl.Series, read: Numerals) -> bool:

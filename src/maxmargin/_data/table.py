@@ -9,14 +9,15 @@ import polars as pl
 
 from maxmargin._caller import note
 from maxmargin._data import delimited, records
-from maxmargin._data.arff import ARFF_START, Arff, without_comments
+from maxmargin._data.arff import ARFF_START, Arff
 from maxmargin._data.cells import as_names, without_missing_values
 from maxmargin._data.column_types import ColumnTypes
 from maxmargin._data.decoding import encoding_notes, open_text, text_blocks
-from maxmargin._data.dialect import Dialect, Habits
+from maxmargin._data.dialect import Dialect
 from maxmargin._data.forks import require_polars_threads
 from maxmargin._data.grid import Grid
 from maxmargin._data.layout import Layout
+from maxmargin._data.schema import Schema
 from maxmargin._data.unpacking import (
     WORKBOOK_SIGNATURES,
     is_parquet,
@@ -40,9 +41,10 @@ class Table:
     path: PathLike
     frame: pl.DataFrame
     lines: Array  # where each row stands in the file
-    dialect: Dialect  # as it was found to be
+    schema: Schema  # as it was found to be
     notes: list[str] = field(default_factory=list)
     written: pl.DataFrame | None = None  # the cells as text, if the file had them so
+    skipped: Sequence[int] = ()  # the lines among its rows that hold no data
 
 
 def read_table(
@@ -86,7 +88,7 @@ def read_table(
         A column is numbers if all its cells are numbers or missing, and otherwise text.
     """
     dialect = Dialect(sep, decimal, encoding, header, sheet, as_names(missing), skip_rows)
-    tables = [table for part in parts_of(path) for table in _tables(part, dialect, Habits(), True)]
+    tables = [table for part in parts_of(path) for table in _tables(part, dialect, Schema(), True)]
     if not tables:
         raise _NoRowsError(path, None, "the file has no rows.")
     for text in (text for table in tables for text in table.notes):
@@ -95,17 +97,17 @@ def read_table(
 
 
 def read_blocks(
-    path: PathLike, dialect: Dialect, habits: Habits, whole: bool = False
+    path: PathLike, dialect: Dialect, known: Schema, whole: bool = False
 ) -> Iterator[Table]:
     """Yield at least one block. A workbook, and compressed Parquet, are always read whole."""
-    tables = _tables(path, dialect, habits, whole)
+    tables = _tables(path, dialect, known, whole)
     if (first := next(tables, None)) is None:
         raise _NoRowsError(path, None, "the file has no rows.")
     yield first
     yield from tables
 
 
-def _tables(path: PathLike, dialect: Dialect, habits: Habits, whole: bool) -> Iterator[Table]:
+def _tables(path: PathLike, dialect: Dialect, known: Schema, whole: bool) -> Iterator[Table]:
     require_polars_threads()
     with closing(read_chunks(path, _CHUNK_BYTES)) as rest:
         head = next(rest, b"")
@@ -121,20 +123,21 @@ def _tables(path: PathLike, dialect: Dialect, habits: Habits, whole: bool) -> It
             dialect.refuse(path, "a workbook", "sep", "encoding")
             grid, notes = read_sheet(path, b"".join(chunks), dialect.sheet)
             grid = grid.rows(grid.lines > (dialect.skip_rows or 0))
-            yield from _of_grids(path, [(grid, True)], dialect, habits, notes)
+            yield from _of_grids(path, [(grid, True)], dialect, known, notes)
         else:
             dialect.refuse(path, "a text file", "sheet")
             head = b"".join(islice(chunks, None if whole else _DECIDING_CHUNKS))
-            yield from _of_text(path, chain([head], rest), dialect, habits, whole)
+            yield from _of_text(path, head, rest, dialect, known, whole)
 
 
 def _of_text(
-    path: PathLike, chunks: Iterator[bytes], dialect: Dialect, habits: Habits, whole: bool
+    path: PathLike, head: bytes, rest: Iterator[bytes], dialect: Dialect, known: Schema, whole: bool
 ) -> Iterator[Table]:
-    file = open_text(chunks, dialect.encoding, habits.encoding)
+    newline = delimited.line_end(head)
+    file = open_text(chain([head], rest), dialect.encoding, known.dialect.encoding, newline)
     blocks = text_blocks(path, file, -1 if whole else _BLOCK_CHARACTERS)
     line, text = next(blocks, (1, ""))
-    is_known = dialect.encoding or file.encoding == habits.encoding
+    is_known = dialect.encoding or file.encoding == known.dialect.encoding
     notes = [] if is_known else encoding_notes(path, file.encoding, text)
     dialect = replace(dialect, encoding=file.encoding)
     if records.JSON_START.match(text):
@@ -142,25 +145,19 @@ def _of_text(
         yield from _of_records(path, records.json_blocks(path, chain([(1, text)], blocks)), dialect)
     elif ARFF_START.match(text):
         dialect.refuse(path, "an ARFF file", *_NOT_FOR_RECORDS)
-        arff, dialect = Arff.of(path, text), replace(dialect, sep=",", decimal=".", header=True)
-        rows = without_comments(chain([(1, arff.text)], blocks))
-        grids = delimited.split(path, rows, arff.punctuation)
-        for table in _of_grids(path, grids, replace(dialect, skip_rows=0), habits, notes):
-            numbered = (table.frame.to_series(k) for k in arff.nominal)
-            codes = (
-                c.cast(pl.String).cast(pl.Categorical) for c in numbered if c.dtype != pl.String
-            )
-            yield replace(table, frame=table.frame.with_columns(codes))
+        arff = Arff.of(path, text, known.is_former)
+        missing = [*dialect.missing, *arff.missing]
+        dialect = replace(dialect, decimal=".", header=True, skip_rows=0, missing=missing)
+        for table in _of_grids(path, arff.grids(blocks), dialect, known, notes):
+            yield replace(table, frame=arff.as_declared(table.frame, table.written, table.lines))
     else:
         if n_skipped := dialect.skip_rows:
             line, text = 1 + n_skipped, "".join(text.split("\n", n_skipped)[n_skipped:])
-        punctuation, text = delimited.sniff(text, dialect.sep, habits.sep, habits.names)
-        if habits.keeps_single_quotes:
+        punctuation, text = delimited.sniff(text, dialect.sep, known.dialect.sep, known.names)
+        if known.keeps_single_quotes:
             punctuation = replace(punctuation, quote='"')
         grids = delimited.split(path, chain([(line, text)], blocks), punctuation)
-        yield from _of_grids(
-            path, grids, replace(dialect, sep=punctuation.separator), habits, notes
-        )
+        yield from _of_grids(path, grids, replace(dialect, sep=punctuation.separator), known, notes)
 
 
 def _of_records(
@@ -169,22 +166,24 @@ def _of_records(
     for frame, lines in blocks:
         if not frame.is_empty():
             cells = without_missing_values(frame, dialect.missing)
-            yield Table(path, cells, lines, replace(dialect, header=True))
+            yield Table(path, cells, lines, Schema(replace(dialect, header=True), cells.columns))
 
 
 def _of_grids(
-    path: PathLike, grids: Iterable[tuple[Grid, bool]], dialect: Dialect, habits: Habits,
+    path: PathLike, grids: Iterable[tuple[Grid, bool]], dialect: Dialect, known: Schema,
     notes: list[str],
 ) -> Iterator[Table]:  # fmt: skip
-    if dialect.header is None and not habits.has_header:
+    if dialect.header is None and known.dialect.header is False:
         dialect = replace(dialect, header=False)
-    layout = Layout(path, dialect, habits.names, notes)
-    types = ColumnTypes(path, dialect, habits.decimal, notes)
+    layout = Layout(path, dialect, known.names, notes)
+    types = ColumnTypes(path, dialect, known, notes)
     for grid, is_last in grids:
         if grid.is_filled.any():
             names, rows = layout.rows_of(grid, is_last)
             if len(rows):
                 frame, written = types.frames(names, rows)
                 found = replace(types.dialect, header=layout.header is not None)
-                yield Table(path, frame, rows.lines, found, notes.copy(), written)
+                schema = Schema(found, names, list(types.money))
+                skipped = layout.skipped(grid, rows, is_last)
+                yield Table(path, frame, rows.lines, schema, notes.copy(), written, skipped)
                 notes.clear()

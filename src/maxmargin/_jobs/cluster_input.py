@@ -14,9 +14,9 @@ from maxmargin._dask.collections import gather, lazily
 from maxmargin._dask.spools import Spools, Stage
 from maxmargin._data import svmlight
 from maxmargin._data.codings import Column
-from maxmargin._data.dialect import Habits
 from maxmargin._data.encoder import columns_of, learn, merge, plan_columns, tally
 from maxmargin._data.sample import Sample
+from maxmargin._data.schema import Schema
 from maxmargin._data.table import Table, read_blocks
 from maxmargin._jobs.inputs import files, tables
 from maxmargin._jobs.inputs import svmlight as svmlight_input
@@ -25,6 +25,7 @@ from maxmargin._jobs.inputs.dataset import Dataset, name_of, not_features
 from maxmargin._jobs.inputs.labels import Labels, Values, tally_labels
 from maxmargin._jobs.options import Columns, Format, Reading, TrainingJob
 from maxmargin._jobs.posing import svmlight_has_classes, table_labels
+from maxmargin._jobs.predictor import schema_of
 from maxmargin._jobs.recipe import build_preparation
 from maxmargin._jobs.tasks.base import Task
 from maxmargin._jobs.tasks.regression import Regression
@@ -105,7 +106,7 @@ def _describe(paths: Sequence[Path], reading: Reading, columns: Columns) -> Sour
 
     def first_table(path: Path) -> Iterator[Table]:
         with tables.unless_empty(len(paths)):
-            yield next(read_blocks(path, dialect, Habits()))
+            yield next(read_blocks(path, dialect, Schema()))
 
     for source in lazily(first_table, paths):
         for table in gather(lambda t: replace(t, frame=t.frame.clear(), written=None), [source]):
@@ -115,7 +116,7 @@ def _describe(paths: Sequence[Path], reading: Reading, columns: Columns) -> Sour
 
 def _tables(reading: Reading, source: Source, n_files: int, path: Path) -> Iterator[Table]:
     with tables.unless_empty(n_files):
-        yield from read_blocks(path, tables.dialect_of(reading, source), tables.habits_of(source))
+        yield from read_blocks(path, tables.dialect_of(reading, source), schema_of(source))
 
 
 def _training_rows(source: Source, blocks: Iterable[Table]) -> Iterator[Dataset]:

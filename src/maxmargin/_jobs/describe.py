@@ -35,6 +35,7 @@ def model_facts(model: Predictor) -> dict[str, Any]:
     proof, is_imported = model.model.proof, getattr(model.model, "origin", None) is not None
     return {
         **({} if model.columns is None else {"columns": summary(model.columns)}),
+        **({"layout": layout} if (layout := model.schema.layout) else {}),
         "task": task_of(model).name,
         "model": model.svm.kind,
         "parameters": {
@@ -77,6 +78,7 @@ def inspection(model: Predictor) -> list[Line]:
     names = getattr(task_of(model), "names", []) if has_names else []
     return [
         ("Features", f"{model.n_features:,}{base}"),
+        *layout_lines(model),
         *column_lines(model),
         *[("Labels" if model.is_multilabel else "Classes", listing(names))] * bool(len(names)),
         *model_lines(model),
@@ -95,6 +97,10 @@ def column_lines(model: Predictor, most: int = 45) -> list[Line]:
     if plain:
         texts.insert(0, f"{len(plain):,} columns: {roles[min(plain)]}")
     return under("Columns", texts)
+
+
+def layout_lines(model: Predictor) -> list[Line]:
+    return [("Layout", layout)] if (layout := model.schema.layout) else []
 
 
 def _as_asked(model: Predictor) -> dict[str, float]:

@@ -16,6 +16,8 @@ from maxmargin._types import Array, Data
 if TYPE_CHECKING:
     from maxmargin._jobs.selection import Selected
 
+_MOST_NOTES = 50
+
 
 @dataclass(frozen=True)
 class Training:
@@ -50,6 +52,12 @@ class Findings:
     @property
     def chosen(self) -> dict[str, Any]:
         return {} if self.selected is None else self.selected.chosen
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out of the rows, or read in a way that a person should know of."""
+        own = (each.data.notes for each in self.assessments if each.data is not None)
+        return list(dict.fromkeys(text for notes in own for text in notes))[:_MOST_NOTES]
 
     @property
     def n_sequences(self) -> int | None:

@@ -63,7 +63,18 @@ def _blocks(
             columns += _reasons(model, features, wanted.explain) if wanted.explain else []
             taken = dict(columns)
             columns += [(n + "_in" * (n in taken), c) for n, c in _kept(data, wanted.keep or [])]
-            yield columns, task.priority(answers) if wanted.top else None
+            if wanted.top:
+                yield columns, task.priority(answers)
+            else:
+                yield _with_blank_rows(columns, data), None
+
+
+def _with_blank_rows(columns: list[Column], data: Dataset) -> list[Column]:
+    """Leave a row for each that was skipped, so that the answers fit beside the file's rows."""
+    if not data.skipped:
+        return columns
+    places = np.searchsorted(data.lines, data.skipped)
+    return [(name, np.insert(values.astype(object), places, "")) for name, values in columns]
 
 
 def _highest(blocks: Iterable[tuple[list[Column], Floats | None]], n_rows: int) -> list[Column]:

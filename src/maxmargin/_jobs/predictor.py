@@ -1,5 +1,6 @@
 """A whole model as a job sees it. A command starts several times as fast without estimators."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,8 @@ import scipy.sparse
 from maxmargin._arrays import as_dense
 from maxmargin._data.codings import Column
 from maxmargin._data.columns import encode
+from maxmargin._data.dialect import Dialect
+from maxmargin._data.schema import Schema
 from maxmargin._data.surprises import Surprise
 from maxmargin._formats import read
 from maxmargin._formats.stored import Stored
@@ -83,6 +86,18 @@ class Predictor:
         return None
 
     @property
+    def schema(self) -> Schema:
+        """What it knows of the tables that it takes."""
+        schema, columns = schema_of(self.source), self.columns or []
+        known = [column["levels"] for column in columns if "levels" in column]
+        if "model" in self.svm.state and self.classes is not None:
+            known.append(self.classes)
+        # Format version 1 kept single quotes as a part of the value.
+        has_quotes = any(re.fullmatch("'.*'", str(value)) for values in known for value in values)
+        names = schema.names or self.input_names
+        return replace(schema, names=names, features=columns, keeps_single_quotes=has_quotes)
+
+    @property
     def input_names(self) -> list[str]:
         return list([*self.preparation, self.svm][0].state.get("feature_names_in_", []))
 
@@ -144,6 +159,12 @@ class Predictor:
             features = features[:, :width]
         n_jobs, device = (self.svm.parameters.get(name) for name in ("n_jobs", "device"))
         return scorer.outputs(features, n_jobs, is_cold=True, device=device or "cpu")
+
+
+def schema_of(source: Source) -> Schema:
+    sep, decimal, encoding = source.get("sep"), source.get("decimal"), source.get("encoding")
+    dialect = Dialect(sep, decimal, encoding, source.get("header"), None, source.get("missing", ()))
+    return Schema(dialect, source.get("columns", ()), source.get("money", ()))
 
 
 def _transformed(step: Stored, X: Data) -> Data:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any
 
 from maxmargin._caller import option
@@ -42,13 +43,19 @@ def as_text_cell(text: str) -> str:
     return f"'{text}" if is_formula and not _NUMBER.fullmatch(text) else text
 
 
+def _csv_cell(cell: Any) -> Any:
+    return as_text_cell(cell) if isinstance(cell, str) else cell
+
+
 def _write_csv(blocks: Blocks, file: IO[str], separator: str) -> None:
-    writer = csv.writer(file, delimiter=separator, lineterminator="\n")
+    # The csv module quotes a cell that holds any character of the line's end.
+    rows_out = SimpleNamespace(write=lambda row: file.write(row[:-2] + "\n"))
+    writer = csv.writer(rows_out, delimiter=separator, lineterminator="\r\n")
     for k, block in enumerate(blocks):
         if k == 0:
             names = (as_text_cell(name) for name, _ in block)
             writer.writerow(map(printable, names) if file.isatty() else names)
-        columns = (map(as_text_cell, c) if c.dtype == object else c.tolist() for _, c in block)
+        columns = (map(_csv_cell, c) if c.dtype == object else c.tolist() for _, c in block)
         rows = zip(*columns, strict=True)
         writer.writerows((map(printable, row) for row in rows) if file.isatty() else rows)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from maxmargin._caller import option
 from maxmargin._jobs.assessment import Assessment
-from maxmargin._jobs.describe import column_lines, model_facts, model_lines
+from maxmargin._jobs.describe import column_lines, layout_lines, model_facts, model_lines
 from maxmargin._jobs.figures import figure, title
 from maxmargin._jobs.findings import Findings
 from maxmargin._jobs.tasks.anomaly import Anomaly
@@ -53,6 +53,7 @@ def text(findings: Findings, respell: Callable[[str], str], more: list[Line]) ->
     lines = [data_line(findings)]
     if training is not None:
         lines += [
+            *layout_lines(findings.model),
             *column_lines(findings.model),
             *class_lines(findings),
             *model_lines(findings.model),
@@ -73,6 +74,8 @@ def text(findings: Findings, respell: Callable[[str], str], more: list[Line]) ->
 
 def data_line(findings: Findings) -> Line:
     training, sizes = findings.training, [counted(findings.n_rows, "row")]
+    if findings.data is not None and findings.data.n_left_out:
+        sizes[0] += f" (and {findings.data.n_left_out:,} with no target, left out)"
     if isinstance(findings.task, Ranking) and findings.data and findings.data.groups is not None:
         n_queries = len(set(findings.data.groups.tolist()))
         sizes.append(f"{n_queries:,} {'query' if n_queries == 1 else 'queries'}")

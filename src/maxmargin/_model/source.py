@@ -28,6 +28,7 @@ class Source(TypedDict, total=False):
     decimal: str
     encoding: str
     missing: list[str]
+    money: list[str]  # the columns in which a dash is 0
     target: str
     weight: str
     sequence: str

@@ -12,6 +12,7 @@ from maxmargin._data.cells import ONLY_EMPTY, category_keys
 from maxmargin._data.columns import find_column
 from maxmargin._data.dates import is_date
 from maxmargin._data.roles import guess_role
+from maxmargin._data.schema import Schema
 from maxmargin._data.table import Table
 from maxmargin._data.values import as_days, as_numbers, as_text, as_times
 from maxmargin._jobs.inputs.dataset import Dataset, as_they_appear, not_features
@@ -47,10 +48,15 @@ def describe_source(table: Table, columns: Columns, needs_target: bool) -> Sourc
     found = {role: resolve(wanted, names, role) for role, wanted in special.items()}
     if len(set(found.values())) < len(found):
         raise _UsageError(f"{' and '.join(map(option, found))} must be different columns.")
-    spelling = given(table.dialect, "header", "sep", "decimal", "encoding")
-    if table.dialect.missing:
-        spelling["missing"] = list(table.dialect.missing)
-    return cast(Source, {"format": "table", "columns": names} | spelling | found)
+    return remembered(table.schema) | cast(Source, found)
+
+
+def remembered(schema: Schema) -> Source:
+    """Return what `schema_of` needs, besides the encoder's columns."""
+    spelling = given(schema.dialect, "header", "sep", "decimal", "encoding")
+    lists = {"columns": schema.names, "missing": schema.dialect.missing, "money": schema.money}
+    listed = {key: list(dict.fromkeys(own)) for key, own in lists.items() if own}
+    return cast(Source, {"format": "table"} | listed | spelling)
 
 
 def with_target(data: Dataset, name: str) -> Dataset:
@@ -65,7 +71,9 @@ def with_target(data: Dataset, name: str) -> Dataset:
     words = as_text(data.written[name].filter(~has_target), ONLY_EMPTY).drop_nulls()
     if is_text and len(words) and not data.missing:
         left_out += f' If "{words[0]}" is a value, pass {option("missing", "")}.'
-    return replace(data.take(np.flatnonzero(has_target)), notes=[left_out, *data.notes])
+    return replace(
+        data.take(np.flatnonzero(has_target)), notes=[left_out, *data.notes], n_left_out=n_missing
+    )
 
 
 def with_label_lists(data: Dataset, name: str) -> Dataset:

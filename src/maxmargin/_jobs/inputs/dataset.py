@@ -31,6 +31,8 @@ class Dataset:
     qids: Array | None = None  # if any svmlight row has one
     written: Data = None  # a table's cells as the file spells them
     missing: Sequence[str] = ()  # what the user has named as meaning no value
+    skipped: Sequence[int] = ()  # the lines among the rows that hold no data
+    n_left_out: int = 0  # of its rows, for having no target
     source: Source = field(default_factory=Source)
     notes: Sequence[str] = ()  # what a person should know of how it was read
 

@@ -1,6 +1,5 @@
 """Tables, in files or in memory, as the rows of a job."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
@@ -14,9 +13,10 @@ from maxmargin._caller import option
 from maxmargin._data.cells import without_missing_values
 from maxmargin._data.codings import Column
 from maxmargin._data.columns import find_column, find_values, values_of
-from maxmargin._data.dialect import Dialect, Habits
+from maxmargin._data.dialect import Dialect
 from maxmargin._data.frames import as_frame, has_names
 from maxmargin._data.header import name_key, positional_names
+from maxmargin._data.schema import Schema
 from maxmargin._data.table import Table, read_blocks
 from maxmargin._data.unpacking import parts_of
 from maxmargin._data.values import as_numbers
@@ -52,11 +52,6 @@ def dialect_of(reading: Reading, source: Source | None = None) -> Dialect:
     )
 
 
-def habits_of(source: Source) -> Habits:
-    spelling = (source.get("sep"), source.get("decimal"), source.get("encoding"))
-    return Habits(source.get("columns", []), *spelling, source.get("header", True))
-
-
 def _as_dataset(tables: Sequence[Table], names: Sequence[str]) -> Dataset:
     """Put tables end to end, matching their columns by name."""
     for table in tables:
@@ -72,7 +67,8 @@ def _as_dataset(tables: Sequence[Table], names: Sequence[str]) -> Dataset:
         files=np.repeat(np.arange(len(tables)), [len(table.lines) for table in tables]),
         lines=np.concatenate([table.lines for table in tables]),
         written=pl.concat([cells.select(names) for cells in written], how="vertical_relaxed"),
-        missing=tables[0].dialect.missing,
+        missing=tables[0].schema.dialect.missing,
+        skipped=[line for table in tables for line in table.skipped],
         notes=[text for table in tables for text in table.notes],
     )
 
@@ -82,9 +78,8 @@ def _in_memory(rows: Any, reading: Reading, missing: Sequence[str]) -> Table:
     frame = without_missing_values(as_frame(rows), missing)
     if frame.is_empty():
         raise ValueError("The table has no rows.")
-    return Table(
-        IN_MEMORY, frame, np.arange(len(frame)), Dialect(header=has_names(rows), missing=missing)
-    )
+    schema = Schema(Dialect(header=has_names(rows), missing=missing), frame.columns)
+    return Table(IN_MEMORY, frame, np.arange(len(frame)), schema)
 
 
 def for_training(
@@ -92,7 +87,7 @@ def for_training(
 ) -> Dataset:
     dialect = dialect_of(reading)
     if isinstance(inputs[0], Path):
-        tables = list(_read_parts(inputs, dialect, Habits(), whole=True))
+        tables = list(_read_parts(inputs, dialect, Schema(), whole=True))
     else:
         tables = [_in_memory(rows, reading, dialect.missing) for rows in inputs]
     source = describe_source(tables[0], columns, needs_target)
@@ -103,12 +98,12 @@ def for_training(
 
 
 def _read_parts(
-    paths: Sequence[Path], dialect: Dialect, habits: Habits, whole: bool
+    paths: Sequence[Path], dialect: Dialect, known: Schema, whole: bool
 ) -> Iterator[Table]:
     is_empty = True
     for path in paths:
         with unless_empty(len(paths)):
-            yield from read_blocks(path, dialect, habits, whole)
+            yield from read_blocks(path, dialect, known, whole)
             is_empty = False
     if is_empty:
         raise ValueError(f"{name_of(paths)}: none of the files has any rows.")
@@ -143,8 +138,7 @@ def for_model(
     dialect = dialect_of(reading, source)
     tables: Iterable[Table]
     if isinstance(rows, Path):
-        habits = replace(habits_of(source), names=known, keeps_single_quotes=_knows_quotes(model))
-        tables = _read_parts(parts_of(rows), dialect, habits, whole)
+        tables = _read_parts(parts_of(rows), dialect, model.schema, whole)
     else:
         tables = [_in_memory(rows, reading, dialect.missing)]
     is_empty = True
@@ -156,19 +150,11 @@ def for_model(
         raise ValueError(f"{name}: the target column is empty.")
 
 
-def _knows_quotes(model: Predictor) -> bool:
-    """Format version 1 kept single quotes as a part of the value."""
-    known = [column["levels"] for column in model.columns or [] if "levels" in column]
-    if "model" in model.svm.state and model.classes is not None:
-        known.append(model.classes)
-    return any(re.fullmatch("'.*'", str(value)) for values in known for value in values)
-
-
 def _for_model(
     model: Predictor, tables: list[Table], known: list[str], target: str | None,
     labelled: bool | None,
 ) -> Dataset:  # fmt: skip
-    source, features, dialect = model.source, model.input_names, tables[0].dialect
+    source, features, dialect = model.source, model.input_names, tables[0].schema.dialect
     if known and (not dialect.header or not source.get("header", True)):
         tables = [_named_by_position(t, known, source.get("target"), features) for t in tables]
     data = _as_dataset(tables, names := tables[0].frame.columns)

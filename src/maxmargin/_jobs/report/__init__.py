@@ -8,12 +8,13 @@ import jinja2
 import maxmargin
 from maxmargin._files import replacing
 from maxmargin._jobs import summary
-from maxmargin._jobs.describe import column_lines, model_lines
+from maxmargin._jobs.describe import column_lines, layout_lines, model_lines
 from maxmargin._jobs.figures import figure, metric_of, title
 from maxmargin._jobs.findings import Findings
 from maxmargin._jobs.report import choosing, pictures, sentences
 from maxmargin._jobs.report.errors import worst_rows
 from maxmargin._jobs.report.influence import influences
+from maxmargin._jobs.wording import under
 from maxmargin._terminal import share
 
 _MOST_CLASSES, _WIDEST_CONFUSION = 200, 30
@@ -56,6 +57,8 @@ def write_report(findings: Findings, path: Path | None, respell: Callable[[str],
         roles=[text for _, text in column_lines(findings.model, most=200)],
         method=[
             summary.data_line(findings),
+            *layout_lines(findings.model),
+            *under("Notes", [respell(text).replace("`", "") for text in findings.notes]),
             *summary.class_lines(findings),
             *summary.chosen_lines(findings, respell),
             *summary.score_lines(findings),

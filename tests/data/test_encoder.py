@@ -10,7 +10,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.impute import SimpleImputer
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -40,7 +40,9 @@ def test_features_equal_those_of_a_scikit_learn_pipeline(container, scale):
     train, test = people(60, 0), people(20, 1, towns=("bern", "rome"))
     scaler = StandardScaler(with_mean=scale, with_std=scale)
     oracle = make_column_transformer(
-        (make_pipeline(SimpleImputer(strategy="median"), scaler), list(train)[:3]),
+        (make_pipeline(SimpleImputer(strategy="median"), scaler), ["height"]),
+        (MissingIndicator(), ["height"]),
+        (scaler, ["children", "constant"]),
         (OneHotEncoder(handle_unknown="ignore"), ["town"]),
         (TfidfVectorizer(sublinear_tf=True), "note"),
     ).fit(pd.DataFrame(train))
@@ -59,7 +61,7 @@ def test_pandas_and_polars_types_mean_the_same():
     pandas = pd.DataFrame(columns | {"zone": pd.Categorical([7, 9, None, 7])})
     pandas = pandas.astype({"n": "Int64", "ok": "boolean"})
     expected = TableEncoder().fit_transform(polars)
-    assert expected.shape == (4, 8)
+    assert expected.shape == (4, 10)
     assert_allclose(TableEncoder().fit_transform(pandas), expected)
     assert_allclose(TableEncoder().fit(polars).transform(pandas), expected)
 
@@ -130,21 +132,29 @@ def test_dates_become_days_however_they_are_written(form):
     assert_allclose(TableEncoder(scale=False).fit_transform({"day": texts})[:, 0], expected, 1e-12)
 
 
-def test_a_time_zone_is_taken_off():
-    moments = ["1970-01-02T05:30+05:30", "1970-01-01 18:00:00-0600"]
-    assert_allclose(TableEncoder(scale=False).fit_transform({"at": moments}), [[1], [1]])
+def test_times_count_as_they_are_written_unless_training_had_one_zone():
+    moments = {"at": ["1970-01-02T06:00+05:30", "1970-01-01 18:00:00-0600", "1970-01-02T00:30-00:30"]}
+    encoder = TableEncoder(scale=False, extrapolate=True)
+    assert_allclose(encoder.fit_transform(moments)[:, 0] * 24, [30, 18, 24.5])
+    encoder.fit({"at": ["1970-01-01T00:00Z"]})
+    assert_allclose(encoder.transform(moments)[:, 0] * 24, [24.5, 24, 25])
+    encoder.fit(pd.DataFrame({"at": pd.to_datetime(["1970-01-01"]).tz_localize("Asia/Tokyo")}))
+    assert_allclose(encoder.transform(moments)[:, 0] * 24, [33.5, 33, 34])
 
 
 @pytest.mark.parametrize(("seen", "days"), [("25/01/1970", 31), ("01/25/1970", 1)])
 def test_the_order_of_day_and_month_is_remembered(seen, days):
-    encoder = TableEncoder(scale=False).fit({"day": [seen, "03/03/1970"]})
+    encoder = TableEncoder(scale=False, extrapolate=True).fit({"day": [seen, "03/03/1970"]})
     assert encoder.transform({"day": ["01/02/1970"]})[0, 0] == days
 
 
-def test_dates_that_can_be_read_both_ways_are_left_out_with_the_reason():
-    encoder = TableEncoder().fit({"day": ["01/02/2024", "03/04/2024"], "x": [0.5, 1.5]})
-    assert encoder.get_feature_names_out().tolist() == ["x"]
-    assert "day/month or month/day" in encoder.summary_["day"]
+def test_dates_that_can_be_read_both_ways_must_be_explained():
+    table = {"day": ["01/02/1970", "03/04/1970"]}
+    with pytest.raises(ValueError, match="01/02/1970, may be day/month or month/day.*day_first"):
+        TableEncoder().fit(table)
+    for day_first, days in ((True, [31, 92]), (False, [1, 62])):
+        encoder = TableEncoder(scale=False, day_first=day_first)
+        assert encoder.fit_transform(table)[:, 0].tolist() == days
 
 
 def test_a_dates_meaning_does_not_depend_on_the_rows_beside_it():
@@ -214,8 +224,9 @@ def test_a_vector_gives_the_features_of_its_numbers(container):
     vectors = np.random.default_rng(0).normal(size=(9, 4))
     cells = [*(vectors.tolist() if container is pl.DataFrame else vectors), None]
     features = (encoder := TableEncoder()).fit_transform(container({"e": cells}))
-    assert_allclose(features[:-1], StandardScaler().fit_transform(vectors))
-    assert not features[-1].any()
+    assert_allclose(features[:-1, :-1], StandardScaler().fit_transform(vectors))
+    assert features[-1].tolist() == [0, 0, 0, 0, 1]
+    assert not features[:-1, -1].any()
     with pytest.raises(ValueError, match="vectors of 4 numbers"):
         encoder.transform({"e": [[1.0, 2.0]]})
 

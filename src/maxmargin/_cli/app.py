@@ -120,6 +120,10 @@ def train(
     categorical: Annotated[list[str] | None, _column("Treat as categories. Likewise.")] = None,
     text: Annotated[list[str] | None, _column("Treat as free text. Likewise.")] = None,
     drop: Annotated[list[str] | None, _column("Leave out. Likewise.")] = None,
+    day_first: Annotated[bool | None, _flag(
+        "Reading", "01/02/2024 is in February.", "--day-first/--no-day-first")] = None,
+    ignore_case: Annotated[bool | None, _flag(
+        "Reading", "Aa and aa are one value.", "--ignore-case/--no-ignore-case")] = None,
     scale: Annotated[bool | None, _flag(
         "Model", "Scale the features (default: in tables).", "--scale/--no-scale")] = None,
     format: Format = None,

@@ -1,6 +1,9 @@
 """What the text in a cell stands for: no value, or a category."""
 
+import re
+from collections import defaultdict
 from collections.abc import Collection
+from itertools import starmap
 from numbers import Real
 from typing import Any
 
@@ -11,6 +14,7 @@ DASHES = ["-", "--", "\u2013", "\u2014"]
 # Among numbers these can only mean that there is none. Among words they may be real values.
 _MISSING_NUMBER = [*DASHES, ".", "..", "none", "nil", "missing"]
 ONLY_EMPTY = ("",)
+ANSWERS = ("yes", "no", "y", "n", "true", "false", "t", "f", "m", "on", "off", "ok")
 
 
 def missing_words(named: Collection[str], among_numbers: bool = False) -> list[str]:
@@ -60,14 +64,45 @@ def nulled(cells: pl.Series, mask: pl.Series) -> pl.Series:
     return cells.zip_with(~mask.fill_null(True), cells.clear(len(cells)))
 
 
-def category_keys(values: pl.Series) -> pl.Series:
+def category_keys(values: pl.Series, apart: Collection[str] = ()) -> pl.Series:
     """Return one text for all spellings of a value. Models store it, so it must not change.
 
     Case, spaces, the shape of quotes, a word's final full stop, and 1 against 1.0 are ignored.
+    The values whose keys are `apart` keep their case.
     """
-    keys = values.cast(pl.String).str.normalize("NFKC").str.to_lowercase()
-    keys = keys.str.strip_chars().str.replace_all(r"\s+", " ")
+    texts = values.cast(pl.String).str.normalize("NFKC")
+    keys = _tidied(texts.str.to_lowercase())
+    return (
+        keys.zip_with(~keys.is_in(list(apart)).fill_null(False), _tidied(texts)) if apart else keys
+    )
+
+
+def _tidied(texts: pl.Series) -> pl.Series:
+    keys = texts.str.strip_chars().str.replace_all(r"\s+", " ")
     keys = keys.str.replace_all("[\u2018\u2019]", "'").str.replace_all("[“”]", '"')
     keys = keys.str.replace(r"(\p{L})[.。]$", "${1}")
     keys = keys.str.replace(r"^\+?(-?)0*(\d+)(?:\.0*)?$", "${1}${2}")
     return keys.str.replace(r"^(-?\d+\.\d*[1-9])0+$", "${1}")
+
+
+def told_apart(texts: pl.Series, ignore_case: bool | None = None) -> dict[str, list[str]]:
+    """Return the keys whose spellings differ in case, with those, unless that is mere carelessness.
+
+    It is, if all of them are words in lower case, in capitals or with initial capitals.
+    """
+    if ignore_case:
+        return {}
+    keys = category_keys(texts := texts.drop_nulls())
+    texts, spellings = texts.filter(is_shared := keys.is_duplicated()), defaultdict(set)
+    for key, text in zip(keys.filter(is_shared), _tidied(texts.str.normalize("NFKC")), strict=True):
+        spellings[key].add(text)
+    found = {key: sorted(own) for key, own in sorted(spellings.items()) if len(own) > 1}
+    is_careless = ignore_case is None and all(starmap(_is_careless, found.items()))
+    return {} if is_careless else found
+
+
+def _is_careless(key: str, spellings: list[str]) -> bool:
+    """Case may be all that tells a code or a genotype, such as Aa or hId, from another."""
+    words = [word for text in spellings for word in re.findall(r"[^\W\d_]+", text)]
+    are_usual = all(word.isupper() or word[1:] == word[1:].lower() for word in words)
+    return key in ANSWERS or (are_usual and len(set(filter(str.isalpha, key))) >= 3)

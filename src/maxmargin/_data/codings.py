@@ -1,29 +1,45 @@
 """How a column of each role becomes features.
 
 A table can come in parts: `tally` sums up one, and `merge` joins tallies. From the whole table's,
-`learn` makes a dict of plain data, which a model file can hold.
+`learn` completes the column's description: a dict of plain data, which a model file can hold.
 """
 
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from datetime import date, timedelta
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import polars as pl
 import scipy.sparse
 
+from maxmargin._data.cells import told_apart
 from maxmargin._data.cycles import on_circle
 from maxmargin._data.spellings import levels, spellings_of, worked_out
-from maxmargin._data.values import as_days, as_numbers, as_text, as_times, as_vectors, as_written
+from maxmargin._data.spreads import Spread, pooled
+from maxmargin._data.values import (
+    as_days,
+    as_numbers,
+    as_seconds,
+    as_text,
+    as_times,
+    as_vectors,
+    as_written,
+)
 from maxmargin._data.words import terms
+from maxmargin._terminal import amount
 from maxmargin._types import Array, Data, Floats
 
 Column: TypeAlias = dict[str, Any]
-_Moments: TypeAlias = tuple[int, Floats, Floats]  # a count, means and variances
+_Moments: TypeAlias = tuple[int, int, Floats, Floats]  # rows, vectors, means and variances
 MISSING_LEVEL = "(missing)"
 AS_ASKED = "as asked"
-_MOST_POINTS = 500
+_RARE = 0.02
+_KINDS = {
+    "number": "number", "date": "date, as a number of days", "time": "time of day",
+    "duration": "duration, in seconds",
+}  # fmt: skip
 
 
 class Coding(Protocol):
@@ -43,47 +59,6 @@ class Coding(Protocol):
     def describe(self, column: Column) -> str: ...
 
 
-class _Spread(NamedTuple):
-    """Sums up numbers. If many are different, each point stands for those just below it."""
-
-    n_missing: int
-    mean: float
-    variance: float
-    points: Floats  # in order
-    ranks: Array  # how many numbers are at most each point
-
-    @classmethod
-    def of(
-        cls, n_missing: int, mean: float, variance: float, points: Floats, ranks: Array
-    ) -> "_Spread":
-        if len(points) > _MOST_POINTS:
-            wanted = np.append(np.linspace(1, ranks[-1], _MOST_POINTS), _middle(ranks[-1]))
-            kept = np.unique(np.searchsorted(ranks, wanted))
-            points, ranks = points[kept], ranks[kept]
-        return cls(n_missing, float(mean), float(variance), points, ranks)
-
-    @property
-    def n_values(self) -> int:
-        return int(self.ranks[-1]) if len(self.ranks) else 0
-
-    @property
-    def median(self) -> float:
-        middle = np.searchsorted(self.ranks, _middle(self.n_values))
-        return float(self.points[middle].mean()) if self.n_values else 0.0
-
-
-def _middle(count: int) -> list[int]:
-    return [(count + 1) // 2, count // 2 + 1]
-
-
-def _pooled(
-    counts: Sequence[int], means: Sequence[Any], variances: Sequence[Any]
-) -> tuple[Any, Any]:
-    shares = np.divide(counts, max(1, sum(counts)))
-    mean = shares @ means
-    return mean, shares @ (np.subtract(means, mean) ** 2 + variances)
-
-
 def _scaling(column: Column, mean: Any, variance: Any) -> tuple[Any, Any]:
     """Return what is taken off, and what the rest is divided by."""
     spread = np.sqrt(variance)
@@ -94,68 +69,107 @@ def _scaling(column: Column, mean: Any, variance: Any) -> tuple[Any, Any]:
 class Numbers:
     """Gaps get the median. Then the mean is taken off, and the result divided by the spread.
 
-    A date is a number of days, and also a point on a circle for each of its cycles.
+    Far-off values are held at the ends of the others, and how far beyond they lie is a feature of
+    its own. So is being a gap. A date is a number of days, and a point on each of its cycles.
     """
 
-    def tally(self, column: Column, values: pl.Series) -> _Spread:
-        numbers = numbers_of(column, values)
-        numbers = np.sort(numbers[~np.isnan(numbers)])
-        ends = np.flatnonzero(np.diff(numbers, append=np.inf))
-        mean, variance = (numbers.mean(), numbers.var()) if len(numbers) else (0.0, 0.0)
-        return _Spread.of(len(values) - len(numbers), mean, variance, numbers[ends], ends + 1)
+    def tally(self, column: Column, values: pl.Series) -> Spread:
+        return Spread.of(numbers_of(column, values))
 
-    def merge(self, tallies: Sequence[_Spread]) -> _Spread:
-        gaps, means, variances, points, ranks = zip(*tallies, strict=True)
-        moments = _pooled([tally.n_values for tally in tallies], means, variances)
-        joined = np.concatenate(points)
-        masses = np.concatenate([np.diff(r, prepend=0) for r in ranks])
-        order = np.argsort(joined)
-        return _Spread.of(sum(gaps), *moments, joined[order], np.cumsum(masses[order]))
+    def merge(self, tallies: Sequence[Spread]) -> Spread:
+        return Spread.merged(tallies)
 
-    def learn(self, column: Column, tally: _Spread) -> Column:
+    def learn(self, column: Column, tally: Spread) -> Column:
         median, n_missing = tally.median, tally.n_missing
-        mean, variance = _pooled(
-            [tally.n_values, n_missing], [tally.mean, median], [tally.variance, 0]
-        )
-        shift, divisor = map(float, _scaling(column, mean, variance))
-        column = column | {"fill": median, "shift": shift, "divisor": divisor, "mean": float(mean)}
         ends = tally.points[[0, -1]].tolist() if tally.n_values else [median, median]
-        return column | {"n_missing": n_missing, "range": ends}
+        low, high = bulk = (column["scale"] and tally.bulk) or ends
+        own = tally if [low, high] == ends else tally.clipped(*bulk)
+        median = min(max(median, low), high)
+        mean, variance = pooled([own.n_values, n_missing], [own.mean, median], [own.variance, 0])
+        shift, divisor = map(float, _scaling(column, mean, variance))
+        learnt = {"fill": median, "shift": shift, "divisor": divisor, "mean": float(mean)}
+        learnt |= {"n_missing": n_missing, "range": ends, "marks_gaps": n_missing > 0}
+        limits, excesses = [low, high], []
+        for end, side in enumerate((-1, 1)):
+            if limits[end] != ends[end]:
+                beyond = np.maximum(0, side * (tally.points - limits[end]))
+                size = float(np.sqrt(tally.masses @ beyond**2 / tally.n_values))
+                excesses.append([limits[end], side * (divisor if column["novelty"] else size)])
+            elif not column.get("is_held") or (column["novelty"] and side < 0):
+                limits[end] = side * np.inf
+        if column.get("is_held") and column["novelty"]:  # To be later is nothing new.
+            limits[1], learnt["shift"], learnt["mean"] = low, low, low
+        return column | learnt | {"limits": limits, "excesses": excesses}
 
     def encode(self, column: Column, values: pl.Series) -> Floats:
         numbers = numbers_of(column, values)
         is_gap = np.isnan(numbers)
-        scaled = (np.where(is_gap, column["fill"], numbers) - column["shift"]) / column["divisor"]
-        # A gap lies at a circle's centre, as near to one hour as to any other.
-        circles = (np.nan_to_num(on_circle(numbers, cycle)) for cycle in column.get("cycles", ()))
-        return np.column_stack([scaled, *circles])
+        filled = np.where(is_gap, column["fill"], numbers)
+        low, high = column.get("limits", (-np.inf, np.inf))
+        held = filled if (low, high) == (-np.inf, np.inf) else filled.clip(low, high)
+        excesses = (
+            np.maximum(0, (filled - end) / size) for end, size in column.get("excesses", ())
+        )
+        return np.column_stack([
+            (held - column["shift"]) / column["divisor"],
+            # A gap lies at a circle's centre, as near to one hour as to any other.
+            *(np.nan_to_num(on_circle(numbers, cycle)) for cycle in column.get("cycles", ())),
+            # One anomaly must not hide the lesser ones.
+            *(np.log1p(excess) if column["novelty"] else excess for excess in excesses),
+            *[is_gap] * column.get("marks_gaps", False),
+        ])  # fmt: skip
 
     def features(self, column: Column) -> list[str]:
-        name, cycles = column["name"], column.get("cycles", ())
-        return [name, *(f"{name}: {cycle} ({wave})" for cycle in cycles for wave in ("sin", "cos"))]
+        waves = (f"{cycle} ({w})" for cycle in column.get("cycles", ()) for w in ("sin", "cos"))
+        excesses = (
+            "far above" if size > 0 else "far below" for _, size in column.get("excesses", ())
+        )
+        name = column["name"]
+        return [name, *(f"{name}: {what}" for what in (*waves, *excesses)), *_gap_feature(column)]
 
     def typical(self, column: Column) -> Floats:
         mean = column.get("mean", column["shift"] if column["scale"] else column["fill"])
         scaled = (mean - column["shift"]) / column["divisor"]
-        return np.append(scaled, np.zeros(2 * len(column.get("cycles", ()))))
+        return np.append(scaled, np.zeros(len(self.features(column)) - 1))
 
     def describe(self, column: Column) -> str:
-        kinds = {"date": "date, as a number of days", "time": "time of day", "number": "number"}
-        parts = [kinds[column["role"]] + (f" in {column['unit']}" if "unit" in column else "")]
+        parts = [_KINDS[column["role"]] + (f" in {column['unit']}" if "unit" in column else "")]
         parts += ["scaled"] * column["scale"]
         if column["role"] == "date" and column.get("cycles"):
             parts.append(f"with its {' and '.join(column['cycles'])}")
-        parts += [f"{column['n_missing']:,} missing set to the median"] * bool(column["n_missing"])
+        parts += ["not extrapolated"] * column.get("is_held", False)
+        for end, size in column.get("excesses", ()):
+            parts.append(
+                f"far-off values {'above' if size > 0 else 'below'} {spelt(column, end)} set apart"
+            )
+        if n_missing := column["n_missing"]:
+            marked = "marked and " * column.get("marks_gaps", False)
+            parts.append(f"{n_missing:,} missing {marked}set to the median")
         return ", ".join(parts)
 
 
+def _gap_feature(column: Column) -> list[str]:
+    return [f"{column['name']} = {MISSING_LEVEL}"] * column.get("marks_gaps", False)
+
+
 def numbers_of(column: Column, values: pl.Series) -> Floats:
-    """Return a column of numbers as floats, and one of dates or times as days."""
+    """Return numbers as floats, dates and times of day as days, and durations as seconds."""
     if column["role"] == "date":
-        return as_days(values, column["day_first"], column.get("missing", ()))
+        return as_days(values, column)
     if column["role"] == "time":
         return as_times(values, column.get("missing", ()))
+    if column["role"] == "duration":
+        return as_seconds(values, column.get("missing", ()))
     return as_numbers(values, column)
+
+
+def spelt(column: Column, value: float) -> str:
+    """Return one of a column's numbers or dates, for a person."""
+    if column["role"] == "date" and -7e5 < value < 2.9e6:  # The years that Python knows.
+        return str(date(1970, 1, 1) + timedelta(days=value))
+    if column["role"] == "time":
+        return "{:02}:{:02}".format(*divmod(round(1440 * value), 60))
+    return amount(value) + " s" * (column["role"] == "duration")
 
 
 def text_of(column: Column, values: pl.Series) -> pl.Series:
@@ -163,75 +177,93 @@ def text_of(column: Column, values: pl.Series) -> pl.Series:
 
 
 class Vectors:
-    """Each of a vector's numbers is a feature. A missing vector gets the mean."""
+    """Each of a vector's numbers is a feature. A missing vector gets the mean, and a mark."""
 
     def tally(self, column: Column, values: pl.Series) -> _Moments:
-        vectors = as_vectors(values, column["width"], column.get("missing", ()))
+        vectors = as_vectors(values, column)
         vectors = vectors[~np.isnan(vectors[:, 0])]
         filled = vectors if len(vectors) else np.zeros((1, column["width"]))
-        return len(vectors), filled.mean(axis=0), filled.var(axis=0)
+        return len(values), len(vectors), filled.mean(axis=0), filled.var(axis=0)
 
     def merge(self, tallies: Sequence[_Moments]) -> _Moments:
-        counts, means, variances = zip(*tallies, strict=True)
-        return sum(counts), *_pooled(counts, means, variances)
+        n_rows, counts, means, variances = zip(*tallies, strict=True)
+        return sum(n_rows), sum(counts), *pooled(counts, means, variances)
 
     def learn(self, column: Column, tally: _Moments) -> Column:
-        _, mean, variance = tally
+        n_rows, count, mean, variance = tally
         shift, divisor = _scaling(column, mean, variance)
-        return column | {"fill": mean, "shift": shift, "divisor": divisor}
+        return column | {
+            "fill": mean,
+            "shift": shift,
+            "divisor": divisor,
+            "marks_gaps": count < n_rows,
+        }
 
     def encode(self, column: Column, values: pl.Series) -> Floats:
-        vectors = as_vectors(values, column["width"], column.get("missing", ()))
-        filled = np.where(np.isnan(vectors), column["fill"], vectors)
-        return (filled - column["shift"]) / column["divisor"]
+        is_gap = np.isnan(vectors := as_vectors(values, column))
+        scaled = (np.where(is_gap, column["fill"], vectors) - column["shift"]) / column["divisor"]
+        return np.hstack([scaled, is_gap[:, :1]]) if column.get("marks_gaps") else scaled
 
     def features(self, column: Column) -> list[str]:
-        return [f"{column['name']}[{k}]" for k in range(column["width"])]
+        return [f"{column['name']}[{k}]" for k in range(column["width"])] + _gap_feature(column)
 
     def typical(self, column: Column) -> Floats:
-        return (column["fill"] - column["shift"]) / column["divisor"]
+        scaled = (column["fill"] - column["shift"]) / column["divisor"]
+        return np.append(scaled, [0.0] * column.get("marks_gaps", False))
 
     def describe(self, column: Column) -> str:
-        return f"vector of {column['width']:,} numbers" + ", scaled" * column["scale"]
+        kind = "bits" if column.get("are_bits") else "numbers"
+        return f"vector of {column['width']:,} {kind}" + ", scaled" * column["scale"]
 
 
 class Categories:
-    """One feature for each value, and one for a gap. A value never seen has none."""
+    """One feature for each value, and one for a gap.
 
-    def tally(self, column: Column, values: pl.Series) -> Counter[tuple[str, str]]:
-        found, places = _levels_of(column, values)
-        counts = Counter[tuple[str, str]]()
-        for level, count in zip(found, np.bincount(places).tolist(), strict=True):
-            counts[level] += count
-        return counts
+    A value never seen has none, unless novelty is sought and training seems to have had them all.
+    """
 
-    def merge(self, tallies: Sequence[Counter[tuple[str, str]]]) -> Counter[tuple[str, str]]:
+    def tally(self, column: Column, values: pl.Series) -> Counter[str]:
+        texts, places = spellings_of(as_written(values))
+        return Counter(dict(zip(texts, np.bincount(places).tolist(), strict=True)))
+
+    def merge(self, tallies: Sequence[Counter[str]]) -> Counter[str]:
         return sum(tallies, Counter())
 
-    def learn(self, column: Column, tally: Counter[tuple[str, str]]) -> Column:
-        spellings, counts = defaultdict(list), Counter[str]()
-        for key, spelling in sorted(tally, key=lambda level: (level[0], -tally[level], level[1])):
+    def learn(self, column: Column, tally: Counter[str]) -> Column:
+        texts = sorted(tally)
+        if "apart" not in column:  # A fold keeps the whole table's.
+            apart = worked_out(told_apart, texts, column["ignore_case"])
+            column = column | {"apart": list(apart)}
+        n_rows, spellings, counts = Counter[tuple[str, str]](), defaultdict(list), Counter[str]()
+        for level, text in zip(_levels(column, texts), texts, strict=True):
+            n_rows[level] += tally[text]
+        for key, spelling in sorted(n_rows, key=lambda level: (level[0], -n_rows[level], level[1])):
             spellings[key].append(spelling or MISSING_LEVEL)
-            counts[key] += tally[key, spelling]
+            counts[key] += n_rows[key, spelling]
+        # Good and Turing: the share of values that are alone is the chance of a new one.
+        are_all_seen = sum(count == 1 for count in counts.values()) <= _RARE * counts.total()
         return column | {
             "keys": np.array(list(spellings), dtype=object),
             "levels": np.array([same[0] for same in spellings.values()], dtype=object),
             "merged": [same for same in spellings.values() if len(same) > 1],
             "shares": np.array(list(counts.values())) / counts.total(),
+            "novelty": column["novelty"] * are_all_seen,
         }
 
     def encode(self, column: Column, values: pl.Series) -> Data:
-        codes = codes_of(column, values)
-        starts = np.append(0, np.cumsum(codes >= 0))
-        return scipy.sparse.csr_array(
-            (np.ones(starts[-1]), codes[codes >= 0], starts), (len(codes), len(column["keys"]))
-        )
+        codes, n_levels = codes_of(column, values), len(column["keys"])
+        sizes = np.where(codes < 0, column.get("novelty", 0.0), 1.0)
+        starts, is_set = np.append(0, np.cumsum(sizes > 0)), sizes > 0
+        shape = len(codes), n_levels + bool(column.get("novelty"))
+        return scipy.sparse.csr_array((sizes[is_set], codes[is_set] % shape[1], starts), shape)
 
     def features(self, column: Column) -> list[str]:
-        return [f"{column['name']} = {level}" for level in column["levels"]]
+        levels = [*column["levels"], *["(unseen)"] * bool(column.get("novelty"))]
+        return [f"{column['name']} = {level}" for level in levels]
 
     def typical(self, column: Column) -> Floats:
-        return column.get("shares", np.zeros(len(column["keys"])))  # Format version 1 has none.
+        shares = column.get("shares", np.zeros(len(column["keys"])))  # Format version 1 has none.
+        return np.append(shares, [0.0] * bool(column.get("novelty")))
 
     def describe(self, column: Column) -> str:
         levels = column["levels"]
@@ -256,13 +288,12 @@ def may_be_numbers(column: Column) -> bool:
 def codes_of(column: Column, values: pl.Series) -> Array:
     """Return each cell's position among a category's levels, or -1."""
     codes = {key: code for code, key in enumerate(column["keys"].tolist())}
-    found, places = _levels_of(column, values)
-    return np.array([codes.get(key, -1) for key, _ in found])[places]
-
-
-def _levels_of(column: Column, values: pl.Series) -> tuple[list[tuple[str, str]], Array]:
     texts, places = spellings_of(as_written(values))
-    return worked_out(levels, texts, column.get("missing", ())), places
+    return np.array([codes.get(key, -1) for key, _ in _levels(column, texts)])[places]
+
+
+def _levels(column: Column, texts: Sequence[str]) -> list[tuple[str, str]]:
+    return worked_out(levels, texts, *(tuple(column.get(key, ())) for key in ("missing", "apart")))
 
 
 class Text:
@@ -313,6 +344,7 @@ CODINGS: dict[str, Coding] = {
     "number": Numbers(),
     "date": Numbers(),
     "time": Numbers(),
+    "duration": Numbers(),
     "vector": Vectors(),
     "category": Categories(),
     "text": Text(),

@@ -1,5 +1,7 @@
 """Dates, months and times of day, however they are spelt."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from maxmargin._data.cells import nulled
@@ -14,7 +16,7 @@ _DAY = (
     rf"|{_MONTH} {_ORDINAL},? \d{{4}}"
 )
 _TIME = r"(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s?([ap]m)?"
-_ZONE = r"Z|UTC|GMT|([-+]\d\d):?(\d\d)?"
+_ZONE = r"(Z|UTC|GMT)|([-+])(\d\d):?(\d\d)?"
 _DATE = rf"(?i)^(?:{_WEEKDAY})?({_DAY})(?: ?星期.)?(?:[T, ]+{_TIME} ?(?:{_ZONE})?)?$"
 _YEAR = r"(?:19|20)\d\d"
 # Each form of a month, and what makes it the first of that month.
@@ -23,6 +25,17 @@ _MONTHS = {
     rf"^(0?[1-9]|1[0-2])[-/]({_YEAR})$": "${2}-${1}-01",
     rf"(?i)^({_MONTH})[-/ ]({_YEAR})$": "01-${1}-${2}",
 }
+# Likewise for a quarter, and for a day that is written as one number.
+_OTHERS = {
+    **{
+        form: f"${{1}}-{3 * k - 2}-01"
+        for k in range(1, 5)
+        for form in (rf"(?i)^({_YEAR})[-/ ]?Q{k}$", rf"(?i)^Q{k}[-/ ]({_YEAR})$")
+    },
+    rf"^({_YEAR}|9999)(\d\d)(\d\d)(?:\.0)?$": "${1}-${2}-${3}",
+    rf"^({_YEAR})(\d\d)(?:\.0)?$": "${1}-${2}-01",
+}
+_WEEK = rf"(?i)^({_YEAR})[- ]?W(\d\d?)$"
 # A workbook puts a time of day on the day before its first.
 _CLOCK = rf"(?i)^(?:1899-12-31 )?{_TIME}$"
 
@@ -32,24 +45,39 @@ def is_date(cells: pl.Series) -> pl.Series:
 
 
 def is_month(cells: pl.Series) -> pl.Series:
-    return cells.str.contains("|".join(f"(?:{form})" for form in _MONTHS)).fill_null(False)
+    return _matches(cells, _MONTHS)
+
+
+def is_period(cells: pl.Series) -> pl.Series:
+    """Mark the months, quarters and weeks, unless they are plain numbers."""
+    return _matches(cells, [*_MONTHS, *_OTHERS, _WEEK]) & ~_matches(cells, [r"^[\d.]+$"])
+
+
+def _matches(cells: pl.Series, forms: Iterable[str]) -> pl.Series:
+    return cells.str.contains("|".join(f"(?:{form})" for form in forms)).fill_null(False)
 
 
 def read_times(cells: pl.Series) -> pl.Series:
     """Return times of day as fractions of a day, or null."""
     time = cells.str.extract_groups(_CLOCK).struct.unnest().get_columns()
-    no_zone = time[0].clear(len(cells))
-    fractions = _fraction_of_day(*time, no_zone, no_zone)
+    fractions = _fraction_of_day(*time)
     return nulled(fractions, time[0].is_null() | (fractions > 1))
 
 
-def read_dates(cells: pl.Series, day_first: bool) -> pl.Series:
-    """Return days since 1970, or null. `day_first` settles forms such as 01/02/2024."""
-    if is_month(cells).any():
-        for form, first_day in _MONTHS.items():
+def read_dates(cells: pl.Series, day_first: bool) -> tuple[pl.Series, pl.Series]:
+    """Return days since 1970 by the clock that they were written by, and its lead on UTC.
+
+    Either is null where a cell has none. `day_first` settles forms such as 01/02/2024.
+    """
+    if _matches(cells, [*_MONTHS, *_OTHERS, _WEEK]).any():
+        for form, first_day in (_MONTHS | _OTHERS).items():
             cells = cells.str.replace(form, first_day).str.replace("月-", "-")
-    day, *time = cells.str.extract_groups(_DATE).struct.unnest().get_columns()
-    return _days(day, day_first) + _fraction_of_day(*time)
+        weeks = cells.str.replace(_WEEK, "${1} ${2} 1").str.to_date("%G %V %u", strict=False)
+        cells = weeks.cast(pl.String).fill_null(cells)
+    day, *time, utc, sign, hours, minutes = cells.str.extract_groups(_DATE).struct.unnest()
+    lead = (_number(hours) + _number(minutes) / 60) / 24
+    lead = nulled(lead.zip_with(sign.eq_missing("+"), -lead), utc.is_null() & sign.is_null())
+    return _days(day, day_first) + _fraction_of_day(*time), lead
 
 
 def _days(day: pl.Series, day_first: bool) -> pl.Series:
@@ -66,11 +94,11 @@ def _days(day: pl.Series, day_first: bool) -> pl.Series:
 
 
 def _fraction_of_day(*parts: pl.Series) -> pl.Series:
-    """Take the groups of `_TIME` and `_ZONE`, and return the time since midnight UTC."""
-    half = parts[3].str.to_lowercase()
-    hour, minute, second, _, zone, zone_minute = (
-        part.cast(pl.Float64, strict=False).fill_null(0.0) for part in parts
-    )
+    """Take the groups of `_TIME`."""
+    (hour, minute, second), half = map(_number, parts[:3]), parts[3].str.to_lowercase()
     hour = hour.zip_with(half.is_null(), hour % 12 + 12 * (half == "pm").cast(pl.Float64))
-    offset = zone + zone.sign() * zone_minute / 60
-    return (hour - offset) / 24 + minute / 1440 + second / 86400
+    return hour / 24 + minute / 1440 + second / 86400
+
+
+def _number(digits: pl.Series) -> pl.Series:
+    return digits.cast(pl.Float64, strict=False).fill_null(0.0)

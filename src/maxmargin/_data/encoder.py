@@ -1,11 +1,12 @@
 """TableEncoder."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from maxmargin._caller import warn
@@ -21,26 +22,24 @@ from maxmargin._data.columns import (
     used,
     values_of,
 )
-from maxmargin._data.cycles import cycles_of
-from maxmargin._data.dates import is_month
 from maxmargin._data.dialect import Dialect
 from maxmargin._data.frames import as_frame
-from maxmargin._data.numerals import Numerals, unit_of, without_unit
-from maxmargin._data.roles import Guess, guess_role, sample_of
+from maxmargin._data.roles import infer
 from maxmargin._data.sample import Sample
-from maxmargin._data.values import as_days, as_lists, as_text, day_order, is_numeric
 from maxmargin._public import public
 from maxmargin._types import Array, Data
 
 _PARAMETERS = {"number": "numeric", "category": "categorical", "text": "text", "dropped": "drop"}
+_NOVEL = 3
 
 
 @public()
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Turns a table into features: a Polars, pandas, Arrow or Dask table, a dict or an array.
 
-    Numbers, dates and vectors are imputed and scaled, and a date also gives its hour, weekday and
-    month. Categories become one-hot, and free text becomes tf-idf. Names and ids are left out.
+    Numbers, dates, durations and vectors are imputed and scaled, and a date also gives its hour,
+    weekday and month. Gaps and far-off values get features of their own. Categories become one-hot,
+    and free text becomes tf-idf. Names and ids are left out.
     The result is sparse if it is wide and mostly zeros.
     `transform` finds columns by name, and ignores any others. It warns of categories that `fit`
     never saw, and of numbers far outside the range that it saw.
@@ -56,6 +55,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         NA.
     decimal : {".", ","}, default=None
         The decimal mark of numbers in text that leave it open, as "1,250" does.
+    day_first : bool, default=None
+        Whether 01/02/2024 is in February. It is needed only if no date in a column shows that.
+    ignore_case : bool, default=None
+        Whether "Aa" and "aa" are one category. By default, only ordinary words are merged.
+    extrapolate : bool, default=False
+        Let dates and years run on beyond those that `fit` saw, for a linear model's trend.
+        Otherwise they count as the nearest that it saw, as a kernel needs.
+    novelty : bool, default=False
+        Encode for anomaly detection: an unseen category lies far from all others, a later date
+        does not, and far-off numbers are drawn in, so that one can't hide another.
 
     Attributes
     ----------
@@ -64,6 +73,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     """
 
     __columns__: list[Column]  # the fitted state
+    __plan__: list[Column] | None = None  # for a fold, what was inferred from all the rows
 
     def __init__(
         self,
@@ -75,6 +85,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         scale: bool = True,
         missing: str | Sequence[str] | None = None,
         decimal: str | None = None,
+        day_first: bool | None = None,
+        ignore_case: bool | None = None,
+        extrapolate: bool = False,
+        novelty: bool = False,
     ) -> None:
         self.numeric = numeric
         self.categorical = categorical
@@ -83,6 +97,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.scale = scale
         self.missing = missing
         self.decimal = decimal
+        self.day_first = day_first
+        self.ignore_case = ignore_case
+        self.extrapolate = extrapolate
+        self.novelty = novelty
 
     def fit(self, X: Data, y: Data = None) -> Self:
         """Guess each column's role, and learn its coding.
@@ -97,7 +115,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if is_dask(X):
             return self._fit_dask(X)
         frame = as_frame(X)
-        plan = plan_columns(self, frame)
+        plan = self.__plan__ or plan_columns(self, frame)
         learn(self, plan, tally(plan, frame))
         return self
 
@@ -121,6 +139,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     @property
     def summary_(self) -> dict[str, str]:
         return summary(self.__columns__)
+
+    def __sklearn_clone__(self) -> Self:
+        twin = super().__sklearn_clone__()
+        if self.__plan__:
+            twin.__plan__ = self.__plan__
+        return twin
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -148,72 +172,52 @@ def used_columns(encoder: object) -> list[Column]:
     return used(columns_of(encoder))
 
 
-def fixed_roles(encoder: TableEncoder) -> dict[str, list[str]]:
-    """Return parameters that fix the roles of a fit."""
-    return {
-        parameter: [column["name"] for column in encoder.__columns__ if column["role"] == role]
-        for role, parameter in _PARAMETERS.items()
-    }
+def with_plan_of(fitted: TableEncoder) -> TableEncoder:
+    """Return an encoder for some of the same rows, which must not infer anything else from them."""
+    encoder = clone(fitted)
+    encoder.__plan__ = fitted.__columns__
+    return encoder
 
 
 def plan_columns(
-    encoder: TableEncoder, frame: pl.DataFrame, hints: Mapping[str, Guess] | None = None
+    encoder: TableEncoder, frame: pl.DataFrame, hints: Mapping[str, Column] | None = None
 ) -> list[Column]:
-    """Give each column its role."""
+    """Describe each column, as the parameters say or else as its cells suggest."""
     if frame.is_empty():
         raise ValueError("The table has no rows, or no columns besides the target.")
     dialect = Dialect(decimal=encoder.decimal, missing=as_names(encoder.missing))
+    shared: Column = {"edition": 3, "scale": bool(encoder.scale)}
+    shared |= {"missing": list(dialect.missing)} if dialect.missing else {}
     plan, chosen = [], {**(hints or {}), **_chosen_roles(encoder, frame)}
     for values in frame:
-        role, why = chosen.get(values.name) or guess_role(values, dialect.missing)
-        column = {
-            "name": values.name,
-            "role": role,
-            "why": why,
-            "scale": bool(encoder.scale),
-            "edition": 3,
-        }
-        column |= {"missing": list(dialect.missing)} if dialect.missing else {}
-        plan.append(column | _spelling(role, values, dialect))
+        given = {"name": values.name} | shared | chosen.get(values.name, {})
+        plan.append(infer(values, given, encoder.day_first, dialect.decimal))
     if not any(column["role"] in CODINGS for column in plan):
         reasons = "; ".join(f'"{column["name"]}": {column["why"]}' for column in plan[:5])
         raise ValueError(
             f"No column is left to learn from ({reasons}). Mark one as text, "
             "categorical or numeric."
         )
+    # Rows lie about the root of their number of columns apart, and something new must be further.
+    novelty = _NOVEL * math.sqrt(len(used(plan))) * bool(encoder.novelty)
+    for column in used(plan):
+        column["novelty"] = novelty
+        if column["role"] == "category":
+            column["ignore_case"] = encoder.ignore_case
+        if encoder.extrapolate:
+            column.pop("is_held", None)
     return plan
 
 
-def _chosen_roles(encoder: TableEncoder, frame: pl.DataFrame) -> dict[str, Guess]:
-    chosen: dict[str, Guess] = {}
+def _chosen_roles(encoder: TableEncoder, frame: pl.DataFrame) -> dict[str, Column]:
+    chosen: dict[str, Column] = {}
     for role, parameter in _PARAMETERS.items():
         for wanted in as_names(getattr(encoder, parameter)):
             if (values := find_values(frame, wanted)) is None:
                 raise ValueError(f'There is no column "{wanted}", only {", ".join(frame.columns)}.')
-            if chosen.setdefault(values.name, Guess(role, AS_ASKED)).role != role:
+            if chosen.setdefault(values.name, {"role": role, "why": AS_ASKED})["role"] != role:
                 raise ValueError(f'Column "{values.name}" is given two roles. Choose one.')
     return chosen
-
-
-def _spelling(role: str, values: pl.Series, dialect: Dialect) -> Column:
-    """Return what it takes to read new cells as these are read."""
-    if role == "date":
-        order = day_order(values)
-        cycles = cycles_of(as_days(values, order, dialect.missing))
-        are_months = is_month(as_text(sample_of(values), dialect.missing).drop_nulls()).all()
-        return {"day_first": order, "cycles": cycles, "are_months": are_months}
-    if role == "time":
-        return {"cycles": ["hour"]}
-    if role == "vector":
-        return {"width": as_lists(values, dialect.missing).list.len().drop_nulls()[0]}
-    if role in ("category", "text"):
-        return {"is_written": values.dtype == pl.String}
-    if role == "dropped" or is_numeric(values):
-        return {}
-    cells = as_text(sample_of(values), dialect.missing)
-    unit = unit_of(cells)
-    mark = Numerals.of(without_unit(cells, unit) if unit else cells).mark or dialect.decimal
-    return {name: value for name, value in {"unit": unit, "decimal": mark}.items() if value}
 
 
 def learn(encoder: TableEncoder, plan: list[Column], tallies: dict[str, Any]) -> TableEncoder:

@@ -1,18 +1,30 @@
-"""Guesses what a column of a table is: numbers, dates, a category, text, or nothing useful."""
+"""Infers what each column of a table is, and what it takes to read new cells as these are read."""
 
 import math
 import re
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from maxmargin._caller import option
 from maxmargin._data.cells import category_keys
-from maxmargin._data.dates import is_date, is_month, read_times
-from maxmargin._data.numerals import Numerals, are_codes, may_be_lists, unit_of, without_unit
+from maxmargin._data.codings import Column
+from maxmargin._data.cycles import cycles_of
+from maxmargin._data.dates import is_date, is_month, is_period, read_dates, read_times
+from maxmargin._data.durations import read_durations
+from maxmargin._data.numerals import (
+    Numerals,
+    are_bits,
+    are_codes,
+    may_be_lists,
+    unit_of,
+    without_unit,
+)
 from maxmargin._data.spellings import FEW, spellings_of, worked_out
 from maxmargin._data.values import (
+    as_days,
     as_lists,
     as_text,
     as_written,
@@ -21,6 +33,7 @@ from maxmargin._data.values import (
     is_ambiguous_date,
     is_dated,
     is_numeric,
+    zone_of,
 )
 from maxmargin._data.words import UNSPACED
 from maxmargin._types import Floats
@@ -35,11 +48,64 @@ _BOUND = rf"^[<>≤≥]=?\s?{_AMOUNT}$"
 _MOST_BANDS = 20
 _ANSWERS = r"^\d\d?(?:[,;] ?\d\d?)+$"
 CODES = "its numbers are codes, with zeros in front"
+_VECTOR = r"^(?:[\w.]*\()?[\[({]|^[-+]?\d*\.\d[\d.,;\seE+-]+$"
+_CUT_SHORT = r"^[^\[]{0,12}\[[\d.,\seE+-]*\d[\d.,\seE+-]*\s\.\.\.[,\s]"
+_TICKS = 86_400, 86_400_000  # in a day, of Unix time
+_UNIX_DAYS = 7300, 47_500  # from 1990 to 2100
 
 
-class Guess(NamedTuple):
-    role: str  # a key of CODINGS, or "dropped"
-    why: str = ""
+def _named(words: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:(?<![^\W\d_])|(?<=[a-z])(?=[A-Z]))(?i:{words})(?i:s?)(?![a-z])")
+
+
+_YEAR_NAME = _named("year|yr|jahr|año|ano|année|anno|年")
+_DATE_NAME = _named("date|datum|fecha|day|month|period|time|timestamp|ts|epoch|at|日期")
+_MEASURE_NAME = _named("age|year|day|week|month|hour|minute|second|time|dose|size|count|edad|alter")
+
+
+def infer(values: pl.Series, given: Column, day_first: bool | None, decimal: str | None) -> Column:
+    """Return a column's description, given what has been said of it. That may include its role."""
+    missing = given.get("missing", ())
+    column = given if "role" in given else given | guess_role(values, missing)
+    role, sample = column["role"], sample_of(values)
+    if role == "date":
+        return _with_dates(column, values, day_first)
+    if role == "time":
+        return column | {"cycles": ["hour"]}
+    if role == "vector":
+        lengths = as_lists(sample, missing, column.get("are_bits", False)).list.len()
+        return column | {"width": lengths.drop_nulls()[0]}
+    if role in ("category", "text"):
+        return column | {"is_written": values.dtype == pl.String}
+    if role != "number" or is_numeric(values):
+        return column
+    unit = unit_of(cells := as_text(sample, missing))
+    read = Numerals.of(without_unit(cells, unit) if unit else cells)
+    found = {
+        "unit": unit,
+        "decimal": read.mark or decimal,
+        "is_money": bool(read.has_currency.any()),
+    }
+    return column | {name: value for name, value in found.items() if value}
+
+
+def _with_dates(column: Column, values: pl.Series, day_first: bool | None) -> Column:
+    if day_first is None:
+        day_first = day_order(values)
+    cells = as_text(sample := sample_of(values), column.get("missing", ())).drop_nulls()
+    if day_first is None and (is_unclear := is_ambiguous_date(cells)).any():
+        raise ValueError(
+            f'the dates in column "{values.name}", such as {cells[int(is_unclear.argmax())]}, may '
+            f"be day/month or month/day. Say which, with {option('day_first', True)} or "
+            f"{option('day_first', False)}."
+        )
+    column = column | {"day_first": day_first, "zone": zone_of(sample), "is_held": True}
+    cycles = cycles_of(as_days(values, column))
+    return column | {"cycles": cycles, "are_months": is_month(cells).all()}
+
+
+def _role(role: str, why: str = "", **more: Any) -> Column:
+    return {"role": role, "why": why, **more}
 
 
 def sample_of(column: pl.Series) -> pl.Series:
@@ -47,29 +113,39 @@ def sample_of(column: pl.Series) -> pl.Series:
     return column.gather_every(step) if step > 1 else column
 
 
-def guess_role(column: pl.Series, missing: Collection[str] = ()) -> Guess:
+def guess_role(column: pl.Series, missing: Collection[str] = ()) -> Column:
+    """The "role" is a key of CODINGS, or "dropped". An odd one has its reason in "why"."""
+    if column.dtype == pl.Duration:
+        return _role("duration")
     if is_numeric(column):
-        return _guess_for_numbers(column.name, column.to_physical().cast(pl.Float64).to_numpy())
+        return _guess_for_numbers(column.name, column.cast(pl.Float64).to_numpy())
     if is_dated(column):
-        return Guess("date")
+        return _role("date")
     if column.dtype in (pl.Categorical, pl.Enum, pl.Boolean):
-        return Guess("category")
+        return _role("category")
     if holds_vectors(column) and _are_vectors(column.drop_nulls()):
-        return Guess("vector")
+        return _role("vector")
     texts = spellings_of(sample := as_written(sample_of(column)))[0]
-    if len(texts) <= min(FEW, sample.count() / 2) and worked_out(_are_plain_words, texts, missing):
-        return Guess("category")
+    is_few = len(texts) <= min(FEW, sample.count() / 2)
+    if is_few and worked_out(_are_plain_words, texts, tuple(missing)):
+        return _role("category")
     cells = as_text(sample, missing).drop_nulls()
     if cells.is_empty():
-        return Guess("dropped", "it is empty")
-    if cells.str.starts_with("[").all() and _are_vectors(cells):
-        return Guess("vector")
-    return _guess_for_dates(cells) or _guess_for_numerals(cells, missing) or _guess_for_words(cells)
+        return _role("dropped", "it is empty")
+    if are_bits(cells):
+        return _role("vector", are_bits=True, is_written=True)
+    return (
+        _guess_for_dates(cells)
+        or _guess_for_numerals(cells, missing)
+        or _guess_for_amounts(cells)
+        or _guess_for_words(cells)
+    )
 
 
 def _are_plain_words(texts: pl.Series, missing: Collection[str]) -> bool:
     cells = as_text(texts, missing).drop_nulls()
-    is_value = is_date(cells) | is_month(cells) | cells.str.contains(r"^\[|^\d+:\d\d")
+    is_value = is_date(cells) | is_period(cells) | cells.str.contains(rf"{_VECTOR}|^\d+:\d\d")
+    is_value |= read_durations(cells).is_not_null()
     are_words = Numerals.of(cells, missing).is_word.all() and not is_value.any()
     return bool(len(cells) and are_words and not unit_of(cells))
 
@@ -80,65 +156,104 @@ def _are_vectors(cells: pl.Series) -> bool:
     return lengths.n_unique() == 1 and lengths[0] > 1 and not lists.explode().has_nulls()
 
 
-def _guess_for_dates(cells: pl.Series) -> Guess | None:
+def _guess_for_dates(cells: pl.Series) -> Column | None:
     if ":" in cells[0] and not read_times(cells).has_nulls():
-        return Guess("time")
-    if is_date(cells).sum() < 0.8 * len(cells) and not is_month(cells).all():
-        return None
-    if day_order(cells) is None and is_ambiguous_date(cells).any():
-        return Guess("dropped", "its dates may be day/month or month/day; write them as 2024-12-31")
-    return Guess("date")
+        return _role("time")
+    are_dates = is_date(cells).sum() >= 0.8 * len(cells) or is_period(cells).all()
+    return _role("date") if are_dates else None
 
 
-def _guess_for_numerals(cells: pl.Series, missing: Collection[str]) -> Guess | None:
+def _guess_for_amounts(cells: pl.Series) -> Column | None:
+    """Tell the vectors and the durations. A look at the top spares prose the work."""
+    if cells.head(20).str.contains(_VECTOR).all():
+        if (is_cut := cells.str.contains(_CUT_SHORT)).any():
+            raise ValueError(
+                f'the vectors in column "{cells.name}" were cut short with "..." when they were '
+                f'written, as in "{cells.filter(is_cut)[0][:80]}". Write each with .tolist(), or '
+                "save the table as Parquet."
+            )
+        if _are_vectors(cells):
+            return _role("vector")
+    are_durations = read_durations(cells.head(20)).count() and read_durations(
+        cells
+    ).count() >= 0.8 * len(cells)
+    return _role("duration") if are_durations else None
+
+
+def _guess_for_numerals(cells: pl.Series, missing: Collection[str]) -> Column | None:
     unit = unit_of(cells)
     read = Numerals.of(without_unit(cells, unit) if unit else cells, missing)
     n_numbers, words = int(read.is_number.sum()), cells.filter(read.is_word)
     if not n_numbers:
         return None
     if words.is_empty():
-        if are_codes(cells, read) and _guess_for_words(cells).role == "category":
-            return Guess("category", CODES)
+        if are_codes(cells, read) and _guess_for_words(cells)["role"] == "category":
+            return _role("category", CODES)
         if may_be_lists(cells, read):
             example = cells.filter(cells.str.contains(","))[0]
-            return Guess("category", f'"{example}" may be two answers, and not a decimal')
-        return Guess("number") if unit else _guess_for_numbers(cells.name, read.values)
+            return _role("category", f'"{example}" may be two answers, and not a decimal')
+        return _role("number") if unit else _guess_for_numbers(cells.name, read.values)
     if words.str.contains(_ANSWERS).all():
-        return Guess("category", f'"{words[0]}" is several answers')
+        return _role("category", f'"{words[0]}" is several answers')
     is_band = words.str.contains(_BAND)
     are_bands = is_band.any() and (is_band | words.str.contains(_BOUND)).all()
     if are_bands and cells.n_unique() <= _MOST_BANDS:
-        return Guess("category", f'"{words.filter(is_band)[0]}" is a band, and not a number')
+        return _role("category", f'"{words.filter(is_band)[0]}" is a band, and not a number')
     # A few words among numbers are mistakes, which reading the column as numbers will report.
     are_rare = len(words) <= max(1, n_numbers / 4)
     are_placeholders = words.n_unique() <= 3 and cells.n_unique() > 13
-    is_number = not unit and n_numbers > len(words) and (are_rare or are_placeholders)
-    return Guess("number") if is_number else None
+    is_number = not unit and ((are_rare and n_numbers > len(words)) or are_placeholders)
+    return _role("number") if is_number else None
 
 
-def _guess_for_numbers(name: str, values: Floats) -> Guess:
+def _guess_for_numbers(name: str, values: Floats) -> Column:
     if not len(numbers := values[~np.isnan(values)]):
-        return Guess("dropped", "it is empty")
-    are_whole = np.isfinite(numbers).all() and (numbers == numbers.round()).all()
-    may_be_id = len(numbers) >= 4 and are_whole and (_ID_NAME.search(name) or _may_count(numbers))
-    if may_be_id and len(np.unique(numbers)) >= 0.95 * len(numbers):
-        return Guess("dropped", "it is an id, different on nearly every row")
-    return Guess("number")
+        return _role("dropped", "it is empty")
+    if not np.isfinite(numbers).all():
+        return _role("number")
+    low, high, are_whole = numbers.min(), numbers.max(), (numbers == numbers.round()).all()
+    for ticks in _TICKS if low > 1e8 and _DATE_NAME.search(name) else ():
+        if _UNIX_DAYS[0] < low / ticks and high / ticks < _UNIX_DAYS[1]:
+            return _role("date", ticks=ticks)
+    if not are_whole:
+        return _role("number")
+    if low >= 1e5 and not _ID_NAME.search(name) and _are_compact_dates(name, numbers):
+        return _role("date")
+    if low >= 1900 and high <= 2100 and _YEAR_NAME.search(name):
+        return _role("number", is_held=True)
+    if (
+        len(numbers) >= 4
+        and _may_be_id(name, numbers)
+        and len(np.unique(numbers)) >= 0.95 * len(numbers)
+    ):
+        return _role("dropped", "it is an id, different on nearly every row")
+    return _role("number")
 
 
-def _may_count(numbers: Floats) -> bool:
-    """Say whether whole numbers may count the rows. A few ages can all differ by chance."""
+def _are_compact_dates(name: str, numbers: Floats) -> bool:
+    """Few other numbers look like 20240131 or 202401, and hardly a dozen in a row."""
+    if numbers.max() >= 1e8 or not all(numbers[:20] % 100 <= 31):
+        return False
+    texts = pl.Series(np.unique(numbers).astype(int)).cast(pl.String)
+    is_likely = _DATE_NAME.search(name) or len(texts) > 12
+    return bool(is_likely) and not read_dates(texts, True)[0].has_nulls()
+
+
+def _may_be_id(name: str, numbers: Floats) -> bool:
+    """Its name says so, or it counts the rows. A few dozen ages may be as close together."""
     n, reach = len(numbers), np.ptp(numbers)
-    is_chance = n < 100 and reach >= n and (np.diff(numbers) < 0).any()
-    return bool(n >= 20 and reach <= 2.5 * n and not is_chance)
+    counts = n >= 20 and reach <= 2.5 * n and (n >= 100 or (reach < n and 0 <= numbers.min() <= 1))
+    return bool(_ID_NAME.search(name) or (counts and not _MEASURE_NAME.search(name)))
 
 
-def _guess_for_words(cells: pl.Series) -> Guess:
+def _guess_for_words(cells: pl.Series) -> Column:
     n_distinct = category_keys(cells).n_unique()
-    is_varied = n_distinct > max(20, len(cells) / 2) or 4 <= len(cells) <= n_distinct / 0.9
+    are_unique = 4 <= len(cells) <= n_distinct / 0.9
     n_words = cells.str.count_matches(r"\S+") + cells.str.count_matches(f"[{UNSPACED}]") * 0.7
-    if n_words.to_numpy().mean() >= 5 and (is_varied or n_distinct > 100):
-        return Guess("text")
-    if is_varied:
-        return Guess("dropped", "it is a name or an id, different on most rows")
-    return Guess("category")
+    if n_words.to_numpy().mean() >= 5 and (
+        are_unique or n_distinct > min(100, max(20, len(cells) / 2))
+    ):
+        return _role("text")
+    if are_unique:
+        return _role("dropped", "it is a name or an id, different on most rows")
+    return _role("category")

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from maxmargin._data.roles import Guess, guess_role
+from maxmargin._data.codings import Column
+from maxmargin._data.roles import guess_role
 
 _SAMPLE_ROWS = 20_000
 _FEWEST_ROWS = 20
@@ -16,13 +17,13 @@ _FEWEST_ROWS = 20
 class Sample:
     frame: pl.DataFrame
     n_rows: int  # before thinning
-    ids: dict[str, Guess]  # running numbers, which no longer look it once they are thinned
+    ids: dict[str, Column]  # running numbers, which no longer look it once they are thinned
 
     @classmethod
     def of(cls, frame: pl.DataFrame, n_parts: int) -> "Sample":
         whole = (column for column in frame if column.dtype.is_integer() and column.count())
         guesses = {column.name: guess_role(column) for column in whole}
-        ids = {name: guess for name, guess in guesses.items() if guess.role == "dropped"}
+        ids = {name: guess for name, guess in guesses.items() if guess["role"] == "dropped"}
         return cls(_thinned(frame, n_parts), len(frame), ids)
 
     @classmethod

@@ -4,7 +4,7 @@ Polars compiles a pattern anew for each call, which takes far longer than a shor
 match. Thousands of columns, such as genotypes, hold the same few texts, so results are kept.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -28,22 +28,21 @@ def spellings_of(cells: pl.Series) -> tuple[list[str], Array]:
     return texts, cells.cast(pl.Enum(texts)).to_physical().to_numpy()
 
 
-def worked_out(
-    function: Callable[[pl.Series, Collection[str]], Result], texts: Sequence[str],
-    missing: Collection[str],
-) -> Result:  # fmt: skip
+def worked_out(function: Callable[..., Result], texts: Sequence[str], *more: Hashable) -> Result:
     """Apply a function to different texts, or recall what it gave. Don't change the result."""
-    return (_kept if len(texts) <= FEW else _applied)(function, tuple(texts), tuple(missing))
+    return (_kept if len(texts) <= FEW else _applied)(function, tuple(texts), *more)
 
 
-def levels(texts: pl.Series, missing: Collection[str]) -> list[tuple[str, str]]:
+def levels(
+    texts: pl.Series, missing: Collection[str], apart: Collection[str]
+) -> list[tuple[str, str]]:
     """Return each text's key and its trimmed self. Both are empty for a missing value."""
     trimmed = without_missing(texts, missing).fill_null("")
-    return list(zip(category_keys(trimmed), trimmed, strict=True))
+    return list(zip(category_keys(trimmed, apart), trimmed, strict=True))
 
 
-def _applied(function: Any, texts: tuple[str, ...], missing: tuple[str, ...]) -> Any:
-    return function(pl.Series(texts, dtype=pl.String), missing)
+def _applied(function: Any, texts: tuple[str, ...], *more: Hashable) -> Any:
+    return function(pl.Series(texts, dtype=pl.String), *more)
 
 
 _kept = lru_cache(maxsize=1024)(_applied)

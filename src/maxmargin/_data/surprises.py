@@ -1,13 +1,11 @@
 """Cells in new rows that are unlike anything that their column held in training."""
 
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
 
-from maxmargin._data.codings import Column, text_of
-from maxmargin._terminal import amount
+from maxmargin._data.codings import Column, numbers_of, spelt, text_of
 from maxmargin._types import Data
 
 # A number is far off if it lies beyond training's range by more than this many times that range.
@@ -31,9 +29,10 @@ class Surprise:
         if column["role"] == "category":
             known = ", ".join(f'"{level[:30]}"' for level in column["levels"][:4])
             more = ", ..." * (len(column["keys"]) > 4)
+            effect = "counts as an anomaly" if column.get("novelty") else "tells the model nothing"
             return (
-                f"{start} a value that training never saw {example}. Such a cell tells the model "
-                f"nothing. Spell it as in training ({known}{more}), or train again with such rows."
+                f"{start} a value that training never saw {example}. Such a cell {effect}. "
+                f"Spell it as in training ({known}{more}), or train again with such rows."
             )
         low, high = (spelt(column, end) for end in column["range"])
         return (
@@ -43,27 +42,23 @@ class Surprise:
 
 
 def find_surprise(column: Column, values: pl.Series, features: Data) -> Surprise | None:
-    """It goes by the column's features, since that takes no second reading of the cells."""
+    """It mostly goes by the column's features, since that takes no second reading of the cells."""
     if column["role"] == "category":
         is_odd = np.diff(features.indptr) == 0
+        if column.get("novelty"):
+            is_odd = features.indices == len(column["keys"])
         if is_odd.any():
             is_odd &= text_of(column, values).is_not_null().to_numpy()
     elif "range" in column:  # Format version 1 didn't keep it.
         low, high = ((end - column["shift"]) / column["divisor"] for end in column["range"])
         reach = _FAR * (high - low) or np.inf
-        is_odd = (features[:, 0] < low - reach) | (features[:, 0] > high + reach)
+        scaled = features[:, 0]
+        if column.get("excesses"):
+            scaled = (numbers_of(column, values) - column["shift"]) / column["divisor"]
+        is_odd = (scaled < low - reach) | (scaled > high + reach)
     else:
         return None
     if not is_odd.any():
         return None
     row = int(is_odd.argmax())
     return Surprise(column, int(is_odd.sum()), row, str(values[row]))
-
-
-def spelt(column: Column, value: float) -> str:
-    """Return one of a column's numbers or dates, for a person."""
-    if column["role"] == "date" and -7e5 < value < 2.9e6:  # The years that Python knows.
-        return str(date(1970, 1, 1) + timedelta(days=value))
-    if column["role"] == "time":
-        return "{:02}:{:02}".format(*divmod(round(1440 * value), 60))
-    return amount(value)

@@ -10,9 +10,14 @@ from maxmargin._arrays import LARGEST_VALUE
 from maxmargin._caller import option
 from maxmargin._data.cells import missing_numbers, without_missing
 from maxmargin._data.dates import read_dates, read_times
+from maxmargin._data.durations import read_durations
 from maxmargin._data.numerals import Numerals, without_unit
 from maxmargin._types import Array, Floats
 from maxmargin.errors import _CellError
+
+_DAY = 86_400e6  # in microseconds
+# What Python prints around numbers, as in np.float32(0.5) and tensor([0.5], device='cpu').
+_WRAPPING = r"[A-Za-z_][\w.]*\(|\w+=[^,)]*"
 
 
 def is_numeric(column: pl.Series) -> bool:
@@ -42,7 +47,7 @@ def as_written(column: pl.Series) -> pl.Series:
 
 
 def as_numbers(column: pl.Series, spelling: Mapping[str, Any] | None = None) -> Floats:
-    """`spelling` may hold what training found: "missing", "unit" and "decimal"."""
+    """`spelling` may hold what training found: "missing", "unit", "decimal" and "is_money"."""
     spelling = spelling or {}
     missing = spelling.get("missing", ())
     if column.dtype == pl.Duration:
@@ -52,17 +57,21 @@ def as_numbers(column: pl.Series, spelling: Mapping[str, Any] | None = None) -> 
         if sentinels := missing_numbers(missing):
             numbers = np.where(np.isin(numbers, sentinels), np.nan, numbers)
     else:
-        numbers = _from_text(column, missing, spelling.get("unit"), spelling.get("decimal"))
-    _refuse(column, np.abs(numbers) > LARGEST_VALUE, "finite numbers")
+        numbers = _from_text(column, missing, spelling)
+    _refuse(column, np.isinf(numbers), "finite numbers")
+    _refuse(column, np.abs(numbers) > LARGEST_VALUE, f"numbers of at most {LARGEST_VALUE:.0e}")
     return numbers
 
 
-def _from_text(
-    column: pl.Series, missing: Collection[str], unit: str | None, usual_mark: str | None
-) -> Floats:
-    cells = as_text(column, missing)
+def _from_text(column: pl.Series, missing: Collection[str], spelling: Mapping[str, Any]) -> Floats:
+    cells, unit, usual_mark = (
+        as_text(column, missing),
+        spelling.get("unit"),
+        spelling.get("decimal"),
+    )
     read = Numerals.of(without_unit(cells, unit) if unit else cells, missing)
-    numbers = read.by(mark := read.mark or usual_mark or ".")
+    is_money = spelling.get("is_money") or ("edition" in spelling and read.has_currency.any())
+    numbers = read.by(mark := read.mark or usual_mark or ".", bool(is_money))
     kind = f"numbers in {unit}" if unit else "numbers"
     _refuse(column, read.is_word, kind)
     _refuse(column, read.misfits(mark), f'{kind} with the decimal mark "{mark}"')
@@ -72,15 +81,18 @@ def _from_text(
     return numbers
 
 
-def as_lists(column: pl.Series, missing: Collection[str] = ()) -> pl.Series:
-    """Return lists of floats. Text is read as Python prints a list or an array."""
+def as_lists(column: pl.Series, missing: Collection[str] = (), are_bits: bool = False) -> pl.Series:
+    """Return lists of floats. Text is read as Python prints a list or an array, or bare."""
     if not holds_vectors(column):
-        column = as_text(column, missing).str.extract_all(r"[^\s,\[\]]+")
+        cells = as_text(column, missing).str.replace_all(_WRAPPING, "")
+        column = cells.str.extract_all("." if are_bits else r"[^\s,;\[\](){}]+")
     return column.cast(pl.List(pl.Float64), strict=False)
 
 
-def as_vectors(column: pl.Series, width: int, missing: Collection[str] = ()) -> Floats:
-    lists, kind = as_lists(column, missing), f"vectors of {width} numbers"
+def as_vectors(column: pl.Series, spelling: Mapping[str, Any]) -> Floats:
+    width, are_bits = spelling["width"], spelling.get("are_bits", False)
+    lists = as_lists(column, spelling.get("missing", ()), are_bits)
+    kind = f"strings of {width} bits" if are_bits else f"vectors of {width} numbers"
     lengths = lists.list.len().fill_null(0).to_numpy()
     _refuse(column, (lengths != 0) & (lengths != width), kind)
     vectors = np.full((len(column), width), np.nan)
@@ -97,31 +109,64 @@ def as_times(column: pl.Series, missing: Collection[str] = ()) -> Floats:
     return times.to_numpy()
 
 
-def as_days(column: pl.Series, day_first: bool | None, missing: Collection[str] = ()) -> Floats:
-    """Return days since 1970. If `day_first` is None, the dates must settle it themselves."""
+def as_seconds(column: pl.Series, missing: Collection[str] = ()) -> Floats:
+    if column.dtype == pl.Duration:
+        return as_numbers(column)
+    seconds = read_durations(cells := as_text(column, missing))
+    _refuse(column, (seconds.is_null() & cells.is_not_null()).to_numpy(), "durations")
+    return seconds.to_numpy()
+
+
+def as_days(column: pl.Series, spelling: Mapping[str, Any]) -> Floats:
+    """Return days since 1970.
+
+    If "day_first" is None, the dates must settle it themselves. Times that have a zone are moved
+    to "zone", or if that is None left as they were written. Numbers are in "ticks" of a day.
+    """
+    zone, missing = spelling.get("zone", "UTC"), spelling.get("missing", ())
     if is_dated(column):
-        return (column.cast(pl.Datetime("us")).to_physical() / 86_400e6).to_numpy()
-    cells = as_text(column, missing)
+        return _by_clock(column, zone).to_numpy()
+    if "ticks" in spelling:
+        return as_numbers(column, spelling) / spelling["ticks"]
+    cells, day_first = as_text(column, missing), spelling.get("day_first")
     order = day_order(cells) if day_first is None else day_first
     if order is None:
         kind = "dates, which must read one way, as 2024-12-31 does"
         _refuse(column, is_ambiguous_date(cells), kind)
-    days = read_dates(cells, order is not False)
+    days, leads = read_dates(cells, order is not False)
     kind = {None: "dates", True: "day/month dates", False: "month/day dates"}[order]
     _refuse(column, (days.is_null() & cells.is_not_null()).to_numpy(), kind)
+    if zone is not None and leads.count():
+        instants = ((days - leads) * _DAY).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
+        days = _by_clock(instants, zone).fill_null(days)
     return days.to_numpy()
+
+
+def _by_clock(dates: pl.Series, zone: str | None) -> pl.Series:
+    if own := getattr(dates.dtype, "time_zone", None):
+        dates = dates.dt.convert_time_zone(zone or own).dt.replace_time_zone(None)
+    return dates.cast(pl.Datetime("us")).to_physical() / _DAY
+
+
+def zone_of(column: pl.Series) -> str | None:
+    """Return the one zone that dates are in, if they say."""
+    if is_dated(column):
+        return getattr(column.dtype, "time_zone", None)
+    leads = read_dates(as_text(column), True)[1].drop_nulls()
+    return "UTC" if len(leads) and (leads == 0).all() else None
 
 
 def day_order(column: pl.Series) -> bool | None:
     """Say whether days come before months, or return None if no date shows that."""
     if is_dated(column):
         return None
-    by_day, by_month = (read_dates(as_text(column), order).count() for order in (True, False))
+    by_day, by_month = (read_dates(as_text(column), order)[0].count() for order in (True, False))
     return None if by_day == by_month else by_day > by_month
 
 
 def is_ambiguous_date(cells: pl.Series) -> Array:
-    return (read_dates(cells, True) != read_dates(cells, False)).fill_null(False).to_numpy()
+    by_day, by_month = (read_dates(cells, order)[0] for order in (True, False))
+    return (by_day != by_month).fill_null(False).to_numpy()
 
 
 def _refuse(column: pl.Series, is_wrong: Array, kind: str) -> None:

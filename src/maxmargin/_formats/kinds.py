@@ -177,12 +177,16 @@ def _check_encoder(_: Stored, state: Any) -> None:
         return
     expect(state, "feature_names_in_", "O", len(state.columns))
     for column in (SimpleNamespace(**fields) for fields in state.columns):
-        if column.role in ("number", "date", "time"):
+        if column.role in ("number", "date", "time", "duration"):
             if not np.isfinite([column.fill, column.shift, 1 / column.divisor]).all():
                 raise ValueError(f"column {column.name!r} has a scaling that is not finite")
             low, high = getattr(column, "range", (0, 0))
             if not np.isfinite([low, high, getattr(column, "mean", 0)]).all():
                 raise ValueError(f"column {column.name!r} has a range that is not finite")
+            low, high = getattr(column, "limits", (0, 0))
+            sizes = [[end, 1 / size] for end, size in getattr(column, "excesses", ())]
+            if not (low <= high and np.isfinite(sizes).all()):
+                raise ValueError(f"column {column.name!r} has limits that make no sense")
             if not set(getattr(column, "cycles", ())) <= set(CYCLES):
                 raise ValueError(f"column {column.name!r} has an unknown cycle")
         elif column.role == "vector":

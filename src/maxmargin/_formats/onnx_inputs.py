@@ -49,7 +49,7 @@ def _filled(graph: Graph, X: str, step: Filling) -> str:
 def _column(graph: Graph, parts: Parts, column: Column) -> str:
     """A column that holds plain numerals comes in as numbers, and any other as its text."""
     role, name = column["role"], column["name"]
-    if role == "vector" or (role == "number" and "unit" not in column):
+    if role in ("vector", "duration") or (role == "number" and "unit" not in column):
         return _scaled(graph, column, graph.input(name, TensorProto.DOUBLE, column.get("width", 1)))
     if column["why"] == CODES:
         return _codes(graph, column, graph.input(name, TensorProto.DOUBLE, 1))
@@ -61,7 +61,15 @@ def _column(graph: Graph, parts: Parts, column: Column) -> str:
     if role != "category":
         return _looked_up(graph, column, texts)
     is_level = graph("Equal", category_codes(graph, column, texts), np.arange(len(column["keys"])))
-    return graph("Cast", is_level, to=TensorProto.DOUBLE)
+    return _one_hot(graph, column, is_level)
+
+
+def _one_hot(graph: Graph, column: Column, is_level: str) -> str:
+    own = graph("Cast", is_level, to=TensorProto.DOUBLE)
+    if not column.get("novelty"):
+        return own
+    is_unseen = graph("Sub", 1.0, graph("ReduceSum", own, [1]))
+    return graph("Concat", own, graph("Mul", is_unseen, column["novelty"]), axis=1)
 
 
 def _is_given(graph: Graph, column: Column, values: str) -> str:
@@ -72,15 +80,26 @@ def _is_given(graph: Graph, column: Column, values: str) -> str:
 
 
 def _scaled(graph: Graph, column: Column, values: str) -> str:
-    filled = graph("Where", _is_given(graph, column, values), values, column["fill"])
-    return graph("Div", graph("Sub", filled, column["shift"]), column["divisor"])
+    """Follow `Numbers.encode`."""
+    is_given = _is_given(graph, column, values)
+    held = filled = graph("Where", is_given, values, column["fill"])
+    for end, bound in zip(column.get("limits", ()), ("Max", "Min"), strict=False):
+        held = graph(bound, held, float(end)) if np.isfinite(end) else held
+    own = [graph("Div", graph("Sub", held, column["shift"]), column["divisor"])]
+    for end, size in column.get("excesses", ()):
+        excess = graph("Max", graph("Div", graph("Sub", filled, end), size), 0.0)
+        own.append(graph("Log", graph("Add", excess, 1.0)) if column["novelty"] else excess)
+    if column.get("marks_gaps"):
+        is_gap = graph("Not", graph("Gather", is_given, [0], axis=1))
+        own.append(graph("Cast", is_gap, to=TensorProto.DOUBLE))
+    return graph("Concat", *own, axis=1) if len(own) > 1 else own[0]
 
 
 def _codes(graph: Graph, column: Column, values: str) -> str:
     """A gap's key is empty, and no code is negative."""
     given = graph("Where", _is_given(graph, column, values), values, -1.0)
     keys = pl.Series(column["keys"].tolist()).replace("", "-1").cast(pl.Float64, strict=False)
-    return graph("Cast", graph("Equal", given, keys.to_numpy()), to=TensorProto.DOUBLE)
+    return _one_hot(graph, column, graph("Equal", given, keys.to_numpy()))
 
 
 def _without_unit(graph: Graph, column: Column, texts: str) -> str:

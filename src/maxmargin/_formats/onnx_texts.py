@@ -35,7 +35,8 @@ def category_codes(graph: Graph, column: Column, texts: str) -> str:
     others = {same[0]: same for same in column["merged"]}
     seen = (others.get(level, [level]) for level in column["levels"])
     known = {text: code for code, same in enumerate(seen) if keys[code] for text in same}
-    codes, patterns = graph("Identity", -1), list(map(_pattern, keys))
+    codes, apart = graph("Identity", -1), set(column.get("apart", ()))
+    patterns = [f"(?-i:{_pattern(key)})" if key.lower() in apart else _pattern(key) for key in keys]
     for bit in (2**k for k in range(len(keys).bit_length())):
         if own := [patterns[code] for code, key in enumerate(keys) if key and (code + 1) & bit]:
             is_set = graph("Cast", _matches(graph, texts, own), to=TensorProto.INT64)

@@ -114,10 +114,18 @@ class Parts:
         if isinstance(step, Scaling):
             return self.refuse("a scaler's clip=True") if step.limits else step
         for column in step.columns:
-            if column["role"] != "number" or column["n_missing"]:
+            if (
+                column["role"] != "number"
+                or column["n_missing"]
+                or np.isfinite(column.get("limits", np.inf)).any()
+            ):
                 what = f'what is done with the column "{column["name"]}"'
                 mend = "Export to onnx instead"
-                if may_be_numbers(column):
+                if column.get("excesses"):
+                    mend += f", or train with {option('scale', False)}"
+                elif may_be_numbers(column) or (
+                    column["role"] == "number" and column.get("is_held")
+                ):
                     mend += f", or train with {option('numeric', column['name'])}"
                 self.refuse(f"{what} ({summary([column])[column['name']]})", mend)
         return Scaling(*np.array([(c["shift"], c["divisor"]) for c in step.columns]).T)

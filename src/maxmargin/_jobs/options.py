@@ -114,6 +114,8 @@ class Columns:
     categorical: list[str] | None = None
     text: list[str] | None = None
     drop: list[str] | None = None
+    day_first: bool | None = None
+    ignore_case: bool | None = None
 
 
 @dataclass(frozen=True)

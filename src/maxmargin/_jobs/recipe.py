@@ -73,7 +73,7 @@ def build_estimator(task: type[Task], recipe: Recipe, target_scale: float = 1.0)
 
 
 def build_preparation(
-    task: type[Task] | None, recipe: Recipe, columns: Columns, source: Source
+    task: type[Task] | None, recipe: Recipe, columns: Columns, source: Source, is_auto: bool = False
 ) -> Any:
     """Return the transformer that goes in front of the estimator, if any does."""
     if source["format"] == "conll":
@@ -89,7 +89,18 @@ def build_preparation(
             raise _UsageError(f'{option(role)}: "{taken.pop()}" is not a feature.')
         roles[role] = [name for name in names if name not in not_features(source)] or None
     spelling: dict[str, Any] = {name: source.get(name) for name in ("missing", "decimal")}
-    return TableEncoder(**roles, **spelling, scale=recipe.scale is not False)
+    spelling |= given(columns, "day_first", "ignore_case")
+    # A line carries a trend on. To a kernel, a later row would be far from all that it knows.
+    is_linear = (
+        task is not Anomaly and (recipe.kernel or ("rbf" if is_auto else "linear")) == "linear"
+    )
+    return TableEncoder(
+        **roles,
+        **spelling,
+        scale=recipe.scale is not False,
+        extrapolate=is_linear,
+        novelty=task is Anomaly,
+    )
 
 
 def source_for(task: Task, recipe: Recipe, data: Dataset) -> Source:

@@ -71,7 +71,8 @@ def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
     if job.goal.holdout is not None:
         data, test = map(data.take, hold_out(task, data, job.goal.holdout, seed))
     source = source_for(task, plan.recipe, data)
-    trainer = Trainer(task, source, build_preparation(type(task), plan.recipe, job.columns, source))
+    preparation = build_preparation(type(task), plan.recipe, job.columns, source, job.goal.auto)
+    trainer = Trainer(task, source, preparation)
     prepared = trainer.prepare(data)
     # Faults in the columns, the test file or the folds should show before the wait, not after.
     cautions.check_columns(task, columns_of(prepared.preparation), data)

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from maxmargin._caller import silenced
-from maxmargin._data.encoder import TableEncoder, fixed_roles
+from maxmargin._data.encoder import TableEncoder, with_plan_of
 from maxmargin._estimators.pipelines import with_arrays_inside
 from maxmargin._estimators.structured import StructuredSVM
 from maxmargin._jobs.inputs.dataset import Dataset
@@ -53,7 +53,7 @@ class Trainer:
         """Return a trainer for folds, which must not guess other roles than the whole did."""
         if not isinstance(encoder := prepared.preparation, TableEncoder):
             return self
-        return replace(self, preparation=clone(encoder).set_params(**fixed_roles(encoder)))
+        return replace(self, preparation=with_plan_of(encoder))
 
     def fit(
         self, recipe: Recipe, prepared: Prepared, max_time: float | None, verbose: bool = False

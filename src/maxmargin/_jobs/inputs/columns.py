@@ -9,12 +9,13 @@ import polars as pl
 
 from maxmargin._caller import option
 from maxmargin._data.cells import ONLY_EMPTY, category_keys
+from maxmargin._data.codings import numbers_of
 from maxmargin._data.columns import find_column
 from maxmargin._data.dates import is_date
 from maxmargin._data.roles import guess_role
 from maxmargin._data.schema import Schema
 from maxmargin._data.table import Table
-from maxmargin._data.values import as_days, as_numbers, as_text, as_times
+from maxmargin._data.values import as_numbers, as_text
 from maxmargin._jobs.inputs.dataset import Dataset, as_they_appear, not_features
 from maxmargin._jobs.options import Columns, given
 from maxmargin._jobs.wording import counted, listing
@@ -84,7 +85,7 @@ def with_label_lists(data: Dataset, name: str) -> Dataset:
     return replace(data, X=data.X.drop(name), target=as_text(cells, data.missing).fill_null(""))
 
 
-def parted(data: Dataset) -> Dataset:
+def parted(data: Dataset, day_first: bool | None = None) -> Dataset:
     """Take the weights, groups and times out of the features."""
     source = data.source
     return replace(
@@ -92,7 +93,7 @@ def parted(data: Dataset) -> Dataset:
         X=data.X.drop(not_features(source), strict=False),
         weights=_weights(data, source["weight"]) if "weight" in source else None,
         groups=_groups(data, source["group"]) if "group" in source else None,
-        times=_times(data, source["time"]) if "time" in source else None,
+        times=_times(data, source["time"], day_first) if "time" in source else None,
     )
 
 
@@ -121,15 +122,13 @@ def _groups(data: Dataset, name: str) -> Array:
     return as_they_appear(category_keys(filled(data, name, "group")).rank("dense").to_numpy())
 
 
-def _times(data: Dataset, name: str) -> Floats:
+def _times(data: Dataset, name: str, day_first: bool | None) -> Floats:
     cells, values = filled(data, name, "time"), data.X[name]
     with data.naming_places():
-        role = guess_role(values).role
-        if role == "date" or is_date(cells).any():
-            return as_days(values, None)
-        if role == "time":
-            return as_times(values)
-        # Periods such as 2024-W07 and 2024-Q1 sort as text.
+        column = {"role": "date"} if is_date(cells).any() else guess_role(values)
+        if column["role"] in ("date", "time", "duration"):
+            return numbers_of(column | {"day_first": day_first}, values)
+        # Other periods, such as 2024-H1, sort as text.
         is_period = cells.str.contains(r"^\d{4}[-/ ]?[-/ A-Za-z]\d\d?$").all()
         if is_period and cells.str.len_chars().n_unique() == 1:
             return cells.rank("dense").to_numpy().astype(float)

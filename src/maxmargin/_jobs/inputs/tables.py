@@ -94,7 +94,7 @@ def for_training(
     data = training_rows(tables, source, multilabel)
     if not len(data):
         raise ValueError(f'{data.name}: the target column "{source["target"]}" is empty.')
-    return parted(data)
+    return parted(data, columns.day_first)
 
 
 def _read_parts(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from hashlib import blake2b
 from itertools import islice
 from numbers import Integral
 from typing import Any
@@ -28,6 +29,8 @@ _BLOCKS_PER_BATCH = 16
 _TOKEN = re.compile(rb"[^\s#]*")
 _NUMBER = re.compile(rb"[-+.\deE]+")
 _LABELS = re.compile(rb"(?:[^\s#:,]*, *)*(?:[^\s#:,]+(?![^\s#]))?")
+_NAMED_QUERY = re.compile(rb"qid:\d*[^\s#\d][^\s#]*")
+_SIZES = re.compile(rb"\d+ \d+ \d+ *(?=\n)")  # rows, features and labels, in extreme classification
 _MAX_SPELLINGS = 10_000
 
 
@@ -64,7 +67,7 @@ def read_svmlight(
     y : array of shape (n_rows,), or list of tuples
         The labels, as floats. Under `multilabel`, each row has a sorted tuple of them.
     qid : array of shape (n_rows,)
-        Only with `query_id`.
+        Only with `query_id`. A name, as in `qid:q7`, gets a large number of its own.
     """
     if zero_based not in (True, False):
         raise ValueError(
@@ -234,6 +237,8 @@ def parse_block(
                 return tuple(sorted(labels))
         raise fail(position, Fault.LABELS)
 
+    if multilabel and first_line == 1 and (sizes := _SIZES.match(block)):
+        block = block[sizes.end() :]
     text = np.frombuffer(block, np.uint8)
     n_lines, n_colons = compiled.count_marks(text)
     out = compiled.Parsed(
@@ -249,6 +254,9 @@ def parse_block(
     fault, position, n_rows, n_values = compiled.parse(
         text, int(max_features - zero_based), bool(multilabel), out
     )
+    if fault == Fault.PAIR.value and _NAMED_QUERY.match(block, position):
+        numbered = _NAMED_QUERY.sub(_numbered_query, block)
+        return parse_block(path, first_line, numbered, max_features, zero_based, multilabel)
     if fault:
         raise fail(position, Fault(fault))
     labels, values = out.labels[:n_rows], out.values[:n_values]
@@ -273,6 +281,11 @@ def parse_block(
     )
     _sort_indices(rows)
     return rows
+
+
+def _numbered_query(match: re.Match[bytes]) -> bytes:
+    """Blocks are parsed apart, so a name's number must follow from the name alone."""
+    return b"qid:%d" % (int.from_bytes(blake2b(match[0], digest_size=8).digest()) >> 1)
 
 
 def _sort_indices(rows: SvmlightRows) -> None:

@@ -1,6 +1,7 @@
 """Putting the rows of each query in order."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -63,7 +64,7 @@ class Ranking(Task):
     def answers(self, head: Any, outputs: Floats, truth: Array | None = None) -> Answers:
         return Answers(head.answers(outputs), truth=truth)
 
-    def trivial(self, truth: Array, weights: Floats | None) -> Answers:
+    def trivial(self, truth: Array, weights: Floats | None, metric: str = "") -> Answers:
         """All its rows tie, which the metrics take as a random order."""
         return Answers(np.zeros(len(truth)), truth=truth, weights=weights)
 
@@ -86,6 +87,12 @@ class Ranking(Task):
                     f'{data.name}: the query column "{self.query_column}" is missing. Add it.'
                 )
             return as_they_appear(filled(data, name, "query").rank("dense").to_numpy())
+        if (
+            data.qids is None
+            and data.written is None
+            and (listed := _from_side_files(data)) is not None
+        ):
+            return listed
         if data.qids is None:
             mend = (
                 "a qid"
@@ -105,3 +112,22 @@ class Ranking(Task):
             row = int(is_wrong.argmax())
             raise ValueError(f"{data.place(row)}: {query_fault(data.qids[row])}")
         return as_they_appear(data.qids)
+
+
+def _from_side_files(data: Dataset) -> Array | None:
+    """LightGBM and XGBoost keep each query's number of rows in a file beside the rows'."""
+    sizes: list[int] = []
+    for k, path in enumerate(data.paths):
+        sides = [side for end in (".query", ".group") if (side := Path(f"{path}{end}")).is_file()]
+        if not sides and not sizes:
+            return None
+        texts, n_rows = (
+            (sides or [Path(f"{path}.query")])[0].read_bytes().split(),
+            np.sum(data.files == k),
+        )
+        if not all(map(bytes.isdigit, texts)) or sum(map(int, texts)) != n_rows:
+            raise ValueError(
+                f"{sides[0]}: its numbers must add up to the {n_rows:,} rows of {path}."
+            )
+        sizes += map(int, texts)
+    return as_they_appear(np.repeat(np.arange(len(sizes)), sizes))

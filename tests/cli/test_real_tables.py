@@ -47,7 +47,7 @@ def clean(cli):
 def assert_as_clean(cli, clean, path="t"):
     trained = cli("train --target sick --json", path)
     assert trained.json["objective"] == pytest.approx(clean[0], rel=1e-9)
-    assert cli("predict m", path).out == clean[1]
+    assert cli("predict m", path).out.replace("\n,\n", "\n") == clean[1]  # A skipped row is blank.
     assert cli("evaluate m --json", path).json["n_rows"] == len(ROWS)
     return trained.err
 

@@ -48,7 +48,8 @@ def optimum(frame, weights=None):
     """Return the least objective for the height, income and town, as Clarabel finds it."""
     numbers = frame[["height", "income"]].astype(float)
     scaled = StandardScaler().fit_transform(numbers.fillna(numbers.median()))
-    X, y = np.hstack([scaled, pd.get_dummies(frame["town"])]), np.where(frame.sex == "male", 1, -1)
+    X = np.hstack([scaled, numbers.isna(), pd.get_dummies(frame["town"])])
+    y = np.where(frame.sex == "male", 1, -1)
     costs = np.ones(len(y)) if weights is None else np.asarray(weights, float)
     return pytest.approx(oracles.binary_optimum(X, y, costs, loss="squared_hinge"), rel=2e-4)
 
@@ -234,7 +235,7 @@ def test_a_model_from_the_command_predicts_the_same_in_python(cli, read):
     cli("train --target sex --out m", PENGUINS)
     answers, model = table(cli("predict m", PENGUINS)), maxmargin.load("m")
     assert model.predict(read(PENGUINS)).tolist() == answers.prediction.tolist()
-    assert_allclose(model.decision_function(read(PENGUINS)), answers.score)
+    assert_allclose(model.decision_function(read(PENGUINS)), -answers.score)  # It seeks "female".
 
 
 def test_a_model_from_python_predicts_the_same_in_the_command(cli):

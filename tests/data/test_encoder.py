@@ -133,7 +133,9 @@ def test_dates_become_days_however_they_are_written(form):
 
 
 def test_times_count_as_they_are_written_unless_training_had_one_zone():
-    moments = {"at": ["1970-01-02T06:00+05:30", "1970-01-01 18:00:00-0600", "1970-01-02T00:30-00:30"]}
+    moments = {
+        "at": ["1970-01-02T06:00+05:30", "1970-01-01 18:00:00-0600", "1970-01-02T00:30-00:30"]
+    }
     encoder = TableEncoder(scale=False, extrapolate=True)
     assert_allclose(encoder.fit_transform(moments)[:, 0] * 24, [30, 18, 24.5])
     encoder.fit({"at": ["1970-01-01T00:00Z"]})
@@ -150,7 +152,7 @@ def test_the_order_of_day_and_month_is_remembered(seen, days):
 
 def test_dates_that_can_be_read_both_ways_must_be_explained():
     table = {"day": ["01/02/1970", "03/04/1970"]}
-    with pytest.raises(ValueError, match="01/02/1970, may be day/month or month/day.*day_first"):
+    with pytest.raises(ValueError, match=r"01/02/1970, may be day/month or month/day.*day_first"):
         TableEncoder().fit(table)
     for day_first, days in ((True, [31, 92]), (False, [1, 62])):
         encoder = TableEncoder(scale=False, day_first=day_first)

@@ -35,7 +35,7 @@ def drifting():
     return pl.DataFrame({"day": dates, "x": x, "up": (x > 0) == (days < 400)})
 
 
-@pytest.mark.parametrize("how", [{"cv": 5}, {"holdout": 0.3}, {"tune": True}, {"auto": True}])
+@pytest.mark.parametrize("how", [{"cv": 5}, {"holdout": 0.6}, {"tune": True}, {"auto": True}])
 def test_whole_groups_take_the_flattery_out_of_a_score(how):
     options = {"target": "ill", "kernel": "rbf", "gamma": 2} | how
     flattered = train(patients(), drop="patient", **options).result_

@@ -113,7 +113,8 @@ def train(
         metavar="COL")] = None,
     time: Annotated[str | None, _flag(
         "Validation", "Score only on rows that are later in this column.", metavar="COL")] = None,
-    target: Annotated[str | None, _column("The column to predict.")] = None,
+    target: Annotated[list[str] | None, _column(
+        "The column to predict. Repeat it for labels that are 0 or 1.")] = None,
     weight: Annotated[str | None, _column("A column of row weights.")] = None,
     sequence: Annotated[str | None, _column("Tag runs of rows that share this column.")] = None,
     numeric: Annotated[list[str] | None, _column("Treat as numbers. May be repeated.")] = None,
@@ -154,6 +155,8 @@ def train(
     epsilon: Annotated[float | None, _flag(
         "Model", "For numbers: errors up to this size cost nothing.")] = None,
     quantile: Annotated[float | None, _flag("Model", "For numbers: predict this quantile.")] = None,
+    floor: Annotated[bool | None, _flag(
+        "Model", "For numbers: never answer below 0.", "--floor/--no-floor")] = None,
     nu: Annotated[float | None, _flag(
         "Model", "The share of anomalies (default 0.05), or of errors in a nu model.")] = None,
     margin: Annotated[float | None, _flag("Model", "The score to reach (default 1).")] = None,

@@ -39,6 +39,9 @@ def as_frame(X: Data) -> pl.DataFrame:
 
 
 def _as_series(name: str, values: Any) -> pl.Series:
+    if zone := getattr(getattr(getattr(values, "dtype", None), "tz", None), "key", None):
+        instants = pl.Series(name, np.asarray(values, "M8[us]")).dt.replace_time_zone("UTC")
+        return instants.dt.convert_time_zone(zone)
     array = np.asarray(values, dtype=object if isinstance(values, list) else None)
     if array.dtype.kind in "Mm":  # Polars takes only some units of time.
         series = pl.Series(name, array.astype(f"{array.dtype.kind}8[us]"))

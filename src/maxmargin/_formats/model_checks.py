@@ -45,6 +45,7 @@ def check_model(model: Any, head_type: Any, n_features: int) -> None:
         require(head.is_sparse, "is_sparse", bool)
     if isinstance(head, Regression):
         require(head.epsilon, "epsilon", float | None)
+        require(head.has_floor, "has_floor", bool)
     if isinstance(head, Ranking):
         require(head.has_queries, "has_queries", bool)
     if isinstance(head, Outlier):

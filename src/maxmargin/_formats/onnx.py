@@ -30,6 +30,7 @@ def to_bytes(parts: Parts) -> bytes:
     elif isinstance(head, Outlier):
         _answer_outliers(graph, head, graph("Squeeze", outputs, [1]))
     else:
+        outputs = graph("Max", outputs, 0.0) if head.has_floor else outputs
         graph.output("prediction", graph("Squeeze", outputs, [1]), TensorProto.DOUBLE)
     return graph.to_bytes()
 

@@ -61,6 +61,8 @@ class Parts:
             _refuse(to, what, "Scale the features and fit again, or use maxmargin.save")
         if isinstance(model.head, Multilabel) and to != "onnx":
             _refuse(to, "several labels for a row", "Export to onnx instead")
+        if getattr(model.head, "has_floor", False) and to != "onnx":
+            _refuse(to, "a floor at 0", f"Export to onnx, or train with {option('floor', False)}")
         if isinstance(model.head, Classes) and not is_calibrated(svm):
             model = replace(model, head=replace(model.head, sharpness=None))
         zero_based = source_of(whole).get("zero_based", False)

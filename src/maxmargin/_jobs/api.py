@@ -150,6 +150,7 @@ def explain(model: Any, rows: Any, **reading: Any) -> pl.DataFrame:
 
     The baseline is the score of a typical row. For a linear model, a part is the column's own term.
     For a kernel, it is the column's gradient, integrated along the line from the typical row.
+    Of two classes, the score of a model that `train` made rises with the one that is sought.
     Of many classes, the predicted one's score is explained, and under one-vs-one its lead over its
     nearest rival.
 

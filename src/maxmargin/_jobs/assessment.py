@@ -34,7 +34,9 @@ class Assessment:
     def pair(self, name: str) -> tuple[float, float]:
         """Return a metric's mean over the folds, for the model and for the trivial one."""
         if name not in self._pairs:
-            own, trivial = (mean_score(self.task, name, s) for s in (self.folds, self._trivial))
+            own, trivial = (
+                mean_score(self.task, name, s) for s in (self.folds, self._trivial(name))
+            )
             if math.isnan(own) and len(self.folds) > 1:  # As R2 is on folds of one row.
                 own, trivial = replace(self, folds=[self.answers]).pair(name)
             self._pairs[name] = own, trivial
@@ -58,12 +60,11 @@ class Assessment:
     def _pairs(self) -> dict[str, tuple[float, float]]:
         return {}
 
-    @cached_property
-    def _trivial(self) -> list[Answers]:
+    def _trivial(self, metric: str) -> list[Answers]:
         """It is one model for all folds, and knows the scored rows, which can only flatter it."""
         truth, weights, trivial, start = self.answers.truth, self.answers.weights, [], 0
         assert truth is not None
-        whole = replace(self.task.trivial(truth, weights), queries=self.answers.queries)
+        whole = replace(self.task.trivial(truth, weights, metric), queries=self.answers.queries)
         for fold in self.folds:
             trivial.append(whole.take(slice(start, start := start + len(fold))))
         return trivial

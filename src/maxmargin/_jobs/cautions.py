@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from maxmargin._caller import note, option, warn
-from maxmargin._data.codings import Column, codes_of, may_be_numbers, numbers_of
+from maxmargin._data.codings import Column, codes_of, may_be_numbers, numbers_of, text_of
 from maxmargin._data.columns import used, values_of
 from maxmargin._estimators.neglect import are_rare, warn_of_constant, warn_of_misses
 from maxmargin._jobs.assessment import Assessment
@@ -49,8 +49,11 @@ def check_columns(task: Task, columns: Sequence[Column], data: Dataset) -> None:
     if data.y is None or isinstance(task, Anomaly | Multilabel | Ranking) or len(used(columns)) < 2:
         return
     sample = data.take(np.random.default_rng(0).permutation(len(data))[:_MOST_ROWS])
-    others = (column for column in used(columns) if column["role"] not in ("text", "vector"))
-    _warn_of_first(_leak(task, column, sample) for column in others)
+    _warn_of_first(
+        _leak(task, column, sample)
+        or (None if isinstance(task, Regression) else _telling_gaps(column, sample))
+        for column in used(columns)
+    )
 
 
 def check_answers(assessment: Assessment, model: Predictor, trained: Array | None = None) -> None:
@@ -111,9 +114,15 @@ def _warn_of_first(messages: Iterable[str | None]) -> None:
 
 
 def _sentinel(column: Column, data: Dataset) -> str | None:
+    if not any(_SENTINEL.fullmatch(f"{end:.12g}") for end in column["range"]):
+        return None
+    return sentinel_in(column["name"], numbers_of(column, values_of(data.X, column)), data)
+
+
+def sentinel_in(name: str, numbers: Floats, data: Dataset) -> str | None:
     """A value such as -999 that stands far apart from the others is likely to mean a gap."""
-    for value in (end for end in column["range"] if _SENTINEL.fullmatch(f"{end:.12g}")):
-        numbers = numbers_of(column, values_of(data.X, column))
+    ends = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+    for value in (end for end in ends if _SENTINEL.fullmatch(f"{end:.12g}")):
         is_sentinel = numbers == value
         others = numbers[~is_sentinel & ~np.isnan(numbers)]
         if not len(others) or (low := others.min()) == (high := others.max()):
@@ -121,7 +130,7 @@ def _sentinel(column: Column, data: Dataset) -> str | None:
         is_far = max(low - value, value - high) > _SENTINEL_GAP * (high - low)
         if is_far or (value <= -99 and low >= 0):
             return (
-                f'Column "{column["name"]}" holds {value:.12g} in '
+                f'Column "{name}" holds {value:.12g} in '
                 f"{counted(int(is_sentinel.sum()), 'row')}, the first at "
                 f"{data.place(int(is_sentinel.argmax()))}, but otherwise {amount(low)} to "
                 f"{amount(high)}. If it means none, pass {option('missing', f'{value:.12g}')}."
@@ -129,9 +138,41 @@ def _sentinel(column: Column, data: Dataset) -> str | None:
     return None
 
 
+def _telling_gaps(column: Column, data: Dataset) -> str | None:
+    """A column that is filled for one class alone was most likely filled in afterwards."""
+    assert data.y is not None
+    values, name = values_of(data.X, column), column["name"]
+    if values.dtype == pl.String:
+        values = text_of(column, values)
+    is_filled = (
+        (values.fill_nan(None) if values.dtype.is_float() else values).is_not_null().to_numpy()
+    )
+    if is_filled.all() or not is_filled.any():
+        return None
+    sizes, counts = np.bincount(data.y), np.bincount(data.y[is_filled])
+    n_filled, own = counts.sum(), counts.argmax()
+    n_by_chance = n_filled * (1 - sizes[own] / len(data))
+    is_leak = (
+        n_by_chance >= _LEAST_EVIDENCE and n_filled - counts[own] <= _LEAK_IN_CLASSES * n_by_chance
+    )
+    if not is_leak or counts[own] < sizes[own] / 4:
+        return None
+    return (
+        f'Column "{name}" is filled for one class of "{data.source["target"]}" alone. '
+        + _if_afterwards(name)
+    )
+
+
+def _if_afterwards(name: str) -> str:
+    drop = option("drop", name)
+    return f"If it is known only afterwards, the scores are false: leave it out with {drop}."
+
+
 def _leak(task: Task, column: Column, data: Dataset) -> str | None:
     """Sort the rows by a column, and see how much neighbours' targets differ (Geary's ratio)."""
     assert data.y is not None
+    if column["role"] in ("text", "vector"):
+        return None
     keys = _sort_keys(column, values_of(data.X, column))
     order = np.argsort(keys, kind="stable")
     y, is_category = data.y[order], column["role"] == "category"
@@ -148,10 +189,8 @@ def _leak(task: Task, column: Column, data: Dataset) -> str | None:
     if not is_leak:
         return None
     name = column["name"]
-    message = (
-        f'Column "{name}" alone gives "{data.source["target"]}" almost exactly. If it is known '
-        f"only afterwards, the scores are false: leave it out with {option('drop', name)}."
-    )
+    message = f'Column "{name}" alone gives "{data.source["target"]}" almost exactly. '
+    message += _if_afterwards(name)
     if is_category and len(column["keys"]) > _FEW_LEVELS:
         message += f" If it names people or things that recur, give {option('group', name)}."
     return message

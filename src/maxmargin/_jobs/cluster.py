@@ -32,7 +32,7 @@ from maxmargin._jobs.tasks.base import Answers, Task
 from maxmargin._jobs.tasks.classification import Classification
 from maxmargin._jobs.tasks.multilabel import Multilabel
 from maxmargin._jobs.tasks.ranking import Ranking
-from maxmargin._jobs.tasks.regression import Regression
+from maxmargin._jobs.tasks.regression import Regression, has_floor
 from maxmargin._jobs.tasks.tagging import Tagging
 from maxmargin._jobs.trainer import assemble, reader_for
 from maxmargin._threads import thread_count
@@ -63,10 +63,16 @@ def train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
                 source["target_scale"] = tally.deviation or 1.0
         svm = build_estimator(kind, recipe, source.get("target_scale", 1.0))
         svm.set_params(verbose=job.verbose).__fit_cluster__(cluster).set_params(verbose=False)
+        if kind is Regression:
+            spread = tally.lowest, float(tally.moments.mean), tally.deviation
+            Regression(has_floor=has_floor(recipe.floor, source, *spread)).finish(svm)
         seconds = read - started, time.perf_counter() - read
         count = Part.sum_errors if kind is Regression else Part.count_answers
         counts, sums = cluster.complete(partial(cluster.sum, count, model_of(svm)))
 
+    if sources.has_classes:
+        classes = Classification.of(svm.classes_, source.get("spellings", {}))
+        source |= classes.settled_by(counts.argmax(keepdims=True)).remembered
     model = assemble(sources.preparation, svm, source)
     task = task_of(fitted := Predictor.of_estimator(model))
     if isinstance(task, Classification):

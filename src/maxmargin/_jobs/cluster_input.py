@@ -22,7 +22,7 @@ from maxmargin._jobs.inputs import files, tables
 from maxmargin._jobs.inputs import svmlight as svmlight_input
 from maxmargin._jobs.inputs.columns import describe_source, parted
 from maxmargin._jobs.inputs.dataset import Dataset, name_of, not_features
-from maxmargin._jobs.inputs.labels import Labels, Values, tally_labels
+from maxmargin._jobs.inputs.labels import Labels, tally_labels
 from maxmargin._jobs.options import Columns, Format, Reading, TrainingJob
 from maxmargin._jobs.posing import svmlight_has_classes, table_labels
 from maxmargin._jobs.predictor import schema_of
@@ -74,7 +74,7 @@ def _prepare_tables(
     join, sum_up = partial(_Sums.merged, plan), partial(_Sums.of, plan, kind is not Regression)
     sums = join(spools.gather(rows, sum_up, merge=join))
     files.Notes(sums.notes)
-    labels = table_labels(job, kind, source, lambda: Values.of(source["target"], sums.label_counts))
+    labels = table_labels(job, kind, source, lambda: sums.label_counts)
     encoded = partial(_encoded_blocks, source, labels, learn(encoder, plan, sums.tallies))
     width = len(encoder.get_feature_names_out())
     return Sources(spools, encoded, encoder, source, width, labels is not None)

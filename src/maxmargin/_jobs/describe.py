@@ -63,6 +63,9 @@ def model_lines(model: Predictor) -> list[Line]:
     kind = _summary(model.model, parameters | _as_asked(model))
     kind += ", on scaled features" * (bool(model.preparation) and model.columns is None)
     kind += ", for a scaled target" * ("target_scale" in model.source)
+    kind += ", never below 0" * getattr(model.model.head, "has_floor", False)
+    if (share := model.source.get("share", 1)) < parameters.get("nu", 0):
+        kind += f", with its boundary moved to flag {100 * share:.3g}%"
     return [
         ("Model", kind),
         objective,

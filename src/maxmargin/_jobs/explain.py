@@ -104,6 +104,8 @@ class Explainer:
             columns, starts = np.unique(self.owners[active], return_index=True)
             baselines = mixes @ at_reference - (getattr(model.model.head, "threshold", None) or 0)
             parts = np.add.reduceat(parts, starts, axis=1) if len(starts) else parts
+            if model.source.get("is_flipped"):
+                parts, baselines = 0.0 - parts, 0.0 - baselines
             yield slice(start, start + n_rows), columns, parts, baselines
 
     def _mixes(self, features: Data) -> Data:

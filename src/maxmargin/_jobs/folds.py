@@ -14,7 +14,7 @@ from maxmargin._types import Array, Floats
 
 Split = tuple[Array, Array]  # the rows to train on, and those to score
 
-# Of more groups, chance alone gives each fold its share of each class.
+# More groups are dealt out by their first rows' classes, which is far quicker.
 _MOST_STRATIFIED_GROUPS = 2000
 
 
@@ -30,12 +30,12 @@ def make_folds(task: Task, data: Dataset, k: int, seed: int) -> list[Split]:
         splits = [_before(data, data.times, ends[j], ends[j + 1]) for j in range(k)]
     elif n_units < k or (strata is not None and not _can_stratify(strata, k)):
         splits = []
+    elif groups is not None and n_units > _MOST_STRATIFIED_GROUPS:
+        own = np.floor(k * _group_order(strata, groups, np.random.default_rng(seed)))
+        splits = [(np.flatnonzero(own != j), np.flatnonzero(own == j)) for j in range(k)]
     else:
-        if groups is None:
-            kind = KFold if strata is None else StratifiedKFold
-        else:
-            is_plain = strata is None or n_units > _MOST_STRATIFIED_GROUPS
-            kind = GroupKFold if is_plain else StratifiedGroupKFold
+        kinds = (KFold, StratifiedKFold) if groups is None else (GroupKFold, StratifiedGroupKFold)
+        kind = kinds[strata is not None]
         with warnings.catch_warnings(action="ignore"):  # A rare class is absent from some folds.
             splitter = kind(k, shuffle=True, random_state=seed)
             splits = list(splitter.split(data.lines, strata, groups))
@@ -54,7 +54,7 @@ def hold_out(task: Task, data: Dataset, share: float, seed: int) -> Split:
     if data.times is not None:
         keys = data.times
     elif data.groups is not None:
-        keys = rng.random(data.groups.max() + 1)[data.groups]
+        keys = _group_order(task.strata(data), data.groups, rng)
     else:
         keys = even_order(task.strata(data), len(data), rng)
     split = _before(data, keys, _cuts(keys, np.array([1 - share]))[0], np.inf)
@@ -73,6 +73,12 @@ def even_order(strata: Array | None, n_rows: int, rng: np.random.Generator) -> F
     ranks = np.arange(n_rows) - np.repeat(np.cumsum(counts) - counts, counts)
     keys[order] = (ranks + rng.random(n_rows) / 2) / np.repeat(counts, counts)
     return keys
+
+
+def _group_order(strata: Array | None, groups: Array, rng: np.random.Generator) -> Floats:
+    """As `even_order`, with one key for each group."""
+    _, firsts, codes = np.unique(groups, return_index=True, return_inverse=True)
+    return even_order(None if strata is None else strata[firsts], len(firsts), rng)[codes]
 
 
 def _cuts(keys: Floats, shares: Floats) -> Floats:

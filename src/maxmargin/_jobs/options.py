@@ -105,7 +105,7 @@ class Reading:
 class Columns:
     """What a table's columns are for. Each is a name, a position counted from 1, or `last`."""
 
-    target: str | None = None
+    target: list[str] | None = None  # Several are the labels of a multilabel task.
     weight: str | None = None
     sequence: str | None = None
     group: str | None = None
@@ -116,6 +116,12 @@ class Columns:
     drop: list[str] | None = None
     day_first: bool | None = None
     ignore_case: bool | None = None
+
+    @property
+    def one_target(self) -> str | None:
+        if len(self.target or ()) > 1:
+            raise _UsageError(f"a tagger has one {option('target')}. Give only one.")
+        return self.target[0] if self.target else None
 
 
 @dataclass(frozen=True)
@@ -143,6 +149,7 @@ class Recipe:
     """The model to train."""
 
     scale: bool | None = None
+    floor: bool | None = None
     kernel: Kernel | None = None
     loss: Loss | None = None
     penalty: Penalty | None = None

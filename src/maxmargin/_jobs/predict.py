@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from maxmargin._caller import note
 from maxmargin._gpu import require_device
 from maxmargin._jobs.answering import preparing
 from maxmargin._jobs.destinations import check_destination, require_suffix_fits
@@ -17,6 +18,7 @@ from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.sheets import write
 from maxmargin._jobs.tasks import task_of
 from maxmargin._jobs.tasks.base import Column
+from maxmargin._jobs.wording import counted
 from maxmargin._types import Data, Floats
 
 
@@ -55,10 +57,12 @@ def _blocks(
     model: Predictor, path: Path, reading: Reading, wanted: Wanted
 ) -> Iterator[tuple[list[Column], Floats | None]]:
     """Yield each block's columns, and its rows' priorities if those are needed."""
-    task = task_of(model).settled_by(None)
+    task, n_at_odds = task_of(model).settled_by(None), 0
     with preparing(model) as prepare:
         for data in files.stream_for_model(model, path, reading, None, labelled=False):
             answers = task.answer(model, features := prepare(data), data)
+            if answers.probabilities is not None:
+                n_at_odds += int((answers.probabilities.argmax(axis=1) != answers.predicted).sum())
             columns = [*task.columns(answers), *[("line", data.lines)] * bool(wanted.top)]
             columns += _reasons(model, features, wanted.explain) if wanted.explain else []
             taken = dict(columns)
@@ -67,6 +71,17 @@ def _blocks(
                 yield columns, task.priority(answers)
             else:
                 yield _with_blank_rows(columns, data), None
+    if n_at_odds:
+        why = "class weights, which favour the rarer classes"
+        why = (
+            "a threshold that was set for recall or precision"
+            if model.model.head.threshold
+            else why
+        )
+        note(
+            f"for {counted(n_at_odds, 'row')}, the prediction is not the likeliest class. The "
+            f"probabilities say how often each class occurs, but the predictions follow {why}."
+        )
 
 
 def _with_blank_rows(columns: list[Column], data: Dataset) -> list[Column]:

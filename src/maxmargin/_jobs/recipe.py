@@ -21,7 +21,7 @@ from maxmargin._fitting.numbers import Numbers
 from maxmargin._jobs.inputs.columns import resolve
 from maxmargin._jobs.inputs.dataset import Dataset, not_features
 from maxmargin._jobs.options import Columns, Recipe, given, refuse
-from maxmargin._jobs.tasks.anomaly import Anomaly
+from maxmargin._jobs.tasks.anomaly import ANOMALY_SHARE, Anomaly
 from maxmargin._jobs.tasks.base import Task
 from maxmargin._jobs.tasks.multilabel import Multilabel
 from maxmargin._jobs.tasks.ranking import Ranking
@@ -31,9 +31,6 @@ from maxmargin._jobs.units import cost_unit, unscaled_l1_ratio
 from maxmargin._kernels.formula import KERNEL_PARAMETERS
 from maxmargin._model.source import Source
 from maxmargin.errors import _UsageError
-
-# OneClassSVM's own default would flag half of all rows.
-ANOMALY_SHARE = 0.05
 
 # Any other option has its parameter's name.
 _PARAMETERS = {"jobs": "n_jobs", "epochs": "max_iter", "seed": "random_state", "hard_margin": "C"}
@@ -52,7 +49,7 @@ def build_estimator(task: type[Task], recipe: Recipe, target_scale: float = 1.0)
     for name, value in options.items():
         if (parameter := _PARAMETERS.get(name, name)) in taken:
             parameters[parameter] = _value(name, value)
-        elif name != "scale" and value not in ("linear", "auto", "sgd", "cpu", "l2"):
+        elif name not in ("scale", "floor") and value not in ("linear", "auto", "sgd", "cpu", "l2"):
             where = f"beside {option('nu')}" if "nu" in options and task is not Anomaly else ""
             where = "with sgd" if kind is SGDSVC else where
             refuse({name: value}, f"does not apply to {task.noun} {where}".strip())
@@ -85,7 +82,10 @@ def build_preparation(
     roles: dict[str, Any] = {}
     for role in ("numeric", "categorical", "text", "drop"):
         names = [resolve(name, source["columns"], role) for name in getattr(columns, role) or ()]
-        if role != "categorical" and (taken := set(names) & set(not_features(source))):
+        taken = set(names) & set(not_features(source))
+        if role == "numeric" and task is Regression:
+            taken.discard(source["target"])
+        if role != "categorical" and taken:
             raise _UsageError(f'{option(role)}: "{taken.pop()}" is not a feature.')
         roles[role] = [name for name in names if name not in not_features(source)] or None
     spelling: dict[str, Any] = {name: source.get(name) for name in ("missing", "decimal")}
@@ -151,6 +151,8 @@ def _refuse_idle(task: type[Task], kind: Any, recipe: Recipe) -> None:
         refuse(given(recipe, "penalty"), "applies only to the usual linear models")
     if recipe.penalty != "elasticnet":
         refuse(given(recipe, "l1_ratio"), f"needs {option('penalty', 'elasticnet')}")
+    if task is not Regression:
+        refuse(given(recipe, "floor"), f"does not apply to {task.noun}")
     if task in (Regression, Tagging, Ranking):
         refuse(given(recipe, "hard_margin"), f"does not apply to {task.noun}")
     if kind is not SGDSVC:

@@ -16,6 +16,7 @@ from maxmargin._formats import save
 from maxmargin._jobs import cautions
 from maxmargin._jobs.answering import preparing
 from maxmargin._jobs.assessment import Assessment
+from maxmargin._jobs.copies import with_copies_grouped
 from maxmargin._jobs.destinations import check_destination
 from maxmargin._jobs.findings import Findings, Training
 from maxmargin._jobs.folds import hold_out, make_folds
@@ -30,6 +31,7 @@ from maxmargin._jobs.selection import Selection
 from maxmargin._jobs.tasks.base import Task
 from maxmargin._jobs.tasks.classification import Classification
 from maxmargin._jobs.tasks.multilabel import Multilabel
+from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._jobs.trainer import Trainer, reader_for
 from maxmargin._types import Array
 from maxmargin.errors import _UsageError
@@ -68,10 +70,15 @@ def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
     started = time.perf_counter()
     task, data = pose(job, kind)
     plan, seed, test = plan_for(job, task, data), job.recipe.seed or 0, None
+    preparation = build_preparation(
+        type(task), plan.recipe, job.columns, data.source, job.goal.auto
+    )
+    is_cut = plan.n_folds or job.goal.holdout or (job.goal.auto and data.y is not None)
+    if is_cut and data.groups is None and data.times is None and not isinstance(task, Ranking):
+        data = with_copies_grouped(data, preparation)
     if job.goal.holdout is not None:
         data, test = map(data.take, hold_out(task, data, job.goal.holdout, seed))
     source = source_for(task, plan.recipe, data)
-    preparation = build_preparation(type(task), plan.recipe, job.columns, source, job.goal.auto)
     trainer = Trainer(task, source, preparation)
     prepared = trainer.prepare(data)
     # Faults in the columns, the test file or the folds should show before the wait, not after.

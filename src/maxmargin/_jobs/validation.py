@@ -17,6 +17,7 @@ from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.metrics import Scorer, mean_score
 from maxmargin._jobs.options import Goal, Recipe
 from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Answers
 from maxmargin._jobs.tasks.classification import Classification
 from maxmargin._jobs.threshold import find_threshold, with_threshold
@@ -80,9 +81,11 @@ def tune(
     max_time: float | None, verbose: bool,
 ) -> tuple[dict[str, Any], PathSearchCV]:  # fmt: skip
     """Search PathSearchCV's default grid. Return the best values, as options."""
+    task = trainer.task
+    nu = task.nu_for(len(data)) if isinstance(task, Anomaly) else recipe.nu
     search = PathSearchCV(
         assemble(trainer.preparation, trainer.estimator(recipe), Source()),
-        nus=None if recipe.nu is None else [recipe.nu],
+        nus=None if nu is None else [nu],
         cv=[(trainer.task.learnable(data, training), held_out) for training, held_out in folds],
         scoring=Scorer(trainer.task, metric),
         refit=False,
@@ -93,6 +96,7 @@ def tune(
     with data.naming_places():
         search.fit(data.X, data.y, data.weights, **trainer.task.by_row(data))
     best = {name.split("__")[-1]: value for name, value in search.best_params_.items()}
+    best.pop("nu", None)  # It was not searched.
     if "C" in best:
         best["C"] /= cost_unit(recipe, trainer.source.get("target_scale", 1.0))
     return best, search

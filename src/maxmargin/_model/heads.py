@@ -152,9 +152,10 @@ class Votes(Classes):
 @dataclass(frozen=True)
 class Regression:
     epsilon: float | None = None  # the tube's, if training had to find it
+    has_floor: bool = False  # It never answers below 0.
 
     def answers(self, outputs: Floats) -> Floats:
-        return outputs[:, 0]
+        return np.maximum(outputs[:, 0], 0) if self.has_floor else outputs[:, 0]
 
 
 @dataclass(frozen=True)

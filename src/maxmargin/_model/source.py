@@ -14,6 +14,8 @@ class Source(TypedDict, total=False):
     format: str  # "table", "svmlight" or "conll"
     spellings: dict[Any, str]  # of the classes that are not themselves text
     positive: str  # of two classes, the one that is sought
+    is_flipped: bool  # since that class is the first, a job's scores are the model's negated
+    share: float  # of the training rows that an anomaly model's boundary was moved to flag
     normal: str  # for anomalies, the label of the other rows
     labels: list[str]  # of a multilabel model: each output's name
     target_scale: float  # of a regression: the deviation that C was multiplied by
@@ -30,6 +32,7 @@ class Source(TypedDict, total=False):
     missing: list[str]
     money: list[str]  # the columns in which a dash is 0
     target: str
+    targets: list[str]  # the columns of 0 and 1 that "target" lists, if there are several
     weight: str
     sequence: str
     group: str

@@ -18,7 +18,7 @@ from maxmargin._jobs.folds import Split, TooFewRows, make_folds
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.options import Goal, Kernel, Recipe
 from maxmargin._jobs.predictor import Predictor
-from maxmargin._jobs.recipe import ANOMALY_SHARE
+from maxmargin._jobs.tasks.anomaly import ANOMALY_SHARE
 from maxmargin._jobs.tasks.base import Answers
 from maxmargin._jobs.trainer import Prepared, Trainer
 from maxmargin._jobs.validation import (

@@ -20,7 +20,6 @@ from maxmargin._types import Array, Data
 
 _LINEAR_CS = (0.001, 0.01, 0.1, 1.0, 10.0)
 _KERNEL_CS = (0.25, 1.0, 4.0, 16.0)
-_NUS = (0.01, 0.02, 0.05, 0.1)  # A larger share of false alarms is of little use.
 _GAMMA_FACTORS = (1 / 16, 1 / 4, 1.0, 4.0)
 _C_STEP, _GAMMA_STEP = 4.0, 2.0
 # The rarest class, beside the commonest. Above the first, weights would change next to nothing.
@@ -33,7 +32,7 @@ _MOST_SCALED_FEATURES = 1000
 
 @dataclass(frozen=True)
 class Grid:
-    """Each fit starts from the one before it on a path: along C, or for anomalies nu."""
+    """Each fit starts from the one before it on a path along C. Anomalies have one nu."""
 
     recipe: Recipe
     along: str
@@ -111,7 +110,7 @@ def first_grid(task: Task, recipe: Recipe, gamma: float) -> Grid:
     is_linear = recipe.kernel == Kernel.linear
     own = (None,) if is_linear else gammas if recipe.gamma is None else (float(recipe.gamma),)
     if isinstance(task, Anomaly):
-        return Grid(recipe, "nu", (recipe.nu,) if recipe.nu else _NUS, own)
+        return Grid(recipe, "nu", (task.share,), own)
     return Grid(
         recipe, "C", (recipe.C,) if recipe.C else _LINEAR_CS if is_linear else _KERNEL_CS, own
     )

@@ -142,6 +142,8 @@ class Search:
         recipe = recipe if self._needs_probabilities else without_probabilities(recipe)
         unit = cost_unit(recipe, self._trainer.source.get("target_scale", 1.0))
         axes: dict[str, Any] = {f"{grid.along}s": [unit * value for value in grid.values]}
+        if isinstance(task := self._trainer.task, Anomaly):
+            axes["nus"] = [task.nu_for(n_rows)]
         search = PathSearchCV(
             self._trainer.estimator(replace(recipe, tol=max(recipe.tol or 0, _TOL), max_time=None)),
             **axes, gammas=None if recipe.gamma is None else list(map(float, grid.gammas)),  # type: ignore[arg-type]
@@ -228,14 +230,16 @@ class Search:
 
 
 class _AnomalyScorer(Scorer):
-    """A narrow kernel may rank rows well, and yet flag far more than nu of new normal rows."""
+    """A narrow kernel may rank rows well, and yet flag far more than its share of new rows."""
+
+    task: Anomaly
 
     def __call__(
         self, svm: Any, X: Data, y: Array, sample_weight: Floats | None = None, qid: Data = None
     ) -> float:
         answers = self.answers(svm, X, y, sample_weight)
         false_alarms = answers.predicted[y == 0].sum() / max(1, np.sum(y == 0))
-        excess = max(0.0, false_alarms - max(_MOST_FALSE_ALARMS, 1.5 * svm.nu))
+        excess = max(0.0, false_alarms - max(_MOST_FALSE_ALARMS, 1.5 * self.task.share))
         return score(self.task, self.name, answers) - excess
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from maxmargin._caller import option
-from maxmargin._data.cells import ONLY_EMPTY, category_keys
+from maxmargin._data.cells import ANSWERS, ONLY_EMPTY, category_keys
 from maxmargin._data.codings import numbers_of
 from maxmargin._data.columns import find_column
 from maxmargin._data.dates import is_date
@@ -22,6 +22,8 @@ from maxmargin._jobs.wording import counted, listing
 from maxmargin._model.source import Source
 from maxmargin._types import Array, Data, Floats
 from maxmargin.errors import _UsageError
+
+_YES, _NO = ("1", "true", "yes", "y", "t"), ("0", "-1", "false", "no", "n", "f")
 
 
 def resolve(wanted: str, names: Sequence[str], asker: str) -> str:
@@ -45,11 +47,15 @@ def describe_source(table: Table, columns: Columns, needs_target: bool) -> Sourc
             f"say which column to predict with {option('target')}, or look for unusual rows with "
             f"{option('task', 'anomaly')}. {menu(names)}"
         )
-    special = given(columns, "target", "weight", "sequence", "group", "time")
+    special = given(columns, "weight", "sequence", "group", "time")
+    targets = list(dict.fromkeys(resolve(own, names, "target") for own in columns.target or ()))
     found = {role: resolve(wanted, names, role) for role, wanted in special.items()}
-    if len(set(found.values())) < len(found):
+    is_repeated = len({*targets, *found.values()}) < len(targets) + len(found)
+    found = ({"target": ", ".join(targets)} if targets else {}) | found
+    if is_repeated:
         raise _UsageError(f"{' and '.join(map(option, found))} must be different columns.")
-    return remembered(table.schema) | cast(Source, found)
+    several = Source(targets=targets) if len(targets) > 1 else Source()
+    return remembered(table.schema) | cast(Source, found) | several
 
 
 def remembered(schema: Schema) -> Source:
@@ -71,10 +77,45 @@ def with_target(data: Dataset, name: str) -> Dataset:
     left_out = f'{counted(n_missing, "row")} with no "{name}" left out, the first at {first}.'
     words = as_text(data.written[name].filter(~has_target), ONLY_EMPTY).drop_nulls()
     if is_text and len(words) and not data.missing:
+        if data.source and (doubt := _may_be_code(words, data)):
+            raise ValueError(
+                f'{data.name}: "{doubt}" in "{name}" may be a class, or mean that there is none. '
+                f"Pass {option('missing', '')} if it is a class, "
+                f"and {option('missing', doubt)} if not."
+            )
         left_out += f' If "{words[0]}" is a value, pass {option("missing", "")}.'
     return replace(
         data.take(np.flatnonzero(has_target)), notes=[left_out, *data.notes], n_left_out=n_missing
     )
+
+
+def _may_be_code(gaps: pl.Series, data: Dataset) -> str | None:
+    """NA may be North America beside other short codes, unless it stands among numbers too."""
+    assert data.target is not None
+    if (found := gaps.filter(gaps.is_in(["NA", "Na"]))).is_empty():
+        return None
+    others = as_text(data.target).drop_nulls().unique()
+    others = others.filter(~category_keys(others).is_in(ANSWERS))
+    if not others.str.contains("^[A-Z]{2,5}$" if found[0] == "NA" else "^[A-Z][a-z]$").any():
+        return None
+    numeric = (data.written[c.name] for c in data.X if c.dtype.is_numeric() and c.has_nulls())
+    return None if any(found[0] in cells.cast(pl.String) for cells in numeric) else found[0]
+
+
+def with_label_columns(data: Dataset, names: Sequence[str]) -> Dataset:
+    """Set apart columns of 0 and 1, as each row's list of the names that have a 1."""
+    found, marks = [resolve(name, data.X.columns, "target") for name in names], []
+    for name, own in zip(names, found, strict=True):
+        keys = category_keys(cells := as_text(data.X[own], data.missing).fill_null(""))
+        marks.append(keys.replace_strict(dict.fromkeys(_YES, name), default=None))
+        if (is_odd := ~keys.is_in([*_YES, *_NO])).any():
+            row = is_odd.arg_true()[0]
+            raise ValueError(
+                f'{data.place(row)}: "{own}" holds "{cells[row]}". Several targets are labels, so '
+                "each cell must be 0 or 1, or yes or no. For other targets, train a model for each."
+            )
+    lists = pl.select(pl.concat_list(marks).list.drop_nulls()).to_series()
+    return replace(data, X=data.X.drop(found), target=lists)
 
 
 def with_label_lists(data: Dataset, name: str) -> Dataset:

@@ -87,8 +87,9 @@ def name_of(paths: Sequence[Any]) -> str:
 
 
 def not_features(source: Source) -> list[str]:
-    roles = ("target", "weight", "sequence", "group", "time")
-    return list(dict.fromkeys(str(source.get(role)) for role in roles if role in source))
+    roles = ("target", "weight", "sequence", "group", "time")["targets" in source :]
+    names = (str(source.get(role)) for role in roles if role in source)
+    return list(dict.fromkeys([*source.get("targets", []), *names]))
 
 
 def as_they_appear(keys: Array) -> Array:

@@ -134,7 +134,7 @@ def stream_for_model(
             f"{rows} is svmlight data, but the model was trained on a table. Give it a table."
         )
     else:
-        refuse_table_options(reading, Columns(target=target))
+        refuse_table_options(reading, Columns(target=[target] if target else None))
         from maxmargin._jobs.inputs import svmlight  # Its parser needs Numba.
 
         yield from svmlight.for_model(

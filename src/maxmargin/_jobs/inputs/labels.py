@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from maxmargin._caller import note, option, warn
-from maxmargin._data.cells import ONLY_EMPTY, category_keys
+from maxmargin._data.cells import ONLY_EMPTY, category_keys, told_apart
 from maxmargin._data.values import as_text
 from maxmargin._jobs.inputs.dataset import Dataset
-from maxmargin._jobs.wording import counted, listing, spell
+from maxmargin._jobs.wording import counted, listing, quoted, spell
 from maxmargin._types import Array
 
 # More distinct numbers than this are suspected of being a measurement.
@@ -25,7 +26,6 @@ def tally_labels(data: Dataset) -> pl.DataFrame:
     counts = pl.DataFrame(cells).group_by("value", "text").len()
     return counts.with_columns(
         pl.col("len").cast(pl.Int64),
-        key=category_keys(counts["value"]),
         is_flag=data.target.dtype == pl.Boolean,
     )
 
@@ -39,10 +39,13 @@ class Values:
     texts: pl.Series  # each one's spellings, the usual one first
     counts: Array
     are_flags: bool
+    apart: dict[str, list[str]]  # the spellings that differ only in case
 
     @classmethod
-    def of(cls, name: str, tallies: Sequence[pl.DataFrame]) -> "Values":
+    def of(cls, name: str, tallies: Sequence[pl.DataFrame], ignore_case: bool | None) -> "Values":
         counts = pl.concat(tallies)
+        apart = told_apart(counts["value"], ignore_case)
+        counts = counts.with_columns(key=category_keys(counts["value"], apart))
         groups = (
             counts.group_by("key", "text")
             .agg(pl.sum("len"))
@@ -51,7 +54,7 @@ class Values:
             .agg("text", pl.sum("len"))
         )
         are_flags = bool(counts["is_flag"].all())
-        return cls(name, groups["key"], groups["text"], groups["len"].to_numpy(), are_flags)
+        return cls(name, groups["key"], groups["text"], groups["len"].to_numpy(), are_flags, apart)
 
     @property
     def numbers(self) -> Array:
@@ -93,6 +96,7 @@ class Labels:
     keys: pl.Series
     classes: pl.Series
     spellings: dict[Any, str]  # of the classes that are not themselves text
+    apart: Sequence[str] = ()
 
     @classmethod
     def of(cls, values: Values) -> "Labels":
@@ -104,12 +108,34 @@ class Labels:
         if (numbers == numbers.round()).all() and np.abs(numbers).max() < 2**53:
             classes = pl.Series(numbers.astype(np.int64))
             return cls(keys, classes, dict(zip(classes, usual, strict=True)))
-        return cls(keys, usual, {})
+        return cls(keys, usual, {}, list(values.apart))
 
     def encode(self, values: pl.Series) -> pl.Series:
         texts = _texts(values)
-        own = category_keys(distinct := texts.unique()).replace_strict(self.keys, self.classes)
+        own = category_keys(distinct := texts.unique(), self.apart).replace_strict(
+            self.keys, self.classes
+        )
         return texts.replace_strict(distinct, own)
+
+
+def require_clear_case(name: str, apart: dict[str, list[str]], ignore_case: bool | None) -> None:
+    if apart and ignore_case is None:
+        raise ValueError(
+            f'in "{name}", the labels {quoted(next(iter(apart.values())))} differ only in case. '
+            f"Pass {option('ignore_case', True)} if they are one, and "
+            f"{option('ignore_case', False)} if not."
+        )
+
+
+def require_numbering(what: str, numbers: Array) -> None:
+    """Many classes that are numbered start at 0 or 1, and leave few numbers out."""
+    is_numbered = numbers.min() <= 1 and len(numbers) >= 0.9 * np.ptp(numbers)
+    if len(numbers) > FEW_CLASSES and not is_numbered:
+        raise ValueError(
+            f"{what} has {len(numbers):,} different whole numbers, from {numbers.min():.15g} to "
+            f"{numbers.max():.15g}, which may be amounts or classes. Say which, with "
+            f"{option('task', 'regress')} or {option('task', 'classify')}."
+        )
 
 
 def distinct_labels(target: pl.Series) -> tuple[list[str], Array]:
@@ -122,7 +148,13 @@ def distinct_labels(target: pl.Series) -> tuple[list[str], Array]:
 def find_labels(texts: Sequence[str], *spellings: Sequence[str]) -> Array:
     """Return each text's position among the classes, in any of their spellings, or -1."""
     codes = np.full(len(texts), -1)
-    for loosen in (list, _keys, lambda texts: _keys([text.removesuffix(".") for text in texts])):
+    cased = partial(_keys, apart=[key for known in spellings for key in _keys(known)])
+    for loosen in (
+        list,
+        cased,
+        _keys,
+        lambda texts: _keys([text.removesuffix(".") for text in texts]),
+    ):
         for known in spellings:
             positions = {key: code for code, key in enumerate(loosen(known))}
             codes = np.where(codes < 0, [positions.get(key, -1) for key in loosen(texts)], codes)
@@ -153,5 +185,5 @@ def _texts(target: pl.Series) -> pl.Series:
     return as_text(target, ONLY_EMPTY)
 
 
-def _keys(texts: Sequence[str]) -> list[str]:
-    return category_keys(pl.Series(list(texts), dtype=pl.String)).to_list()
+def _keys(texts: Sequence[str], apart: Sequence[str] = ()) -> list[str]:
+    return category_keys(pl.Series(list(texts), dtype=pl.String), apart).to_list()

@@ -25,6 +25,7 @@ from maxmargin._jobs.inputs.columns import (
     menu,
     parted,
     resolve,
+    with_label_columns,
     with_label_lists,
     with_target,
 )
@@ -117,6 +118,8 @@ def unless_empty(n_files: int) -> AbstractContextManager[None]:
 def training_rows(tables: Sequence[Table], source: Source, multilabel: bool = False) -> Dataset:
     """Return the rows that have a target, if one is named."""
     data = replace(_as_dataset(tables, source["columns"]), source=source)
+    if "targets" in source:
+        return with_label_columns(data, source["targets"])
     return (
         (with_label_lists if multilabel else with_target)(data, source["target"])
         if "target" in source
@@ -156,10 +159,12 @@ def _for_model(
 ) -> Dataset:  # fmt: skip
     source, features, dialect = model.source, model.input_names, tables[0].schema.dialect
     if known and (not dialect.header or not source.get("header", True)):
-        tables = [_named_by_position(t, known, source.get("target"), features) for t in tables]
+        tables = [_named_by_position(t, known, source, features) for t in tables]
     data = _as_dataset(tables, names := tables[0].frame.columns)
     if target:
         target = resolve(target, names, "target")
+    elif labelled and "targets" in source:
+        data = with_label_columns(data, source["targets"])
     elif labelled:
         target = _usual_target(data, source, features)
     elif labelled is None and "target" in source:
@@ -209,14 +214,15 @@ def _usual_target(data: Dataset, source: Source, features: list[str]) -> str:
 
 
 def _named_by_position(
-    table: Table, known: list[str], target: str | None, features: list[str]
+    table: Table, known: list[str], source: Source, features: list[str]
 ) -> Table:
     """Give the columns of a file without a header the names that training had for them."""
     frame = table.frame
     while frame.width > len(known) and frame[:, -1].is_null().all():
         frame = frame[:, :-1]
-    layouts = [known, [name for name in known if name != target], features]
-    if target is None:
+    targets = source.get("targets", [source.get("target", "")])
+    layouts = [known, [name for name in known if name not in targets], features]
+    if "target" not in source:
         layouts.append([*features, positional_names(len(features) + 1)[-1]])
     for names in layouts:
         if len(names) == frame.width:

@@ -43,6 +43,7 @@ def influences(findings: Findings) -> list[Influence]:
     parts = scipy.sparse.csc_array(explainer.all_parts(findings.features[rows])[0])
     sizes, columns = np.ravel(abs(parts).sum(axis=0)), used(model.columns or [])
     sign = -1 if isinstance(task, Anomaly) else getattr(task, "sign", 1)
+    sign = -sign if model.source.get("is_flipped") else sign
     has_direction = not isinstance(task, Classification) or len(task.classes) == 2
     has_direction &= not isinstance(task, Multilabel)
     found = []

@@ -118,10 +118,10 @@ def _rows(findings: Findings) -> str:
 
 
 def _of_numbers(findings: Findings, task: Regression) -> str:
-    best = findings.best
-    error, trivial = (amount(-value + 0.0) for value in best.pair("neg_mean_absolute_error"))
+    best, name = findings.best, "neg_mean_absolute_error"
+    error, trivial = (amount(-value + 0.0) for value in best.pair(name))
     assert best.answers.truth is not None
-    constant = amount(task.trivial(best.answers.truth, best.answers.weights).predicted[0])
+    constant = amount(task.trivial(best.answers.truth, best.answers.weights, name).predicted[0])
     text = (
         f"it is off by {error} on average. Always answering {constant} would be off by {trivial}."
     )

@@ -1,5 +1,7 @@
 """Each kind of thing to predict. They import no estimator, so that `predict` starts quickly."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from maxmargin._jobs.predictor import Predictor
@@ -18,7 +20,8 @@ def task_of(model: Predictor) -> Task:
     source = model.source
     if model.classes is not None:
         kind = Classification if model.structure is None else Tagging
-        return kind.of(model.classes, source.get("spellings", {}), source.get("positive"))
+        task = kind.of(model.classes, source.get("spellings", {}), source.get("positive"))
+        return replace(task, is_flipped=source.get("is_flipped", False))
     if isinstance(head := model.model.head, heads.Multilabel):
         return Multilabel(np.array(source.get("labels") or list(map(str, head.classes)), object))
     if isinstance(head, heads.Ranking):

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from maxmargin._arrays import as_dense
 from maxmargin._caller import note, option
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.inputs.labels import FEW_CLASSES, distinct_labels, find_labels
@@ -17,6 +18,8 @@ from maxmargin._types import Array, Data, Floats
 from maxmargin.errors import _UsageError
 
 _ORDINARY = ("0", "false", "no", "n", "normal", "ok", "benign")
+ANOMALY_SHARE = 0.05  # OneClassSVM's own default would flag half of all rows.
+_MOST_NU, _ENOUGH_SUPPORT = 0.5, 10_000
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Anomaly(Classification):
     positive: int | None = 1
     normal: str | None = None  # the label of normal rows, if there are labels
     learns_from_normal: bool = False  # alone
+    share: float = ANOMALY_SHARE  # of the training rows, to flag
 
     name = "anomaly"
     noun = "anomaly detection"
@@ -60,7 +64,8 @@ class Anomaly(Classification):
 
     @property
     def remembered(self) -> Source:
-        return Source() if self.normal is None else Source(normal=self.normal)
+        labels = Source() if self.normal is None else Source(normal=self.normal)
+        return labels | Source(share=self.share)
 
     def truth(self, data: Dataset) -> Array | None:
         if data.target is None or self.normal is None:
@@ -72,14 +77,30 @@ class Anomaly(Classification):
         return rows[data.y[rows] == 0] if self.learns_from_normal and data.y is not None else rows
 
     def fit(self, svm: Any, features: Data, data: Dataset) -> None:
-        svm.fit(features, None, data.weights)
+        self.finish(svm.set_params(nu=self.nu_for(len(data))).fit(features, None, data.weights))
+
+    def nu_for(self, n_rows: int) -> float:
+        """With a small nu, anomalies would be most of the support vectors, and pass as normal."""
+        return max(self.share, min(_MOST_NU, float(f"{_ENOUGH_SUPPORT / n_rows:.2g}")))
+
+    def finish(self, svm: Any) -> None:
+        """Move the boundary out, to flag `share`. The support vectors are the lowest rows."""
+        if svm.nu <= self.share:
+            return
+        weights = np.ravel(as_dense(svm.dual_coef_))
+        scores, places = np.unique(svm.score_samples(svm.support_vectors_), return_inverse=True)
+        shares = svm.nu * np.cumsum(np.bincount(places, weights))[:-1] / weights.sum()
+        n_flagged = int(shares.searchsorted(self.share * (1 + 1e-6), "right"))
+        # Halfway between two rows, where rounding can't move either across.
+        steps = np.append(scores[0] - 1e-6 * abs(scores[0]), scores)
+        svm.offset_ = steps[n_flagged : n_flagged + 2].mean()
 
     def answers(self, head: Any, outputs: Floats, truth: Array | None = None) -> Answers:
         return Answers(
             (head.answers(outputs) < 0).astype(np.intp), 0.0 - outputs[:, 0], truth=truth
         )
 
-    def trivial(self, truth: Array, weights: Floats | None) -> Answers:
+    def trivial(self, truth: Array, weights: Floats | None, metric: str = "") -> Answers:
         return replace(super().trivial(truth, weights), predicted=0 * truth, probabilities=None)
 
     def columns(self, answers: Answers) -> list[Column]:

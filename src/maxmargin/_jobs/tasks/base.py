@@ -59,8 +59,8 @@ class Task(ABC):
         """Turn a model's outputs into answers. Given the truth, add what follows from it."""
 
     @abstractmethod
-    def trivial(self, truth: Array, weights: Floats | None) -> Answers:
-        """Return the answers of the best model that looks at no feature."""
+    def trivial(self, truth: Array, weights: Floats | None, metric: str = "") -> Answers:
+        """Return the answers of the best model by this metric that looks at no feature."""
 
     @abstractmethod
     def columns(self, answers: Answers) -> list[Column]:
@@ -105,7 +105,10 @@ class Task(ABC):
         return {}
 
     def fit(self, svm: Any, features: Data, data: Dataset) -> None:
-        svm.fit(features, data.y, data.weights)
+        self.finish(svm.fit(features, data.y, data.weights))
+
+    def finish(self, svm: Any) -> None:  # noqa: B027
+        """Set how a fitted model's scores become answers, if that is not as the fit left it."""
 
     def answer(self, model: Predictor, features: Data, data: Dataset) -> Answers:
         with data.naming_places():

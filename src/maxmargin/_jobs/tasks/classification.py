@@ -24,6 +24,7 @@ class Classification(Task):
     classes: Array
     names: Array  # as the training file spelt them
     positive: int | None = None  # of two classes, the one that is sought
+    is_flipped: bool = False  # It writes the model's scores negated.
 
     name = "classify"
     noun = "classification"
@@ -62,7 +63,9 @@ class Classification(Task):
 
     @property
     def remembered(self) -> Source:
-        return Source() if self.positive is None else Source(positive=self.names[self.positive])
+        if self.positive is None:
+            return Source()
+        return Source(positive=self.names[self.positive], is_flipped=self.positive == 0)
 
     def truth(self, data: Dataset) -> Array | None:
         return None if data.target is None else true_codes(self.classes, self.names.tolist(), data)
@@ -90,7 +93,7 @@ class Classification(Task):
             margins = np.where(own_truth >= 0, leads, np.nan)
         return Answers(predicted, scores, probabilities, truth, margins)
 
-    def trivial(self, truth: Array, weights: Floats | None) -> Answers:
+    def trivial(self, truth: Array, weights: Floats | None, metric: str = "") -> Answers:
         n_rows, n_classes = len(truth), len(self.classes)
         totals = np.bincount(truth + 1, weights, n_classes + 1)[1:]
         shares = np.broadcast_to(totals / (totals.sum() or 1), (n_rows, n_classes))
@@ -103,7 +106,11 @@ class Classification(Task):
             kind, values = "score", answers.scores
         own: list[Column] = [("prediction", self.names[answers.predicted])]
         if values is None or values.ndim == 1:
-            return own if values is None else [*own, (kind, values)]
+            return (
+                own
+                if values is None
+                else [*own, (kind, 0.0 - values if self.is_flipped else values)]
+            )
         return own + [(f"{kind}_{name}", values[:, k]) for k, name in enumerate(self.names)]
 
     def priority(self, answers: Answers) -> Floats:

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from maxmargin._caller import option, warn
-from maxmargin._data.cells import category_keys
+from maxmargin._data.cells import category_keys, told_apart
 from maxmargin._jobs.inputs.dataset import Dataset
+from maxmargin._jobs.inputs.labels import find_labels, require_clear_case
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.tasks.base import Answers, Column, Task
 from maxmargin._jobs.wording import counted, listing
@@ -26,10 +27,15 @@ class Multilabel(Task):
     noun = "multilabel classification"
 
     @classmethod
-    def of(cls, data: Dataset) -> Self:
+    def of(cls, data: Dataset, ignore_case: bool | None) -> Self:
         """Find the labels, each in its usual spelling. Numbers come first, in their own order."""
+        if "targets" in data.source:
+            return cls(np.array(data.source["targets"], object))
+        cells = _cells(data.target, at_spaces=_are_parted_by_spaces(data))
+        apart = told_apart(cells["text"].unique(), ignore_case)
+        require_clear_case(data.source.get("target", ""), apart, ignore_case)
         usual = (
-            _cells(data.target)
+            cells.with_columns(key=category_keys(cells["text"], apart))
             .group_by("key", "text")
             .len()
             .sort("len", "text", descending=[True, False])
@@ -55,9 +61,11 @@ class Multilabel(Task):
     def truth(self, data: Dataset) -> Array | None:
         if data.target is None:
             return None
-        cells, keys = _cells(data.target), category_keys(pl.Series(self.names.tolist()))
-        codes = cells["key"].replace_strict(keys, range(len(keys)), default=-1).to_numpy()
-        rows, truth = cells["row"].to_numpy(), np.zeros((len(data), len(keys)), np.int8)
+        cells = _cells(data.target, at_spaces=not any(" " in name for name in self.names))
+        texts = cells["text"].unique()
+        found = find_labels(texts.to_list(), self.names.tolist())
+        codes = cells["text"].replace_strict(texts, found, return_dtype=pl.Int64).to_numpy()
+        rows, truth = cells["row"].to_numpy(), np.zeros((len(data), len(self.names)), np.int8)
         truth[rows[codes >= 0], codes[codes >= 0]] = 1
         if len(unknown := cells.filter(codes < 0)):
             warn(
@@ -70,7 +78,7 @@ class Multilabel(Task):
     def answers(self, head: Any, outputs: Floats, truth: Array | None = None) -> Answers:
         return Answers((outputs > 0).astype(np.int8), outputs, truth=truth)
 
-    def trivial(self, truth: Array, weights: Floats | None) -> Answers:
+    def trivial(self, truth: Array, weights: Floats | None, metric: str = "") -> Answers:
         """It gives every row the commonest labels: as many as a row tends to have."""
         shares = np.average(truth, axis=0, weights=weights)
         given = np.zeros(len(shares), np.int8)
@@ -98,21 +106,36 @@ class Multilabel(Task):
         return np.array([",".join(self.names[row > 0]) for row in has_labels], object)
 
 
-def are_label_lists(distinct: pl.Series) -> bool:
+def are_label_lists(distinct: pl.Series, at_spaces: bool = False) -> bool:
     """Say whether a target's values seem to be sets of labels, and not names that hold commas."""
-    cells = _cells(distinct.cast(pl.String))
+    cells = _cells(distinct.cast(pl.String), at_spaces)
     is_listed = pl.len().over("row") > 1
-    listed, alone = (cells.filter(which)["key"] for which in (is_listed, ~is_listed))
+    listed, alone = (
+        category_keys(cells.filter(which)["text"]) for which in (is_listed, ~is_listed)
+    )
     return listed.n_unique() > 1 and 2 * len(set(listed) & set(alone)) > listed.n_unique()
 
 
-def _cells(target: pl.Series | None) -> pl.DataFrame:
+def _are_parted_by_spaces(data: Dataset) -> bool:
+    assert data.target is not None
+    distinct = data.target.unique().sort()
+    spaced = distinct.filter(distinct.str.contains(" "))
+    if distinct.str.contains("[,;|]").any() or spaced.is_empty():
+        return False
+    if not are_label_lists(distinct, at_spaces=True):
+        raise ValueError(
+            f'{data.name}: "{spaced[0]}" may be one label, or several with spaces between them. '
+            f"Part them by commas, or if each row has one, give {option('task', 'classify')}."
+        )
+    return True
+
+
+def _cells(target: pl.Series | None, at_spaces: bool) -> pl.DataFrame:
     """List each row's labels. Commas, semicolons or bars part them, perhaps within brackets."""
     assert target is not None
-    texts = target.str.replace(r"^\s*[\[{](.*)[\]}]\s*$", "${1}").str.extract_all("[^,;|]+")
-    cells = pl.DataFrame({"text": texts}).with_row_index("row").explode("text")
-    cells = cells.with_columns(
-        pl.col("text").str.strip_chars().str.replace("^['\"](.*)['\"]$", "${1}")
-    )
-    cells = cells.filter(pl.col("text") != "")
-    return cells.with_columns(key=category_keys(cells["text"]))
+    is_text, label = target.dtype == pl.String, r"[^,;|\s]+" if at_spaces else "[^,;|]+"
+    if is_text:
+        target = target.str.replace(r"^\s*[\[{](.*)[\]}]\s*$", "${1}").str.extract_all(label)
+    cells = pl.DataFrame({"text": target}).with_row_index("row").explode("text")
+    texts = pl.col("text").str.strip_chars().str.replace("^['\"](.*)['\"]$", "${1}")
+    return (cells.with_columns(texts) if is_text else cells).filter(pl.col("text") != "")

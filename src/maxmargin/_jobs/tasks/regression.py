@@ -1,6 +1,6 @@
 """Predicting a number."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,14 @@ import numpy as np
 from maxmargin._data.values import as_numbers
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.tasks.base import Answers, Column, Task
+from maxmargin._model.source import Source
 from maxmargin._types import Array, Floats
 
 
 @dataclass(frozen=True)
 class Regression(Task):
     quantile: float = 0.5
+    has_floor: bool = False  # at 0
 
     name = "regress"
     noun = "regression"
@@ -26,13 +28,18 @@ class Regression(Task):
     def truth(self, data: Dataset) -> Array | None:
         return numeric_target(data)
 
+    def finish(self, svm: Any) -> None:
+        head = replace(svm.__model__.head, has_floor=self.has_floor)
+        svm.__model__ = replace(svm.__model__, head=head)
+
     def answers(self, head: Any, outputs: Floats, truth: Array | None = None) -> Answers:
         return Answers(head.answers(outputs), truth=truth)
 
-    def trivial(self, truth: Array, weights: Floats | None) -> Answers:
+    def trivial(self, truth: Array, weights: Floats | None, metric: str = "") -> Answers:
         constant = np.average(truth, weights=weights)
-        if self.quantile != 0.5:
-            constant = np.quantile(truth, self.quantile, weights=weights, method="inverted_cdf")
+        if "absolute" in metric or "pinball" in metric or metric == "coverage":
+            level = 0.5 if "absolute" in metric else self.quantile
+            constant = np.quantile(truth, level, weights=weights, method="inverted_cdf")
         return Answers(np.full(len(truth), constant), truth=truth, weights=weights)
 
     def columns(self, answers: Answers) -> list[Column]:
@@ -40,6 +47,15 @@ class Regression(Task):
 
     def priority(self, answers: Answers) -> Floats:
         return answers.predicted
+
+
+def has_floor(
+    asked: bool | None, source: Source, lowest: float, mean: float, deviation: float
+) -> bool:
+    """A table's target that is never negative, and comes near 0, is taken for an amount."""
+    if asked is not None:
+        return asked
+    return bool(source["format"] == "table" and lowest >= 0 and mean < 3 * deviation)
 
 
 def numeric_target(data: Dataset) -> Floats | None:

@@ -9,6 +9,8 @@ from typing import Any
 
 import polars as pl
 
+from maxmargin._types import Array
+
 MISSING = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "?", "\\n"]
 DASHES = ["-", "--", "\u2013", "\u2014"]
 # Among numbers these can only mean that there is none. Among words they may be real values.
@@ -62,6 +64,12 @@ def as_names(given: Any) -> list[str]:
 
 def nulled(cells: pl.Series, mask: pl.Series) -> pl.Series:
     return cells.zip_with(~mask.fill_null(True), cells.clear(len(cells)))
+
+
+def distinct_in(cells: pl.Series) -> tuple[pl.Series, Array]:
+    """Return the different texts, and each cell's position among them, to read each only once."""
+    texts = (cells := cells.fill_null("")).unique()
+    return nulled(texts, texts == ""), cells.cast(pl.Enum(texts)).to_physical().to_numpy()
 
 
 def category_keys(values: pl.Series, apart: Collection[str] = ()) -> pl.Series:

@@ -107,17 +107,17 @@ class Numbers:
         filled = np.where(is_gap, column["fill"], numbers)
         low, high = column.get("limits", (-np.inf, np.inf))
         held = filled if (low, high) == (-np.inf, np.inf) else filled.clip(low, high)
-        excesses = (
-            np.maximum(0, (filled - end) / size) for end, size in column.get("excesses", ())
-        )
-        return np.column_stack([
-            (held - column["shift"]) / column["divisor"],
+        features = [(held - column["shift"]) / column["divisor"]]
+        for cycle in column.get("cycles", ()):
             # A gap lies at a circle's centre, as near to one hour as to any other.
-            *(np.nan_to_num(on_circle(numbers, cycle)) for cycle in column.get("cycles", ())),
+            features.append(np.nan_to_num(on_circle(numbers, cycle)))
+        for end, size in column.get("excesses", ()):
+            excess = np.maximum(0, (filled - end) / size)
             # One anomaly must not hide the lesser ones.
-            *(np.log1p(excess) if column["novelty"] else excess for excess in excesses),
-            *[is_gap] * column.get("marks_gaps", False),
-        ])  # fmt: skip
+            features.append(np.log1p(excess) if column["novelty"] else excess)
+        if column.get("marks_gaps"):
+            features.append(is_gap)
+        return np.column_stack(features) if len(features) > 1 else features[0][:, None]
 
     def features(self, column: Column) -> list[str]:
         waves = (f"{cycle} ({w})" for cycle in column.get("cycles", ()) for w in ("sin", "cos"))

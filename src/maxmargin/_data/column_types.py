@@ -68,7 +68,8 @@ class ColumnTypes:
             ):
                 continue
             is_list = self.dialect.decimal != "," and may_be_lists(written[k], read)
-            if is_list or are_codes(written[k], read) or are_bits(written[k]):
+            is_long = not read.by_point[0] < 1e7  # Bits that start with 0 are codes.
+            if is_list or are_codes(written[k], read) or (is_long and are_bits(written[k])):
                 continue
             if errors.any():
                 row = int(errors.argmax())

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from maxmargin._data.cells import nulled
+from maxmargin._data.cells import distinct_in, nulled
 
 _CLEAR_FORMS = ("%Y-%m-%d", "%d-%b-%Y", "%b-%d-%Y")
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
@@ -69,6 +69,7 @@ def read_dates(cells: pl.Series, day_first: bool) -> tuple[pl.Series, pl.Series]
 
     Either is null where a cell has none. `day_first` settles forms such as 01/02/2024.
     """
+    cells, places = distinct_in(cells)
     if _matches(cells, [*_MONTHS, *_OTHERS, _WEEK]).any():
         for form, first_day in (_MONTHS | _OTHERS).items():
             cells = cells.str.replace(form, first_day).str.replace("月-", "-")
@@ -77,7 +78,7 @@ def read_dates(cells: pl.Series, day_first: bool) -> tuple[pl.Series, pl.Series]
     day, *time, utc, sign, hours, minutes = cells.str.extract_groups(_DATE).struct.unnest()
     lead = (_number(hours) + _number(minutes) / 60) / 24
     lead = nulled(lead.zip_with(sign.eq_missing("+"), -lead), utc.is_null() & sign.is_null())
-    return _days(day, day_first) + _fraction_of_day(*time), lead
+    return (_days(day, day_first) + _fraction_of_day(*time)).gather(places), lead.gather(places)
 
 
 def _days(day: pl.Series, day_first: bool) -> pl.Series:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maxmargin._data.cells import category_keys, without_missing
+from maxmargin._data.cells import category_keys, distinct_in, without_missing
 from maxmargin._data.dates import is_date
 from maxmargin._data.grid import Grid
 from maxmargin._data.numerals import Numerals
@@ -31,9 +31,10 @@ class Kinds:
         cells = without_missing(top.stacked())
         read = Numerals.of(cells)
         is_value, words = read.is_number, np.flatnonzero(read.is_word)
-        is_value[words] = is_date(cells.gather(words)).to_numpy()
+        texts, places = distinct_in(cells.gather(words))
+        is_value[words] = is_date(texts).to_numpy()[places]
         codes = np.zeros(len(cells), int)
-        codes[words] = category_keys(cells.gather(words)).rank("dense").to_numpy()
+        codes[words] = category_keys(texts).rank("dense").to_numpy()[places]
         numbers = np.fmin(read.by_point, read.by_comma)
         parts: list[Array] = [is_value, read.is_word & ~is_value, codes, numbers]
         return cls(*(part.reshape(top.places.shape, order="F") for part in parts))

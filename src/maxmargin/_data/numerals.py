@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from maxmargin._data.cells import DASHES, missing_numbers, missing_words, nulled
+from maxmargin._data.cells import DASHES, distinct_in, missing_numbers, missing_words, nulled
 from maxmargin._types import Array, Floats
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|EUR|USD|GBP|CHF|元)"
@@ -54,14 +54,15 @@ class Numerals:
             by_comma[pointed] = np.where(may_be_thousands, np.rint(1e3 * by_point[pointed]), np.nan)
         favours_point, has_currency, is_dash = np.zeros((3, len(cells)), bool)
         if len(others := np.flatnonzero(is_word)):  # Plain numerals are by far the fastest.
-            texts = cells.gather(others)
+            texts, places = distinct_in(cells.gather(others))
             is_missing = texts.str.to_lowercase().is_in(missing_words(missing, among_numbers=True))
-            by_point[others], by_comma[others] = _formatted(nulled(texts, is_missing))
-            is_word[others] = ~_holds(is_missing)
+            readings = _formatted(nulled(texts, is_missing))
+            by_point[others], by_comma[others] = (own[places] for own in readings)
+            is_word[others] = ~is_missing.fill_null(True).to_numpy()[places]
             is_word &= np.isnan(by_point) & np.isnan(by_comma)
-            favours_point[others] = _holds(texts.str.contains(_POINTED_MONEY))
-            has_currency[others] = _holds(texts.str.contains(_CURRENCY))
-            is_dash[others] = _holds(texts.is_in([dash for dash in DASHES if dash not in missing]))
+            favours_point[others] = _holds(texts.str.contains(_POINTED_MONEY))[places]
+            has_currency[others] = _holds(texts.str.contains(_CURRENCY))[places]
+            is_dash[others] = _holds(texts.is_in([d for d in DASHES if d not in missing]))[places]
         if sentinels := missing_numbers(missing):
             is_sentinel = np.isin(by_point, sentinels) | np.isin(by_comma, sentinels)
             is_sentinel &= ~_differ(by_point, by_comma)  # Such a cell waits for its mark.

@@ -15,6 +15,7 @@ from maxmargin._data.numerals import Numerals, without_unit
 from maxmargin._types import Array, Floats
 from maxmargin.errors import _CellError
 
+_IN_RANGE = f"finite numbers of at most {LARGEST_VALUE:.0e}"
 _DAY = 86_400e6  # in microseconds
 # What Python prints around numbers, as in np.float32(0.5) and tensor([0.5], device='cpu').
 _WRAPPING = r"[A-Za-z_][\w.]*\(|\w+=[^,)]*"
@@ -58,8 +59,7 @@ def as_numbers(column: pl.Series, spelling: Mapping[str, Any] | None = None) -> 
             numbers = np.where(np.isin(numbers, sentinels), np.nan, numbers)
     else:
         numbers = _from_text(column, missing, spelling)
-    _refuse(column, np.isinf(numbers), "finite numbers")
-    _refuse(column, np.abs(numbers) > LARGEST_VALUE, f"numbers of at most {LARGEST_VALUE:.0e}")
+    _refuse(column, np.abs(numbers) > LARGEST_VALUE, _IN_RANGE)
     return numbers
 
 

@@ -32,6 +32,7 @@ from maxmargin import (
     export,
     load,
     save,
+    train,
 )
 from tests.formats.test_foreign import program, their_labels
 
@@ -153,14 +154,38 @@ def test_a_graph_of_many_classes_is_in_proportion_to_its_model():
         (["09:30", "13:00", "23:59", "00:10"], ["9:31", "11:15 PM", "12:00:00", ""]),
         (["01067", "02134", "10115", "80331"], [1067.0, 80331.0, 99999.0, np.nan]),
         ([[1, 2.5], [0, 3], [2, 2], [5, 1]], [[0.5, 7], [1, 1]]),
+        (["AA", "Aa", "aa", "Bb"], ["Aa", " aa", "aA", "BB"]),
+        ([1.5, 2.0, np.nan, 7.0], [3.0, np.nan]),
     ],
-    ids=["unit", "unit and comma", "month", "time", "postcode", "vector"],
+    ids=["unit", "unit and comma", "month", "time", "postcode", "vector", "case", "gap"],
 )
 def test_a_graph_reads_a_column_as_the_encoder_does(cells, new):
     model = make_pipeline(TableEncoder(), LinearSVC()).fit({"c": cells * 4}, [0, 0, 1, 1] * 4)
     export(model, "m.onnx", "onnx")
     given = np.array(new, object if isinstance(new[0], str) else float).reshape(len(new), -1)
     assert_allclose(run_onnx("m.onnx", c=given)[1], model.decision_function({"c": new}))
+
+
+@pytest.mark.parametrize("task", ["regress", "anomaly"])
+def test_a_graph_answers_as_a_job_does_on_odd_rows(task):
+    x = np.append(np.arange(57) / 7, [-999, 5e4, np.nan])
+    rows = {"x": x, "year": 2000.0 + np.arange(60) % 9, "c": ["a", "b"] * 30}
+    y = np.exp(np.arange(60) / 9.5)
+    model = train(
+        rows | {"y": y}, task=task, kernel="rbf", **{"target" if task == "regress" else "drop": "y"}
+    )
+    new = {
+        "x": [-5e3, 0, 9, 70, np.nan],
+        "year": [1990.0, 2003, 2030, 2004, 2000],
+        "c": list("abzab"),
+    }
+    export(model, "m.onnx", "onnx")
+    given = {
+        name: np.array(cells, object if name == "c" else float)[:, None]
+        for name, cells in new.items()
+    }
+    expected = (model.predict if task == "regress" else model.decision_function)(new)
+    assert_allclose(run_onnx("m.onnx", **given)[-1], expected, atol=1e-9)
 
 
 def test_a_graph_that_reads_fewer_spellings_says_so():

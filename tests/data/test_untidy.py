@@ -64,6 +64,10 @@ def test_more_rows_of_header_are_no_data(more, caplog):
     assert "line 3 holds units or a second header" in caplog.text
 
 
+def test_a_row_of_units_may_have_dashes():
+    assert len(read("age,height,weight,visits", ",cm,-,", *BODIES)) == len(BODIES)
+
+
 def test_a_first_row_of_rare_values_is_data():
     assert len(read("region,size,sold", "east,XL,yes", *SALES)) == 31
     assert len(read("name,town", *(f"name {k},town {k // 2}" for k in range(1, 30)))) == 29
@@ -200,6 +204,7 @@ def test_durations_are_seconds(cells, seconds):
         ([202312, 202401], ["2023-12-01", "2024-01-01"]),
         ([1704067200, 1704153600], ["2024-01-01", "2024-01-02"]),
         ([1704067200000, 1704153600000], ["2024-01-01", "2024-01-02"]),
+        ([45292, 45293], ["2024-01-01", "2024-01-02"]),
         (["2024-Q1", "2024Q2", "Q4 2024"], ["2024-01-01", "2024-04-01", "2024-10-01"]),
         (["2024-W01", "2025-W01"], ["2024-01-01", "2024-12-30"]),
     ],

@@ -123,7 +123,7 @@ class Layout:
             problem = f"the file has a header but no rows. If this is a row, pass {NO_HEADER}."
             raise _NoRowsError(self.path, grid.lines[0], problem)
         grid = grid.rows(slice(1, None))
-        is_units = np.arange(len(grid)) < max(_starts_with_units(grid), _more_headers(grid))
+        is_units = np.arange(len(grid)) < _more_headers(grid)
         return self._without(grid, is_units, "holds units or a second header")
 
     def _without_repeats(self, grid: Grid, header: Grid) -> Grid:
@@ -289,27 +289,19 @@ def _headings(grid: Grid, width: int) -> Array:
     return is_heading
 
 
-def _starts_with_units(grid: Grid) -> bool:
+def _more_headers(grid: Grid) -> int:
+    """Count the rows at the top that are no data, such as units or a survey's questions."""
     cells = [cell for cell in grid.row(0) if cell]
     if len(grid) < 2 or _numerals(grid, 0).is_number.any():
-        return False
-    if all(map(_DASHES.fullmatch, cells)):
-        return True
-    kinds = Kinds.of(grid)
-    has_only_values = kinds.is_value[1:].any(axis=0) & ~kinds.is_word[1:].any(axis=0)
-    n_on_values = np.count_nonzero(kinds.is_word[0] & has_only_values)
-    are_marked = all(map(_BRACKETED.fullmatch, cells)) or n_on_values == len(cells) < grid.width
-    # One word among numbers is more likely a slip, and has an error of its own.
-    return not kinds.is_value[0].any() and bool(n_on_values >= 2 - are_marked)
-
-
-def _more_headers(grid: Grid) -> int:
-    """Count the rows at the top that are no data, such as a survey's questions."""
-    if len(grid) <= 2 * _MOST_HEADER_ROWS or _numerals(grid, 0).is_number.any():
         return 0
-    kinds = Kinds.of(grid)
-    is_header = are_like_headers(kinds, _MOST_HEADER_ROWS, least=1)
-    is_header[0] &= are_like_headers(kinds, _MOST_HEADER_ROWS)[0]
+    if all(map(_DASHES.fullmatch, cells)):
+        return 1
+    kinds, n = Kinds.of(grid), min(_MOST_HEADER_ROWS, max(1, len(grid) // 3))
+    words, is_header = kinds.is_word[0], are_like_headers(kinds, n, least=1)
+    are_on_values = kinds.holds_values(slice(n, None))[words].all() and not words.all()
+    # Otherwise one strange word is more likely a slip, and has an error of its own.
+    if not (are_on_values or all(map(_BRACKETED.fullmatch, cells))):
+        is_header[0] &= are_like_headers(kinds, n)[0]
     return int(np.cumprod(is_header).sum())
 
 

@@ -50,8 +50,6 @@ _ANSWERS = r"^\d\d?(?:[,;] ?\d\d?)+$"
 CODES = "its numbers are codes, with zeros in front"
 _VECTOR = r"^(?:[\w.]*\()?[\[({]|^[-+]?\d*\.\d[\d.,;\seE+-]+$"
 _CUT_SHORT = r"^[^\[]{0,12}\[[\d.,\seE+-]*\d[\d.,\seE+-]*\s\.\.\.[,\s]"
-_TICKS = 86_400, 86_400_000  # in a day, of Unix time
-_UNIX_DAYS = 7300, 47_500  # from 1990 to 2100
 
 
 def _named(words: str) -> re.Pattern[str]:
@@ -59,8 +57,13 @@ def _named(words: str) -> re.Pattern[str]:
 
 
 _YEAR_NAME = _named("year|yr|jahr|año|ano|année|anno|年")
+_DAY_NAME = _named("date|datum|fecha|日期")
 _DATE_NAME = _named("date|datum|fecha|day|month|period|time|timestamp|ts|epoch|at|日期")
 _MEASURE_NAME = _named("age|year|day|week|month|hour|minute|second|time|dose|size|count|edad|alter")
+# Unix time, in seconds or milliseconds, and a spreadsheet's days. Each has what such a column is
+# called, its ticks in a day, and its day 0.
+_COUNTED_DATES = [(_DATE_NAME, 86_400, 0), (_DATE_NAME, 86_400_000, 0), (_DAY_NAME, 1, -25_569)]
+_COUNTED_DAYS = 3650, 47_500  # from 1980 to 2100
 
 
 def infer(values: pl.Series, given: Column, day_first: bool | None, decimal: str | None) -> Column:
@@ -212,9 +215,10 @@ def _guess_for_numbers(name: str, values: Floats) -> Column:
     if not np.isfinite(numbers).all():
         return _role("number")
     low, high, are_whole = numbers.min(), numbers.max(), (numbers == numbers.round()).all()
-    for ticks in _TICKS if low > 1e8 and _DATE_NAME.search(name) else ():
-        if _UNIX_DAYS[0] < low / ticks and high / ticks < _UNIX_DAYS[1]:
-            return _role("date", ticks=ticks)
+    first, last = _COUNTED_DAYS
+    for name_form, ticks, origin in _COUNTED_DATES if low > 1e4 else ():
+        if first < low / ticks + origin and high / ticks + origin < last and name_form.search(name):
+            return _role("date", ticks=ticks, origin=origin)
     if not are_whole:
         return _role("number")
     if low >= 1e5 and not _ID_NAME.search(name) and _are_compact_dates(name, numbers):

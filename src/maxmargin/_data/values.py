@@ -9,7 +9,7 @@ import polars as pl
 from maxmargin._arrays import LARGEST_VALUE
 from maxmargin._caller import option
 from maxmargin._data.cells import missing_numbers, without_missing
-from maxmargin._data.dates import read_dates, read_times
+from maxmargin._data.dates import is_date, read_dates, read_times
 from maxmargin._data.durations import read_durations
 from maxmargin._data.numerals import Numerals, without_unit
 from maxmargin._types import Array, Floats
@@ -121,13 +121,13 @@ def as_days(column: pl.Series, spelling: Mapping[str, Any]) -> Floats:
     """Return days since 1970.
 
     If "day_first" is None, the dates must settle it themselves. Times that have a zone are moved
-    to "zone", or if that is None left as they were written. Numbers are in "ticks" of a day.
+    to "zone", or if that is None left as they were written. Numbers count "ticks" from "origin".
     """
     zone, missing = spelling.get("zone", "UTC"), spelling.get("missing", ())
     if is_dated(column):
         return _by_clock(column, zone).to_numpy()
-    if "ticks" in spelling:
-        return as_numbers(column, spelling) / spelling["ticks"]
+    if "ticks" in spelling and (is_numeric(column) or not is_date(as_text(column)).any()):
+        return as_numbers(column, spelling) / spelling["ticks"] + spelling["origin"]
     cells, day_first = as_text(column, missing), spelling.get("day_first")
     order = day_order(cells) if day_first is None else day_first
     if order is None:

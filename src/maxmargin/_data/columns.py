@@ -7,9 +7,10 @@ import polars as pl
 import scipy.sparse
 
 from maxmargin._arrays import as_dense
-from maxmargin._data.codings import CODINGS, Column
+from maxmargin._data.codings import CODINGS
 from maxmargin._data.frames import as_frame, has_names
 from maxmargin._data.header import name_key, positional_names
+from maxmargin._data.schema import Column
 from maxmargin._data.surprises import Surprise, find_surprise
 from maxmargin._types import Data
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from maxmargin._caller import warn
 from maxmargin._dask import is_dask
 from maxmargin._data.cells import as_names
-from maxmargin._data.codings import AS_ASKED, CODINGS, Column
+from maxmargin._data.codings import CODINGS
 from maxmargin._data.columns import (
     encode,
     feature_names,
@@ -26,6 +26,7 @@ from maxmargin._data.dialect import Dialect
 from maxmargin._data.frames import as_frame
 from maxmargin._data.roles import infer
 from maxmargin._data.sample import Sample
+from maxmargin._data.schema import AS_ASKED, Column
 from maxmargin._public import public
 from maxmargin._types import Array, Data
 

@@ -1,6 +1,5 @@
 """Finds the table in a grid of cells: below any title, with or without a header."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
@@ -15,22 +14,23 @@ from maxmargin._data.header import (
     column_names,
     has_header,
     name_key,
-    names_columns,
     positional_names,
 )
-from maxmargin._data.kinds import TYPICAL, UNFIT, Kinds, are_like_headers, beside
-from maxmargin._data.numerals import Numerals
+from maxmargin._data.kinds import TYPICAL, UNFIT, are_like_headers, beside
+from maxmargin._data.remarks import (
+    after_blanks,
+    footnotes,
+    headings,
+    more_headers,
+    numerals_in,
+    title_rows,
+)
 from maxmargin._data.totals import find_totals
 from maxmargin._types import Array, PathLike
 from maxmargin.errors import _DataError, _NoRowsError
 
-_MOST_TITLE_ROWS = 30
-_MOST_HEADER_ROWS = 3  # below the first
 _MOST_JUDGED = 25  # rows of one kind in a block
 _MOST_NOTES = 5  # of one kind
-_PROSE_ROWS, _PROSE_SPACES = 200, 3  # Names of people and places seldom have as many spaces.
-_DASHES = re.compile(r"[-\u2013\u2014]+")  # in place of units, or as a rule below the header
-_BRACKETED = re.compile(r"[(\[].*[)\]]")
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Layout:
         grid = self._top(grid, empty.lines) if is_first else grid
         empty_lines = empty.lines[self._are_rows(empty)]
         if is_last:
-            grid = self._without(grid, _footnotes(grid, self._width), "is not part of the table")
+            grid = self._without(grid, footnotes(grid, self._width), "is not part of the table")
         is_inside = (grid.lines[0] < empty_lines) & (empty_lines < grid.lines[-1])
         self._note(empty_lines[is_inside], "has only empty cells, and is skipped")
         if is_first:
@@ -88,7 +88,7 @@ class Layout:
         n_rows_by_width = np.bincount(grid.n_cells)
         width = int(np.flatnonzero(n_rows_by_width == n_rows_by_width.max())[-1])
         if self.dialect.skip_rows is None and (
-            top := _title_rows(grid, width, self._keys, blank_lines)
+            top := title_rows(grid, width, self._keys, blank_lines)
         ):
             mend = f"If the table starts elsewhere, pass {option('skip_rows')}"
             self._note(grid.lines[:top], f"is not part of the table, and is skipped. {mend}")
@@ -103,7 +103,7 @@ class Layout:
         if grid.n_cells[0] < width and not grid.is_filled[:, grid.n_cells[0] :].any():
             self._width = int(grid.n_cells[0])  # Each row ends in a separator.
         n_names = np.flatnonzero(grid.is_filled[0])[-1] + 1
-        if n_names > width and not _numerals(grid, 0).is_number.any():
+        if n_names > width and not numerals_in(grid, 0).is_number.any():
             self._width = n_names  # Most rows leave out their last, empty cells.
         return grid
 
@@ -123,7 +123,7 @@ class Layout:
             problem = f"the file has a header but no rows. If this is a row, pass {NO_HEADER}."
             raise _NoRowsError(self.path, grid.lines[0], problem)
         grid = grid.rows(slice(1, None))
-        is_units = np.arange(len(grid)) < _more_headers(grid)
+        is_units = np.arange(len(grid)) < more_headers(grid)
         return self._without(grid, is_units, "holds units or a second header")
 
     def _without_repeats(self, grid: Grid, header: Grid) -> Grid:
@@ -136,7 +136,7 @@ class Layout:
         return self._without(grid, np.isin(np.arange(len(grid)), rows), "repeats the header")
 
     def _refuse_second_table(self, grid: Grid, blank_lines: Array) -> None:
-        starts = _after(grid, blank_lines)
+        starts = after_blanks(grid, blank_lines)
         starts = starts[grid.is_filled[starts].sum(axis=1) > 1]
         if len(starts := starts[:_MOST_JUDGED]):
             above = np.setdiff1d(np.arange(max(starts[0], min(starts[-1], 20))), starts)
@@ -151,7 +151,7 @@ class Layout:
         """Return rows of the table's width, or refuse those whose cells may have slipped."""
         width = self._width
         if may_be_short:
-            grid = self._without(grid, _headings(grid, width), "is not part of the table")
+            grid = self._without(grid, headings(grid, width), "is not part of the table")
         is_wrong = grid.is_filled[:, width:].any(axis=1)
         if grid.width != width:
             padding = (0, 0), (0, max(0, width - grid.width))
@@ -196,11 +196,6 @@ class Layout:
         return names, grid if is_used.all() else grid.columns(is_used)
 
 
-def _numerals(grid: Grid, row: int) -> Numerals:
-    """Read the cells of a row that are not empty."""
-    return Numerals.of(grid.texts.gather(grid.places[row, grid.is_filled[row]]))
-
-
 def _has_row_names(grid: Grid, width: int, separator: str | None) -> bool:
     """R writes no name above its row names. Bare decimal commas also leave a header short."""
     names = grid.texts.gather(grid.places[1:, 0])
@@ -208,101 +203,6 @@ def _has_row_names(grid: Grid, width: int, separator: str | None) -> bool:
         return False
     numbers = names.cast(pl.Int64, strict=False)
     return separator != "," or numbers.has_nulls() or numbers.is_sorted()
-
-
-def _is_remark(grid: Grid, row: int, width: int, usual: float) -> bool:
-    """`usual` is the number of cells that most rows fill."""
-    n_filled = np.count_nonzero(grid.places[row])
-    if n_filled == width or _numerals(grid, row).is_number[0]:
-        return False
-    if next(filter(None, grid.row(row))).startswith("#"):
-        return True
-    # Of two columns, the second alone is filled in a header above an index.
-    is_index_header = usual <= 2 and grid.n_cells[row] >= width and not grid.places[row, 0]
-    return n_filled == 1 and usual > 1 and not is_index_header
-
-
-def _title_rows(grid: Grid, width: int, keys: Collection[str], blank_lines: Array) -> int:
-    n_filled, most = grid.is_filled.sum(axis=1), min(_MOST_TITLE_ROWS, len(grid) - 1)
-    if keys:  # A title may well hold one of the names.
-        least = min(2, len(keys), np.median(n_filled))
-        for row in np.flatnonzero(n_filled[:most] >= least).tolist():
-            if names_columns(grid.row(row), keys):
-                return row
-    usual = np.median(n_filled)
-
-    def is_preamble(row: int) -> bool:
-        """Say whether this row is scant, and followed by what can only be a header."""
-        full = row + int(np.argmax(n_filled[row:] >= usual))
-        if full == row or _numerals(grid, full).is_number.any():
-            return False
-        is_scant = n_filled[row] <= usual / 2 or grid.n_cells[row] < width - 1
-        return is_scant or Kinds.of(grid.rows(slice(full, None))).heads_values(0)
-
-    top = 0
-    while top < most and (_is_remark(grid, top, width, usual) or is_preamble(top)):
-        top += 1
-    # A preamble may be as wide as the table. Then a blank line and a header follow it.
-    for start in _after(grid, blank_lines)[:_MOST_JUDGED].tolist():
-        if top < start < most and Kinds.of(grid.rows(slice(start, None))).heads_values(0):
-            if Kinds.of(grid.rows(slice(top, start))).heads_values(0):
-                break
-            top = start
-    return top
-
-
-def _after(grid: Grid, blank_lines: Array) -> Array:
-    """Return the rows that have a blank line between them and the row before."""
-    rows = np.unique(np.searchsorted(grid.lines, blank_lines))
-    return rows[(rows > 0) & (rows < len(grid))]
-
-
-def _footnotes(grid: Grid, width: int) -> Array:
-    usual, end = np.median(grid.is_filled.sum(axis=1)), len(grid)
-    while end > 2 and _is_remark(grid, end - 1, width, usual):
-        if grid.n_cells[end - 1] >= width and _may_be_first_cell(grid, end - 1):
-            break
-        end -= 1
-    return np.arange(len(grid)) >= end
-
-
-def _may_be_first_cell(grid: Grid, row: int) -> bool:
-    """A padded row with one cell is a row with gaps, unless that is unlike the cells above."""
-    cell, rows = grid.row(row)[0], np.flatnonzero(grid.is_filled[:row].sum(axis=1) > 1)[1:]
-    above = grid.texts.gather(grid.places[rows[:_PROSE_ROWS], 0]).fill_null("")
-    spaces = above.str.count_matches(" ").to_numpy()
-    if " " not in cell or (len(spaces) and np.median(spaces) >= _PROSE_SPACES):
-        return True
-    has_odd_mark = any(
-        mark in cell and not above.str.contains(mark, literal=True).any() for mark in "#:*"
-    )
-    return cell.count(" ") <= 2 * spaces.max(initial=0) and not has_odd_mark
-
-
-def _headings(grid: Grid, width: int) -> Array:
-    """Mark the comments, and the words that stand alone on their lines, between rows."""
-    is_heading, short = np.zeros(len(grid), bool), np.flatnonzero(grid.n_cells < width)
-    if len(short):
-        firsts = grid.texts.gather(grid.places[short, 0]).fill_null("")
-        is_alone = (grid.n_cells[short] == 1) & Numerals.of(firsts).is_word & (width > 2)
-        is_heading[short] = is_alone | firsts.str.starts_with("# ").to_numpy()
-    return is_heading
-
-
-def _more_headers(grid: Grid) -> int:
-    """Count the rows at the top that are no data, such as units or a survey's questions."""
-    cells = [cell for cell in grid.row(0) if cell]
-    if len(grid) < 2 or _numerals(grid, 0).is_number.any():
-        return 0
-    if all(map(_DASHES.fullmatch, cells)):
-        return 1
-    kinds, n = Kinds.of(grid), min(_MOST_HEADER_ROWS, max(1, len(grid) // 3))
-    words, is_header = kinds.is_word[0], are_like_headers(kinds, n, least=1)
-    are_on_values = kinds.holds_values(slice(n, None))[words].all() and not words.all()
-    # Otherwise one strange word is more likely a slip, and has an error of its own.
-    if not (are_on_values or all(map(_BRACKETED.fullmatch, cells))):
-        is_header[0] &= are_like_headers(kinds, n)[0]
-    return int(np.cumprod(is_header).sum())
 
 
 def _slipped(grid: Grid, is_odd: Array, direction: int) -> Array:

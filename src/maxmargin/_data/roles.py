@@ -10,7 +10,6 @@ import polars as pl
 
 from maxmargin._caller import option
 from maxmargin._data.cells import category_keys
-from maxmargin._data.codings import Column
 from maxmargin._data.cycles import cycles_of
 from maxmargin._data.dates import is_date, is_month, is_period, read_dates, read_times
 from maxmargin._data.durations import read_durations
@@ -22,6 +21,7 @@ from maxmargin._data.numerals import (
     unit_of,
     without_unit,
 )
+from maxmargin._data.schema import Column
 from maxmargin._data.spellings import FEW, spellings_of, worked_out
 from maxmargin._data.values import (
     as_days,

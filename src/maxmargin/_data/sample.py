@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from maxmargin._data.codings import Column
 from maxmargin._data.roles import guess_role
+from maxmargin._data.schema import Column
 
 _SAMPLE_ROWS = 20_000
 _FEWEST_ROWS = 20

@@ -6,10 +6,14 @@ each part. A model stores it, and it then settles whatever a later file leaves o
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
-from maxmargin._data.codings import Column
 from maxmargin._data.dialect import Dialect
 
+# A column's "name" and "role", how its cells are spelt, and after a fit what its coding has learnt.
+Column: TypeAlias = dict[str, Any]
+MISSING_LEVEL = "(missing)"
+AS_ASKED = "as asked"  # the "why" of a role that an option gave
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 
 

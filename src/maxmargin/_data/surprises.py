@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from maxmargin._data.codings import Column, numbers_of, spelt, text_of
+from maxmargin._data.codings.numbers import numbers_of, spelt
+from maxmargin._data.codings.texts import text_of
+from maxmargin._data.schema import Column
 from maxmargin._types import Data
 
 # A number is far off if it lies beyond training's range by more than this many times that range.

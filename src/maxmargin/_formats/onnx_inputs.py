@@ -8,9 +8,10 @@ import polars as pl
 
 from maxmargin._caller import warn
 from maxmargin._data.cells import missing_numbers
-from maxmargin._data.codings import CODINGS, Column
+from maxmargin._data.codings import CODINGS
 from maxmargin._data.columns import used
 from maxmargin._data.roles import CODES
+from maxmargin._data.schema import Column
 from maxmargin._formats.onnx_graph import Graph, TensorProto
 from maxmargin._formats.onnx_texts import category_codes, exact_codes, is_gap
 from maxmargin._formats.parts import Parts

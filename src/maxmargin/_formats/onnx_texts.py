@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from maxmargin._data.cells import missing_numbers, missing_words
-from maxmargin._data.codings import Column
+from maxmargin._data.schema import Column
 from maxmargin._formats.onnx_graph import Graph, TensorProto
 
 _SPACE = r"[\s\v\x{85}\p{Z}]"

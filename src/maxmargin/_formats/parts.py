@@ -7,7 +7,7 @@ import numpy as np
 
 from maxmargin._arrays import as_dense
 from maxmargin._caller import option
-from maxmargin._data.codings import may_be_numbers
+from maxmargin._data.codings.texts import may_be_numbers
 from maxmargin._data.columns import summary
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.parameters import is_calibrated

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
-from maxmargin._data.codings import Column
 from maxmargin._data.encoder import TableEncoder, columns_of
+from maxmargin._data.schema import Column
 from maxmargin._formats.svm_scale import RangeScaler
 from maxmargin._formats.transformers import gap_of, indicated
 from maxmargin._types import Array, Floats

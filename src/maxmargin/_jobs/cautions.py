@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from maxmargin._caller import note, option, warn
-from maxmargin._data.codings import Column, codes_of, may_be_numbers, numbers_of, text_of
+from maxmargin._data.codings.numbers import numbers_of
+from maxmargin._data.codings.texts import codes_of, may_be_numbers, text_of
 from maxmargin._data.columns import used, values_of
+from maxmargin._data.schema import Column
 from maxmargin._estimators.neglect import are_rare, warn_of_constant, warn_of_misses
 from maxmargin._jobs.assessment import Assessment
 from maxmargin._jobs.figures import figure

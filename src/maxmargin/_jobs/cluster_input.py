@@ -13,10 +13,9 @@ import polars as pl
 from maxmargin._dask.collections import gather, lazily
 from maxmargin._dask.spools import Spools, Stage
 from maxmargin._data import svmlight
-from maxmargin._data.codings import Column
 from maxmargin._data.encoder import columns_of, learn, merge, plan_columns, tally
 from maxmargin._data.sample import Sample
-from maxmargin._data.schema import Schema
+from maxmargin._data.schema import Column, Schema
 from maxmargin._data.table import Table, read_blocks
 from maxmargin._jobs.inputs import files, tables
 from maxmargin._jobs.inputs import svmlight as svmlight_input

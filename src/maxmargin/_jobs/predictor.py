@@ -10,10 +10,9 @@ import numpy as np
 import scipy.sparse
 
 from maxmargin._arrays import as_dense
-from maxmargin._data.codings import Column
 from maxmargin._data.columns import encode
 from maxmargin._data.dialect import Dialect
-from maxmargin._data.schema import Schema
+from maxmargin._data.schema import Column, Schema
 from maxmargin._data.surprises import Surprise
 from maxmargin._formats import read
 from maxmargin._formats.stored import Stored

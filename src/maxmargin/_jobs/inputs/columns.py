@@ -9,7 +9,7 @@ import polars as pl
 
 from maxmargin._caller import option
 from maxmargin._data.cells import ANSWERS, ONLY_EMPTY, category_keys
-from maxmargin._data.codings import numbers_of
+from maxmargin._data.codings.numbers import numbers_of
 from maxmargin._data.columns import find_column
 from maxmargin._data.dates import is_date
 from maxmargin._data.roles import guess_role

@@ -11,12 +11,11 @@ import polars as pl
 
 from maxmargin._caller import option
 from maxmargin._data.cells import without_missing_values
-from maxmargin._data.codings import Column
 from maxmargin._data.columns import find_column, find_values, values_of
 from maxmargin._data.dialect import Dialect
 from maxmargin._data.frames import as_frame, has_names
 from maxmargin._data.header import name_key, positional_names
-from maxmargin._data.schema import Schema
+from maxmargin._data.schema import Column, Schema
 from maxmargin._data.table import Table, read_blocks
 from maxmargin._data.unpacking import parts_of
 from maxmargin._data.values import as_numbers

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-from maxmargin._data.codings import spelt
+from maxmargin._data.codings.numbers import spelt
 from maxmargin._jobs.list_metrics import Lists
 from maxmargin._jobs.report.influence import Influence, level_means
 from maxmargin._jobs.tasks.anomaly import Anomaly

@@ -6,8 +6,10 @@ import numpy as np
 import scipy.sparse
 
 from maxmargin._arrays import as_dense
-from maxmargin._data.codings import Column, codes_of, numbers_of, spelt
+from maxmargin._data.codings.numbers import numbers_of, spelt
+from maxmargin._data.codings.texts import codes_of
 from maxmargin._data.columns import used, values_of
+from maxmargin._data.schema import Column
 from maxmargin._jobs.explain import Explainer, can_explain
 from maxmargin._jobs.findings import Findings
 from maxmargin._jobs.tasks.anomaly import Anomaly

@@ -304,3 +304,13 @@ def test_later_times_count_as_the_last_unless_a_trend_is_wanted(name):
         encoder = TableEncoder(extrapolate=extrapolate).fit({name: cells[:4]})
         last, later = encoder.transform({name: cells[3:5]})[:, 0]
         assert (later > last) == extrapolate
+
+
+def test_a_held_value_that_is_far_off_gets_a_warning():
+    with pytest.warns(UserWarning, match="counts as the nearer end"):
+        TableEncoder().fit({"year": [2020, 2021]}).transform({"year": [2030]})
+
+
+def test_a_counter_is_held_as_a_date_is_but_a_sorted_measure_is_not():
+    assert "not extrapolated" in summary(np.arange(50) / 4)
+    assert "not extrapolated" not in summary(np.sort(np.random.default_rng(0).normal(size=50)))

@@ -61,7 +61,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     ignore_case : bool, default=None
         Whether "Aa" and "aa" are one category. By default, only ordinary words are merged.
     extrapolate : bool, default=False
-        Let dates and years run on beyond those that `fit` saw, for a linear model's trend.
+        Let dates, years and counters run on beyond what `fit` saw, for a linear model's trend.
         Otherwise they count as the nearest that it saw, as a kernel needs.
     novelty : bool, default=False
         Encode for anomaly detection: an unseen category lies far from all others, a later date

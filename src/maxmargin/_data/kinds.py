@@ -26,8 +26,8 @@ class Kinds:
     numbers: Floats
 
     @classmethod
-    def of(cls, grid: Grid) -> "Kinds":
-        top = grid.rows(slice(min(_TOP_ROWS, 50 + _TOP_CELLS // grid.width)))
+    def of(cls, grid: Grid, n_more: int = 0) -> "Kinds":
+        top = grid.rows(slice(n_more + min(_TOP_ROWS, 50 + _TOP_CELLS // grid.width)))
         cells = without_missing(top.stacked())
         read = Numerals.of(cells)
         is_value, words = read.is_number, np.flatnonzero(read.is_word)
@@ -73,7 +73,7 @@ class Kinds:
 
 def beside(grid: Grid, rows: Array, others: Array) -> Kinds:
     """Return the kinds of a few rows, and below them those of the rows to judge them by."""
-    return Kinds.of(grid.rows(np.append(rows, others[:_TOP_ROWS])))
+    return Kinds.of(grid.rows(np.append(rows, others[:_TOP_ROWS])), len(rows))
 
 
 def are_like_headers(kinds: Kinds, n: int, least: int = 2) -> Array:

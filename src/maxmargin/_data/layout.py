@@ -29,7 +29,7 @@ from maxmargin._data.totals import find_totals
 from maxmargin._types import Array, PathLike
 from maxmargin.errors import _DataError, _NoRowsError
 
-_MOST_JUDGED = 25  # rows of one kind in a block
+_MOST_JUDGED = 100  # rows of one kind in a block. More are the way that the file was written.
 _MOST_NOTES = 5  # of one kind
 
 

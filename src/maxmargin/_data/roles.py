@@ -177,10 +177,9 @@ def _guess_for_amounts(cells: pl.Series) -> Column | None:
             )
         if _are_vectors(cells):
             return _role("vector")
-    are_durations = read_durations(cells.head(20)).count() and read_durations(
-        cells
-    ).count() >= 0.8 * len(cells)
-    return _role("duration") if are_durations else None
+    if not read_durations(cells.head(20)).count():
+        return None
+    return _role("duration") if read_durations(cells).count() >= 0.8 * len(cells) else None
 
 
 def _guess_for_numerals(cells: pl.Series, missing: Collection[str]) -> Column | None:
@@ -219,19 +218,21 @@ def _guess_for_numbers(name: str, values: Floats) -> Column:
     for name_form, ticks, origin in _COUNTED_DATES if low > 1e4 else ():
         if first < low / ticks + origin and high / ticks + origin < last and name_form.search(name):
             return _role("date", ticks=ticks, origin=origin)
-    if not are_whole:
-        return _role("number")
-    if low >= 1e5 and not _ID_NAME.search(name) and _are_compact_dates(name, numbers):
+    if are_whole and low >= 1e5 and not _ID_NAME.search(name) and _are_compact_dates(name, numbers):
         return _role("date")
-    if low >= 1900 and high <= 2100 and _YEAR_NAME.search(name):
+    if are_whole and low >= 1900 and high <= 2100 and _YEAR_NAME.search(name):
         return _role("number", is_held=True)
-    if (
-        len(numbers) >= 4
-        and _may_be_id(name, numbers)
-        and len(np.unique(numbers)) >= 0.95 * len(numbers)
-    ):
+    if are_whole and _is_id(name, numbers):
         return _role("dropped", "it is an id, different on nearly every row")
-    return _role("number")
+    return _role("number", is_held=True) if _is_clock(numbers) else _role("number")
+
+
+def _is_clock(numbers: Floats) -> bool:
+    """What rises evenly from row to row will go on rising, as dates do."""
+    if len(numbers) < 20 or not numbers[0] < numbers[1] < numbers[2] < numbers[3]:
+        return False
+    steps = np.diff(numbers)
+    return bool(steps.min() > 0 and steps.max() <= 3 * np.median(steps))
 
 
 def _are_compact_dates(name: str, numbers: Floats) -> bool:
@@ -243,20 +244,20 @@ def _are_compact_dates(name: str, numbers: Floats) -> bool:
     return bool(is_likely) and not read_dates(texts, True)[0].has_nulls()
 
 
-def _may_be_id(name: str, numbers: Floats) -> bool:
+def _is_id(name: str, numbers: Floats) -> bool:
     """Its name says so, or it counts the rows. A few dozen ages may be as close together."""
     n, reach = len(numbers), np.ptp(numbers)
     counts = n >= 20 and reach <= 2.5 * n and (n >= 100 or (reach < n and 0 <= numbers.min() <= 1))
-    return bool(_ID_NAME.search(name) or (counts and not _MEASURE_NAME.search(name)))
+    may_be = _ID_NAME.search(name) or (counts and not _MEASURE_NAME.search(name))
+    return bool(may_be and n >= 4 and len(np.unique(numbers)) >= 0.95 * n)
 
 
 def _guess_for_words(cells: pl.Series) -> Column:
     n_distinct = category_keys(cells).n_unique()
     are_unique = 4 <= len(cells) <= n_distinct / 0.9
     n_words = cells.str.count_matches(r"\S+") + cells.str.count_matches(f"[{UNSPACED}]") * 0.7
-    if n_words.to_numpy().mean() >= 5 and (
-        are_unique or n_distinct > min(100, max(20, len(cells) / 2))
-    ):
+    are_varied = are_unique or n_distinct > min(100, max(20, len(cells) / 2))
+    if are_varied and n_words.to_numpy().mean() >= 5:
         return _role("text")
     if are_unique:
         return _role("dropped", "it is a name or an id, different on most rows")

@@ -37,9 +37,12 @@ class Surprise:
                 f"Spell it as in training ({known}{more}), or train again with such rows."
             )
         low, high = (spelt(column, end) for end in column["range"])
+        start += f" a value far outside training's range of {low} to {high} {example}."
+        if column.get("is_held"):
+            return f"{start} It counts as the nearer end. If the column has a trend, train again."
         return (
-            f"{start} a value far outside training's range of {low} to {high} {example}. Answers "
-            "there can't be trusted. Check the column's unit, or train again with such rows."
+            f"{start} Answers there can't be trusted. Check the column's unit, or train again "
+            "with such rows."
         )
 
 
@@ -55,7 +58,8 @@ def find_surprise(column: Column, values: pl.Series, features: Data) -> Surprise
         low, high = ((end - column["shift"]) / column["divisor"] for end in column["range"])
         reach = _FAR * (high - low) or np.inf
         scaled = features[:, 0]
-        if column.get("excesses"):
+        is_held = column.get("is_held") and not column["novelty"]
+        if column.get("excesses") or (is_held and np.isin([low, high], scaled).any()):
             scaled = (numbers_of(column, values) - column["shift"]) / column["divisor"]
         is_odd = (scaled < low - reach) | (scaled > high + reach)
     else:

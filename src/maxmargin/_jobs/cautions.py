@@ -146,9 +146,9 @@ def _telling_gaps(column: Column, data: Dataset) -> str | None:
     values, name = values_of(data.X, column), column["name"]
     if values.dtype == pl.String:
         values = text_of(column, values)
-    is_filled = (
-        (values.fill_nan(None) if values.dtype.is_float() else values).is_not_null().to_numpy()
-    )
+    elif values.dtype.is_float():
+        values = values.fill_nan(None)
+    is_filled = values.is_not_null().to_numpy()
     if is_filled.all() or not is_filled.any():
         return None
     sizes, counts = np.bincount(data.y), np.bincount(data.y[is_filled])

@@ -84,10 +84,8 @@ def table_labels(
     """Return a table's classes, and let `source` remember them. None means that it has none."""
     if kind in _WITHOUT_CLASSES:
         return None
-    found, names = (
-        Values.of(source["target"], tallies(), job.columns.ignore_case),
-        source["columns"],
-    )
+    found = Values.of(source["target"], tallies(), job.columns.ignore_case)
+    names = source["columns"]
     forced = [resolve(name, names, "categorical") for name in job.columns.categorical or ()]
     if source["target"] not in forced:
         if kind is None and found.are_continuous():

@@ -72,12 +72,7 @@ def _blocks(
             else:
                 yield _with_blank_rows(columns, data), None
     if n_at_odds:
-        why = "class weights, which favour the rarer classes"
-        why = (
-            "a threshold that was set for recall or precision"
-            if model.model.head.threshold
-            else why
-        )
+        why = "the threshold" if model.model.head.threshold else "class weights"
         note(
             f"for {counted(n_at_odds, 'row')}, the prediction is not the likeliest class. The "
             f"probabilities say how often each class occurs, but the predictions follow {why}."

@@ -4,35 +4,15 @@ A table can come in parts: `tally` sums up one, and `merge` joins tallies. From 
 `learn` completes the column's description: a dict of plain data, which a model file can hold.
 """
 
-from array import array
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import date, timedelta
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
-import numpy as np
 import polars as pl
-import scipy.sparse
 
-from maxmargin._data.cells import told_apart
 from maxmargin._data.codings.numbers import Numbers, Vectors
 from maxmargin._data.codings.texts import Categories, Text
-from maxmargin._data.cycles import on_circle
 from maxmargin._data.schema import Column
-from maxmargin._data.spellings import levels, spellings_of, worked_out
-from maxmargin._data.spreads import Spread, pooled
-from maxmargin._data.values import (
-    as_days,
-    as_numbers,
-    as_seconds,
-    as_text,
-    as_times,
-    as_vectors,
-    as_written,
-)
-from maxmargin._data.words import terms
-from maxmargin._terminal import amount
-from maxmargin._types import Array, Data, Floats
+from maxmargin._types import Data, Floats
 
 
 class Coding(Protocol):

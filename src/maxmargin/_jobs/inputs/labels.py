@@ -112,9 +112,8 @@ class Labels:
 
     def encode(self, values: pl.Series) -> pl.Series:
         texts = _texts(values)
-        own = category_keys(distinct := texts.unique(), self.apart).replace_strict(
-            self.keys, self.classes
-        )
+        keys = category_keys(distinct := texts.unique(), self.apart)
+        own = keys.replace_strict(self.keys, self.classes)
         return texts.replace_strict(distinct, own)
 
 

@@ -105,12 +105,10 @@ class Classification(Task):
         if values is None:
             kind, values = "score", answers.scores
         own: list[Column] = [("prediction", self.names[answers.predicted])]
-        if values is None or values.ndim == 1:
-            return (
-                own
-                if values is None
-                else [*own, (kind, 0.0 - values if self.is_flipped else values)]
-            )
+        if values is None:
+            return own
+        if values.ndim == 1:
+            return [*own, (kind, 0.0 - values if self.is_flipped else values)]
         return own + [(f"{kind}_{name}", values[:, k]) for k, name in enumerate(self.names)]
 
     def priority(self, answers: Answers) -> Floats:

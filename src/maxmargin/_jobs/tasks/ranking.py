@@ -87,13 +87,9 @@ class Ranking(Task):
                     f'{data.name}: the query column "{self.query_column}" is missing. Add it.'
                 )
             return as_they_appear(filled(data, name, "query").rank("dense").to_numpy())
-        if (
-            data.qids is None
-            and data.written is None
-            and (listed := _from_side_files(data)) is not None
-        ):
-            return listed
         if data.qids is None:
+            if data.written is None and (listed := _from_side_files(data)) is not None:
+                return listed
             mend = (
                 "a qid"
                 if data.written is None
@@ -121,13 +117,9 @@ def _from_side_files(data: Dataset) -> Array | None:
         sides = [side for end in (".query", ".group") if (side := Path(f"{path}{end}")).is_file()]
         if not sides and not sizes:
             return None
-        texts, n_rows = (
-            (sides or [Path(f"{path}.query")])[0].read_bytes().split(),
-            np.sum(data.files == k),
-        )
+        side, n_rows = (sides or [Path(f"{path}.query")])[0], np.sum(data.files == k)
+        texts = side.read_bytes().split()
         if not all(map(bytes.isdigit, texts)) or sum(map(int, texts)) != n_rows:
-            raise ValueError(
-                f"{sides[0]}: its numbers must add up to the {n_rows:,} rows of {path}."
-            )
+            raise ValueError(f"{side}: its numbers must add up to the {n_rows:,} rows of {path}.")
         sizes += map(int, texts)
     return as_they_appear(np.repeat(np.arange(len(sizes)), sizes))

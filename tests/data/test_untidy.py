@@ -314,3 +314,32 @@ def test_a_held_value_that_is_far_off_gets_a_warning():
 def test_a_counter_is_held_as_a_date_is_but_a_sorted_measure_is_not():
     assert "not extrapolated" in summary(np.arange(50) / 4)
     assert "not extrapolated" not in summary(np.sort(np.random.default_rng(0).normal(size=50)))
+
+
+PARTS = [f"item {k},{10 + k},{k % 4 + 1}" for k in range(12)]  # They add up to 186 and 30.
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [*PARTS, "Razem,186,30"],
+        ["All,186,30", *PARTS],
+        [*PARTS, "Overall,186,2.5"],
+        [*PARTS, "Total,145,23"],
+        [*PARTS, "Mean,15.5,2.5", "SD,3.6,1.2", "n,12,12"],
+        [*PARTS[:4], "Carried forward,46,10", "Brought forward,46,10", *PARTS[4:]],
+        ["1,2,3,4", *(f"{row},x" for row in PARTS)],
+    ],
+)
+def test_rows_that_sum_up_or_number_the_columns_are_no_data(rows):
+    assert len(read("name,a,b" + ",c" * (rows[0][0] == "1"), *rows)) == len(PARTS)
+
+
+@pytest.mark.parametrize("last", ["Max,21,4", "big order,900,30"])
+def test_a_large_last_row_is_data(last):
+    assert len(read("name,a,b", *PARTS, last)) == len(PARTS) + 1
+
+
+def test_a_header_that_comes_again_in_another_order_is_refused():
+    with pytest.raises(ValueError, match="line 14: the header comes again"):
+        read("name,a,b", *PARTS, "name,b,a", *PARTS)

@@ -129,6 +129,13 @@ class Layout:
     def _without_repeats(self, grid: Grid, header: Grid) -> Grid:
         """The header is the grid's first row."""
         names, rows = header.row(0), np.arange(1, len(grid))
+        firsts = grid.texts.gather(grid.places[rows, 0])
+        for row in rows[firsts.is_in(names).fill_null(False).to_numpy()][:_MOST_JUDGED]:
+            if (own := grid.row(row)[: len(names)]) != names and sorted(own) == sorted(names):
+                problem = (
+                    "the header comes again in another order. Save each table in its own file."
+                )
+                raise _DataError(self.path, grid.lines[row], problem)
         for k in np.flatnonzero(header.is_filled[0]):
             cells = grid.texts.gather(grid.places[rows, k])
             if not len(rows := rows[cells.eq_missing(names[k]).to_numpy()]):

@@ -107,6 +107,8 @@ def headings(grid: Grid, width: int) -> Array:
 def more_headers(grid: Grid) -> int:
     """Count the rows at the top that are no data, such as units or a survey's questions."""
     cells = [cell for cell in grid.row(0) if cell]
+    if len(grid) > 1 and grid.width > 3 and cells == [str(k + 1) for k in range(grid.width)]:
+        return 1
     if len(grid) < 2 or numerals_in(grid, 0).is_number.any():
         return 0
     if all(map(_DASHES.fullmatch, cells)):

@@ -9,11 +9,14 @@ from maxmargin._data.grid import Grid
 from maxmargin._data.numerals import Numerals
 from maxmargin._types import Array, Floats
 
-_SUMS = r"totals?|totale|totaal|sum|summe|gesamt|suma|somme|итого|всего"
+_SUMS = r"totals?|totale|totaal|sum|summe|gesamt|suma|somme|итого|всего|(?:carried|brought) forward"
 _MEANS = r"average|avg|mean|mittelwert|durchschnitt|moyenne|promedio"
 _MEAN_LABEL = rf"(?i)\b(?:{_MEANS})\b|平均"
 _LABEL = rf"{_MEAN_LABEL}|\b(?:sub|zwischen)?(?:{_SUMS})\b|[合总總小][计計]"
 _PLAIN_LABEL = rf"(?i)^(?:grand |overall )?(?:{_LABEL})\W*$"
+_STATISTICS = r"s\.?d|std\.? ?(?:dev)?|standard deviation|variance|median|min|max|m..imum|count|n"
+_STATISTIC = rf"(?i)^(?:{_MEANS}|{_SUMS}|{_STATISTICS})\W*$"
+_FEWEST_PARTS, _SAMPLE = 8, 50  # rows whose sum is hardly another row by chance
 _LONGEST_LABEL = 40
 _ROUNDING = 1e-3  # The parts may have been rounded for display.
 
@@ -23,29 +26,44 @@ def find_totals(grid: Grid, missing: Collection[str], is_part: bool) -> Array:
     is_total = np.zeros(len(grid), bool)
     if len(grid) < 4:
         return is_total
-    is_called = _called(grid)
-    lacks_label = not is_called[-1] and _lacks_label(grid)
-    # Where most rows are called so, the word is data.
-    if not (0 < is_called.sum() <= len(grid) / 2 or lacks_label):
+    firsts = grid.texts.gather(grid.places[np.arange(len(grid)), grid.is_filled.argmax(axis=1)])
+    # Several statistics at the end vouch for each other. Max alone may be a person.
+    are_statistics = firsts.tail(12).str.contains(_STATISTIC).to_numpy()[::-1].cumprod() > 0
+    if (
+        1
+        < (n := firsts.tail(are_statistics.sum()).n_unique())
+        == are_statistics.sum()
+        < len(grid) / 2
+    ):
+        return np.append(find_totals(grid.rows(slice(-n)), missing, is_part), [True] * n)
+    is_called = _called(grid, firsts)
+    is_called &= (
+        is_called.sum() <= len(grid) / 2
+    )  # Where most rows are called so, the word is data.
+    is_summary = is_called.copy()
+    is_summary[-1] |= _lacks_label(grid)
+    is_summary[[0, -1]] |= _are_ends_large(grid)
+    if not is_summary.any():
         return is_total
     columns = Numerals.of(grid.stacked(), missing).split(grid.width)
     numbers = np.column_stack([column.values for column in columns])
     numbers[~np.isfinite(numbers)] = np.nan
-    is_summary = is_called.copy()
-    is_summary[-1] |= lacks_label
     parts = np.where(is_summary[:, None], np.nan, numbers)
     whole, start = _Parts(parts), 0
     for row in np.flatnonzero(is_summary):
         total, is_last = numbers[row], row == len(grid) - 1
         fits = whole.add_up_to(total) | _Parts(parts[start:row]).add_up_to(total)
+        if start and not fits.any() and is_called.sum() <= 200:  # A sum may be carried on.
+            fits = _Parts(parts[:row]).add_up_to(total)
         n_numbers = np.count_nonzero(np.abs(total) > 0)
         most_fit = fits.sum() > n_numbers / 2
         if not is_called[row]:  # Then the numbers alone must make the case.
-            is_total[row] = fits.any() and fits[np.abs(total) > 0].all()
+            is_total[row] = fits.any() and (fits | whole.have_mean(total))[np.abs(total) > 0].all()
         elif is_summary[row:].all():  # Only the rows at the end are taken for means.
             is_beyond = is_part and is_last and (np.abs(total) > whole.size).any()
             is_plain = bool(grid.rows([row]).stacked().str.contains(_PLAIN_LABEL).any())
             is_mean = whole.average(total) and (is_plain or n_numbers > 1)
+            is_beyond |= is_plain and len(grid) > _FEWEST_PARTS and (total > whole.size / 2).any()
             is_total[row] = most_fit or (is_plain and fits.any()) or is_mean or is_beyond
         else:
             is_total[row] = most_fit
@@ -53,9 +71,19 @@ def find_totals(grid: Grid, missing: Collection[str], is_part: bool) -> Array:
     return is_total
 
 
-def _called(grid: Grid) -> Array:
+def _are_ends_large(grid: Grid) -> Array:
+    """Say of the first row, and of the last, whether it may be a total under any other name."""
+    if len(grid) <= _FEWEST_PARTS + 1:
+        return np.zeros(2, bool)
+    some = grid.rows(np.r_[0, -1, 1 : min(_SAMPLE, len(grid) - 1)]).columns(slice(_SAMPLE))
+    sizes = np.abs([own.values for own in Numerals.of(some.stacked()).split(some.width)]).T
+    are_parts = np.count_nonzero(sizes[2:] > 0, axis=0) >= _FEWEST_PARTS
+    with np.errstate(over="ignore"):
+        return (are_parts & (sizes[:2] > 0.99 * np.nansum(sizes[2:], axis=0))).any(axis=1)
+
+
+def _called(grid: Grid, firsts: pl.Series) -> Array:
     """Mark the rows that are labelled as totals or means."""
-    firsts = grid.texts.gather(grid.places[np.arange(len(grid)), grid.is_filled.argmax(axis=1)])
     is_called = _are_labels_in_column(firsts)
     # At the end, where totals mostly are, it is cheap to seek the label in every column.
     has_label = _are_labels(grid.rows(slice(-3, None)).stacked()).reshape(-1, 3).any(axis=1)
@@ -95,5 +123,7 @@ class _Parts:
 
     def average(self, means: Floats) -> bool:
         is_given = self._are_several & ~np.isnan(means)
-        errors = np.abs(self.sum - means * self._counts)[is_given]
-        return bool(is_given.any() and (errors <= 20 * _ROUNDING * self.size[is_given]).all())
+        return bool(is_given.any() and self.have_mean(means)[is_given].all())
+
+    def have_mean(self, means: Floats) -> Array:
+        return np.abs(self.sum - means * self._counts) <= 20 * _ROUNDING * self.size

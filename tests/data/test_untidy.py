@@ -343,3 +343,19 @@ def test_a_large_last_row_is_data(last):
 def test_a_header_that_comes_again_in_another_order_is_refused():
     with pytest.raises(ValueError, match="line 14: the header comes again"):
         read("name,a,b", *PARTS, "name,b,a", *PARTS)
+
+
+@pytest.mark.parametrize("cells", [["$5", "$7", "¥6"], ["5%", "7%", "6"]])
+def test_a_column_of_several_units_is_refused(cells):
+    with pytest.raises(ValueError, match=f'line 4: column "c" holds "{cells[2]}"'):
+        read("c,n", *(f"{cell},1" for cell in cells))
+    with pytest.raises(ValueError, match="Row 2"):
+        first_feature(cells)
+
+
+def test_a_workbook_may_have_decimal_commas_beside_true_numbers():
+    book = openpyxl.Workbook()
+    for row in (["a", "b"], [1.25, 1], ["90,5", 2], [2.125, 3]):
+        book.active.append(row)
+    book.save("t.xlsx")
+    assert read_table("t.xlsx", decimal=",")["a"].to_list() == [1.25, 90.5, 2.125]

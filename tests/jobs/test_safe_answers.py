@@ -254,3 +254,35 @@ def test_queries_may_be_named_or_counted_in_a_file_beside():
 def test_the_sizes_above_multilabel_rows_are_no_row():
     X, y = read_svmlight(write("t", ["2 3 4", "0,3 1:1", "2 3:1"]), multilabel=True)
     assert (X.shape, y) == ((2, 3), [(0, 3), (2,)])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_alike"),
+    [
+        ("{}", "{}%", False),
+        ("{}%", "{}", False),
+        ("{}%", "0.{}", True),
+        ("0.{}", "{}%", True),
+        ("${}", "¥{}", False),
+        ("${}", "{} USD", True),
+        ("${}", "{}", True),
+        ("(kg)", "(lb)", False),
+        ("(kg)", "kg", True),
+    ],
+)
+def test_a_change_of_unit_is_refused(old, new, is_alike):
+    for name, form in (("old.csv", old), ("new.csv", new)):
+        units, form = ([], form) if "{" in form else ([f"{form},"], "{}")
+        write(
+            name, ["x,y", *units, *(f"{form.format(k)},{k / 7}" for k in (31, 52, 13, 74, 95, 26))]
+        )
+    model = train("old.csv", target="y", C=99)
+    if is_alike:
+        assert evaluate(model, "new.csv").metrics["r2"] > 0.99
+        return
+    for job in (
+        lambda: evaluate(model, "new.csv"),
+        lambda: train(["old.csv", "new.csv"], target="y"),
+    ):
+        with pytest.raises(ValueError, match='column "x" is in'):
+            job()

@@ -13,7 +13,14 @@ from maxmargin._caller import option
 from maxmargin._data.cells import without_missing
 from maxmargin._data.dialect import Dialect
 from maxmargin._data.grid import Grid
-from maxmargin._data.numerals import Numerals, are_bits, are_codes, may_be_lists
+from maxmargin._data.numerals import (
+    Numerals,
+    are_bits,
+    are_codes,
+    is_currency,
+    may_be_lists,
+    sign_of,
+)
 from maxmargin._data.schema import Schema
 from maxmargin._types import Array, Floats, PathLike
 from maxmargin.errors import _DataError
@@ -30,7 +37,7 @@ class ColumnTypes:
     dialect: Dialect  # with no separator, it is a workbook's or an ARFF file's
     known: Schema  # of a model's training file
     notes: list[str] = field(default_factory=list)
-    money: list[str] = field(default_factory=list)
+    signs: dict[str, str] = field(default_factory=dict)
 
     def frames(self, names: list[str], grid: Grid) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Return the columns with their types, and as they are written."""
@@ -63,9 +70,7 @@ class ColumnTypes:
         tops = self._read([column.slice(0, 50) for column in written])
         chosen = [k for k, (read, _) in enumerate(tops) if not read.is_word.any()]
         for k, (read, errors) in zip(chosen, self._read([written[k] for k in chosen]), strict=True):
-            if read.is_word.any() or not (
-                self._is_money(written[k].name, read) or read.is_number.any()
-            ):
+            if read.is_word.any() or not (read.is_number.any() or self._is_money(written[k].name)):
                 continue
             is_list = self.dialect.decimal != "," and may_be_lists(written[k], read)
             is_long = not read.by_point[0] < 1e7  # Bits that start with 0 are codes.
@@ -79,13 +84,16 @@ class ColumnTypes:
                 )
             yield k, read
 
-    def _is_money(self, name: str, read: Numerals) -> bool:
-        is_shown = name in self.known.money or (
-            read.has_currency.any() and not self.known.is_former
-        )
-        if is_shown and name not in self.money:
-            self.money.append(name)
-        return name in self.money
+    def _is_money(self, name: str) -> bool:
+        return is_currency(self.signs.get(name) or self.known.signs.get(name, ""))
+
+    def _note_sign(self, cells: pl.Series, read: Numerals, lines: Array) -> None:
+        sign, is_other = sign_of(cells, read)
+        if is_other.any():
+            row = int(is_other.argmax())
+            problem = f'column "{cells.name}" holds "{cells[row]}" among numbers in {sign}.'
+            raise _DataError(self.path, lines[row], f"{problem} Write them all in one unit.")
+        self.signs[cells.name] = sign
 
     def _read(self, columns: list[pl.Series]) -> Iterator[tuple[Numerals, Array]]:
         """Give each column as numbers, and where it has a spreadsheet's errors instead."""
@@ -104,6 +112,9 @@ class ColumnTypes:
         self, cells: pl.Series, read: Numerals, usual: str | None, lines: Array
     ) -> pl.Series:
         mark = self.dialect.decimal or read.mark or usual or self._likely_mark(cells, read, lines)
+        if self.dialect.decimal == "," and not self.dialect.sep and read.misfits(mark).any():
+            is_typed = cells.str.contains(",").fill_null(False).to_numpy()  # beside true numbers
+            read = replace(read, by_comma=np.where(is_typed, read.by_comma, read.by_point))
         if (is_wrong := read.misfits(mark)).any():
             row = int(is_wrong.argmax())
             problem = (
@@ -111,7 +122,9 @@ class ColumnTypes:
                 f"Correct the cell, or name the mark with {option('decimal')}."
             )
             raise _DataError(self.path, lines[row], problem)
-        return _narrowed(cells, read.by(mark, cells.name in self.money))
+        if read.has_sign.any() and not self.known.is_former:
+            self._note_sign(cells, read, lines)
+        return _narrowed(cells, read.by(mark, self._is_money(cells.name)))
 
     def _likely_mark(self, cells: pl.Series, read: Numerals, lines: Array) -> str:
         """Choose the mark for a column that doesn't settle it, unless that would be a guess."""

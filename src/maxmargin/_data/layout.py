@@ -1,5 +1,6 @@
 """Finds the table in a grid of cells: below any title, with or without a header."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
@@ -30,6 +31,7 @@ from maxmargin._types import Array, PathLike
 from maxmargin.errors import _DataError, _NoRowsError
 
 _MOST_JUDGED = 100  # rows of one kind in a block. More are the way that the file was written.
+_UNIT = re.compile(r"[(\[]?([^\s\d()\[\]-][^\s()\[\]]{0,6})[)\]]?")
 _MOST_NOTES = 5  # of one kind
 
 
@@ -42,6 +44,7 @@ class Layout:
     expected: Collection[str]  # names that the header is likely to hold, such as a model's columns
     notes: list[str] = field(default_factory=list)
     header: Grid | None = None
+    units: dict[str, str] = field(default_factory=dict)  # as a row below the header has them
     _width: int = 0
     _top_line: int = 0  # the last that is not below the header
 
@@ -124,6 +127,9 @@ class Layout:
             raise _NoRowsError(self.path, grid.lines[0], problem)
         grid = grid.rows(slice(1, None))
         is_units = np.arange(len(grid)) < more_headers(grid)
+        if is_units[0] and not is_units[1:].any():
+            pairs = zip(self.header.row(0), grid.row(0), strict=False)
+            self.units = {n: unit[1] for n, cell in pairs if (unit := _UNIT.fullmatch(cell))}
         return self._without(grid, is_units, "holds units or a second header")
 
     def _without_repeats(self, grid: Grid, header: Grid) -> Grid:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from unicodedata import category
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,17 @@ from maxmargin._data.cells import DASHES, distinct_in, missing_numbers, missing_
 from maxmargin._types import Array, Floats
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|EUR|USD|GBP|CHF|元)"
+_SIGN = f"({_CURRENCY}|[%\uff05])"
+_SAME_SIGNS = {
+    "USD": "$",
+    "US$": "$",
+    "EUR": "€",
+    "GBP": "£",
+    "元": "¥",
+    "\uffe5": "¥",
+    "\uff05": "%",
+}
+LARGEST_SHARE = 2  # Larger numbers beside percentages are percentages that lack their sign.
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 
 
@@ -38,7 +50,7 @@ class Numerals:
     by_comma: Floats
     is_word: Array  # neither a number nor missing
     favours_point: Array  # though it could be read either way
-    has_currency: Array
+    has_sign: Array  # of a currency, or %
     is_dash: Array  # which is no value, except in a column of money
     sentinels: Sequence[float] = ()  # numbers that mean no value
 
@@ -52,7 +64,7 @@ class Numerals:
         may_be_thousands = _holds(cells.gather(pointed).str.contains(_MAY_BE_THOUSANDS))
         with np.errstate(over="ignore"):
             by_comma[pointed] = np.where(may_be_thousands, np.rint(1e3 * by_point[pointed]), np.nan)
-        favours_point, has_currency, is_dash = np.zeros((3, len(cells)), bool)
+        favours_point, has_sign, is_dash = np.zeros((3, len(cells)), bool)
         if len(others := np.flatnonzero(is_word)):  # Plain numerals are by far the fastest.
             texts, places = distinct_in(cells.gather(others))
             is_missing = texts.str.to_lowercase().is_in(missing_words(missing, among_numbers=True))
@@ -61,18 +73,18 @@ class Numerals:
             is_word[others] = ~is_missing.fill_null(True).to_numpy()[places]
             is_word &= np.isnan(by_point) & np.isnan(by_comma)
             favours_point[others] = _holds(texts.str.contains(_POINTED_MONEY))[places]
-            has_currency[others] = _holds(texts.str.contains(_CURRENCY))[places]
+            has_sign[others] = _holds(texts.str.contains(_SIGN))[places]
             is_dash[others] = _holds(texts.is_in([d for d in DASHES if d not in missing]))[places]
         if sentinels := missing_numbers(missing):
             is_sentinel = np.isin(by_point, sentinels) | np.isin(by_comma, sentinels)
             is_sentinel &= ~_differ(by_point, by_comma)  # Such a cell waits for its mark.
             by_point[is_sentinel] = by_comma[is_sentinel] = np.nan
-        return cls(by_point, by_comma, is_word, favours_point, has_currency, is_dash, sentinels)
+        return cls(by_point, by_comma, is_word, favours_point, has_sign, is_dash, sentinels)
 
     def split(self, n_columns: int) -> Iterator["Numerals"]:
         """Take apart columns that were read end to end."""
         parts = self.by_point, self.by_comma, self.is_word
-        marks = self.favours_point, self.has_currency, self.is_dash
+        marks = self.favours_point, self.has_sign, self.is_dash
         columns = (part.reshape(n_columns, -1) for part in (*parts, *marks))
         return map(partial(Numerals, sentinels=self.sentinels), *columns)
 
@@ -137,6 +149,20 @@ def _bare_numerals(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     text = text.str.replace(rf"^([-+]?){_CURRENCY} ?| ?(?:{_CURRENCY}|%)$", "${1}")
     text = text.str.strip_chars().str.replace("^[-\u2014]$", "0")  # Excel's "$-".
     return text.str.replace(r"^([\d.,]+)-$", "-${1}"), divisor
+
+
+def sign_of(cells: pl.Series, read: Numerals) -> tuple[str, Array]:
+    """Return a column's currency sign or %, or else "", and mark the cells that have another."""
+    if not read.has_sign.any():
+        return "", read.has_sign
+    signs = cells.str.extract(_SIGN).replace(_SAME_SIGNS)
+    usual = signs.drop_nulls().mode().sort()[0]
+    is_bare = ~read.has_sign & (np.abs(read.values) > LARGEST_SHARE)
+    return usual, _holds(signs != usual) | (is_bare & (usual == "%"))
+
+
+def is_currency(unit: str) -> bool:
+    return unit == "CHF" or any(category(character) == "Sc" for character in unit)
 
 
 def are_codes(cells: pl.Series, read: Numerals) -> bool:

@@ -18,6 +18,7 @@ from maxmargin._data.numerals import (
     are_bits,
     are_codes,
     may_be_lists,
+    sign_of,
     unit_of,
     without_unit,
 )
@@ -84,11 +85,7 @@ def infer(values: pl.Series, given: Column, day_first: bool | None, decimal: str
         return column
     unit = unit_of(cells := as_text(sample, missing))
     read = Numerals.of(without_unit(cells, unit) if unit else cells)
-    found = {
-        "unit": unit,
-        "decimal": read.mark or decimal,
-        "is_money": bool(read.has_currency.any()),
-    }
+    found = {"unit": unit, "decimal": read.mark or decimal, "sign": sign_of(cells, read)[0]}
     return column | {name: value for name, value in found.items() if value}
 
 

@@ -4,7 +4,7 @@ Training infers it once: the layout in `table.py`, and the columns in `roles.py`
 each part. A model stores it, and it then settles whatever a later file leaves open.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -21,7 +21,8 @@ _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ":
 class Schema:
     dialect: Dialect = field(default_factory=Dialect)
     names: Sequence[str] = ()
-    money: Sequence[str] = ()  # the columns that had currency signs, where a dash is 0
+    signs: Mapping[str, str] = field(default_factory=dict)  # a currency's, or %, by column
+    units: Mapping[str, str] = field(default_factory=dict)  # from a row below the header
     features: Sequence[Column] = ()  # the columns that an encoder has learnt
     keeps_single_quotes: bool = False  # since it knows values that have them
 

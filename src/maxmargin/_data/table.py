@@ -183,7 +183,7 @@ def _of_grids(
             if len(rows):
                 frame, written = types.frames(names, rows)
                 found = replace(types.dialect, header=layout.header is not None)
-                schema = Schema(found, names, list(types.money))
+                schema = Schema(found, names, dict(types.signs), layout.units)
                 skipped = layout.skipped(grid, rows, is_last)
                 yield Table(path, frame, rows.lines, schema, notes.copy(), written, skipped)
                 notes.clear()

@@ -11,7 +11,7 @@ from maxmargin._caller import option
 from maxmargin._data.cells import missing_numbers, without_missing
 from maxmargin._data.dates import is_date, read_dates, read_times
 from maxmargin._data.durations import read_durations
-from maxmargin._data.numerals import Numerals, without_unit
+from maxmargin._data.numerals import Numerals, is_currency, sign_of, without_unit
 from maxmargin._types import Array, Floats
 from maxmargin.errors import _CellError
 
@@ -48,7 +48,7 @@ def as_written(column: pl.Series) -> pl.Series:
 
 
 def as_numbers(column: pl.Series, spelling: Mapping[str, Any] | None = None) -> Floats:
-    """`spelling` may hold what training found: "missing", "unit", "decimal" and "is_money"."""
+    """`spelling` may hold what training found: "missing", "unit", "decimal" and "sign"."""
     spelling = spelling or {}
     missing = spelling.get("missing", ())
     if column.dtype == pl.Duration:
@@ -70,8 +70,12 @@ def _from_text(column: pl.Series, missing: Collection[str], spelling: Mapping[st
         spelling.get("decimal"),
     )
     read = Numerals.of(without_unit(cells, unit) if unit else cells, missing)
-    is_money = spelling.get("is_money") or ("edition" in spelling and read.has_currency.any())
-    numbers = read.by(mark := read.mark or usual_mark or ".", bool(is_money))
+    sign = spelling.get("sign", "")
+    if "edition" in spelling:
+        own, is_other = sign_of(cells, read)
+        sign = sign or own
+        _refuse(column, is_other | (read.has_sign & (own != sign)), f"numbers in {sign}")
+    numbers = read.by(mark := read.mark or usual_mark or ".", is_currency(sign))
     kind = f"numbers in {unit}" if unit else "numbers"
     _refuse(column, read.is_word, kind)
     _refuse(column, read.misfits(mark), f'{kind} with the decimal mark "{mark}"')

@@ -163,7 +163,9 @@ class Predictor:
 def schema_of(source: Source) -> Schema:
     sep, decimal, encoding = source.get("sep"), source.get("decimal"), source.get("encoding")
     dialect = Dialect(sep, decimal, encoding, source.get("header"), None, source.get("missing", ()))
-    return Schema(dialect, source.get("columns", ()), source.get("money", ()))
+    return Schema(
+        dialect, source.get("columns", ()), source.get("signs", {}), source.get("units", {})
+    )
 
 
 def _transformed(step: Stored, X: Data) -> Data:

@@ -30,7 +30,8 @@ class Source(TypedDict, total=False):
     decimal: str
     encoding: str
     missing: list[str]
-    money: list[str]  # the columns in which a dash is 0
+    signs: dict[str, str]  # of the columns that had a currency's, or %
+    units: dict[str, str]  # from a row below the header
     target: str
     targets: list[str]  # the columns of 0 and 1 that "target" lists, if there are several
     weight: str

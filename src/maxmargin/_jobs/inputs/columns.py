@@ -61,9 +61,10 @@ def describe_source(table: Table, columns: Columns, needs_target: bool) -> Sourc
 def remembered(schema: Schema) -> Source:
     """Return what `schema_of` needs, besides the encoder's columns."""
     spelling = given(schema.dialect, "header", "sep", "decimal", "encoding")
-    lists = {"columns": schema.names, "missing": schema.dialect.missing, "money": schema.money}
+    lists = {"columns": schema.names, "missing": schema.dialect.missing}
     listed = {key: list(dict.fromkeys(own)) for key, own in lists.items() if own}
-    return cast(Source, {"format": "table"} | listed | spelling)
+    units = {key: own for key, own in given(schema, "signs", "units").items() if own}
+    return cast(Source, {"format": "table"} | listed | spelling | units)
 
 
 def with_target(data: Dataset, name: str) -> Dataset:

@@ -17,6 +17,7 @@ from maxmargin._data.frames import as_frame, has_names
 from maxmargin._data.header import name_key, positional_names
 from maxmargin._data.schema import Column, Schema
 from maxmargin._data.table import Table, read_blocks
+from maxmargin._data.units import medians_of, require_units_of
 from maxmargin._data.unpacking import parts_of
 from maxmargin._data.values import as_numbers
 from maxmargin._jobs.inputs.columns import (
@@ -90,6 +91,9 @@ def for_training(
         tables = list(_read_parts(inputs, dialect, Schema(), whole=True))
     else:
         tables = [_in_memory(rows, reading, dialect.missing) for rows in inputs]
+    for table in tables[1:]:
+        marked = {**tables[0].schema.signs, **tables[0].schema.units, **table.schema.signs}
+        require_units_of(tables[0].schema, medians_of(tables[0], marked), table)
     source = describe_source(tables[0], columns, needs_target)
     data = training_rows(tables, source, multilabel)
     if not len(data):
@@ -159,6 +163,11 @@ def _for_model(
     source, features, dialect = model.source, model.input_names, tables[0].schema.dialect
     if known and (not dialect.header or not source.get("header", True)):
         tables = [_named_by_position(t, known, source, features) for t in tables]
+    if not (schema := model.schema).is_former:
+        medians = {c["name"]: c["fill"] for c in schema.features if c["role"] == "number"}
+        medians |= {source["target"]: np.nan} if labelled and "target" in source else {}
+        for table in tables:
+            require_units_of(schema, medians, table)
     data = _as_dataset(tables, names := tables[0].frame.columns)
     if target:
         target = resolve(target, names, "target")

@@ -359,3 +359,49 @@ def test_a_workbook_may_have_decimal_commas_beside_true_numbers():
         book.active.append(row)
     book.save("t.xlsx")
     assert read_table("t.xlsx", decimal=",")["a"].to_list() == [1.25, 90.5, 2.125]
+
+
+@pytest.mark.parametrize("years", [(1925, 2014), (1940, 1997), (1995, 2030), (2019, 2024)])
+def test_years_of_two_digits_stay_in_one_run(years):
+    dates = pd.date_range(f"{years[0]}-01-25", f"{years[1]}-12-01", periods=99).floor("D")
+    assert_allclose(first_feature(dates.strftime("%d/%m/%y")), dates.to_numpy("M8[D]").astype(int))
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ([f"24-0{k % 9 + 1}-{k + 10}" for k in range(19)], "start with their year"),
+        ([f"{k}.5 {['g', 'kg'][k % 2]}" for k in range(30)], "several units"),
+        ([f"{k}. Mär 2024" for k in range(1, 30)], "not in English"),
+    ],
+)
+def test_a_column_that_cannot_be_read_is_not_taken_for_an_id(cells, cause):
+    with pytest.raises(ValueError, match=cause):
+        summary(cells)
+
+
+@pytest.mark.parametrize(
+    ("cells", "role"),
+    [
+        ([f"{110 + k}/{70 + k}" for k in range(30)], "vector of 2"),
+        (pd.date_range("2019", periods=30, freq="MS").strftime("%b-%y"), "date"),
+        (["north", "south", "east", "west", *[None] * 40], "category"),
+        (
+            [
+                ";".join(np.compress([k & 1, k & 2, k & 4, k & 8], ["App", "Web", "Chat", "Mail"]))
+                for k in range(1, 16)
+            ]
+            * 3,
+            "text",
+        ),
+        (["1899-12-31 04:10:00", "1900-01-01 09:20:00"], "duration"),
+    ],
+)
+def test_what_only_looks_like_a_name_is_kept(cells, role):
+    assert summary(cells).startswith(role)
+
+
+@pytest.mark.parametrize(("old", "new"), [("35:00", "35:00:00"), ("35:00:00", "35:00")])
+def test_hours_are_never_taken_for_minutes(old, new):
+    with pytest.raises(ValueError, match="durations like"):
+        TableEncoder().fit({"c": [old, old.replace("5", "6")]}).transform({"c": [new]})

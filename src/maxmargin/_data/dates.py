@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import polars as pl
 
 from maxmargin._data.cells import distinct_in, nulled
 
+PIVOT = 69  # A year of two digits is in the 1900s from here on.
 _CLEAR_FORMS = ("%Y-%m-%d", "%d-%b-%Y", "%b-%d-%Y")
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -24,6 +26,7 @@ _MONTHS = {
     rf"^({_YEAR})[-/M年](0[1-9]|1[0-2]|[1-9]月)月?$": "${1}-${2}-01",
     rf"^(0?[1-9]|1[0-2])[-/]({_YEAR})$": "${2}-${1}-01",
     rf"(?i)^({_MONTH})[-/ ]({_YEAR})$": "01-${1}-${2}",
+    rf"(?i)^({_MONTH})-(\d\d)$": "01-${1}-${2}",
 }
 # Likewise for a quarter, and for a day that is written as one number.
 _OTHERS = {
@@ -57,6 +60,24 @@ def _matches(cells: pl.Series, forms: Iterable[str]) -> pl.Series:
     return cells.str.contains("|".join(f"(?:{form})" for form in forms)).fill_null(False)
 
 
+def pivot_of(cells: pl.Series) -> int:
+    """Years of two digits that run through the usual pivot, as births do, part at their widest gap."""
+    years = cells.str.extract(r"^(?:\d\d?[-/. ])?\w+[-/. ](\d\d)(?:$|[T ])").drop_nulls()
+    if not len(ends := np.sort(years.unique().cast(pl.Int64).to_numpy())):
+        return PIVOT
+    gaps = np.diff(ends, append=ends[0] + 100)
+    start, gap = int(ends[gaps.argmax()]), int(gaps.max())
+    middle = (start + 1 + gap // 2) % 100
+    return PIVOT if (PIVOT - 1 - start) % 100 < gap or middle > PIVOT else middle
+
+
+def may_start_with_year(cells: pl.Series) -> bool:
+    """Say whether dates such as 24-01-15 seem to, since fewer years are likely than days."""
+    fields = cells.str.extract_groups(r"^(\d\d)[-/.](?:0\d|1[0-2])[-/.]([0-2]\d|3[01])(?:$|[T ])")
+    first, last = fields.struct.unnest()
+    return not first.has_nulls() and first.n_unique() < last.n_unique() / 2
+
+
 def read_times(cells: pl.Series) -> pl.Series:
     """Return times of day as fractions of a day, or null."""
     time = cells.str.extract_groups(_CLOCK).struct.unnest().get_columns()
@@ -64,7 +85,9 @@ def read_times(cells: pl.Series) -> pl.Series:
     return nulled(fractions, time[0].is_null() | (fractions > 1))
 
 
-def read_dates(cells: pl.Series, day_first: bool) -> tuple[pl.Series, pl.Series]:
+def read_dates(
+    cells: pl.Series, day_first: bool, pivot: int = PIVOT
+) -> tuple[pl.Series, pl.Series]:
     """Return days since 1970 by the clock that they were written by, and its lead on UTC.
 
     Either is null where a cell has none. `day_first` settles forms such as 01/02/2024.
@@ -78,14 +101,17 @@ def read_dates(cells: pl.Series, day_first: bool) -> tuple[pl.Series, pl.Series]
     day, *time, utc, sign, hours, minutes = cells.str.extract_groups(_DATE).struct.unnest()
     lead = (_number(hours) + _number(minutes) / 60) / 24
     lead = nulled(lead.zip_with(sign.eq_missing("+"), -lead), utc.is_null() & sign.is_null())
-    return (_days(day, day_first) + _fraction_of_day(*time)).gather(places), lead.gather(places)
+    return (_days(day, day_first, pivot) + _fraction_of_day(*time)).gather(places), lead.gather(
+        places
+    )
 
 
-def _days(day: pl.Series, day_first: bool) -> pl.Series:
+def _days(day: pl.Series, day_first: bool, pivot: int) -> pl.Series:
     day = day.str.replace(r"(?i)(\d)(?:st|nd|rd|th|日)", "${1}")
     day = day.str.replace(r"(?i)([a-z]{3})[a-z]*", "${1}").str.replace_all(r"[-/., 年月]+", "-")
-    # A year of two digits comes last, and is taken to lie between 1969 and 2068.
-    day = day.str.replace(r"^(\d\d?-\w+-)(69|[7-9]\d)$", "${1}19${2}")
+    # A year of two digits comes last.
+    earlier = "|".join(f"{year:02}" for year in range(pivot, 100))
+    day = day.str.replace(rf"^(\d\d?-\w+-)({earlier})$", "${1}19${2}")
     day = day.str.replace(r"^(\d\d?-\w+-)(\d\d)$", "${1}20${2}")
     is_year_first, readings = day.str.contains(r"^\d{4}"), []
     for form in (*_CLEAR_FORMS, "%d-%m-%Y" if day_first else "%m-%d-%Y"):

@@ -17,6 +17,7 @@ _MONTHS = r"(?i)^-?P[^T]*M"  # which have no one length
 
 def read_durations(cells: pl.Series) -> pl.Series:
     """Return seconds, or null."""
+    cells = cells.str.replace(r"^1900-01-(\d\d) ", "${1} days ")
     days, minus, *clock = cells.str.extract_groups(_CLOCK).struct.unnest()
     on_clock = 86_400 * _number(days).fill_null(0) + _seconds(minus, clock, [3600, 60, 1])
     minus, *amounts = cells.str.extract_groups(_IN_UNITS).struct.unnest()

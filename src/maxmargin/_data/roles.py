@@ -11,7 +11,15 @@ import polars as pl
 from maxmargin._caller import option
 from maxmargin._data.cells import category_keys
 from maxmargin._data.cycles import cycles_of
-from maxmargin._data.dates import is_date, is_month, is_period, read_dates, read_times
+from maxmargin._data.dates import (
+    is_date,
+    is_month,
+    is_period,
+    may_start_with_year,
+    pivot_of,
+    read_dates,
+    read_times,
+)
 from maxmargin._data.durations import read_durations
 from maxmargin._data.numerals import (
     Numerals,
@@ -49,7 +57,11 @@ _BOUND = rf"^[<>≤≥]=?\s?{_AMOUNT}$"
 _MOST_BANDS = 20
 _ANSWERS = r"^\d\d?(?:[,;] ?\d\d?)+$"
 CODES = "its numbers are codes, with zeros in front"
-_VECTOR = r"^(?:[\w.]*\()?[\[({]|^[-+]?\d*\.\d[\d.,;\seE+-]+$"
+_VECTOR = r"^(?:[\w.]*\()?[\[({]|^[-+]?\d*\.\d[\d.,;\seE+-]+$|^\d{2,3}/\d{2,3}$"
+_UNREAD = {  # These differ on most rows, and yet are no names.
+    r"^[-+]?\d[\d.,]*(?: \p{L}{1,4}|\.\d+\p{L}{1,4})?$": "numbers with several units or marks",
+    r"^\d\d?\.?[- ]\p{L}{3,}\.?[- ]\d{4}$": "dates whose months are not in English",
+}
 _CUT_SHORT = r"^[^\[]{0,12}\[[\d.,\seE+-]*\d[\d.,\seE+-]*\s\.\.\.[,\s]"
 
 
@@ -76,6 +88,9 @@ def infer(values: pl.Series, given: Column, day_first: bool | None, decimal: str
         return _with_dates(column, values, day_first)
     if role == "time":
         return column | {"cycles": ["hour"]}
+    if role == "duration" and values.dtype == pl.String:
+        colons = as_text(values, missing).str.count_matches(":").drop_nulls()
+        return column | {"colons": sorted(colons.unique())}
     if role == "vector":
         lengths = as_lists(sample, missing, column.get("are_bits", False)).list.len()
         return column | {"width": lengths.drop_nulls()[0]}
@@ -90,9 +105,13 @@ def infer(values: pl.Series, given: Column, day_first: bool | None, decimal: str
 
 
 def _with_dates(column: Column, values: pl.Series, day_first: bool | None) -> Column:
-    if day_first is None:
-        day_first = day_order(values)
     cells = as_text(sample := sample_of(values), column.get("missing", ())).drop_nulls()
+    if day_first is None and may_start_with_year(cells):
+        raise ValueError(
+            f'the dates in column "{values.name}", such as {cells[0]}, may start with their year. '
+            f"If so, write it with four digits. If not, pass {option('day_first', True)}."
+        )
+    day_first = day_order(values) if day_first is None else day_first
     if day_first is None and (is_unclear := is_ambiguous_date(cells)).any():
         raise ValueError(
             f'the dates in column "{values.name}", such as {cells[int(is_unclear.argmax())]}, may '
@@ -100,6 +119,7 @@ def _with_dates(column: Column, values: pl.Series, day_first: bool | None) -> Co
             f"{option('day_first', False)}."
         )
     column = column | {"day_first": day_first, "zone": zone_of(sample), "is_held": True}
+    column["pivot"] = pivot_of(cells)
     cycles = cycles_of(as_days(values, column))
     return column | {"cycles": cycles, "are_months": is_month(cells).all()}
 
@@ -138,7 +158,7 @@ def guess_role(column: pl.Series, missing: Collection[str] = ()) -> Column:
         _guess_for_dates(cells)
         or _guess_for_numerals(cells, missing)
         or _guess_for_amounts(cells)
-        or _guess_for_words(cells)
+        or _guess_for_words(cells, len(sample))
     )
 
 
@@ -159,6 +179,8 @@ def _are_vectors(cells: pl.Series) -> bool:
 def _guess_for_dates(cells: pl.Series) -> Column | None:
     if ":" in cells[0] and not read_times(cells).has_nulls():
         return _role("time")
+    if cells.str.contains(r"^(?:1899-12-31|1900-01-\d\d) ").all():  # as a workbook has them
+        return _role("duration")
     are_dates = is_date(cells).sum() >= 0.8 * len(cells) or is_period(cells).all()
     return _role("date") if are_dates else None
 
@@ -186,7 +208,7 @@ def _guess_for_numerals(cells: pl.Series, missing: Collection[str]) -> Column | 
     if not n_numbers:
         return None
     if words.is_empty():
-        if are_codes(cells, read) and _guess_for_words(cells)["role"] == "category":
+        if are_codes(cells, read) and not _are_unique(cells):
             return _role("category", CODES)
         if may_be_lists(cells, read):
             example = cells.filter(cells.str.contains(","))[0]
@@ -249,13 +271,28 @@ def _is_id(name: str, numbers: Floats) -> bool:
     return bool(may_be and n >= 4 and len(np.unique(numbers)) >= 0.95 * n)
 
 
-def _guess_for_words(cells: pl.Series) -> Column:
-    n_distinct = category_keys(cells).n_unique()
-    are_unique = 4 <= len(cells) <= n_distinct / 0.9
+def _are_unique(cells: pl.Series) -> bool:
+    return 4 <= len(cells) <= category_keys(cells).n_unique() / 0.9
+
+
+def _guess_for_words(cells: pl.Series, n_rows: int) -> Column:
+    distinct = category_keys(cells).unique()
+    are_unique = 4 <= len(cells) <= len(distinct) / 0.9
+    are_varied = are_unique or len(distinct) > min(100, max(20, len(cells) / 2))
     n_words = cells.str.count_matches(r"\S+") + cells.str.count_matches(f"[{UNSPACED}]") * 0.7
-    are_varied = are_unique or n_distinct > min(100, max(20, len(cells) / 2))
-    if are_varied and n_words.to_numpy().mean() >= 5:
+    # Several answers to one question make many more lists than there are answers.
+    answers = distinct.str.extract_all(r"[^,;| ][^,;|]*").explode()
+    if (are_varied and n_words.to_numpy().mean() >= 5) or (
+        len(distinct) > 2 * answers.n_unique() and not answers.str.contains(r"^\d+$").any()
+    ):
         return _role("text")
-    if are_unique:
+    for form, what in _UNREAD.items() if are_varied else ():
+        if cells.str.contains(form).sum() >= 0.9 * len(cells):
+            raise ValueError(
+                f'column "{cells.name}" holds {what}, such as "{cells[0]}" and "{cells[-1]}". Write '
+                f"them plainly, or pass {option('drop', cells.name)} or "
+                f"{option('categorical', cells.name)}."
+            )
+    if are_unique and len(cells) > n_rows / 4:
         return _role("dropped", "it is a name or an id, different on most rows")
     return _role("category")

@@ -9,7 +9,7 @@ import polars as pl
 from maxmargin._arrays import LARGEST_VALUE
 from maxmargin._caller import option
 from maxmargin._data.cells import missing_numbers, without_missing
-from maxmargin._data.dates import is_date, read_dates, read_times
+from maxmargin._data.dates import PIVOT, is_date, read_dates, read_times
 from maxmargin._data.durations import read_durations
 from maxmargin._data.numerals import Numerals, is_currency, sign_of, without_unit
 from maxmargin._types import Array, Floats
@@ -89,7 +89,7 @@ def as_lists(column: pl.Series, missing: Collection[str] = (), are_bits: bool = 
     """Return lists of floats. Text is read as Python prints a list or an array, or bare."""
     if not holds_vectors(column):
         cells = as_text(column, missing).str.replace_all(_WRAPPING, "")
-        column = cells.str.extract_all("." if are_bits else r"[^\s,;\[\](){}]+")
+        column = cells.str.extract_all("." if are_bits else r"[^\s,;/\[\](){}]+")
     return column.cast(pl.List(pl.Float64), strict=False)
 
 
@@ -113,10 +113,16 @@ def as_times(column: pl.Series, missing: Collection[str] = ()) -> Floats:
     return times.to_numpy()
 
 
-def as_seconds(column: pl.Series, missing: Collection[str] = ()) -> Floats:
+def as_seconds(column: pl.Series, spelling: Mapping[str, Any]) -> Floats:
+    """45:07 may be hours or minutes, so a clock must have as many "colons" as training's had."""
     if column.dtype == pl.Duration:
         return as_numbers(column)
-    seconds = read_durations(cells := as_text(column, missing))
+    seconds = read_durations(cells := as_text(column, spelling.get("missing", ())))
+    colons, known = cells.str.count_matches(":").fill_null(0).to_numpy(), spelling.get("colons")
+    if known is not None:
+        is_other = (colons != 1) if known == [1] else (colons == 1) & (1 not in known)
+        form = "45:07" if known == [1] else "0:45:07"
+        _refuse(column, is_other & seconds.is_not_null().to_numpy(), f"durations like {form}")
     _refuse(column, (seconds.is_null() & cells.is_not_null()).to_numpy(), "durations")
     return seconds.to_numpy()
 
@@ -137,7 +143,7 @@ def as_days(column: pl.Series, spelling: Mapping[str, Any]) -> Floats:
     if order is None:
         kind = "dates, which must read one way, as 2024-12-31 does"
         _refuse(column, is_ambiguous_date(cells), kind)
-    days, leads = read_dates(cells, order is not False)
+    days, leads = read_dates(cells, order is not False, spelling.get("pivot", PIVOT))
     kind = {None: "dates", True: "day/month dates", False: "month/day dates"}[order]
     _refuse(column, (days.is_null() & cells.is_not_null()).to_numpy(), kind)
     if zone is not None and leads.count():

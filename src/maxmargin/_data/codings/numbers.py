@@ -127,7 +127,7 @@ def numbers_of(column: Column, values: pl.Series) -> Floats:
     if column["role"] == "time":
         return as_times(values, column.get("missing", ()))
     if column["role"] == "duration":
-        return as_seconds(values, column.get("missing", ()))
+        return as_seconds(values, column)
     return as_numbers(values, column)
 
 

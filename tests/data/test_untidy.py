@@ -1,6 +1,7 @@
 """A guess never costs a row or a column: the reading is right, or it stops and says why."""
 
 import datetime
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -405,3 +406,12 @@ def test_what_only_looks_like_a_name_is_kept(cells, role):
 def test_hours_are_never_taken_for_minutes(old, new):
     with pytest.raises(ValueError, match="durations like"):
         TableEncoder().fit({"c": [old, old.replace("5", "6")]}).transform({"c": [new]})
+
+
+@pytest.mark.parametrize("cells", [[1.5, 2.5], [1, 2], ["a", "b"], ["2024-01-31", "2024-02-28"]])
+def test_a_gap_gets_a_warning_unless_training_had_some(cells):
+    new = pl.DataFrame({"c": [cells[0], None]})
+    with pytest.warns(UserWarning, match="no value in 1 row"):
+        TableEncoder().fit({"c": cells * 3}).transform(new)
+    with warnings.catch_warnings(action="error"):
+        TableEncoder().fit(pl.DataFrame({"c": [*cells, None] * 3})).transform(new)

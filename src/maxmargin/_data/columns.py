@@ -11,7 +11,7 @@ from maxmargin._data.codings import CODINGS
 from maxmargin._data.frames import as_frame, has_names
 from maxmargin._data.header import name_key, positional_names
 from maxmargin._data.schema import Column
-from maxmargin._data.surprises import Surprise, find_surprise
+from maxmargin._data.surprises import Surprise, find_gaps, find_surprise
 from maxmargin._types import Data
 
 _DENSE_UP_TO = 64
@@ -36,11 +36,11 @@ def encode(columns: Sequence[Column], X: Data) -> tuple[Data, list[Surprise]]:
         frame = frame.rename(dict(zip(frame.columns, (c["name"] for c in columns), strict=True)))
     if frame.is_empty():
         raise ValueError("The table has no rows.")
-    blocks, surprises = [], []
+    blocks, surprises = [], list[Surprise | None]()
     for column in used(columns):
         values = values_of(frame, column)
         blocks.append(CODINGS[column["role"]].encode(column, values))
-        surprises.append(find_surprise(column, values, blocks[-1]))
+        surprises += (find(column, values, blocks[-1]) for find in (find_surprise, find_gaps))
     return _joined(columns, blocks), [surprise for surprise in surprises if surprise]
 
 

@@ -19,7 +19,7 @@ class Surprise:
     column: Column
     count: int
     row: int  # the first
-    cell: str
+    cell: str | None  # or a gap
 
     def __add__(self, later: "Surprise") -> "Surprise":
         return replace(self, count=self.count + later.count)
@@ -27,6 +27,11 @@ class Surprise:
     def message(self, place: str) -> str:
         column, count = self.column, f"{self.count:,} row" + "s" * (self.count > 1)
         start = f'Column "{column["name"]}" has'
+        if self.cell is None:
+            return (
+                f"{start} no value in {count}, the first at {place}, but training had no such gap. "
+                "The model goes by the other columns there."
+            )
         example = f'in {count}, such as "{self.cell[:60]}" at {place}'
         if column["role"] == "category":
             known = ", ".join(f'"{level[:30]}"' for level in column["levels"][:4])
@@ -44,6 +49,18 @@ class Surprise:
             f"{start} Answers there can't be trusted. Check the column's unit, or train again "
             "with such rows."
         )
+
+
+def find_gaps(column: Column, values: pl.Series, features: Data) -> Surprise | None:
+    """Find those of a column that had none in training."""
+    if column["role"] == "category" and (column.get("novelty") or features.nnz < len(values)):
+        is_gap = text_of(column, values).is_null().to_numpy() & (column["keys"][0] != "")
+    elif column.get("n_missing") == 0 and (values.has_nulls() or not values.dtype.is_integer()):
+        is_float = values.dtype == pl.Float64
+        is_gap = np.isnan(values.to_numpy() if is_float else numbers_of(column, values))
+    else:
+        return None
+    return Surprise(column, int(is_gap.sum()), int(is_gap.argmax()), None) if is_gap.any() else None
 
 
 def find_surprise(column: Column, values: pl.Series, features: Data) -> Surprise | None:

@@ -18,14 +18,14 @@ class Preparer:
 
     def __init__(self, model: Predictor) -> None:
         self._model, self._n_rows = model, 0
-        self._found: dict[str, tuple[Surprise, str]] = {}
+        self._found: dict[tuple[str, bool], tuple[Surprise, str]] = {}
 
     def __call__(self, data: Dataset) -> Data:
         with data.naming_places():
             features, surprises = self._model.prepare(data.X)
         self._n_rows += len(data)
         for surprise in surprises:
-            name = surprise.column["name"]
+            name = surprise.column["name"], surprise.cell is None
             earlier, place = self._found.get(name, (None, data.place(surprise.row)))
             self._found[name] = (earlier + surprise if earlier else surprise), place
         return features
@@ -41,7 +41,8 @@ class Preparer:
 
     def _is_sought(self, surprise: Surprise) -> bool:
         """A few far-off numbers are what an anomaly model is for. Many are another unit."""
-        return surprise.column["role"] != "category" and surprise.count <= self._n_rows / 4
+        is_number = surprise.cell is not None and surprise.column["role"] != "category"
+        return is_number and surprise.count <= self._n_rows / 4
 
 
 @contextmanager

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
+import pandas as pd
+import polars as pl
 import pytest
 import xlsxwriter
 from hypothesis import given
@@ -389,8 +391,12 @@ def test_a_column_that_cannot_be_read_is_not_taken_for_an_id(cells, cause):
         (["north", "south", "east", "west", *[None] * 40], "category"),
         (
             [
-                ";".join(np.compress([k & 1, k & 2, k & 4, k & 8], ["App", "Web", "Chat", "Mail"]))
-                for k in range(1, 16)
+                ";".join(
+                    np.compress(
+                        [k & 1, k & 2, k & 4, k & 8, k & 16], ["App", "Web", "Chat", "Mail", "Fax"]
+                    )
+                )
+                for k in range(1, 32)
             ]
             * 3,
             "text",

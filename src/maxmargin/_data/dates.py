@@ -61,7 +61,7 @@ def _matches(cells: pl.Series, forms: Iterable[str]) -> pl.Series:
 
 
 def pivot_of(cells: pl.Series) -> int:
-    """Years of two digits that run through the usual pivot, as births do, part at their widest gap."""
+    """Years of two digits that run through the usual pivot part at their widest gap instead."""
     years = cells.str.extract(r"^(?:\d\d?[-/. ])?\w+[-/. ](\d\d)(?:$|[T ])").drop_nulls()
     if not len(ends := np.sort(years.unique().cast(pl.Int64).to_numpy())):
         return PIVOT

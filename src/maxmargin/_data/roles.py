@@ -289,8 +289,8 @@ def _guess_for_words(cells: pl.Series, n_rows: int) -> Column:
     for form, what in _UNREAD.items() if are_varied else ():
         if cells.str.contains(form).sum() >= 0.9 * len(cells):
             raise ValueError(
-                f'column "{cells.name}" holds {what}, such as "{cells[0]}" and "{cells[-1]}". Write '
-                f"them plainly, or pass {option('drop', cells.name)} or "
+                f'column "{cells.name}" holds {what}, such as "{cells[0]}" and "{cells[-1]}". '
+                f"Write them plainly, or pass {option('drop', cells.name)} or "
                 f"{option('categorical', cells.name)}."
             )
     if are_unique and len(cells) > n_rows / 4:

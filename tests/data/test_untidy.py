@@ -329,6 +329,7 @@ PARTS = [f"item {k},{10 + k},{k % 4 + 1}" for k in range(12)]  # They add up to 
         ["All,186,30", *PARTS],
         [*PARTS, "Overall,186,2.5"],
         [*PARTS, "Total,145,23"],
+        [*PARTS, "Average,15.5,2.5", "Std Dev,3.6,1.2", "CV%,23,47"],
         [*PARTS, "Mean,15.5,2.5", "SD,3.6,1.2", "n,12,12"],
         [*PARTS[:4], "Carried forward,46,10", "Brought forward,46,10", *PARTS[4:]],
         ["1,2,3,4", *(f"{row},x" for row in PARTS)],
@@ -368,6 +369,11 @@ def test_a_workbook_may_have_decimal_commas_beside_true_numbers():
 def test_years_of_two_digits_stay_in_one_run(years):
     dates = pd.date_range(f"{years[0]}-01-25", f"{years[1]}-12-01", periods=99).floor("D")
     assert_allclose(first_feature(dates.strftime("%d/%m/%y")), dates.to_numpy("M8[D]").astype(int))
+
+
+def test_training_settles_the_century_of_later_years():
+    encoder = TableEncoder(scale=False).fit({"c": ["25/01/1940", "25/01/1997"]})
+    assert encoder.transform({"c": ["01/01/50"]})[0, 0] == -7305
 
 
 @pytest.mark.parametrize(

@@ -61,10 +61,11 @@ def _matches(cells: pl.Series, forms: Iterable[str]) -> pl.Series:
 
 
 def pivot_of(cells: pl.Series) -> int:
-    """Years of two digits that run through the usual pivot part at their widest gap instead."""
+    """Years that run through the usual pivot part at their widest gap, or before their first."""
     years = cells.str.extract(r"^(?:\d\d?[-/. ])?\w+[-/. ](\d\d)(?:$|[T ])").drop_nulls()
     if not len(ends := np.sort(years.unique().cast(pl.Int64).to_numpy())):
-        return PIVOT
+        first = cells.str.extract(r"\b19(\d\d)\b").cast(pl.Int64).drop_nulls().to_numpy()
+        return max(0, int(first.min(initial=PIVOT + 5)) - 5)
     gaps = np.diff(ends, append=ends[0] + 100)
     start, gap = int(ends[gaps.argmax()]), int(gaps.max())
     middle = (start + 1 + gap // 2) % 100

@@ -27,14 +27,7 @@ def find_totals(grid: Grid, missing: Collection[str], is_part: bool) -> Array:
     if len(grid) < 4:
         return is_total
     firsts = grid.texts.gather(grid.places[np.arange(len(grid)), grid.is_filled.argmax(axis=1)])
-    # Several statistics at the end vouch for each other. Max alone may be a person.
-    are_statistics = firsts.tail(12).str.contains(_STATISTIC).to_numpy()[::-1].cumprod() > 0
-    if (
-        1
-        < (n := firsts.tail(are_statistics.sum()).n_unique())
-        == are_statistics.sum()
-        < len(grid) / 2
-    ):
+    if 0 < (n := _n_statistics(firsts.tail(12))) < len(grid) / 2:
         return np.append(find_totals(grid.rows(slice(-n)), missing, is_part), [True] * n)
     is_called = _called(grid, firsts)
     is_called &= (
@@ -69,6 +62,17 @@ def find_totals(grid: Grid, missing: Collection[str], is_part: bool) -> Array:
             is_total[row] = most_fit
         start = int(row) + 1
     return is_total
+
+
+def _n_statistics(last: pl.Series) -> int:
+    """Several statistics at the end vouch for each other, though Max alone may be a person."""
+    is_named = last.str.contains(_STATISTIC).to_numpy()
+    for start in np.flatnonzero(is_named).tolist():
+        own = last[start:]
+        least = 0.6 if own.head(1).str.contains(_LABEL).all() else 1
+        if len(own) > 1 and is_named[start:].mean() >= least and own.is_unique().all():
+            return 0 if own.is_in(last[:start].to_list()).any() else len(own)
+    return 0
 
 
 def _are_ends_large(grid: Grid) -> Array:

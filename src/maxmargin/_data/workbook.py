@@ -9,7 +9,13 @@ from contextlib import suppress
 from typing import Any
 from xml.etree import ElementTree
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from maxmargin._caller import option
 from maxmargin._data.grid import Grid
@@ -30,7 +36,7 @@ def read_sheet(path: PathLike, content: bytes, sheet: str | int | None) -> tuple
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = _shown(book) if sheet is None else [_sheet_name(path, book.sheet_names, sheet)]
-        sheets = [book.get_sheet_by_name(name) for name in names]
+        sheets = [_sheet(book, name) for name in names]
     except CalamineError as error:
         cause = str(error).splitlines()[0]
         problem = f"this is no workbook, or a damaged one ({cause}). Save it again as xlsx."
@@ -71,6 +77,13 @@ def _as_xml(archive: zipfile.ZipFile, name: str) -> tuple[bytes, bytes]:
     ids = {s.get("name"): text for s in sheets for key, text in s.items() if key.endswith("}id")}
     targets = {link.get("Id"): link.get("Target", "") for link in ElementTree.fromstring(links)}
     return book, archive.read(posixpath.join("/xl", targets[ids[name]])[1:])
+
+
+def _sheet(book: Any, name: str) -> Any:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # OpenDocument
+        return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _shown(book: Any) -> list[str]:

@@ -2,6 +2,7 @@
 
 import datetime
 import warnings
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -427,3 +428,16 @@ def test_a_gap_gets_a_warning_unless_training_had_some(cells):
         TableEncoder().fit({"c": cells * 3}).transform(new)
     with warnings.catch_warnings(action="error"):
         TableEncoder().fit(pl.DataFrame({"c": [*cells, None] * 3})).transform(new)
+
+
+def test_an_opendocument_sheet_is_read_though_its_merged_cells_are_not():
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(
+        f"<table:table-row>{(2 * cell).format(*row)}</table:table-row>"
+        for row in ("ab", "12", "34")
+    )
+    with zipfile.ZipFile("t.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest></manifest:manifest>")
+        book.writestr("content.xml", f'<table:table table:name="s">{rows}</table:table>')
+    assert read_table("t.ods").rows() == [(1, 2), (3, 4)]

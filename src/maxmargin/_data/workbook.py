@@ -102,10 +102,13 @@ def _sheet_name(path: PathLike, names: list[str], sheet: str | int) -> str:
 
 def _cells(path: PathLike, sheet: Any) -> tuple[Grid, list[str]]:
     rows, (top, left) = [list(map(_text, row)) for row in sheet.to_python()], sheet.start or (0, 0)
+    ranges: list[Any] = []
+    with suppress(MergedCellsNotSupported):
+        ranges = sheet.merged_cell_ranges or []
     # Cells that are merged across are titles and headings, which must stay one cell.
     merged = [
         (first - top, last - top, column - left)
-        for (first, column), (last, _) in sheet.merged_cell_ranges or ()
+        for (first, column), (last, _) in ranges
         if last > first >= top and 0 <= column - left < sheet.width
     ]
     for first, last, column in merged:

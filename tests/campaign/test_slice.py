@@ -33,3 +33,8 @@ def test_the_recheck_finds_a_model_that_is_not_as_claimed(kind):
     support = replace(honest.scorer.support, dual_coef=honest.scorer.support.dual_coef + 2)
     model.__model__ = replace(honest, scorer=replace(honest.scorer, support=support))
     assert "infeasible dual" in judge(model, *data)[0]
+
+
+def test_an_objective_is_called_zero_only_within_its_rounding():
+    findings, figures = trial(problem(2026, 7676), max_time=20)  # NuSVC, on heavy tails
+    assert not findings & FAULTS, figures

@@ -94,7 +94,7 @@ def zero_for(dual: Dual, coefs: Floats, scores: Floats, errors: Floats) -> float
     """Where there is no gain and `|w|^2` is all rounding, any row's error may stand in the loss."""
     if not dual.is_homogeneous or abs(coefs @ scores) > np.abs(coefs) @ errors:
         return zero_of(dual)
-    return 4 * float(dual.costs @ errors + dual.includes_boundary * dual.mass * errors.max())
+    return 2 * float(dual.costs @ errors + dual.includes_boundary * dual.mass * errors.max())
 
 
 def _bounds(

@@ -56,8 +56,12 @@ def find_gaps(column: Column, values: pl.Series, features: Data) -> Surprise | N
     if column["role"] == "category" and (column.get("novelty") or features.nnz < len(values)):
         is_gap = text_of(column, values).is_null().to_numpy() & (column["keys"][0] != "")
     elif column.get("n_missing") == 0 and (values.has_nulls() or not values.dtype.is_integer()):
-        is_float = values.dtype == pl.Float64
-        is_gap = np.isnan(values.to_numpy() if is_float else numbers_of(column, values))
+        if values.dtype == pl.Float64:
+            is_gap = np.isnan(values.to_numpy())
+        elif column["role"] == "number":
+            is_gap = np.isnan(numbers_of(column, values))
+        else:
+            is_gap = text_of(column, values).is_null().to_numpy()
     else:
         return None
     return Surprise(column, int(is_gap.sum()), int(is_gap.argmax()), None) if is_gap.any() else None

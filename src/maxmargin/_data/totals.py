@@ -79,7 +79,8 @@ def _are_ends_large(grid: Grid) -> Array:
     """Say of the first row, and of the last, whether it may be a total under any other name."""
     if len(grid) <= _FEWEST_PARTS + 1:
         return np.zeros(2, bool)
-    some = grid.rows(np.r_[0, -1, 1 : min(_SAMPLE, len(grid) - 1)]).columns(slice(_SAMPLE))
+    others = np.arange(1, len(grid) - 1, 1 + len(grid) // _SAMPLE)
+    some = grid.rows(np.append([0, -1], others)).columns(slice(_SAMPLE))
     sizes = np.abs([own.values for own in Numerals.of(some.stacked()).split(some.width)]).T
     are_parts = np.count_nonzero(sizes[2:] > 0, axis=0) >= _FEWEST_PARTS
     with np.errstate(over="ignore"):

@@ -441,3 +441,7 @@ def test_an_opendocument_sheet_is_read_though_its_merged_cells_are_not():
         book.writestr("META-INF/manifest.xml", "<manifest:manifest></manifest:manifest>")
         book.writestr("content.xml", f'<table:table table:name="s">{rows}</table:table>')
     assert read_table("t.ods").rows() == [(1, 2), (3, 4)]
+
+
+def test_a_large_first_row_counts_towards_the_total():
+    assert len(read("name,a,b", "big order,900,70", *PARTS, "Total of all,1086,100")) == 13

@@ -14,7 +14,9 @@ _MEANS = r"average|avg|mean|mittelwert|durchschnitt|moyenne|promedio"
 _MEAN_LABEL = rf"(?i)\b(?:{_MEANS})\b|平均"
 _LABEL = rf"{_MEAN_LABEL}|\b(?:sub|zwischen)?(?:{_SUMS})\b|[合总總小][计計]"
 _PLAIN_LABEL = rf"(?i)^(?:grand |overall )?(?:{_LABEL})\W*$"
-_STATISTICS = r"s\.?d|std\.? ?(?:dev)?|standard deviation|variance|median|min|max|m..imum|count|n"
+_STATISTICS = (
+    r"s\.?d|std\.? ?(?:dev)?|standard deviation|variance|median|m(?:in|ax)(?:imum)?|count|n"
+)
 _STATISTIC = rf"(?i)^(?:{_MEANS}|{_SUMS}|{_STATISTICS})\W*$"
 _FEWEST_PARTS, _SAMPLE = 8, 50  # rows whose sum is hardly another row by chance
 _LONGEST_LABEL = 40
@@ -30,12 +32,11 @@ def find_totals(grid: Grid, missing: Collection[str], is_part: bool) -> Array:
     if 0 < (n := _n_statistics(firsts.tail(12))) < len(grid) / 2:
         return np.append(find_totals(grid.rows(slice(-n)), missing, is_part), [True] * n)
     is_called = _called(grid, firsts)
-    is_called &= (
-        is_called.sum() <= len(grid) / 2
-    )  # Where most rows are called so, the word is data.
-    is_summary = is_called.copy()
-    is_summary[-1] |= _lacks_label(grid)
-    is_summary[[0, -1]] |= _are_ends_large(grid)
+    if is_called.sum() > len(grid) / 2:  # Then the word is data.
+        is_called[:] = False
+    is_summary, (is_first_large, is_last_large) = is_called.copy(), _are_ends_large(grid)
+    is_summary[-1] |= is_last_large or _lacks_label(grid)
+    is_summary[0] |= is_first_large and not is_called.any()  # It may be a part of those sums.
     if not is_summary.any():
         return is_total
     columns = Numerals.of(grid.stacked(), missing).split(grid.width)

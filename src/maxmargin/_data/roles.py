@@ -208,7 +208,7 @@ def _guess_for_numerals(cells: pl.Series, missing: Collection[str]) -> Column | 
     if not n_numbers:
         return None
     if words.is_empty():
-        if are_codes(cells, read) and not _are_unique(cells):
+        if are_codes(cells, read) and not _are_unique(category_keys(cells)):
             return _role("category", CODES)
         if may_be_lists(cells, read):
             example = cells.filter(cells.str.contains(","))[0]
@@ -271,13 +271,13 @@ def _is_id(name: str, numbers: Floats) -> bool:
     return bool(may_be and n >= 4 and len(np.unique(numbers)) >= 0.95 * n)
 
 
-def _are_unique(cells: pl.Series) -> bool:
-    return 4 <= len(cells) <= category_keys(cells).n_unique() / 0.9
+def _are_unique(keys: pl.Series) -> bool:
+    return 4 <= len(keys) <= keys.n_unique() / 0.9
 
 
 def _guess_for_words(cells: pl.Series, n_rows: int) -> Column:
-    distinct = category_keys(cells).unique()
-    are_unique = 4 <= len(cells) <= len(distinct) / 0.9
+    keys = category_keys(cells)
+    distinct, are_unique = keys.unique(), _are_unique(keys)
     are_varied = are_unique or len(distinct) > min(100, max(20, len(cells) / 2))
     n_words = cells.str.count_matches(r"\S+") + cells.str.count_matches(f"[{UNSPACED}]") * 0.7
     # Several answers to one question make many more lists than there are answers.

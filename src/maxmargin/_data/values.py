@@ -64,11 +64,8 @@ def as_numbers(column: pl.Series, spelling: Mapping[str, Any] | None = None) -> 
 
 
 def _from_text(column: pl.Series, missing: Collection[str], spelling: Mapping[str, Any]) -> Floats:
-    cells, unit, usual_mark = (
-        as_text(column, missing),
-        spelling.get("unit"),
-        spelling.get("decimal"),
-    )
+    unit, usual_mark = spelling.get("unit"), spelling.get("decimal")
+    cells = as_text(column, missing)
     read = Numerals.of(without_unit(cells, unit) if unit else cells, missing)
     sign = spelling.get("sign", "")
     if "edition" in spelling:

@@ -84,7 +84,7 @@ class Predictor:
             return self.preparation[0].state.get("columns", [])
         return None
 
-    @property
+    @cached_property
     def schema(self) -> Schema:
         """What it knows of the tables that it takes."""
         schema, columns = schema_of(self.source), self.columns or []

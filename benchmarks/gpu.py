@@ -9,7 +9,7 @@ import numpy as np
 import maxmargin
 from benchmarks import cases, tables
 from benchmarks.class_objectives import pair_bounds
-from maxmargin._gpu import CPU_TENSORS, find_device
+from maxmargin._backends.cuda import CPU_TENSORS, find_device
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.posing import training_matrix
 from maxmargin._threads import Threads
@@ -32,7 +32,7 @@ def _best_times(*jobs: Callable) -> list[float]:
 
 def _each_row_once(device: str, X, model) -> Callable:
     """Return a job that computes each support vector's kernel row, in float32, on resident data."""
-    from maxmargin._gpu.kernel import DeviceKernel
+    from maxmargin._backends.cuda.kernel import DeviceKernel
 
     host = training_matrix(Kernel("rbf"), X, model.gamma_, np.ones(len(X)), Threads())[1]
     kernel, support = DeviceKernel(host, find_device(device)), model.support_.astype(np.uint32)

@@ -8,7 +8,7 @@ import numba
 from numba.extending import overload
 
 from maxmargin import _clock
-from maxmargin._compiled.jit import loop
+from maxmargin._backends.cpu.jit import loop
 
 READ = """
 import sys, maxmargin

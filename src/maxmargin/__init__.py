@@ -14,11 +14,11 @@ if _typing.TYPE_CHECKING:
     from maxmargin._estimators.outlier import OneClassSVM
     from maxmargin._estimators.ranking import RankSVM
     from maxmargin._estimators.regression import SVR, LinearSVR, NuSVR
-    from maxmargin._estimators.search import PathSearchCV
     from maxmargin._estimators.sgd import SGDSVC
     from maxmargin._estimators.structured import StructuredSVM
     from maxmargin._formats import export, load, save
     from maxmargin._jobs.api import evaluate, explain, train
+    from maxmargin._search.search import PathSearchCV
     from maxmargin.errors import NotSeparableError
 
 __version__ = "0.1.0"
@@ -66,7 +66,7 @@ _HOMES = {
     "NotSeparableError": "errors",
     "SGDSVC": "_estimators.sgd",
     "SVC": "_estimators.classification",
-    "PathSearchCV": "_estimators.search",
+    "PathSearchCV": "_search.search",
     "TableEncoder": "_data.encoder",
     "read_table": "_data.table",
     "StructuredSVM": "_estimators.structured",

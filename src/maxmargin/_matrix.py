@@ -10,9 +10,9 @@ import numpy as np
 import scipy.sparse
 
 from maxmargin._arrays import LARGEST_VALUE, as_csr, require_finite
-from maxmargin._compiled import rows as compiled
-from maxmargin._compiled.columns import pick_columns, transpose
-from maxmargin._compiled.rows import Dense, Rows, Sparse
+from maxmargin._backends.cpu import rows as compiled
+from maxmargin._backends.cpu.columns import pick_columns, transpose
+from maxmargin._backends.cpu.rows import Dense, Rows, Sparse
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 

@@ -13,8 +13,8 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from maxmargin import SGDSVC, SVC, LinearSVC, LinearSVR, TableEncoder, load, save
-from maxmargin._dask import worker
-from maxmargin._dask.store import Store
+from maxmargin._backends.dask import worker
+from maxmargin._backends.dask.store import Store
 from maxmargin._terminal import Progress
 from tests.samples import measured, noisy
 
@@ -156,7 +156,7 @@ def test_what_cannot_run_on_a_cluster_is_refused_before_any_work(estimator):
 
 
 def test_arrays_beyond_the_budget_keep_their_values_in_files(tmp_path, monkeypatch):
-    monkeypatch.setattr("maxmargin._dask.store._FILE_BYTES", 5000)
+    monkeypatch.setattr("maxmargin._backends.dask.store._FILE_BYTES", 5000)
     store, arrays = Store(1000, str(tmp_path)), [RNG.random(n) for n in (100, 101, 0, 400, 900, 7)]
     kept = [store.keep(array) for array in arrays]
     kept[1] += 1
@@ -174,7 +174,7 @@ def test_only_numbers_that_run_on_across_parts_are_ids():
 
 
 def test_a_cluster_with_no_workers_ends_the_fit(monkeypatch):
-    monkeypatch.setattr("maxmargin._dask.cluster._SECONDS_FOR_A_WORKER", 0.2)
+    monkeypatch.setattr("maxmargin._backends.dask.cluster._SECONDS_FOR_A_WORKER", 0.2)
     options = {"dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
     with Client(n_workers=0, **options), pytest.raises(ConnectionError, match="has no workers"):
         LinearSVC().fit(da.from_array(X), Y)

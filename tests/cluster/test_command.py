@@ -84,7 +84,7 @@ def test_a_bad_test_file_shows_before_the_fit(cli, cluster, monkeypatch):
 
 
 def test_an_unreachable_scheduler_is_explained(cli, monkeypatch):
-    monkeypatch.setattr("maxmargin._dask.connection._SECONDS_TO_CONNECT", 0.2)
+    monkeypatch.setattr("maxmargin._backends.dask.connection._SECONDS_TO_CONNECT", 0.2)
     TABLE.write_csv("t.csv")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

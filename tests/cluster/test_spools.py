@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from maxmargin._dask.spools import Spools
+from maxmargin._backends.dask.spools import Spools
 
 pytestmark = pytest.mark.xdist_group("cluster")
 

@@ -12,8 +12,8 @@ from sklearn.model_selection import GridSearchCV
 
 import maxmargin
 from maxmargin import SVC, LinearSVC, NuSVC, PathSearchCV
-from maxmargin._compiled import labels
-from maxmargin._solvers.linear.passes import Passes
+from maxmargin._backends.cpu import labels
+from maxmargin._backends.shards.passes import Passes
 from tests.campaign.trial import judge
 from tests.samples import measured
 
@@ -140,7 +140,7 @@ def test_labels_that_run_out_of_time_keep_what_their_shared_passes_found(monkeyp
     rng = np.random.default_rng(0)
     X = scipy.sparse.random_array((3000, 3000), density=0.003, rng=rng, format="csr")
     Y = (X @ rng.normal(size=(3000, 4)) > 1).astype(int)
-    monkeypatch.setattr("maxmargin._solvers.linear.labels._MOST_ROUNDS", 2)
+    monkeypatch.setattr("maxmargin._solvers.coordinate.strips._MOST_ROUNDS", 2)
     # So the time is up once those passes end.
     monkeypatch.setattr("maxmargin._fitting.run._SECONDS_TO_SKIP", 1e9)
     with pytest.warns(ConvergenceWarning, match="max_time on 3 of 4 subproblems after 2"):

@@ -16,9 +16,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import maxmargin
 from maxmargin import PathSearchCV, RankSVM
-from maxmargin._compiled import ranks
+from maxmargin._backends.cpu import ranks
 from maxmargin._fitting.ranking import Grades
-from maxmargin._solvers.linear import newton_step
+from maxmargin._solvers.newton import step as newton_step
 from tests import oracles
 from tests.campaign.recheck import listed_pairs
 from tests.samples import measured, seeds

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 
 from benchmarks import datasets
 from maxmargin import LinearSVC, StructuredSVM, save
-from maxmargin._compiled.chain import STRIP
+from maxmargin._backends.cpu.chain import STRIP
 from maxmargin.structures import Chain, Multiclass
 from tests import oracles
 from tests.samples import seeds

@@ -11,7 +11,7 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from maxmargin import SGDSVC, SVC, LinearSVC, NuSVC, PathSearchCV, StructuredSVM, _clock
-from maxmargin._solvers import separability
+from maxmargin._proof import separability
 from maxmargin._threads import Threads
 from tests.campaign.trial import judge
 from tests.samples import noisy

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from maxmargin._fitting.batches import Batches
-from maxmargin._solvers.kernel import working_set
+from maxmargin._solvers.smo import working_set
 
 
 @pytest.fixture
@@ -30,8 +30,8 @@ def in_working_sets(monkeypatch):
 @pytest.fixture
 def counts(torch, monkeypatch):
     """Count the copies each way, the kernel values computed, the steps and their meetings."""
-    from maxmargin._gpu import gradients, kernel
-    from maxmargin._gpu.device import Device
+    from maxmargin._backends.cuda import gradients, kernel
+    from maxmargin._backends.cuda.device import Device
 
     counts = Counter()
 

@@ -13,7 +13,8 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 import maxmargin
-from maxmargin import SVC, LinearSVC, LinearSVR, OneClassSVM, PathSearchCV, _gpu
+from maxmargin import SVC, LinearSVC, LinearSVR, OneClassSVM, PathSearchCV
+from maxmargin._backends import cuda
 from tests.campaign.trial import judge
 from tests.samples import measured
 
@@ -24,7 +25,7 @@ PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 
 @pytest.fixture
 def without_torch(monkeypatch):
-    monkeypatch.setattr(_gpu, "find_spec", lambda name: None)
+    monkeypatch.setattr(cuda, "find_spec", lambda name: None)
 
 
 def with_gpus(count, torch, monkeypatch, is_built=True):
@@ -67,7 +68,7 @@ def test_without_that_gpu_the_error_names_the_mend(count, is_built, mend, torch,
 
 def test_auto_takes_a_gpu_only_if_there_is_one(torch, monkeypatch):
     with_gpus(2, torch, monkeypatch)
-    assert [str(_gpu.require_device(n).place) for n in ("auto", "cuda:1")] == ["cuda:0", "cuda:1"]
+    assert [str(cuda.require_device(n).place) for n in ("auto", "cuda:1")] == ["cuda:0", "cuda:1"]
     assert LinearSVC(device="auto", multi_class="crammer_singer").fit(X, CLASSES).converged_
     with_gpus(0, torch, monkeypatch)
     assert SVC(device="auto").fit(X, CLASSES).objective_ == SVC().fit(X, CLASSES).objective_
@@ -124,7 +125,7 @@ class TestStopping:
         def fail(*_):
             raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
 
-        monkeypatch.setattr("maxmargin._gpu.cache.weighted_sums", fail)
+        monkeypatch.setattr("maxmargin._backends.cuda.cache.weighted_sums", fail)
         before = threading.enumerate()
         with pytest.raises(MemoryError, match=r"has run out of memory.*lower cache_size"):
             SVC(device=device, n_jobs=n_jobs).fit(X, CLASSES)
@@ -132,7 +133,7 @@ class TestStopping:
 
     @pytest.mark.parametrize("n_jobs", [1, 3])
     def test_ctrl_c_ends_every_thread(self, n_jobs, device, monkeypatch):
-        from maxmargin._gpu import gradients
+        from maxmargin._backends.cuda import gradients
 
         def violations(*arguments, original=gradients._violations):
             if next(calls) == 3:

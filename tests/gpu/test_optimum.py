@@ -10,7 +10,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 
 from maxmargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
-from maxmargin._solvers.kernel import working_set
+from maxmargin._solvers.smo import working_set
 from tests import oracles
 from tests.campaign.problems import problem
 from tests.campaign.trial import FAULTS, judge, trial
@@ -60,7 +60,9 @@ def test_every_estimator_reaches_the_cpus_optimum(model, rows, device, counts):
 @pytest.mark.parametrize("cache_size", [0.01, 0.2], ids=["no cache", "a full cache"])
 def test_so_it_does_in_tiles(model, cache_size, device, monkeypatch):
     for name in ("_CPU_TILE", "_GPU_TILE"):
-        monkeypatch.setattr(f"maxmargin._gpu.device.{name}", 4096 if model in KERNEL_MODELS else 99)
+        monkeypatch.setattr(
+            f"maxmargin._backends.cuda.device.{name}", 4096 if model in KERNEL_MODELS else 99
+        )
     budget = {"cache_size": cache_size} if model in KERNEL_MODELS else {}
     assert_as_on_the_cpu(clone(model).set_params(**budget), device)
 
@@ -82,7 +84,7 @@ def test_so_it_does_after_a_program_has_traded_precision_for_speed(model, device
 
 @pytest.mark.usefixtures("medium_precision")
 def test_float32_products_keep_all_their_bits(device, torch):
-    from maxmargin._gpu import require_device
+    from maxmargin._backends.cuda import require_device
 
     square, found = measured(512, 512)[0].astype(np.float32), require_device(device)
     with torch.autocast(found.place.type), found.working():

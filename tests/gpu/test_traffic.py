@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 from maxmargin import SVC, LinearSVC, NuSVR, OneClassSVM, PathSearchCV
 from maxmargin._estimators.pipelines import final_step
-from maxmargin._solvers.kernel import working_set
-from maxmargin._solvers.kernel.smo import Smo
+from maxmargin._solvers.smo import working_set
+from maxmargin._solvers.smo.rounds import Smo
 from tests.samples import measured, noisy
 
 X, NUMBERS = measured(600, 6)
@@ -115,7 +115,7 @@ class TestProblemsAdvanceTogether:
         assert (clone(model).fit(X, CLASSES).dual_coef_ == model.dual_coef_).all()
 
     def test_folds_and_values_of_C_compute_each_kernel_row_once(self, device, counts, monkeypatch):
-        from maxmargin._gpu.cache import KernelCache
+        from maxmargin._backends.cuda.cache import KernelCache
 
         def keep(cache, *arguments, original=KernelCache._keep):
             before = counts["values"]

@@ -1,6 +1,7 @@
 from itertools import cycle
 
-from maxmargin._solvers.driver import Bounds, Settings, Stop, run
+from maxmargin._proof.bounds import Bounds
+from maxmargin._solvers.driver import Settings, Stop, run
 from maxmargin._threads import Threads
 
 

@@ -11,8 +11,8 @@ from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 
 from maxmargin import LinearSVC, NotSeparableError, losses
-from maxmargin._solvers.feasibility import balancing_scales
-from maxmargin._solvers.linear import newton_step
+from maxmargin._proof.feasibility import balancing_scales
+from maxmargin._solvers.newton import step as newton_step
 from tests import oracles
 from tests.samples import noisy, seeds, weighted_problem
 from tests.solvers.test_linear_certificate import INTERCEPTS

@@ -6,7 +6,9 @@ import scipy.sparse
 
 from benchmarks.datasets import with_category
 from maxmargin import LinearSVC, LinearSVR
-from maxmargin._solvers.linear import damping, newton_step, solve
+from maxmargin._solvers.coordinate import damping
+from maxmargin._solvers.linear import solve
+from maxmargin._solvers.newton import step as newton_step
 from tests.campaign.trial import judge
 
 

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer
 
 from maxmargin import LinearSVC, LinearSVR
-from maxmargin._compiled.tiles import HEIGHT
-from maxmargin._solvers.linear import narrow, solve
+from maxmargin._backends.cpu.tiles import HEIGHT
+from maxmargin._solvers.linear import solve
+from maxmargin._solvers.newton import narrow
 from tests.campaign.trial import judge
 from tests.oracles import assert_gap_bounds_the_distance, binary_optimum, regression_optimum
 from tests.samples import measured, noisy, seeds, weighted_problem

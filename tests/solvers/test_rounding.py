@@ -14,17 +14,16 @@ from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 import maxmargin
 from maxmargin import SVC, SVR, LinearSVC, LinearSVR, NotSeparableError, NuSVC, NuSVR, OneClassSVM
+from maxmargin._backends.shards.audit import audit
 from maxmargin._fitting.linear_data import LinearData
 from maxmargin._kernels.formula import Formula
 from maxmargin._kernels.polynomial import monomials, n_monomials
 from maxmargin._problems.dual import HINGE
 from maxmargin._problems.formulations import classification
-from maxmargin._solvers.driver import Bounds
-from maxmargin._solvers.kernel import block
+from maxmargin._proof.bounds import Bounds, hides_objective
+from maxmargin._proof.nonnegative import nonnegative_least_squares
 from maxmargin._solvers.linear import solve
-from maxmargin._solvers.linear.audit import audit
-from maxmargin._solvers.nonnegative import nonnegative_least_squares
-from maxmargin._solvers.rounding import hides_objective
+from maxmargin._solvers.smo import block
 from maxmargin._threads import Threads
 from tests import oracles
 from tests.campaign.recheck import recheck

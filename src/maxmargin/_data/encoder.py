@@ -9,8 +9,8 @@ import polars as pl
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
+from maxmargin._backends.dask import is_dask
 from maxmargin._caller import warn
-from maxmargin._dask import is_dask
 from maxmargin._data.cells import as_names
 from maxmargin._data.codings import CODINGS
 from maxmargin._data.columns import (
@@ -124,7 +124,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Return the features, as a float64 array or CSR matrix, or as a Dask array of those."""
         check_is_fitted(self)
         if is_dask(X):
-            from maxmargin._dask.collections import map_rows
+            from maxmargin._backends.dask.collections import map_rows
 
             return map_rows(self.transform, X, no_features(self.__columns__))
         features, surprises = encode(self.__columns__, X)
@@ -153,7 +153,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return tags
 
     def _fit_dask(self, X: Data) -> Self:
-        from maxmargin._dask.collections import gather, sources
+        from maxmargin._backends.dask.collections import gather, sources
 
         parts = sources(X)
         n_parts = len(parts)

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from maxmargin._backends.cpu import svmlight as compiled
+from maxmargin._backends.cpu.svmlight import Fault
 from maxmargin._caller import option
-from maxmargin._compiled import svmlight as compiled
-from maxmargin._compiled.svmlight import Fault
 from maxmargin._data.decoding import open_text
 from maxmargin._data.unpacking import read_chunks
 from maxmargin._threads import Threads

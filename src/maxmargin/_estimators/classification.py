@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from maxmargin._dask import is_dask
+from maxmargin._backends.dask import is_dask
 from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.classifier import Calibrated, classes_of
 from maxmargin._estimators.glossary import documented

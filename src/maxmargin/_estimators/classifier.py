@@ -10,8 +10,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from maxmargin._arrays import as_dense
+from maxmargin._backends.dask import in_memory, is_dask
 from maxmargin._caller import silenced, warn
-from maxmargin._dask import in_memory, is_dask
 from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.calibration import calibrated
 from maxmargin._estimators.glossary import takes
@@ -77,7 +77,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
             if getattr(y, "dtype", None) == np.dtype(object) and not is_multilabel(y):
                 y = check_column(y, len(y))
             return super().score(X, in_memory(y, "y"), in_memory(sample_weight, "sample_weight"))
-        from maxmargin._dask.collections import gather, sources
+        from maxmargin._backends.dask.collections import gather, sources
 
         right, total = np.sum(gather(self._count_right, sources(X, y, sample_weight)), axis=0)
         return float(right / total)

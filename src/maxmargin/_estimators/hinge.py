@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from maxmargin import losses
-from maxmargin._compiled.dual import Box
+from maxmargin._backends.cpu.dual import Box
 from maxmargin._fitting.class_plans import JOINT_LOSSES, HingePlan
 from maxmargin._fitting.labels import ClassTally
 from maxmargin._problems.dual import HARD_MARGIN

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from maxmargin._backends.cuda import require_device
 from maxmargin._estimators.attributes import Fitted, like_vectors
 from maxmargin._estimators.linear import linear_device
 from maxmargin._estimators.machine import SupportVectorMachine
@@ -23,7 +24,6 @@ from maxmargin._fitting.kernel import KernelOptions, KernelTraining, cache_megab
 from maxmargin._fitting.linear import LinearOptions, LinearTraining
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.training import Training
-from maxmargin._gpu import require_device
 from maxmargin._kernels import Kernel
 from maxmargin._model.scorers import KernelScorer
 from maxmargin._threads import Threads

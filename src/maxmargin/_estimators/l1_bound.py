@@ -9,7 +9,7 @@ from maxmargin._fitting.inputs import check_features
 from maxmargin._fitting.label_sets import LabelSets, is_multilabel
 from maxmargin._fitting.labels import Labels, live_classes
 from maxmargin._public import public
-from maxmargin._solvers.rounding import sum_error
+from maxmargin._rounding import sum_error
 from maxmargin._types import Array, Data
 
 # Each loss's slope at a score of 0. The logistic loss is for code that uses scikit-learn's.

@@ -9,8 +9,9 @@ import numpy as np
 import scipy.sparse
 
 from maxmargin._arrays import as_dense
+from maxmargin._backends.cuda import require_device
+from maxmargin._backends.dask import is_dask
 from maxmargin._caller import option, warn
-from maxmargin._dask import is_dask
 from maxmargin._estimators.base import require_fitted
 from maxmargin._estimators.machine import SupportVectorMachine
 from maxmargin._estimators.parameters import (
@@ -27,13 +28,12 @@ from maxmargin._fitting.class_plans import JOINT_LOSSES
 from maxmargin._fitting.linear import LinearOptions, LinearTraining
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.training import Training
-from maxmargin._gpu import require_device
 from maxmargin._problems.penalties import L2, Penalty
 from maxmargin._threads import Threads
 from maxmargin._types import Data
 
 if TYPE_CHECKING:
-    from maxmargin._gpu.device import Device
+    from maxmargin._backends.cuda.device import Device
 
 _RULES = {
     "intercept_scaling": NONE | POSITIVE,
@@ -79,7 +79,7 @@ class LinearMachine(SupportVectorMachine):
     def _fit(self, X: Data, y: Data, sample_weight: Data, **_: Data) -> Self:
         if not is_dask(X):
             return super()._fit(X, y, sample_weight)
-        from maxmargin._dask.collections import sources
+        from maxmargin._backends.dask.collections import sources
         from maxmargin._fitting.cluster import training_rows
 
         self.__validate__()

@@ -11,8 +11,8 @@ import scipy.sparse
 from sklearn.base import BaseEstimator
 
 from maxmargin._arrays import as_dense, require_finite
+from maxmargin._backends.dask import is_dask
 from maxmargin._caller import warn
-from maxmargin._dask import is_dask
 from maxmargin._estimators.attributes import Fitted, in_full
 from maxmargin._estimators.base import CertifiedEstimator, require_fitted
 from maxmargin._fitting.assembly import as_proven
@@ -173,7 +173,7 @@ class SupportVectorMachine(CertifiedEstimator):
 
     def _lazily(self, method: str, X: Data) -> Any:
         """Return a Dask array of a method's answers on each partition."""
-        from maxmargin._dask.collections import map_rows
+        from maxmargin._backends.dask.collections import map_rows
 
         require_fitted(self)
         answer = getattr(copy.copy(self), method)  # A later fit must not change the answers.

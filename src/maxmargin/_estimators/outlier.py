@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from maxmargin._dask import is_dask
+from maxmargin._backends.dask import is_dask
 from maxmargin._estimators.glossary import documented, takes
 from maxmargin._estimators.kernel import KernelMachine
 from maxmargin._fitting.numbers import NumberTally, Unlabelled

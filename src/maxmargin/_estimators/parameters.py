@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin._gpu import DEVICE_NAMES, is_device_name
+from maxmargin._backends.cuda import DEVICE_NAMES, is_device_name
 
 # The built-in types come first, since a test against an abstract one is slow.
 _PLAIN, _NUMBER, _INTEGER = (str, int, Integral), (float, int, Real), (int, Integral)

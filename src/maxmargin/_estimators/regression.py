@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from maxmargin._compiled.dual import Box
-from maxmargin._dask import in_memory, is_dask
+from maxmargin._backends.cpu.dual import Box
+from maxmargin._backends.dask import in_memory, is_dask
 from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.glossary import documented, takes
 from maxmargin._estimators.kernel import KernelMachine
@@ -49,7 +49,7 @@ class Regressor(RegressorMixin, SupportVectorMachine):
         """Return R^2: the share of y's variance, by weight, that the model explains."""
         if not is_dask(X):
             return super().score(X, in_memory(y, "y"), in_memory(sample_weight, "sample_weight"))
-        from maxmargin._dask.collections import gather, sources
+        from maxmargin._backends.dask.collections import gather, sources
 
         tallies, errors = zip(*gather(self._errors, sources(X, y, sample_weight)), strict=True)
         tally, error = add_up(tallies), float(np.sum(errors))

@@ -29,7 +29,7 @@ from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.training import Training
 from maxmargin._public import public
-from maxmargin._solvers.linear.sgd import Descent
+from maxmargin._solvers.sgd import Descent
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data
 

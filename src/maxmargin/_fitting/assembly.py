@@ -13,7 +13,7 @@ from maxmargin._limits import require_memory
 from maxmargin._model.scorers import LinearScorer, Scorer
 from maxmargin._model.support import Support, SupportCounts
 from maxmargin._model.votes import class_pairs
-from maxmargin._solvers.rounding import needs_extended_scores
+from maxmargin._proof.bounds import needs_extended_scores
 from maxmargin._solvers.solution import Solution
 from maxmargin._types import Array, Data, Floats
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from maxmargin._compiled.batch import REST
+from maxmargin._backends.cpu.batch import REST
 from maxmargin._fitting.reduction import Subproblem, Targets, TwoSides
 from maxmargin._problems.dual import Dual
 from maxmargin._solvers.batch.spaces import Space

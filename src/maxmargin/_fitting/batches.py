@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from maxmargin._compiled.batch import Tiles
+from maxmargin._backends.cpu.batch import Tiles
 from maxmargin._fitting.batch_layout import Batch, Layout, lay_out
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets, TwoSides
 from maxmargin._fitting.run import Run
 from maxmargin._kernels.matrix import KernelMatrix
 from maxmargin._problems.dual import Dual
-from maxmargin._solvers.batch.solve import Picks, solve_batch
 from maxmargin._solvers.batch.spaces import Space
 from maxmargin._solvers.driver import Settings, Stop
+from maxmargin._solvers.smo.batch import Picks, solve_batch
 from maxmargin._solvers.solution import Solution, Start
 from maxmargin._terminal import Progress
 from maxmargin._threads import Threads

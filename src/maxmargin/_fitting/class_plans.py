@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from maxmargin._compiled.dual import Box
+from maxmargin._backends.cpu.dual import Box
 from maxmargin._fitting.labels import ClassTally, Labels, class_factors, live_classes
 from maxmargin._fitting.plans import Plan, margin_widths
 from maxmargin._fitting.reduction import AllClasses, Subproblem, Targets, TwoSides, reduce_classes
@@ -15,7 +15,7 @@ from maxmargin._model.heads import Classes, Prior, TopScore, Votes
 from maxmargin._model.votes import class_pairs
 from maxmargin._problems import formulations
 from maxmargin._problems.dual import HARD_MARGIN, Dual, JointDual
-from maxmargin._solvers.driver import Bounds
+from maxmargin._proof.bounds import Bounds
 from maxmargin._solvers.solution import Solution
 from maxmargin._types import Array, Floats
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._dask.cluster import Cluster
+from maxmargin._backends.dask.cluster import Cluster
+from maxmargin._backends.shards.base import Inner
 from maxmargin._fitting.assembly import linear_scorer
 from maxmargin._fitting.linear_data import LinearLayout, require_room_for_weights
 from maxmargin._fitting.part import Census, Part
@@ -17,13 +18,12 @@ from maxmargin._fitting.training import FeatureTraining, unstarted
 from maxmargin._matrix import is_offset
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._model.support import SupportCounts
+from maxmargin._problems.linear import Scale
+from maxmargin._proof.linear import Checker
 from maxmargin._solvers import driver
-from maxmargin._solvers.linear.checks import Checker
-from maxmargin._solvers.linear.head_start import cold_newton
-from maxmargin._solvers.linear.newton import Newton
-from maxmargin._solvers.linear.problem import Scale
-from maxmargin._solvers.linear.shards import Inner
 from maxmargin._solvers.linear.workspace import solution_of, start_coef
+from maxmargin._solvers.newton.head_start import cold_newton
+from maxmargin._solvers.newton.rounds import Newton
 from maxmargin._solvers.solution import Solution, Start
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data

@@ -15,10 +15,11 @@ from maxmargin._fitting.run import Run
 from maxmargin._fitting.training import FeatureTraining, unstarted
 from maxmargin._model import DescentState
 from maxmargin._model.scorers import LinearScorer
-from maxmargin._solvers.driver import Bounds, Outcome, Stop, Watcher
-from maxmargin._solvers.linear.problem import Examples, Objective
-from maxmargin._solvers.linear.sgd import Descent, Stepper, Stream, Trajectory, descend
+from maxmargin._problems.linear import Examples, Objective
+from maxmargin._proof.bounds import Bounds
+from maxmargin._solvers.driver import Outcome, Stop, Watcher
 from maxmargin._solvers.linear.workspace import solution_of
+from maxmargin._solvers.sgd import Descent, Stepper, Stream, Trajectory, descend
 from maxmargin._solvers.solution import Solution, Start
 from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats

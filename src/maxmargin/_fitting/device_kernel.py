@@ -9,8 +9,8 @@ from maxmargin._kernels.matrix import KernelMatrix
 from maxmargin._types import Floats
 
 if TYPE_CHECKING:
-    from maxmargin._gpu.cache import KernelCache
-    from maxmargin._gpu.device import Device
+    from maxmargin._backends.cuda.cache import KernelCache
+    from maxmargin._backends.cuda.device import Device
 
 
 class DeviceKernelSource:
@@ -25,8 +25,8 @@ class DeviceKernelSource:
     def kernel(
         self, make: Callable[[Floats], tuple[Kernel, KernelMatrix]], weights: Floats
     ) -> tuple[Kernel, "KernelCache"]:
-        from maxmargin._gpu.cache import KernelCache
-        from maxmargin._gpu.kernel import DeviceKernel
+        from maxmargin._backends.cuda.cache import KernelCache
+        from maxmargin._backends.cuda.kernel import DeviceKernel
 
         with self._lock:
             if self._made is None:

@@ -19,12 +19,12 @@ from maxmargin._kernels import Kernel
 from maxmargin._kernels.formula import Formula
 from maxmargin._kernels.polynomial import monomials, n_monomials
 from maxmargin._problems.dual import Dual
-from maxmargin._solvers.kernel.problem import Problem
+from maxmargin._problems.kernel import Problem
+from maxmargin._problems.linear import Objective
+from maxmargin._rounding import EPSILON
 from maxmargin._solvers.kernel.solve import Shortcut
 from maxmargin._solvers.linear.handover import newton_passes
-from maxmargin._solvers.linear.problem import Objective
 from maxmargin._solvers.linear.solve import Method, solve
-from maxmargin._solvers.rounding import EPSILON
 from maxmargin._solvers.solution import Start
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats

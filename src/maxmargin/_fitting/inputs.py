@@ -8,7 +8,7 @@ import scipy.sparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from maxmargin._arrays import canonical_csr, require_finite, unless_arrow
-from maxmargin._dask import in_memory, is_dask
+from maxmargin._backends.dask import in_memory, is_dask
 from maxmargin._types import Array, Data, Floats
 
 _FLOATS: list[type] = [np.float64, np.float32]

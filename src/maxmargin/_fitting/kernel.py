@@ -23,18 +23,18 @@ from maxmargin._kernels.training import Submatrix, kernel_among
 from maxmargin._limits import memory_bytes
 from maxmargin._model.scorers import KernelScorer
 from maxmargin._problems.dual import Dual
+from maxmargin._problems.kernel import Problem
 from maxmargin._solvers.batch.spaces import KernelSpace
 from maxmargin._solvers.driver import Watcher
-from maxmargin._solvers.kernel.problem import Problem
 from maxmargin._solvers.kernel.solve import solve
-from maxmargin._solvers.kernel.starts import along_path
+from maxmargin._solvers.smo.starts import along_path
 from maxmargin._solvers.solution import Solution, Start
 from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats
 
 if TYPE_CHECKING:
-    from maxmargin._gpu.device import Device
+    from maxmargin._backends.cuda.device import Device
 
 _LARGEST_AUTO_CACHE = 2000
 # From here, rounding in the kernel is a likely cause when float64 fails.

@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from maxmargin._compiled.batch import REST, Tiles
+from maxmargin._backends.cpu.batch import REST, Tiles
 from maxmargin._fitting.batches import NO_TILE
 from maxmargin._fitting.run import Run
 from maxmargin._problems.dual import Dual
-from maxmargin._solvers.batch.solve import Picks, solve_batch
 from maxmargin._solvers.batch.spaces import Space
+from maxmargin._solvers.coordinate.strips import STRIP, solve_labels
 from maxmargin._solvers.driver import Stop
 from maxmargin._solvers.linear.handover import newton_goes_first, newton_passes
-from maxmargin._solvers.linear.labels import STRIP, solve_labels
 from maxmargin._solvers.linear.workspace import Workspace
+from maxmargin._solvers.smo.batch import Picks, solve_batch
 from maxmargin._solvers.solution import Solution, Start
 from maxmargin._terminal import Progress
 from maxmargin._threads import Threads

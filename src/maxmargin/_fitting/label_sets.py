@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from maxmargin._compiled.dual import Box
+from maxmargin._backends.cpu.dual import Box
 from maxmargin._fitting.inputs import check_sample_weight
 from maxmargin._fitting.labels import class_factors
 from maxmargin._fitting.plans import Plan, margin_widths
@@ -15,7 +15,7 @@ from maxmargin._fitting.reduction import OneLabel, Reduction, Subproblem, Target
 from maxmargin._model.heads import Multilabel
 from maxmargin._problems import formulations
 from maxmargin._problems.dual import Dual
-from maxmargin._solvers.driver import Bounds
+from maxmargin._proof.bounds import Bounds
 from maxmargin._solvers.solution import Solution
 from maxmargin._types import Array, Data, Floats
 

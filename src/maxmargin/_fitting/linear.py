@@ -16,10 +16,10 @@ from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.run import Run
 from maxmargin._fitting.training import FeatureTraining, unstarted
 from maxmargin._model.scorers import LinearScorer
+from maxmargin._problems.linear import Examples, Objective
 from maxmargin._problems.penalties import L2, Penalty
 from maxmargin._solvers.batch.spaces import LinearSpace
 from maxmargin._solvers.driver import Stop, Watcher
-from maxmargin._solvers.linear.problem import Examples, Objective
 from maxmargin._solvers.linear.solve import Method, solve
 from maxmargin._solvers.linear.workspace import Workspace
 from maxmargin._solvers.solution import Solution, Start
@@ -28,7 +28,7 @@ from maxmargin._threads import Threads
 from maxmargin._types import Data
 
 if TYPE_CHECKING:
-    from maxmargin._gpu.device import Device
+    from maxmargin._backends.cuda.device import Device
 
 # For the inner products that a batch of small problems shares.
 _CACHE_BYTES = 2**26
@@ -58,7 +58,7 @@ class LinearTraining(FeatureTraining):
         self._batches = Batches(self._space, targets, _CACHE_BYTES)
         self._on_device = None
         if options.device:
-            from maxmargin._gpu.linear import DeviceMatrix
+            from maxmargin._backends.cuda.linear import DeviceMatrix
 
             self._on_device = DeviceMatrix(self._data.matrix, options.device)
 

@@ -9,7 +9,7 @@ from maxmargin import _limits as limits
 from maxmargin._arrays import is_mostly_empty, without_empty_columns
 from maxmargin._matrix import Matrix, checked_moments
 from maxmargin._problems.dual import Dual, JointDual
-from maxmargin._solvers.linear.problem import Examples
+from maxmargin._problems.linear import Examples
 from maxmargin._solvers.solution import Solution, Start
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats

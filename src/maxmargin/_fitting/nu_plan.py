@@ -9,7 +9,7 @@ from maxmargin._fitting.class_plans import ClassPlan
 from maxmargin._fitting.reduction import Subproblem, Targets, TwoSides
 from maxmargin._problems import formulations
 from maxmargin._problems.dual import Dual
-from maxmargin._solvers.certificate import ROUNDING
+from maxmargin._proof.certificate import ROUNDING
 from maxmargin._solvers.solution import Solution
 from maxmargin._types import Floats
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from maxmargin._dask.collections import Block
-from maxmargin._dask.store import Store
+from maxmargin._backends.dask.collections import Block
+from maxmargin._backends.dask.store import Store
+from maxmargin._backends.shards.base import Shard
 from maxmargin._fitting.inputs import check_features
 from maxmargin._fitting.linear_data import LinearLayout
 from maxmargin._fitting.moments import Moments
@@ -18,8 +19,7 @@ from maxmargin._matrix import Columns, Matrix, checked_moments
 from maxmargin._model import Model
 from maxmargin._model.heads import Classes
 from maxmargin._model.scorers import LinearScorer
-from maxmargin._solvers.linear.problem import Objective
-from maxmargin._solvers.linear.shards import Shard
+from maxmargin._problems.linear import Objective
 from maxmargin._solvers.linear.workspace import shard_type
 from maxmargin._sums import caller
 from maxmargin._threads import Threads

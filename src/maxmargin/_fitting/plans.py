@@ -14,7 +14,7 @@ import numpy as np
 from maxmargin._fitting.reduction import Reduction, Subproblem, Targets
 from maxmargin._model.heads import Head
 from maxmargin._problems.dual import Dual, JointDual
-from maxmargin._solvers.driver import Bounds
+from maxmargin._proof.bounds import Bounds
 from maxmargin._solvers.solution import Solution
 from maxmargin._types import Array, Floats
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from maxmargin._arrays import is_missing
-from maxmargin._compiled.dual import Box
+from maxmargin._backends.cpu.dual import Box
 from maxmargin._fitting.assembly import linear_scorer, plain_support
 from maxmargin._fitting.inputs import check_column, check_sample_weight
 from maxmargin._fitting.linear_data import LinearData
@@ -19,7 +19,7 @@ from maxmargin._fitting.training import FeatureTraining
 from maxmargin._model.heads import Ranking
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._problems.pairs import Pairs, RankingProblem
-from maxmargin._solvers.ranking.solve import solve_ranking
+from maxmargin._solvers.newton.ranking import solve_ranking
 from maxmargin._solvers.solution import Solution, Start
 from maxmargin._terminal import Progress
 from maxmargin._threads import Threads

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from maxmargin._gpu.lockstep import map_in_lockstep
+from maxmargin._backends.cuda.lockstep import map_in_lockstep
 from maxmargin._model import HISTORY, Proof
 from maxmargin._solvers.driver import Outcome, Settings, Stop, Watcher
 from maxmargin._terminal import Progress

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from maxmargin._compiled.dual import Box
+from maxmargin._backends.cpu.dual import Box
 from maxmargin._fitting.numbers import Numbers, NumberTally
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import EveryRow, Reduction, Subproblem, Targets

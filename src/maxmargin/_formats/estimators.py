@@ -12,8 +12,6 @@ from maxmargin._estimators.outlier import OneClassSVM
 from maxmargin._estimators.pipelines import with_arrays_inside
 from maxmargin._estimators.ranking import RankSVM
 from maxmargin._estimators.regression import SVR, LinearSVR, NuSVR
-from maxmargin._estimators.search import PathSearchCV
-from maxmargin._estimators.search_scoring import Scoring
 from maxmargin._estimators.sgd import SGDSVC
 from maxmargin._estimators.structured import StructuredSVM
 from maxmargin._formats import transformers
@@ -21,6 +19,8 @@ from maxmargin._formats.kinds import KINDS
 from maxmargin._formats.stored import Stored
 from maxmargin._formats.svm_scale import RangeScaler
 from maxmargin._model import StructuredModel, source
+from maxmargin._search.scoring import Scoring
+from maxmargin._search.search import PathSearchCV
 from maxmargin.structures import Chain, Multiclass
 
 CLASSES = {

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin._backends.dask.connection import connected
 from maxmargin._caller import option
-from maxmargin._dask.connection import connected
 from maxmargin._estimators.machine import model_of
 from maxmargin._fitting.labels import Labels
 from maxmargin._fitting.numbers import Numbers

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from maxmargin._dask.collections import gather, lazily
-from maxmargin._dask.spools import Spools, Stage
+from maxmargin._backends.dask.collections import gather, lazily
+from maxmargin._backends.dask.spools import Spools, Stage
 from maxmargin._data import svmlight
 from maxmargin._data.encoder import columns_of, learn, merge, plan_columns, tally
 from maxmargin._data.sample import Sample

@@ -14,7 +14,6 @@ from sklearn.metrics import get_scorer, get_scorer_names, mean_pinball_loss
 from maxmargin._caller import option
 from maxmargin._estimators.classifier import rows_right
 from maxmargin._estimators.machine import model_of, outputs_of
-from maxmargin._estimators.search_scoring import AnswerScorer
 from maxmargin._jobs.list_metrics import is_list_metric, list_score
 from maxmargin._jobs.tasks.base import Answers, Task
 from maxmargin._jobs.tasks.classification import Classification
@@ -22,6 +21,7 @@ from maxmargin._jobs.tasks.multilabel import Multilabel
 from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._jobs.tasks.regression import Regression
 from maxmargin._jobs.tasks.tagging import Tagging
+from maxmargin._search.scoring import AnswerScorer
 from maxmargin._types import Array, Data, Floats
 from maxmargin.errors import _UsageError
 

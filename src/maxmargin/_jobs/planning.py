@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from maxmargin._backends.cuda import require_device
 from maxmargin._caller import option
-from maxmargin._gpu import require_device
 from maxmargin._jobs.auto.candidates import default_metric, with_defaults
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.metrics import check_metric

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from maxmargin._backends.cuda import require_device
 from maxmargin._caller import note
-from maxmargin._gpu import require_device
 from maxmargin._jobs.answering import preparing
 from maxmargin._jobs.destinations import check_destination, require_suffix_fits
 from maxmargin._jobs.inputs import files

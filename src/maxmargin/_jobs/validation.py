@@ -11,7 +11,6 @@ from maxmargin._estimators.budget import TimeBudget
 from maxmargin._estimators.classifier import classes_of
 from maxmargin._estimators.parameters import is_calibrated
 from maxmargin._estimators.pipelines import final_step
-from maxmargin._estimators.search import PathSearchCV
 from maxmargin._jobs.folds import Split
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.metrics import Scorer, mean_score
@@ -24,6 +23,7 @@ from maxmargin._jobs.threshold import find_threshold, with_threshold
 from maxmargin._jobs.trainer import Prepared, Trainer, assemble
 from maxmargin._jobs.units import cost_unit
 from maxmargin._model.source import Source
+from maxmargin._search.search import PathSearchCV
 
 N_FOLDS = 5
 _TAGGING_CS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)

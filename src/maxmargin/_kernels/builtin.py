@@ -9,9 +9,9 @@ import scipy.sparse
 from scipy.spatial.distance import cdist
 
 from maxmargin._arrays import as_csr, as_dense
-from maxmargin._compiled import kernel as compiled
-from maxmargin._compiled import lanes
-from maxmargin._compiled.rows import gather, sparse_products
+from maxmargin._backends.cpu import kernel as compiled
+from maxmargin._backends.cpu import lanes
+from maxmargin._backends.cpu.rows import gather, sparse_products
 from maxmargin._kernels.formula import Formula
 from maxmargin._kernels.matrix import TILE_COLUMNS, TILE_ROWS, KernelMatrix, panels
 from maxmargin._kernels.polynomial import CentredSum

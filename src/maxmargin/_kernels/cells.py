@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._compiled import cells as compiled
-from maxmargin._compiled.cells import CELL, Boxes, Packed
+from maxmargin._backends.cpu import cells as compiled
+from maxmargin._backends.cpu.cells import CELL, Boxes, Packed
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 

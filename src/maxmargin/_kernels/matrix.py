@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._compiled.kernel import Lazy
+from maxmargin._backends.cpu.kernel import Lazy
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 

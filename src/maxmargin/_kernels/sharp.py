@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._compiled import cells as compiled
-from maxmargin._compiled.cells import CELL, Boxes, Sources
-from maxmargin._compiled.kernel import Lazy
+from maxmargin._backends.cpu import cells as compiled
+from maxmargin._backends.cpu.cells import CELL, Boxes, Sources
+from maxmargin._backends.cpu.kernel import Lazy
 from maxmargin._kernels.builtin import Builtin
 from maxmargin._kernels.cells import Cells
 from maxmargin._kernels.formula import Formula

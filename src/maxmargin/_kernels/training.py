@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._compiled.kernel import Lazy, add_rows, pick
+from maxmargin._backends.cpu.kernel import Lazy, add_rows, pick
 from maxmargin._kernels.matrix import TILE_COLUMNS, KernelMatrix
 from maxmargin._kernels.sharp import sharpened
 from maxmargin._threads import Threads

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from maxmargin._arrays import is_mostly_empty, require_finite, without_empty_columns
-from maxmargin._gpu import find_device
+from maxmargin._backends.cuda import find_device
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.direct import direct_block
 from maxmargin._model.support import Support, SupportCounts

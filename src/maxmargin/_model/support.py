@@ -46,7 +46,7 @@ class Support:
             for run, own in self.runs():
                 outputs[:, own] += block[:, run] @ self.dual_coef[:, run].T
             return outputs
-        from maxmargin._compiled.pairs import add_pair_outputs
+        from maxmargin._backends.cpu.pairs import add_pair_outputs
 
         dual_coef = np.ascontiguousarray(self.dual_coef, np.float64)
         add_pair_outputs(np.ascontiguousarray(block), dual_coef, ends, outputs)

@@ -15,7 +15,7 @@ from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats, Indices
 
 if TYPE_CHECKING:
-    from maxmargin._gpu.device import Device
+    from maxmargin._backends.cuda.device import Device
 
 _ROWS_AT_A_TIME = 4096
 _ROWS_IN_CELLS = 2**16  # The more there are, the smaller is each cell.
@@ -71,7 +71,7 @@ def add_extended_outputs(
 def add_outputs_on(
     device: "Device", kernel: Kernel, support: Support, X: Data, n_jobs: int | None, scores: Floats
 ) -> None:
-    from maxmargin._gpu.kernel import DeviceKernel
+    from maxmargin._backends.cuda.kernel import DeviceKernel
 
     vectors = np.arange(support.dual_coef.shape[1], dtype=np.uint32)
     with Threads(n_jobs) as threads:

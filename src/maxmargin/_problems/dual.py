@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._compiled.dual import Box
+from maxmargin._backends.cpu.dual import Box
 from maxmargin._types import Array, Floats, Indices
 
 HINGE = Box(smoothing=0.0, limit=1.0)

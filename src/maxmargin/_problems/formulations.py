@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from maxmargin._compiled.dual import Box
+from maxmargin._backends.cpu.dual import Box
 from maxmargin._problems.dual import Dual
 from maxmargin._types import Array, Floats, Indices
 

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maxmargin._compiled import ranks as compiled
-from maxmargin._compiled.dual import Box
-from maxmargin._compiled.ranks import Queries, Scratch, Window
+from maxmargin._backends.cpu import ranks as compiled
+from maxmargin._backends.cpu.dual import Box
+from maxmargin._backends.cpu.ranks import Queries, Scratch, Window
 from maxmargin._types import Array, Floats, Indices
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from maxmargin._compiled import chain as compiled
+from maxmargin._backends.cpu import chain as compiled
 from maxmargin._matrix import Matrix
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats

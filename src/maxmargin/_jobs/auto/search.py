@@ -13,7 +13,6 @@ import numpy as np
 
 from maxmargin import _clock
 from maxmargin._estimators.budget import TimeBudget
-from maxmargin._estimators.search import PathSearchCV
 from maxmargin._jobs.auto.candidates import Grid, around, first_grid, gamma_by_rule, variants
 from maxmargin._jobs.folds import Split, even_order
 from maxmargin._jobs.inputs.dataset import Dataset
@@ -24,6 +23,7 @@ from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._jobs.trainer import Trainer
 from maxmargin._jobs.units import cost_unit
 from maxmargin._jobs.validation import without_probabilities
+from maxmargin._search.search import PathSearchCV
 from maxmargin._threads import thread_count
 from maxmargin._types import Array, Data, Floats
 

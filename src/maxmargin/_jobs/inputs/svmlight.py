@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from maxmargin._backends.cpu.svmlight import NO_QUERY
 from maxmargin._caller import option
-from maxmargin._compiled.svmlight import NO_QUERY
 from maxmargin._data import svmlight
 from maxmargin._data.unpacking import is_standard_input, parts_of
 from maxmargin._jobs.inputs.dataset import Dataset

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin._compiled.rows import combine_rows
-from maxmargin._compiled.smo import MAX_BLOCK
+from maxmargin._backends.cpu.rows import combine_rows
+from maxmargin._backends.cpu.smo import MAX_BLOCK
 from maxmargin._kernels.linear import InnerProducts
 from maxmargin._kernels.matrix import KernelMatrix
 from maxmargin._matrix import Matrix

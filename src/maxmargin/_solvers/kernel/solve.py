@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin._solvers.driver import Bounds, Settings, Stop, Watcher, run
-from maxmargin._solvers.kernel.problem import Problem
-from maxmargin._solvers.kernel.smo import Smo
-from maxmargin._solvers.separability import ConflictWatch, conflicting
+from maxmargin._problems.kernel import Problem
+from maxmargin._proof.bounds import Bounds
+from maxmargin._proof.separability import ConflictWatch, conflicting
+from maxmargin._solvers.driver import Settings, Stop, Watcher, run
+from maxmargin._solvers.smo.rounds import Smo
 from maxmargin._solvers.solution import Solution, Start, intercept_and_margin
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats
@@ -39,7 +40,7 @@ def solve(
     def find_conflict(effort: int) -> Array | None:
         return _find_conflict(problem, solver.coefs, min(16 * effort, _MOST_SUSPECTS), threads)
 
-    conflicts = ConflictWatch(0.0, find_conflict, settings, threads, _TooCloseError)
+    conflicts = ConflictWatch(0.0, find_conflict, settings.deadline, threads, _TooCloseError)
     looks_for_conflicts = not (shortcut and shortcut.is_exact)
 
     def watch_all(n_iter: int, bounds: Bounds) -> None:

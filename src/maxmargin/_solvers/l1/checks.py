@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from maxmargin._solvers.linear.audit import Audit
-from maxmargin._solvers.linear.checks import Checker
-from maxmargin._solvers.linear.shards import Measure
+from maxmargin._backends.shards.audit import Audit
+from maxmargin._backends.shards.base import Measure
+from maxmargin._proof.linear import Checker
+from maxmargin._rounding import Estimate, sum_error
 from maxmargin._solvers.linear.workspace import Workspace
-from maxmargin._solvers.rounding import Estimate, sum_error
 from maxmargin._types import Array, Floats
 
 

@@ -6,8 +6,8 @@ rows have one entry each, so they are never stored.
 
 import numpy as np
 
+from maxmargin._solvers.interior_point import InteriorPoint, System, factorised
 from maxmargin._solvers.l1.checks import L1Workspace
-from maxmargin._solvers.linear.interior_point import InteriorPoint, System, factorised
 from maxmargin._types import Floats
 
 # In the rows' space every weight needs some penalty. A free intercept gets this share of the least.

@@ -5,12 +5,12 @@ A round's problem is still smooth but for the penalty, so it is solved by proxim
 Lee, Sun and Saunders, Proximal Newton-type methods for minimizing composite functions, 2014.
 """
 
-from maxmargin._solvers.driver import Bounds
+from maxmargin._backends.shards.base import Move
+from maxmargin._proof.bounds import Bounds
 from maxmargin._solvers.l1.checks import L1Workspace
 from maxmargin._solvers.l1.step import OrthantStep
 from maxmargin._solvers.l1.sweeps import orthant
-from maxmargin._solvers.linear.newton import Newton, Round
-from maxmargin._solvers.linear.shards import Move
+from maxmargin._solvers.newton.rounds import Newton, Round
 from maxmargin._types import Floats
 
 # A linear programme's band and support change much from round to round, so its rounds are gentler.

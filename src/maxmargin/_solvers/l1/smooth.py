@@ -8,9 +8,9 @@ Yuan, Ho and Lin, An improved GLMNET for L1-regularized logistic regression, 201
 
 import numpy as np
 
-from maxmargin._compiled.dual import loss_and_gain
+from maxmargin._backends.cpu.dual import loss_and_gain
 from maxmargin._problems.dual import Dual
-from maxmargin._solvers.driver import Bounds
+from maxmargin._proof.bounds import Bounds
 from maxmargin._solvers.l1.checks import L1Workspace
 from maxmargin._solvers.l1.sweeps import orthant, step_state, sweep
 from maxmargin._solvers.l1.working_sets import MOST_SHARE, first_size

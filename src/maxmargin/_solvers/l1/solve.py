@@ -1,11 +1,11 @@
 """Runs the solvers of a problem whose penalty has an L1 part."""
 
 from maxmargin._solvers.driver import Outcome, Settings, Stop, Watcher, run
+from maxmargin._solvers.interior_point import suits_interior_point
 from maxmargin._solvers.l1.checks import L1Workspace
 from maxmargin._solvers.l1.interior_point import L1InteriorPoint
 from maxmargin._solvers.l1.smooth import SmoothNewton, suits_smooth_newton
 from maxmargin._solvers.l1.working_sets import WorkingSets
-from maxmargin._solvers.linear.interior_point import suits_interior_point
 from maxmargin._types import Floats
 
 # The interior-point method takes over once Newton's has cost about as much: this many multiply-adds

@@ -7,14 +7,14 @@ import math
 
 import numpy as np
 
-from maxmargin._compiled.smo import MAX_BLOCK, Multipliers
-from maxmargin._solvers.kernel.block import active_set_steps
-from maxmargin._solvers.kernel.iterate import Subset
+from maxmargin._backends.cpu.smo import MAX_BLOCK, Multipliers
+from maxmargin._backends.iterates.host import Subset
+from maxmargin._backends.shards.base import Move
+from maxmargin._backends.shards.binary import BinaryShard
 from maxmargin._solvers.l1.checks import L1Workspace
 from maxmargin._solvers.l1.sweeps import step_state, sweep
-from maxmargin._solvers.linear.binary_shard import BinaryShard
-from maxmargin._solvers.linear.newton_step import NewtonStep
-from maxmargin._solvers.linear.shards import Move
+from maxmargin._solvers.newton.step import NewtonStep
+from maxmargin._solvers.smo.block import active_set_steps
 from maxmargin._types import Floats
 
 # The model is solved until its violation has fallen by this factor: with a Gram matrix, or without.

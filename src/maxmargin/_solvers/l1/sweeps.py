@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from maxmargin._compiled.orthant import SWEEPS_PER_CYCLE, Quadratic, Scratch, run_cycles
-from maxmargin._compiled.smo import Multipliers
+from maxmargin._backends.cpu.orthant import SWEEPS_PER_CYCLE, Quadratic, Scratch, run_cycles
+from maxmargin._backends.cpu.smo import Multipliers
 from maxmargin._matrix import Matrix
 from maxmargin._threads import WORK_PER_CALL, Threads
 from maxmargin._types import Floats, Indices

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from maxmargin._solvers.driver import Bounds
+from maxmargin._problems.linear import Examples
+from maxmargin._proof.bounds import Bounds
 from maxmargin._solvers.l1.checks import L1Workspace
 from maxmargin._solvers.l1.newton import ProximalNewton
-from maxmargin._solvers.linear.newton import Newton, first_sigma
-from maxmargin._solvers.linear.problem import Examples
+from maxmargin._solvers.newton.rounds import Newton, first_sigma
 from maxmargin._types import Array, Floats
 
 # A set has this many features for each in use, or more if as many others want to come in.

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Callable
 
-from maxmargin._solvers.driver import Bounds, Solver
-from maxmargin._solvers.linear.coordinate import CoordinateDescent
-from maxmargin._solvers.linear.newton import Newton
-from maxmargin._solvers.linear.newton_step import (
+from maxmargin._problems.linear import Objective, Scale
+from maxmargin._proof.bounds import Bounds
+from maxmargin._solvers.coordinate.descent import CoordinateDescent
+from maxmargin._solvers.driver import Solver
+from maxmargin._solvers.newton.rounds import Newton
+from maxmargin._solvers.newton.step import (
     DEAR_FACTORISATION,
     MAX_DIRECT_SIZE,
     factorisation_passes,
 )
-from maxmargin._solvers.linear.problem import Objective, Scale
 
 # On long rows, coordinate descent seldom needs fewer passes than this.
 _NEWTON_FIRST_UP_TO = 150

@@ -17,10 +17,11 @@ import scipy.sparse
 
 from maxmargin._arrays import without_empty_columns
 from maxmargin._matrix import Matrix
-from maxmargin._solvers.driver import Bounds, Solver
-from maxmargin._solvers.linear.newton_step import MAX_DIRECT_SIZE
-from maxmargin._solvers.linear.problem import Examples
+from maxmargin._problems.linear import Examples
+from maxmargin._proof.bounds import Bounds
+from maxmargin._solvers.driver import Solver
 from maxmargin._solvers.linear.workspace import Workspace
+from maxmargin._solvers.newton.step import MAX_DIRECT_SIZE
 from maxmargin._types import Floats
 
 # The factorisation can't be interrupted, and this many multiply-adds take about half a second.

@@ -5,23 +5,24 @@ from functools import partial
 
 import numpy as np
 
+from maxmargin._backends.shards.binary import BinaryShard
 from maxmargin._problems.dual import Dual
-from maxmargin._solvers.driver import Bounds, Outcome, Settings, Solver, Stop, Watcher, run
+from maxmargin._problems.linear import Examples, Objective
+from maxmargin._proof.bounds import Bounds
+from maxmargin._proof.separability import ConflictWatch, conflicting
+from maxmargin._solvers.coordinate.damping import damping_for
+from maxmargin._solvers.coordinate.descent import CoordinateDescent
+from maxmargin._solvers.driver import Outcome, Settings, Solver, Stop, Watcher, run
+from maxmargin._solvers.interior_point import InteriorPoint, suits_interior_point
 from maxmargin._solvers.l1.checks import L1Workspace
 from maxmargin._solvers.l1.solve import run_l1
-from maxmargin._solvers.linear.binary_shard import BinaryShard
-from maxmargin._solvers.linear.coordinate import CoordinateDescent
-from maxmargin._solvers.linear.damping import damping_for
 from maxmargin._solvers.linear.handover import Handover, newton_goes_first, newton_passes
-from maxmargin._solvers.linear.head_start import cold_newton
-from maxmargin._solvers.linear.interior_point import InteriorPoint, suits_interior_point
-from maxmargin._solvers.linear.narrow import NarrowNewton, is_narrow
-from maxmargin._solvers.linear.newton import Newton
-from maxmargin._solvers.linear.problem import Examples, Objective
 from maxmargin._solvers.linear.row_space import RowSpace, rotation_work
 from maxmargin._solvers.linear.totals import TotalsWorkspace
 from maxmargin._solvers.linear.workspace import Workspace, solution_of
-from maxmargin._solvers.separability import ConflictWatch, conflicting
+from maxmargin._solvers.newton.head_start import cold_newton
+from maxmargin._solvers.newton.narrow import NarrowNewton, is_narrow
+from maxmargin._solvers.newton.rounds import Newton
 from maxmargin._solvers.solution import Solution, Start
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats
@@ -52,7 +53,9 @@ def solve(
     kind = L1Workspace if objective.penalty.l1 else kind
     space = kind(objective, examples, method.settings.tol, threads)
     suspicious = 100 * objective.score_unit**2 / (examples.squared_norm or 1)
-    conflicts = ConflictWatch(suspicious, partial(_find_conflict, space), settings, threads)
+    conflicts = ConflictWatch(
+        suspicious, partial(_find_conflict, space), settings.deadline, threads
+    )
 
     def watch_all(n_iter: int, bounds: Bounds) -> None:
         watch(n_iter, bounds)

@@ -8,15 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from maxmargin._backends.shards.base import Measure, Move, Shard
+from maxmargin._backends.shards.binary import BinaryShard
 from maxmargin._problems.dual import Dual
-from maxmargin._solvers.certificate import best_intercepts, zero_of
-from maxmargin._solvers.feasibility import feasible
-from maxmargin._solvers.linear.binary_shard import BinaryShard
-from maxmargin._solvers.linear.checks import Checker
-from maxmargin._solvers.linear.problem import Examples, Objective
-from maxmargin._solvers.linear.shards import Measure, Move, Shard
+from maxmargin._problems.linear import Examples, Objective
+from maxmargin._proof.certificate import best_intercepts, zero_of
+from maxmargin._proof.feasibility import feasible
+from maxmargin._proof.linear import Checker
+from maxmargin._rounding import Estimate
 from maxmargin._solvers.linear.workspace import Workspace
-from maxmargin._solvers.rounding import Estimate
 from maxmargin._solvers.solution import Start
 from maxmargin._threads import Threads
 from maxmargin._types import Floats

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from maxmargin._backends.shards.base import LocalShards, Shard
+from maxmargin._backends.shards.binary import BinaryShard
+from maxmargin._backends.shards.joint import JointShard
+from maxmargin._problems.linear import Examples, Objective, Scale
+from maxmargin._proof.linear import Checker
 from maxmargin._solvers.driver import Outcome
-from maxmargin._solvers.linear.binary_shard import BinaryShard
-from maxmargin._solvers.linear.checks import Checker
-from maxmargin._solvers.linear.joint_shard import JointShard
-from maxmargin._solvers.linear.problem import Examples, Objective, Scale
-from maxmargin._solvers.linear.shards import LocalShards, Shard
 from maxmargin._solvers.solution import Solution, Start, intercept_and_margin
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats

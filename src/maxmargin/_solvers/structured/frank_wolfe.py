@@ -12,8 +12,8 @@ from typing import Protocol
 
 import numpy as np
 
-from maxmargin._solvers.driver import Bounds
-from maxmargin._solvers.rounding import sum_error
+from maxmargin._proof.bounds import Bounds
+from maxmargin._rounding import sum_error
 from maxmargin._types import Floats, Indices
 
 _CLEARANCE = 1e-6

@@ -1,0 +1,68 @@
+"""Many labels on the same rows: one pass scores them all, and each descends on its hard rows."""
+
+import numpy as np
+
+from maxmargin._backends.cpu.binary import SHRINKING_THRESHOLD, State, sweep
+from maxmargin._backends.cpu.dual import Box, gap_of, loss_of, margin_of
+from maxmargin._backends.cpu.jit import loop
+from maxmargin._backends.cpu.lanes import BYTES, load, store, use_widest_registers
+from maxmargin._backends.cpu.order import shuffle
+from maxmargin._backends.cpu.rows import Rows, entry, span
+from maxmargin._types import Floats, Indices
+
+STRIP = BYTES // 8
+
+
+@loop()
+def score_labels(X: Rows, rows: Indices, coef: Floats, spare: Floats, scores: Floats) -> None:
+    """Set `scores[label, k]`. `coef` has a column for each of a strip of labels."""
+    use_widest_registers()
+    for k, row in enumerate(rows):
+        total = load(coef, (len(coef) - 1) * STRIP)
+        start, stop = span(X, row)
+        for position in range(start, stop):
+            column, value = entry(X, row, position)
+            total = total + value * load(coef, np.int64(column) * STRIP)
+        store(spare, 0, total)
+        for label in range(len(scores)):
+            scores[label, k] = spare[label]
+
+
+@loop(reorder_sums=True)
+def loss_and_gap(state: State, box: Box, scores: Floats) -> tuple[float, float]:
+    """Set the shortfalls from the scores. Return the rows' parts of the primal, and of the gap."""
+    loss = gap = 0.0
+    for k in range(len(scores)):
+        state.shortfalls[k] = shortfall = margin_of(state.margins, k) - state.signs[k] * scores[k]
+        loss += state.costs[k] * loss_of(box, shortfall)
+        gap += state.costs[k] * gap_of(box, state.alphas[k], shortfall)
+    return loss, gap
+
+
+@loop()
+def descend(
+    X: Rows, state: State, box: Box, norms: Floats, order: Indices, coef: Floats,
+    rate: float, imbalance_price: float, imbalance: float, goal: float, most_rows: float, seed: int,
+    gains: Floats,
+) -> tuple[int, float]:  # fmt: skip
+    """Sweep the listed rows, shrinking them, until their gap meets the goal.
+
+    `imbalance_price` is 0 unless the intercept is free. Returns the number of rows
+    visited, and the new imbalance.
+    """
+    count, visited, threshold = len(order), 0, np.inf
+    while count and visited < most_rows:
+        own = order[:count]
+        shuffle(own, seed + visited)
+        change, gap, worst = sweep(
+            X, state, box, norms, own, coef, gains[:0], rate, threshold, gains
+        )
+        imbalance, visited = imbalance + change, visited + count
+        threshold, count = SHRINKING_THRESHOLD * worst, 0
+        coef[-1] += rate * imbalance * (imbalance_price > 0)
+        if gap + imbalance_price * abs(imbalance) <= goal:
+            break
+        for k in range(len(own)):
+            order[count] = own[k]
+            count += gains[k] >= 0
+    return visited, imbalance

@@ -1,0 +1,19 @@
+"""Keeps parts of a data set on Dask workers, and adds up their answers. It knows nothing of SVMs.
+
+Dask is optional, so this package's modules are imported only once it is needed.
+"""
+
+from typing import Any
+
+
+def is_dask(data: object) -> bool:
+    return hasattr(type(data), "__dask_graph__")
+
+
+def in_memory(values: Any, name: str) -> Any:
+    """Return y or the weights for an X that is in memory, as a scikit-learn step leaves it."""
+    if not is_dask(values):
+        return values
+    from maxmargin._backends.dask.collections import computed
+
+    return computed(values, name)

@@ -1,0 +1,1 @@
+"""The kernel solver's operations: rank the multipliers, and update their gradients."""

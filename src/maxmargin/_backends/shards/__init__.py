@@ -1,0 +1,1 @@
+"""The linear solvers' operations: sums over shards of the rows."""

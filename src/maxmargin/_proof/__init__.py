@@ -1,0 +1,1 @@
+"""Bounds on the optimum, from a model's scores and a feasible dual point."""

@@ -1,0 +1,1 @@
+"""PathSearchCV: cross-validation along a path of C or nu."""

@@ -1,0 +1,1 @@
+"""Semismooth Newton methods, for linear models."""

@@ -1,1 +1,0 @@
-"""Linear ranking: a pass sorts each query, and lists no pair."""

@@ -1,0 +1,1 @@
+"""Sequential minimal optimisation, on a kernel matrix."""

@@ -9,7 +9,10 @@ from maxmargin._data.grid import Grid
 from maxmargin._data.numerals import Numerals
 from maxmargin._types import Array, Floats
 
-_SUMS = r"totals?|totale|totaal|sum|summe|gesamt|suma|somme|итого|всего|(?:carried|brought) forward"
+_SUMS = (
+    r"totals?|totale|totaal|sum|summe|gesamt|ergebnis|suma|somme|итого|всего|overall"
+    r"|(?:carried|brought) forward"
+)
 _MEANS = r"average|avg|mean|mittelwert|durchschnitt|moyenne|promedio"
 _MEAN_LABEL = rf"(?i)\b(?:{_MEANS})\b|平均"
 _LABEL = rf"{_MEAN_LABEL}|\b(?:sub|zwischen)?(?:{_SUMS})\b|[合总總小][计計]"
@@ -19,7 +22,7 @@ _STATISTICS = (
 )
 _STATISTIC = rf"(?i)^(?:{_MEANS}|{_SUMS}|{_STATISTICS})\W*$"
 _FEWEST_PARTS, _SAMPLE = 8, 50  # rows whose sum is hardly another row by chance
-_LONGEST_LABEL = 40
+_LONGEST_LABEL, _LARGEST_GROUP = 40, 1000
 _ROUNDING = 1e-3  # The parts may have been rounded for display.
 
 
@@ -34,6 +37,8 @@ def find_totals(grid: Grid, missing: Collection[str], is_part: bool) -> Array:
     is_called = _called(grid, firsts)
     if is_called.sum() > len(grid) / 2:  # Then the word is data.
         is_called[:] = False
+    is_total[_subtotals(grid, missing)] = True
+    is_called |= is_total
     is_summary, (is_first_large, is_last_large) = is_called.copy(), _are_ends_large(grid)
     is_summary[-1] |= is_last_large or _lacks_label(grid)
     is_summary[0] |= is_first_large and not is_called.any()  # It may be a part of those sums.
@@ -58,11 +63,36 @@ def find_totals(grid: Grid, missing: Collection[str], is_part: bool) -> Array:
             is_plain = bool(grid.rows([row]).stacked().str.contains(_PLAIN_LABEL).any())
             is_mean = whole.average(total) and (is_plain or n_numbers > 1)
             is_beyond |= is_plain and len(grid) > _FEWEST_PARTS and (total > whole.size / 2).any()
-            is_total[row] = most_fit or (is_plain and fits.any()) or is_mean or is_beyond
+            is_total[row] |= most_fit or (is_plain and fits.any()) or is_mean or is_beyond
         else:
-            is_total[row] = most_fit
+            is_total[row] |= most_fit
         start = int(row) + 1
     return is_total
+
+
+def _subtotals(grid: Grid, missing: Collection[str]) -> list[int]:
+    """Whatever their labels, find rows that each add up those since the last, down to the end."""
+
+    def numbers_in(rows: slice) -> Floats:
+        some = grid.rows(rows).columns(slice(_SAMPLE))
+        values = np.array(
+            [c.values for c in Numerals.of(some.stacked(), missing).split(some.width)]
+        )
+        return np.nan_to_num(values.T, posinf=0, neginf=0)
+
+    def first_sum(numbers: Floats) -> int:
+        with np.errstate(all="ignore"):
+            fits = np.abs(numbers.cumsum(axis=0) - 2 * numbers) < _ROUNDING * np.abs(numbers)
+        is_sum = fits.sum(axis=1) > np.count_nonzero(numbers, axis=1) / 2
+        is_sum[:2] = False
+        return int(is_sum.argmax())
+
+    if len(grid) < 2 * _FEWEST_PARTS or not first_sum(numbers_in(slice(_LARGEST_GROUP))):
+        return []
+    numbers, found = numbers_in(slice(None)), [-1]
+    while len(rest := numbers[found[-1] + 1 :][:_LARGEST_GROUP]) and (row := first_sum(rest)):
+        found.append(found[-1] + 1 + row)
+    return found[1:] if len(found) > 2 and len(rest) <= 2 else []  # A grand total may follow.
 
 
 def _n_statistics(last: pl.Series) -> int:

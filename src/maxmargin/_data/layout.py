@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -44,8 +45,9 @@ class Layout:
     expected: Collection[str]  # names that the header is likely to hold, such as a model's columns
     notes: list[str] = field(default_factory=list)
     header: Grid | None = None
-    units: dict[str, str] = field(default_factory=dict)  # as a row below the header has them
+    units: dict[str, str] = field(default_factory=dict)  # from a row below the header, or above it
     _width: int = 0
+    _above: list[str] = field(default_factory=list)  # the row before the header
     _top_line: int = 0  # the last that is not below the header
 
     def rows_of(self, grid: Grid, is_last: bool) -> tuple[list[str], Grid]:
@@ -95,7 +97,7 @@ class Layout:
         ):
             mend = f"If the table starts elsewhere, pass {option('skip_rows')}"
             self._note(grid.lines[:top], f"is not part of the table, and is skipped. {mend}")
-            grid = grid.rows(slice(top, None))
+            self._above, grid = grid.row(top - 1), grid.rows(slice(top, None))
         self._width, self._top_line = width, grid.lines[0] - 1
         if self.dialect.header is False:
             return grid
@@ -206,6 +208,12 @@ class Layout:
         is_used |= self.header.is_filled[0]
         names, notes = column_names(self.path, self.header.columns(is_used).row(0))
         self.notes += notes
+        if notes:  # Columns of one name are known by their order, so their groups must keep theirs.
+            above = pl.Series([cell or None for cell in self._above], dtype=pl.String)
+            groups = compress(above.forward_fill(), is_used)
+            cells = list(compress(self.header.row(0), is_used))
+            own = zip(names, cells, groups if sum(map(bool, self._above)) > 1 else (), strict=False)
+            self.units |= {name: f'"{g}"' for name, cell, g in own if g and cells.count(cell) > 1}
         return names, grid if is_used.all() else grid.columns(is_used)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from maxmargin._data.grid import Grid
 from maxmargin._data.header import (
+    name_key,
     names_columns,
 )
 from maxmargin._data.kinds import Kinds, are_like_headers
@@ -42,8 +43,9 @@ def title_rows(grid: Grid, width: int, keys: Collection[str], blank_lines: Array
     if keys:  # A title may well hold one of the names.
         least = min(2, len(keys), np.median(n_filled))
         for row in np.flatnonzero(n_filled[:most] >= least).tolist():
-            if names_columns(grid.row(row), keys):
-                return row
+            if names_columns(grid.row(row), keys):  # Names that are merged down fill both rows.
+                n_known = [len({*map(name_key, grid.row(k))} & {*keys}) for k in (row, row + 1)]
+                return row + (n_known[1] > n_known[0])
     usual = np.median(n_filled)
 
     def is_preamble(row: int) -> bool:

@@ -445,3 +445,72 @@ def test_an_opendocument_sheet_is_read_though_its_merged_cells_are_not():
 
 def test_a_large_first_row_counts_towards_the_total():
     assert len(read("name,a,b", "big order,900,70", *PARTS, "Total of all,1086,100")) == 13
+
+
+@pytest.mark.parametrize("label", ["", "{}", "{} Ergebnis", "{} (all)"])
+def test_subtotals_are_known_by_their_sums(label):
+    rng, rows = np.random.default_rng(0), ["region,vendor,units,paid"]
+    for region in ("North", "South", "West"):
+        parts = rng.integers(1, 500, (9, 2))
+        rows += [f"{region},{['Total', 'Shell'][k % 2]},{a},{b}" for k, (a, b) in enumerate(parts)]
+        rows.append("{},,{},{}".format(label.format(region), *parts.sum(axis=0)))
+    assert len(read(*rows)) == 27
+
+
+def test_counts_that_add_up_here_and_there_are_no_subtotals():
+    counts = [1, 1, 2, 2, 1, 3, *[2, 5, 9] * 6]
+    assert len(read("plot,nests", *(f"p{k},{n}" for k, n in enumerate(counts)))) == len(counts)
+
+
+def workbook(name, rows, formats=()):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for k, code in enumerate(formats):
+        book.active.cell(k + 2, 1).number_format = code
+    book.save(name)
+    return name
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "scale", "is_alike"),
+    [
+        ("General", "0%", 0.01, False),
+        ('"$"#,##0.00', "#,##0.00 [$€-407]", 1, False),
+        ('"$"#,##0.00', "[$$-409]0", 1, True),
+        ("General", '0"%"', 1, True),
+        ("General", "[$-409]0.0", 1, True),
+    ],
+)
+def test_a_cells_format_gives_its_unit(old, new, scale, is_alike, cli):
+    for name, code, factor in (("a.xlsx", old, 1), ("b.xlsx", new, scale)):
+        rows = [(factor * (k * 7 % 40 - 3.5), k * 7 % 40) for k in range(40)]
+        workbook(name, [("x", "y"), *rows], [code] * 40)
+    assert read_table("b.xlsx")["x"][0] == pytest.approx(-3.5 * scale)
+    cli("train a.xlsx --target y --task regress --out m")
+    found = cli("predict m b.xlsx")
+    assert found.status == 0 if is_alike else "Write it alike" in found.err
+
+
+def test_groups_above_repeated_names_may_not_change_places(cli):
+    rows = [(k % 7, k % 5, k * 3 % 11, k % 3, k * 3 % 11 - k % 7) for k in range(60)]
+    for name, (first, second) in (("a.xlsx", ("Before", "After")), ("b.xlsx", ("After", "Before"))):
+        workbook(name, [(first, None, second), ("Sys", "Dia", "Sys", "Dia", "y"), *rows])
+    cli("train a.xlsx --target y --task regress --out m")
+    assert len(cli("predict m a.xlsx").column) == 60
+    assert "but training's was in" in cli("predict m b.xlsx").err
+
+
+def test_a_model_finds_the_lower_row_of_its_header(cli):
+    rows = [(k % 7, k % 5, k * 3 % 11, k % 3, k % 7 + k % 3) for k in range(60)]
+    header = [("Age", "Ward", "Labs", None, "y"), ("Age", "Ward", "HbA1c", "CRP", "y")]
+    workbook("a.xlsx", [*header, *rows])
+    cli("train a.xlsx --target y --task regress --skip-rows 1 --out m")
+    assert len(cli("predict m a.xlsx").column) == 60
+
+
+def test_dates_that_a_spreadsheet_has_half_converted_are_refused():
+    days = [datetime.datetime(2024, 1, 1) + datetime.timedelta(k) for k in range(60)]
+    cells = [d.replace(month=d.day, day=d.month) if d.day <= 12 else f"{d:%d/%m/%Y}" for d in days]
+    with pytest.raises(ValueError, match=r"line 14.*swapped"):
+        read_table(workbook("a.xlsx", [("day", "y"), *zip(cells, range(60), strict=True)]))

@@ -121,7 +121,7 @@ def _tables(path: PathLike, dialect: Dialect, known: Schema, whole: bool) -> Ite
             from maxmargin._data.workbook import read_sheet
 
             dialect.refuse(path, "a workbook", "sep", "encoding")
-            grid, notes = read_sheet(path, b"".join(chunks), dialect.sheet)
+            grid, notes = read_sheet(path, b"".join(chunks), dialect.sheet, known.is_former)
             grid = grid.rows(grid.lines > (dialect.skip_rows or 0))
             yield from _of_grids(path, [(grid, True)], dialect, known, notes)
         else:

@@ -2,12 +2,11 @@
 
 import datetime
 import io
-import posixpath
 import re
 import zipfile
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
-from xml.etree import ElementTree
 
 from python_calamine import (
     CalamineError,
@@ -19,16 +18,23 @@ from python_calamine import (
 
 from maxmargin._caller import option
 from maxmargin._data.grid import Grid
+from maxmargin._data.sheet_xml import SheetXml
 from maxmargin._data.unpacking import require_modest_unpacking
 from maxmargin._types import PathLike
 from maxmargin.errors import _DataError
 
-_FORMULA = re.compile(rb'<c r="(\w+)"([^>]*)><f(?:[^>]*/>|[^>]*>[^<]*</f>)(?:<v>([^<]*))?')
+_DATE = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d\d")
+_FEWEST_DATES, _DATES_JUDGED = 8, 1000
 _DAY_ZERO = datetime.datetime(1899, 12, 31)
 
 
-def read_sheet(path: PathLike, content: bytes, sheet: str | int | None) -> tuple[Grid, list[str]]:
-    """Return the named sheet, or else the one visible sheet that holds data, and notes."""
+def read_sheet(
+    path: PathLike, content: bytes, sheet: str | int | None, is_former: bool
+) -> tuple[Grid, list[str]]:
+    """Return the named sheet, or else the one visible sheet that holds data, and notes.
+
+    `is_former` is as in `Schema`: such a model knows cells by their bare values.
+    """
     # The reader below explains a damaged archive.
     with suppress(zipfile.BadZipFile, NotImplementedError, UnicodeError):
         members = zipfile.ZipFile(io.BytesIO(content)).infolist()
@@ -47,36 +53,43 @@ def read_sheet(path: PathLike, content: bytes, sheet: str | int | None) -> tuple
         problem = f"several sheets hold data: {listed}. Choose one with {option('sheet')}."
         raise _DataError(path, None, problem)
     chosen = filled[0] if filled else max(sheets, key=lambda found: found.height)
-    if cell := _uncomputed_formula(content, chosen.name):
+    xml = SheetXml.of(content, chosen.name)
+    if cell := xml and xml.uncomputed_formula():
         problem = (
             f"the formula in cell {cell} has never been worked out, so the file holds no value "
             "for it. Open the workbook in a spreadsheet program, and save it."
         )
         raise _DataError(path, None, problem)
-    return _cells(path, chosen)
+    rows, (top, left) = chosen.to_python(), chosen.start or (0, 0)
+    if not is_former:
+        _refuse_swapped_dates(path, rows, top)
+        for (row, column), sign in xml.signs().items() if xml else ():
+            if 0 <= row - top < len(rows) and 0 <= column - left < len(rows[0]):
+                rows[row - top][column - left] = _with_sign(rows[row - top][column - left], sign)
+    return _cells(path, chosen, [list(map(_text, row)) for row in rows])
 
 
-def _uncomputed_formula(content: bytes, name: str) -> str | None:
-    """Libraries write a formula with no value, or with 0 and a request to compute it on opening."""
-    try:
-        book, cells = _as_xml(zipfile.ZipFile(io.BytesIO(content)), name)
-    except (zipfile.BadZipFile, KeyError, ElementTree.ParseError):  # It is no xlsx.
-        return None
-    formulas = _FORMULA.findall(cells) if b"</f>" in cells else []
-    are_stand_ins = b'fullCalcOnLoad="1"' in book and all(value == b"0" for *_, value in formulas)
-    for cell, attributes, value in formulas:
-        if are_stand_ins or not (value or b't="str"' in attributes):
-            return cell.decode()
-    return None
+def _with_sign(value: Any, sign: str) -> Any:
+    if type(value) not in (int, float):
+        return value
+    if sign == "%":
+        return f"{Decimal(repr(value)).scaleb(2):f}%"
+    return f"{'-' * (value < 0)}{sign}{Decimal(_text(abs(value))):f}"
 
 
-def _as_xml(archive: zipfile.ZipFile, name: str) -> tuple[bytes, bytes]:
-    """Return the workbook's own part, and a sheet's. Calamine tells nothing of formulas."""
-    book, links = archive.read("xl/workbook.xml"), archive.read("xl/_rels/workbook.xml.rels")
-    sheets = ElementTree.fromstring(book).iterfind(".//{*}sheet")
-    ids = {s.get("name"): text for s in sheets for key, text in s.items() if key.endswith("}id")}
-    targets = {link.get("Id"): link.get("Target", "") for link in ElementTree.fromstring(links)}
-    return book, archive.read(posixpath.join("/xl", targets[ids[name]])[1:])
+def _refuse_swapped_dates(path: PathLike, rows: list[list[Any]], top: int) -> None:
+    """A spreadsheet that expects months first converts only the dates that can be read so."""
+    for cells in zip(*rows[:_DATES_JUDGED], strict=True):
+        days = {cell: cell.day for cell in cells if isinstance(cell, datetime.date)}
+        if len(days) >= _FEWEST_DATES and max(days.values()) <= 12:
+            texts = {k: m for k, cell in enumerate(cells) if (m := _DATE.match(str(cell)))}
+            if len(texts) > 1 and all(max(map(int, m.groups())) > 12 for m in texts.values()):
+                problem = (
+                    "this date is text, and the column's dates up to the 12th are not. So a "
+                    "spreadsheet has likely swapped their days and months. Use the file that it "
+                    "was made from, or convert the whole column."
+                )
+                raise _DataError(path, top + 1 + min(texts), problem)
 
 
 def _sheet(book: Any, name: str) -> Any:
@@ -100,8 +113,8 @@ def _sheet_name(path: PathLike, names: list[str], sheet: str | int) -> str:
     raise _DataError(path, None, f"there is no sheet {sheet!r}, only {', '.join(names)}.")
 
 
-def _cells(path: PathLike, sheet: Any) -> tuple[Grid, list[str]]:
-    rows, (top, left) = [list(map(_text, row)) for row in sheet.to_python()], sheet.start or (0, 0)
+def _cells(path: PathLike, sheet: Any, rows: list[list[str]]) -> tuple[Grid, list[str]]:
+    top, left = sheet.start or (0, 0)
     ranges: list[Any] = []
     with suppress(MergedCellsNotSupported):
         ranges = sheet.merged_cell_ranges or []

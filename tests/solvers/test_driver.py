@@ -1,7 +1,7 @@
 from itertools import cycle
 
 from maxmargin._proof.bounds import Bounds
-from maxmargin._solvers.driver import Settings, Stop, run
+from maxmargin._solvers.driver import Budget, Stop, run
 from maxmargin._threads import Threads
 
 
@@ -21,5 +21,5 @@ class Wanderer:
 
 
 def test_going_round_in_circles_is_a_stall():
-    outcome = run(Wanderer(), Settings(1e-4), Threads(), lambda *_: None)
+    outcome = run(Wanderer(), Budget(1e-4), Threads(), lambda *_: None)
     assert (outcome.stop, outcome.n_iter) == (Stop.STALLED, 7)

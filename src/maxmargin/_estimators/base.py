@@ -15,7 +15,7 @@ from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.parameters import seed_of
 from maxmargin._fitting.run import Run
 from maxmargin._model.source import set_source
-from maxmargin._solvers.driver import Settings
+from maxmargin._solvers.driver import Budget
 
 
 class CertifiedEstimator(BaseEstimator):
@@ -45,8 +45,8 @@ class CertifiedEstimator(BaseEstimator):
 
     def _run(self) -> Run:
         max_iter = None if self.max_iter == -1 else self.max_iter
-        settings = Settings(float(self.tol), max_iter, self.max_time)
-        return Run(settings, seed_of(self.random_state), bool(self.verbose))
+        budget = Budget(float(self.tol), max_iter, self.max_time)
+        return Run(budget, seed_of(self.random_state), bool(self.verbose))
 
     @contextmanager
     def _unchanged_on_failure(self) -> Iterator[None]:

@@ -92,7 +92,7 @@ class StructuredSVM(CertifiedEstimator):
             else:
                 blocks = PythonBlocks(structure, *_paired(X, y), C, threads)
             solver = FrankWolfe(blocks, C, run.seed)
-            outcome = driver.run(solver, run.settings, threads, progress.watcher(0))
+            outcome = driver.run(solver, run.budget, threads, progress.watcher(0))
         proof, example = proof_of([outcome]), getattr(blocks, "first_miss", None)
         if example is not None:
             proof = replace(proof, gap=math.nan, converged=False)

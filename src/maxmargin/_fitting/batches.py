@@ -10,7 +10,7 @@ from maxmargin._fitting.run import Run
 from maxmargin._kernels.matrix import KernelMatrix
 from maxmargin._problems.dual import Dual
 from maxmargin._solvers.batch.spaces import Space
-from maxmargin._solvers.driver import Settings, Stop
+from maxmargin._solvers.driver import Budget, Stop
 from maxmargin._solvers.smo.batch import Picks, solve_batch
 from maxmargin._solvers.solution import Solution, Start
 from maxmargin._terminal import Progress
@@ -42,7 +42,7 @@ class Batches:
     ) -> dict[int, Solution]:
         """Return the solutions that are proven, by subproblem."""
         proven: dict[int, Solution] = {}
-        if run.settings.max_iter is not None or not self._may_suit(plan):
+        if run.budget.max_iter is not None or not self._may_suit(plan):
             return proven
         whole = self._whole_dual(plan)
         if not self._is_laid_out:
@@ -50,11 +50,11 @@ class Batches:
         if (whole.costs < self._costs).any():  # The coefficients may now be beyond their bounds.
             self._coefs.clear()
         self._costs = whole.costs
-        settings = run.settings.for_size(self._space.n_values(len(whole) >> whole.has_twins))
+        budget = run.budget.for_size(self._space.n_values(len(whole) >> whole.has_twins))
 
         def solve_one(batch: Batch) -> None:
             threads.checkpoint()
-            for k, solution in self._solve(batch, whole, settings, is_on_path).items():
+            for k, solution in self._solve(batch, whole, budget, is_on_path).items():
                 if solution.outcome.stop is not Stop.CONVERGED:
                     self._given_up[k] = solution
                     continue
@@ -89,11 +89,11 @@ class Batches:
         self._is_laid_out = True
 
     def _solve(
-        self, batch: Batch, whole: Dual, settings: Settings, is_on_path: bool
+        self, batch: Batch, whole: Dual, budget: Budget, is_on_path: bool
     ) -> dict[int, Solution]:
         layout = self._layout
         chosen = [k for k in batch.subproblems.tolist() if k not in self._given_up]
-        if not chosen or settings.seconds_left <= 0:
+        if not chosen or budget.seconds_left <= 0:
             return {}
         members = np.concatenate([layout.members[g] for g in sorted(set(batch.groups))])
         picks = Picks(layout.labels[members], layout.sides[chosen], layout.sizes[chosen])
@@ -102,7 +102,7 @@ class Batches:
         else:
             coefs = np.zeros(picks.sizes.sum())
         tiles = self._tiles.between(*batch.groups)
-        solutions = solve_batch(self._space, tiles, whole[members], picks, coefs, settings)
+        solutions = solve_batch(self._space, tiles, whole[members], picks, coefs, budget)
         if is_on_path:
             self._coefs.update(zip(chosen, np.split(coefs, picks.sizes.cumsum()), strict=False))
         return dict(zip(chosen, solutions, strict=True))

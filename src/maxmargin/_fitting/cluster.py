@@ -60,7 +60,7 @@ class ClusterTraining(FeatureTraining):
         subproblems = plan.reduction.subproblems
 
         def solve_despite_losses(k: int, threads: Threads, watch: driver.Watcher) -> Solution:
-            job = plan, subproblems[k], start, run.settings, threads, watch
+            job = plan, subproblems[k], start, run.budget, threads, watch
             return self._cluster.complete(partial(self._solve_one, *job))
 
         zeros = np.zeros(self._data.n_features)
@@ -73,22 +73,20 @@ class ClusterTraining(FeatureTraining):
         return linear_scorer(plan, self._data, solutions, support)
 
     def _solve_one(
-        self, plan: Plan, subproblem: Subproblem, start: Start | None, settings: driver.Settings,
+        self, plan: Plan, subproblem: Subproblem, start: Start | None, budget: driver.Budget,
         threads: Threads, watch: driver.Watcher,
     ) -> Solution:  # fmt: skip
         posed = self._cluster.sum(Part.pose, plan, subproblem, self._data, self._penalty)
         size = posed.n_multipliers
         scale = Scale(size, posed.cost / size, self._data.squared_norm, self._is_dense)
-        checker = Checker(
-            posed.objective, Inner(self._cluster, Part.ask_shard), scale, settings.tol
-        )
+        checker = Checker(posed.objective, Inner(self._cluster, Part.ask_shard), scale, budget.tol)
         if start is None:
-            newton = cold_newton(checker, settings, threads)
+            newton = cold_newton(checker, budget, threads)
         else:
             coef = start_coef(posed.objective, start.column(subproblem.output))
-            newton = Newton(checker, coef, settings.tol, threads)
-        outcome = driver.run(newton, settings, threads, watch)
+            newton = Newton(checker, coef, budget.tol, threads)
+        outcome = driver.run(newton, budget, threads, watch)
         checker.centre_intercept()
         self._counts.append(self._cluster.sum(Part.mark_support, plan))
-        outcome = outcome.ending_at(checker.bounds, settings.tol)
+        outcome = outcome.ending_at(checker.bounds, budget.tol)
         return solution_of(posed.objective, checker.coef, outcome)

@@ -48,7 +48,7 @@ class DescentTraining(FeatureTraining):
         stream, descent = _stream(plan, self._seen, None), replace(self._descent, seed=run.seed)
 
         def solve_one(k: int, threads: Threads, watch: Watcher) -> tuple[Solution, Trajectory]:
-            return descend(*self._posed(plan, k), stream, descent, run.settings, threads, watch)
+            return descend(*self._posed(plan, k), stream, descent, run.budget, threads, watch)
 
         def skip(k: int) -> tuple[Solution, Trajectory]:
             solution = unstarted(plan, k, self._penalty == 0, np.zeros(self._data.n_features))

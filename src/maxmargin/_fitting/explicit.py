@@ -89,9 +89,9 @@ def _solve(
     data = LinearData.of(features, np.ones(len(features)), threads, centre=centre)
     examples = data.examples(data.matrix, own)
     objective = Objective.of(examples, 0.0 if dual.totals else math.inf)
-    settings = replace(run.settings, tol=min(run.settings.tol, _TOL), max_iter=None)
+    budget = replace(run.budget, tol=min(run.budget.tol, _TOL), max_iter=None)
     try:
-        found = solve(objective, examples, None, Method("newton", settings, run.seed), threads)
+        found = solve(objective, examples, None, Method("newton", budget, run.seed), threads)
     except NotSeparableError as error:
         raise conflict(dual.rows[error.rows]) from None
     return Start(support=dual.rows[found.support], dual_coef=found.dual_coef)

@@ -154,7 +154,7 @@ class KernelTraining(Training):
         self, problem: Problem, start: Start | None, run: Run, threads: Threads, watch: Watcher
     ) -> Solution:
         shortcut = shortcut_for(self._kernel, self._X, problem, run, threads)
-        return solve(problem, start, run.settings, run.seed, threads, watch, shortcut)
+        return solve(problem, start, run.budget, run.seed, threads, watch, shortcut)
 
     def _solve_each(
         self, solve_one: Callable[[int, Threads, Watcher], Solution], plan: Plan, run: Run,
@@ -167,7 +167,7 @@ class KernelTraining(Training):
             kernel = self._problem(self._dual(plan, 0), 1, threads).kernel
             if kernel.is_caching or kernel is self._shared:  # They take turns with one cache.
                 self._shared, work = kernel, 0
-            if at_once and run.settings.max_iter is None:
+            if at_once and run.budget.max_iter is None:
                 at_once = partial(self._labels_at_once, plan, run, threads)
         return run.solve_each(solve_one, skip, count, threads, work, at_once, in_lockstep)
 

@@ -27,16 +27,16 @@ def off_one_tile(
     if first.is_hard or not space.suits(len(first), n_entries=len(first) ** 2 / count):
         return {}
     tiles = Tiles(space.kernel.square_block(first.points, np.float64, threads), NO_TILE, NO_TILE)
-    settings = run.settings.for_size(space.n_values(len(first)))
+    budget = run.budget.for_size(space.n_values(len(first)))
 
     def solve_one(k: int) -> Solution | None:
-        if settings.seconds_left <= 0:
+        if budget.seconds_left <= 0:
             return None
         dual = dual_of(k) if space.has_intercept else dual_of(k).without_intercept()
         picks = Picks(
             (dual.signs > 0).astype(np.int32), np.array([[1, REST]]), np.array([len(dual)])
         )
-        return solve_batch(space, tiles, dual, picks, np.zeros(len(dual)), settings)[0]
+        return solve_batch(space, tiles, dual, picks, np.zeros(len(dual)), budget)[0]
 
     return {k: found for k, found in enumerate(threads.map(solve_one, range(count))) if found}
 
@@ -54,11 +54,9 @@ def in_shared_passes(
     norms, found = examples.matrix.squared_norms(examples.dual.points), dict[int, Solution]()
 
     def solve_strip(labels: Sequence[int]) -> None:
-        if run.settings.seconds_left > 0:
+        if run.budget.seconds_left > 0:
             terms = [space_of(k, alone) for k in labels], [start_of(k) for k in labels], norms
-            own = dict(
-                zip(labels, solve_labels(*terms, run.settings, run.seed, alone), strict=True)
-            )
+            own = dict(zip(labels, solve_labels(*terms, run.budget, run.seed, alone), strict=True))
             found.update(own)
             for k, solution in proven(own).items():
                 progress.watcher(k)(solution.outcome.n_iter, solution.outcome.bounds)

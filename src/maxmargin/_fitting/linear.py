@@ -91,7 +91,7 @@ class LinearTraining(FeatureTraining):
         at_once: Callable[[Progress], dict[int, Solution]] | None = None,
     ) -> list[Solution]:  # fmt: skip
         data, options, count = self._data, self._options, len(plan.reduction.subproblems)
-        method = Method("newton" if self._on_device else options.solver, run.settings, run.seed)
+        method = Method("newton" if self._on_device else options.solver, run.budget, run.seed)
         begun: dict[int, Solution] = {}  # the labels that their shared passes have worked on
         zeros = np.zeros(len(data.centre))
 
@@ -105,7 +105,7 @@ class LinearTraining(FeatureTraining):
 
         if options.solver != "auto" or options.penalty is not L2:
             at_once = None
-        elif plan.reduction.is_multilabel and run.settings.max_iter is None:
+        elif plan.reduction.is_multilabel and run.budget.max_iter is None:
             at_once = partial(self._solve_labels, plan, start_of, run, threads, begun)
         work = data.matrix.n_rows * data.matrix.row_size * plan.reduction.row_share
         return run.solve_each(solve_one, skip, count, threads, work, at_once)
@@ -117,7 +117,7 @@ class LinearTraining(FeatureTraining):
         """Return the labels that are proven, and leave the others' progress in `begun`."""
 
         def space_of(k: int, threads: Threads) -> Workspace:
-            return Workspace(*self._posed(plan, k), run.settings.tol, threads)
+            return Workspace(*self._posed(plan, k), run.budget.tol, threads)
 
         count = len(plan.reduction.subproblems)
         if found := off_one_tile(self._space, partial(self._dual, plan), count, run, threads):

@@ -116,6 +116,6 @@ class RankingTraining(FeatureTraining):
 
     def _solve(self, plan: Plan, start: Start | None, run: Run, threads: Threads) -> list[Solution]:
         problem: Any = plan.dual(EveryRow(), self._targets)
-        terms = problem, self._data.matrix, self._data.extents, start, run.settings
-        with Progress(run.verbose, 1, run.settings.tol) as progress:
+        terms = problem, self._data.matrix, self._data.extents, start, run.budget
+        with Progress(run.verbose, 1, run.budget.tol) as progress:
             return [solve_ranking(*terms, threads, progress.watcher(0))]

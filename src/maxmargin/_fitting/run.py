@@ -8,7 +8,7 @@ import numpy as np
 
 from maxmargin._backends.cuda.lockstep import map_in_lockstep
 from maxmargin._model import HISTORY, Proof
-from maxmargin._solvers.driver import Outcome, Settings, Stop, Watcher
+from maxmargin._solvers.driver import Budget, Outcome, Stop, Watcher
 from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
 
@@ -22,7 +22,7 @@ _SECONDS_TO_SKIP = 2e-5
 
 @dataclass(frozen=True)
 class Run:
-    settings: Settings
+    budget: Budget
     seed: int
     verbose: bool
 
@@ -37,14 +37,14 @@ class Run:
         `at_once` comes first, and `solve` gets only the problems that it leaves.
         On a device, problems go `in_lockstep`.
         """
-        with Progress(self.verbose, count, self.settings.tol) as progress:
+        with Progress(self.verbose, count, self.budget.tol) as progress:
             results = at_once(progress) if at_once else {}
             left = [k for k in range(count) if k not in results]
             is_in_turn = len(left) < max(2, threads.count) or work < _WORK_FOR_A_THREAD
             is_in_turn = len(left) < 2 if in_lockstep else is_in_turn
 
             def answer(k: int) -> Result:
-                if k > 0 and self.settings.seconds_left < (count - k) * _SECONDS_TO_SKIP:
+                if k > 0 and self.budget.seconds_left < (count - k) * _SECONDS_TO_SKIP:
                     return skip(k)
                 return solve(k, threads if is_in_turn else threads.alone(), progress.watcher(k))
 

@@ -52,7 +52,7 @@ class Stop(Enum):
 
 
 @dataclass(frozen=True)
-class Settings:
+class Budget:
     """The rules for all the runs of one fit, which share its clock."""
 
     tol: float
@@ -60,11 +60,11 @@ class Settings:
     max_time: float | None = None
     started: float = field(default_factory=_clock.now)
 
-    def for_size(self, n_values: float) -> "Settings":
+    def for_size(self, n_values: float) -> "Budget":
         """People check tiny problems by hand, and there the last digits cost next to nothing."""
         return replace(self, tol=min(self.tol, 1e-12)) if n_values <= _HAND_SIZED else self
 
-    def after(self, outcome: "Outcome") -> "Settings":
+    def after(self, outcome: "Outcome") -> "Budget":
         """Return the rules for a run that goes on from another."""
         return replace(self, max_iter=self.max_iter and self.max_iter - outcome.n_iter)
 
@@ -96,10 +96,10 @@ class Outcome(NamedTuple):
         stop = Stop.CONVERGED if bounds.error <= tol else short
         return Outcome(bounds, stop, self.n_iter, self.history)
 
-    def has_failed(self, settings: Settings) -> bool:
+    def has_failed(self, budget: Budget) -> bool:
         """Say whether the run fell short of `tol` for any reason but the user's own limits."""
-        is_limited = self.stop is Stop.MAX_TIME or self.n_iter >= (settings.max_iter or math.inf)
-        return not is_limited and not self.bounds.error <= settings.tol
+        is_limited = self.stop is Stop.MAX_TIME or self.n_iter >= (budget.max_iter or math.inf)
+        return not is_limited and not self.bounds.error <= budget.tol
 
     def with_check(self, seconds: float, bounds: Bounds) -> "Outcome":
         history = [*self.history, (seconds, bounds.primal, bounds.dual)]
@@ -120,7 +120,7 @@ Watcher = Callable[[int, Bounds], None]
 
 
 def run(
-    solver: Solver, settings: Settings, threads: Threads, watch: Watcher,
+    solver: Solver, budget: Budget, threads: Threads, watch: Watcher,
     cut_short: Callable[[], Stop | None] = lambda: None,
 ) -> Outcome:  # fmt: skip
     """Advance `solver` until it proves `tol`, stalls, reaches a limit or is cut short."""
@@ -128,23 +128,23 @@ def run(
     n_iter, records = 0, _Records()
     while True:
         threads.checkpoint()
-        check_is_due = threads.until(settings.deadline, solver.advance)
+        check_is_due = threads.until(budget.deadline, solver.advance)
         n_iter += 1
         stop = None
-        if n_iter >= (settings.max_iter or solver.max_iter):
+        if n_iter >= (budget.max_iter or solver.max_iter):
             stop = Stop.MAX_ITER
-        elif settings.seconds_left <= 0:
+        elif budget.seconds_left <= 0:
             stop = Stop.MAX_TIME
         elif not (stop := cut_short()) and not check_is_due:
             continue
 
         bounds = solver.certify()
-        history.append((settings.seconds, bounds.primal, bounds.dual))
+        history.append((budget.seconds, bounds.primal, bounds.dual))
         watch(n_iter, bounds)
         records.note(bounds)
-        if bounds.error <= settings.tol:
+        if bounds.error <= budget.tol:
             stop = Stop.CONVERGED
-        elif bounds.is_beyond_float64(settings.tol):
+        elif bounds.is_beyond_float64(budget.tol):
             stop = Stop.ROUNDING
         elif stop is None and records.idle_checks >= solver.patience:
             stop = Stop.STALLED

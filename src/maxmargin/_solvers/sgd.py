@@ -18,7 +18,7 @@ from maxmargin._backends.cpu.order import shuffle
 from maxmargin._problems.dual import JointDual
 from maxmargin._problems.linear import Examples, Objective
 from maxmargin._proof.bounds import Bounds
-from maxmargin._solvers.driver import Settings, Watcher, run
+from maxmargin._solvers.driver import Budget, Watcher, run
 from maxmargin._solvers.linear.workspace import Workspace, solution_of
 from maxmargin._solvers.solution import Solution
 from maxmargin._threads import Threads
@@ -192,13 +192,13 @@ class GradientDescent:
 
 
 def descend(
-    objective: Objective, examples: Examples, stream: Stream, descent: Descent, settings: Settings,
+    objective: Objective, examples: Examples, stream: Stream, descent: Descent, budget: Budget,
     threads: Threads, watch: Watcher,
 ) -> tuple[Solution, Trajectory]:  # fmt: skip
     """Minimise `objective` on `examples`, from zero."""
-    space = Workspace(objective, examples, settings.tol, threads)
+    space = Workspace(objective, examples, budget.tol, threads)
     stepper = Stepper(objective, examples, stream, descent, Trajectory.start(objective), threads)
     solver = GradientDescent(stepper, space, descent)
-    outcome = run(solver, settings, threads, watch)
+    outcome = run(solver, budget, threads, watch)
     solution = solution_of(objective, space.checker.coef, outcome, space.dual_point())
     return solution, solver.trajectory

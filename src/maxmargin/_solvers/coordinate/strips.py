@@ -13,7 +13,7 @@ from maxmargin._backends.cpu.binary import State
 from maxmargin._backends.shards.binary import BinaryShard
 from maxmargin._problems.dual import Dual
 from maxmargin._solvers.coordinate.descent import intercept_rate
-from maxmargin._solvers.driver import Outcome, Settings, Stop
+from maxmargin._solvers.driver import Budget, Outcome, Stop
 from maxmargin._solvers.linear.workspace import Workspace, solution_of
 from maxmargin._solvers.solution import Solution, Start
 from maxmargin._threads import Threads
@@ -32,14 +32,14 @@ _OVER_RELAXATION = 1.4
 
 
 def solve_labels(
-    spaces: Sequence[Workspace], starts: Sequence[Start | None], norms: Floats, settings: Settings,
+    spaces: Sequence[Workspace], starts: Sequence[Start | None], norms: Floats, budget: Budget,
     seed: int, threads: Threads,
 ) -> list[Solution]:  # fmt: skip
     """Return each label's solution, which has stalled if it is not proven.
 
     There is at most a strip of them, on the same rows, whose squared `norms` are given.
     """
-    descents = [_Descent(*own, norms, settings, seed) for own in zip(spaces, starts, strict=True)]
+    descents = [_Descent(*own, norms, budget, seed) for own in zip(spaces, starts, strict=True)]
     live, examples = descents, spaces[0].examples
     coef, spare = np.zeros((examples.matrix.n_features + 1, STRIP)), np.empty(STRIP)
     while live:
@@ -55,11 +55,11 @@ def solve_labels(
 
 class _Descent:
     def __init__(
-        self, space: Workspace, start: Start | None, norms: Floats, settings: Settings, seed: int
+        self, space: Workspace, start: Start | None, norms: Floats, budget: Budget, seed: int
     ) -> None:
         dual, objective = space.examples.dual, space.objective
         assert isinstance(dual, Dual)
-        self._space, self._settings, self._seed = space, settings, seed
+        self._space, self._budget, self._seed = space, budget, seed
         self._norms = norms / _OVER_RELAXATION
         self._state = State(
             dual.points, dual.signs, dual.costs, dual.margins, space.alphas, space.shortfalls
@@ -90,23 +90,21 @@ class _Descent:
 
     def goes_on(self, scores: Floats) -> bool:
         """Say whether to go on, given the model's scores. If so, choose the next round's rows."""
-        settings, objective = self._settings, self._space.objective
-        is_spent = (
-            self._n_rounds >= _MOST_ROUNDS or min(self._rows_left, settings.seconds_left) <= 0
-        )
+        budget, objective = self._budget, self._space.objective
+        is_spent = self._n_rounds >= _MOST_ROUNDS or min(self._rows_left, budget.seconds_left) <= 0
         # A check costs as much as many sweeps, so it waits for an estimate to meet `tol`.
         gap, size = self._estimate(scores)
-        if gap <= settings.tol or is_spent or not len(self._order):
+        if gap <= budget.tol or is_spent or not len(self._order):
             gap, size = self._check(scores)
-            if gap <= settings.tol or is_spent:
+            if gap <= budget.tol or is_spent:
                 return False
         gap = min(gap, 1.0)
         self._order = self._hardest(_THRESHOLD * gap**0.5 * objective.score_unit)
-        self._goal = max(_ROUND_ACCURACY * gap**2, _LAST_ACCURACY * settings.tol) * size
+        self._goal = max(_ROUND_ACCURACY * gap**2, _LAST_ACCURACY * budget.tol) * size
         return True
 
     def solution(self) -> Solution:
-        checker, tol = self._space.checker, self._settings.tol
+        checker, tol = self._space.checker, self._budget.tol
         dual_point = self._space.dual_point()
         checker.centre_intercept()
         stop = Stop.CONVERGED if checker.bounds.gap <= tol else Stop.STALLED
@@ -126,7 +124,7 @@ class _Descent:
         checker = self._space.checker
         checker.shards.sum(BinaryShard.assume_scores, scores)
         dual_w, bounds = checker.check(self.coef).dual_w, checker.bounds
-        self._history.append((self._settings.seconds, bounds.primal, bounds.dual))
+        self._history.append((self._budget.seconds, bounds.primal, bounds.dual))
         self.coef[:-1], self._imbalance = dual_w[:-1], float(dual_w[-1])
         if not self._imbalance_price:
             self.coef[-1] = self._rate * self._imbalance

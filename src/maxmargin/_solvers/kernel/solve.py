@@ -9,7 +9,7 @@ import numpy as np
 from maxmargin._problems.kernel import Problem
 from maxmargin._proof.bounds import Bounds
 from maxmargin._proof.separability import ConflictWatch, conflicting
-from maxmargin._solvers.driver import Settings, Stop, Watcher, run
+from maxmargin._solvers.driver import Budget, Stop, Watcher, run
 from maxmargin._solvers.smo.rounds import Smo
 from maxmargin._solvers.solution import Solution, Start, intercept_and_margin
 from maxmargin._threads import Threads
@@ -30,17 +30,17 @@ class Shortcut(NamedTuple):
 
 
 def solve(
-    problem: Problem, start: Start | None, settings: Settings, seed: int, threads: Threads,
+    problem: Problem, start: Start | None, budget: Budget, seed: int, threads: Threads,
     watch: Watcher, shortcut: Shortcut | None = None,
 ) -> Solution:  # fmt: skip
     """Maximise the dual."""
-    own = settings.for_size(len(problem.dual.rows) ** 2) if problem.is_definite else settings
+    own = budget.for_size(len(problem.dual.rows) ** 2) if problem.is_definite else budget
     solver = Smo(problem, start, own, seed, threads)
 
     def find_conflict(effort: int) -> Array | None:
         return _find_conflict(problem, solver.coefs, min(16 * effort, _MOST_SUSPECTS), threads)
 
-    conflicts = ConflictWatch(0.0, find_conflict, settings.deadline, threads, _TooCloseError)
+    conflicts = ConflictWatch(0.0, find_conflict, budget.deadline, threads, _TooCloseError)
     looks_for_conflicts = not (shortcut and shortcut.is_exact)
 
     def watch_all(n_iter: int, bounds: Bounds) -> None:
@@ -54,10 +54,10 @@ def solve(
         return Stop.STALLED if shortcut and solver.work > shortcut.work else None
 
     outcome = run(solver, own, threads, watch_all, cut_short)
-    if shortcut and outcome.has_failed(settings):
+    if shortcut and outcome.has_failed(budget):
         bounds = solver.restart(shortcut.solve())
-        outcome = outcome.with_check(settings.seconds, bounds)
-        if bounds.error > settings.tol:
+        outcome = outcome.with_check(budget.seconds, bounds)
+        if bounds.error > budget.tol:
             shortcut, rest = None, own.after(outcome)
             outcome = outcome.followed_by(run(solver, rest, threads, watch, cut_short))
     if looks_for_conflicts:
@@ -72,7 +72,7 @@ def solve(
         margin=margin,
         scores=solver.checker.scores.known(best.coefs),
         norm=math.sqrt(square) if square >= 0 else math.nan,
-        outcome=outcome.ending_at(best.bounds, settings.tol),
+        outcome=outcome.ending_at(best.bounds, budget.tol),
     )
 
 

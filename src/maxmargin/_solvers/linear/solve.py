@@ -12,7 +12,7 @@ from maxmargin._proof.bounds import Bounds
 from maxmargin._proof.separability import ConflictWatch, conflicting
 from maxmargin._solvers.coordinate.damping import damping_for
 from maxmargin._solvers.coordinate.descent import CoordinateDescent
-from maxmargin._solvers.driver import Outcome, Settings, Solver, Stop, Watcher, run
+from maxmargin._solvers.driver import Budget, Outcome, Solver, Stop, Watcher, run
 from maxmargin._solvers.interior_point import InteriorPoint, suits_interior_point
 from maxmargin._solvers.l1.checks import L1Workspace
 from maxmargin._solvers.l1.solve import run_l1
@@ -33,7 +33,7 @@ class Method:
     """How to solve: `solver` is "auto", "newton" or "coordinate"."""
 
     solver: str
-    settings: Settings
+    budget: Budget
     seed: int
 
 
@@ -46,55 +46,53 @@ def solve(
     watch: Watcher = lambda n_iter, bounds: None,
 ) -> Solution:
     """Minimise `objective` on `examples`."""
-    settings = method.settings
+    budget = method.budget
     if method.solver != "coordinate":
-        settings = settings.for_size(examples.size)
+        budget = budget.for_size(examples.size)
     kind = TotalsWorkspace if any(objective.totals) else Workspace
     kind = L1Workspace if objective.penalty.l1 else kind
-    space = kind(objective, examples, method.settings.tol, threads)
+    space = kind(objective, examples, method.budget.tol, threads)
     suspicious = 100 * objective.score_unit**2 / (examples.squared_norm or 1)
-    conflicts = ConflictWatch(
-        suspicious, partial(_find_conflict, space), settings.deadline, threads
-    )
+    conflicts = ConflictWatch(suspicious, partial(_find_conflict, space), budget.deadline, threads)
 
     def watch_all(n_iter: int, bounds: Bounds) -> None:
         watch(n_iter, bounds)
         conflicts.check(bounds)
 
     coef = space.begin_at(start)
-    is_unlimited = settings.max_iter is None and settings.seconds_left > 0
+    is_unlimited = budget.max_iter is None and budget.seconds_left > 0
     if isinstance(space, L1Workspace):
-        outcome = run_l1(space, coef, settings, watch_all)
+        outcome = run_l1(space, coef, budget, watch_all)
     elif method.solver == "auto" and is_unlimited and is_narrow(space):
-        outcome = _run_narrow(space, coef, start is None, settings, watch_all)
+        outcome = _run_narrow(space, coef, start is None, budget, watch_all)
     else:
-        solver = _choose_solver(space, coef, start is None, replace(method, settings=settings))
-        outcome = run(solver, settings, threads, watch_all)
-    has_failed = outcome.has_failed(method.settings) and outcome.stop is not Stop.ROUNDING
-    if has_failed and method.solver != "coordinate" and (second := _rescue(space, settings.tol)):
-        outcome = outcome.followed_by(run(second, settings.after(outcome), threads, watch_all))
+        solver = _choose_solver(space, coef, start is None, replace(method, budget=budget))
+        outcome = run(solver, budget, threads, watch_all)
+    has_failed = outcome.has_failed(method.budget) and outcome.stop is not Stop.ROUNDING
+    if has_failed and method.solver != "coordinate" and (second := _rescue(space, budget.tol)):
+        outcome = outcome.followed_by(run(second, budget.after(outcome), threads, watch_all))
     conflicts.check(outcome.bounds, last_chance=True)
     dual_point = _net_dual_point(space)
     space.checker.centre_intercept()
-    outcome = outcome.ending_at(space.checker.bounds, method.settings.tol)
+    outcome = outcome.ending_at(space.checker.bounds, method.budget.tol)
     return solution_of(objective, space.checker.coef, outcome, dual_point)
 
 
 def _run_narrow(
-    space: Workspace, coef: Floats, is_cold: bool, settings: Settings, watch: Watcher
+    space: Workspace, coef: Floats, is_cold: bool, budget: Budget, watch: Watcher
 ) -> Outcome:
-    narrow = NarrowNewton(space, coef, is_cold, settings.tol)
-    outcome = run(narrow, settings, space.threads, watch)._replace(n_iter=narrow.n_steps)
+    narrow = NarrowNewton(space, coef, is_cold, budget.tol)
+    outcome = run(narrow, budget, space.threads, watch)._replace(n_iter=narrow.n_steps)
     if outcome.stop is Stop.CONVERGED:
         return outcome
-    if settings.seconds_left <= 0:
+    if budget.seconds_left <= 0:
         return outcome._replace(stop=Stop.MAX_TIME)
-    solver = _choose_solver(space, space.checker.coef.copy(), False, Method("newton", settings, 0))
-    return outcome.followed_by(run(solver, settings, space.threads, watch))
+    solver = _choose_solver(space, space.checker.coef.copy(), False, Method("newton", budget, 0))
+    return outcome.followed_by(run(solver, budget, space.threads, watch))
 
 
 def _choose_solver(space: Workspace, coef: Floats, is_cold: bool, method: Method) -> Solver:
-    checker, objective, tol = space.checker, space.objective, method.settings.tol
+    checker, objective, tol = space.checker, space.objective, method.budget.tol
     rotation = rotation_work(space)
 
     def newton_in(own: Workspace, coef: Floats) -> Newton:
@@ -110,7 +108,7 @@ def _choose_solver(space: Workspace, coef: Floats, is_cold: bool, method: Method
     is_sooner = newton_goes_first(newton_cost, checker.scale, objective)
     if method.solver == "newton" or (method.solver == "auto" and is_sooner):
         if is_cold and not rotation:
-            return cold_newton(checker, method.settings, space.threads)
+            return cold_newton(checker, method.budget, space.threads)
         return newton(coef)
     warm = coef if space.alphas.any() else None
     descend = partial(CoordinateDescent, checker, space.shard(slice(None)), warm, tol, method.seed)

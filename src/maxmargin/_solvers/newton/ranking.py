@@ -19,7 +19,7 @@ from maxmargin._problems.linear import Objective, Scale
 from maxmargin._problems.pairs import RankingProblem
 from maxmargin._proof.bounds import Bounds, bounds_of
 from maxmargin._rounding import Estimate, sum_error
-from maxmargin._solvers.driver import Settings, Watcher, run
+from maxmargin._solvers.driver import Budget, Watcher, run
 from maxmargin._solvers.linear.workspace import solution_of
 from maxmargin._solvers.newton.step import NewtonStep
 from maxmargin._solvers.solution import Solution, Start
@@ -41,18 +41,18 @@ _ROW_WORK = 300
 
 def solve_ranking(
     problem: RankingProblem, matrix: Matrix, extents: Floats, start: Start | None,
-    settings: Settings, threads: Threads, watch: Watcher,
+    budget: Budget, threads: Threads, watch: Watcher,
 ) -> Solution:  # fmt: skip
     """`extents` bound the size of each feature."""
     objective = Objective(problem.box, math.inf, matrix.centre, 2 * extents, problem.margin)
     shards = _QueryShards(_cut(problem, matrix, threads), threads)
-    own = settings.for_size(len(problem.rows) * matrix.row_size)
+    own = budget.for_size(len(problem.rows) * matrix.row_size)
     solver = SmoothedNewton(problem, objective, shards, matrix, start, own.tol, threads)
     outcome = run(solver, own, threads, watch)
     support, dual_coef = map(
         np.concatenate, zip(*(s.dual_point() for s in shards.shards), strict=True)
     )
-    order, outcome = support.argsort(), outcome.ending_at(outcome.bounds, settings.tol)
+    order, outcome = support.argsort(), outcome.ending_at(outcome.bounds, budget.tol)
     found = solution_of(objective, solver.best, outcome, (support[order], dual_coef[order]))
     return replace(found, intercept=0.0)
 

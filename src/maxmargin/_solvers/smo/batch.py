@@ -19,7 +19,7 @@ from maxmargin._proof.bounds import Bounds
 from maxmargin._proof.certificate import ROUNDING
 from maxmargin._rounding import DEVIATIONS, OBJECTIVE_ACCURACY, sum_error
 from maxmargin._solvers.batch.spaces import Models, Space
-from maxmargin._solvers.driver import Outcome, Settings, Stop
+from maxmargin._solvers.driver import Budget, Outcome, Stop
 from maxmargin._solvers.solution import Solution
 from maxmargin._types import Array, Floats, Indices
 
@@ -33,7 +33,7 @@ class Picks(NamedTuple):
 
 
 def solve_batch(
-    space: Space, tiles: Tiles, offered: Dual, picks: Picks, coefs: Floats, settings: Settings
+    space: Space, tiles: Tiles, offered: Dual, picks: Picks, coefs: Floats, budget: Budget
 ) -> list[Solution]:
     """Return each dual's solution, which has stalled if it is not proven.
 
@@ -44,12 +44,12 @@ def solve_batch(
     figures = np.empty((len(picks.sizes), compiled.N_FIGURES))
     duals = Duals(picks.sides, starts, coefs, np.empty(len(coefs), np.uint32), figures)
     is_whole = len(offered) == len(tiles.first) == len(coefs) / len(figures)
-    pool, goal = _pool(space, offered, picks.labels), _goal(space, offered, size, settings.tol)
+    pool, goal = _pool(space, offered, picks.labels), _goal(space, offered, size, budget.tol)
     compiled.solve_each(tiles, pool, duals, goal, _workspace(size, is_whole))
     if not np.abs(figures).max() < math.inf:  # Rounding has made some dual unbounded.
         is_ruined = ~np.isfinite(figures).all(axis=1)
         coefs[is_ruined.repeat(picks.sizes)] = figures[is_ruined] = 0.0
-    return _solutions(space, offered.points, duals, settings.seconds)
+    return _solutions(space, offered.points, duals, budget.seconds)
 
 
 def _pool(space: Space, offered: Dual, labels: Array) -> Pool:

@@ -17,7 +17,7 @@ from maxmargin._problems.kernel import Problem
 from maxmargin._proof.bounds import Bounds
 from maxmargin._proof.feasibility import feasible
 from maxmargin._proof.kernel import Checker
-from maxmargin._solvers.driver import Settings
+from maxmargin._solvers.driver import Budget
 from maxmargin._solvers.smo import block
 from maxmargin._solvers.smo.finish import NewtonFinish
 from maxmargin._solvers.smo.precision import Precision
@@ -43,10 +43,10 @@ class Smo:
     patience = 20
 
     def __init__(
-        self, problem: Problem, start: Start | None, settings: Settings, seed: int,
+        self, problem: Problem, start: Start | None, budget: Budget, seed: int,
         threads: Threads,
     ) -> None:  # fmt: skip
-        dual, tol = problem.dual, settings.tol
+        dual, tol = problem.dual, budget.tol
         start = start and start.fitted_to(dual)
         self._problem, self._tol, self._seed, self._threads = problem, tol, seed, threads
         self.max_iter = 10_000 + len(dual)
@@ -59,8 +59,8 @@ class Smo:
         self._precision = Precision(problem)
         self._finish = NewtonFinish(problem, threads)
         self._schedule = CheckSchedule(tol)
-        self._pace = Pace(settings)
-        self.checker = Checker(problem, tol, settings.deadline, threads)
+        self._pace = Pace(budget)
+        self.checker = Checker(problem, tol, budget.deadline, threads)
         self._score_unit = dual.score_unit
         self._largest_floor = math.inf  # of the violation down to which a working set is solved
         self._n_rounds, self._is_warm = 0, start is not None

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from maxmargin._solvers.driver import Settings
+from maxmargin._solvers.driver import Budget
 
 # The running gap is only an estimate, so it must be this far inside `tol`.
 _SAFETY = 0.8
@@ -48,19 +48,19 @@ class CheckSchedule:
 class Pace:
     """Forecasts a check's time from the rounds' own, so that the last one ends by `max_time`."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._last = settings, settings.seconds
+    def __init__(self, budget: Budget) -> None:
+        self._budget, self._last = budget, budget.seconds
         self._rates: list[float] = []  # seconds for a multiply-add
         self.work = 0.0
 
     def note_round(self, work: float) -> None:
         self.work += work
-        if self._settings.max_time is not None:
-            now = self._settings.seconds
+        if self._budget.max_time is not None:
+            now = self._budget.seconds
             self._rates.append((now - self._last) / (work + PYTHON_WORK))
             self._last = now
 
     def is_due(self, check_work: Callable[[], float]) -> bool:
         """The least rate leaves out compiling and checks. Rounds in float32 are twice as fast."""
         rate = 2 * min(self._rates) if len(self._rates) > 2 else math.nan
-        return rate > 0 and rate * check_work() > self._settings.seconds_left + _LATEST
+        return rate > 0 and rate * check_work() > self._budget.seconds_left + _LATEST

@@ -457,8 +457,11 @@ def test_subtotals_are_known_by_their_sums(label):
     assert len(read(*rows)) == 27
 
 
-def test_counts_that_add_up_here_and_there_are_no_subtotals():
-    counts = [1, 1, 2, 2, 1, 3, *[2, 5, 9] * 6]
+@pytest.mark.parametrize(
+    "counts",
+    [[1, 1, 2, 2, 1, 3, *[2, 5, 9] * 6], [1, 2, 3] * 9, [1, 0] * 20, [1, 2, 3, 2, 2, 4] * 5],
+)
+def test_counts_that_happen_to_add_up_are_no_subtotals(counts):
     assert len(read("plot,nests", *(f"p{k},{n}" for k, n in enumerate(counts)))) == len(counts)
 
 

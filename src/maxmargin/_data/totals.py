@@ -83,16 +83,17 @@ def _subtotals(grid: Grid, missing: Collection[str]) -> list[int]:
     def first_sum(numbers: Floats) -> int:
         with np.errstate(all="ignore"):
             fits = np.abs(numbers.cumsum(axis=0) - 2 * numbers) < _ROUNDING * np.abs(numbers)
-        is_sum = fits.sum(axis=1) > np.count_nonzero(numbers, axis=1) / 2
-        is_sum[:2] = False
-        return int(is_sum.argmax())
+        fits &= (numbers != 0).cumsum(axis=0) > 2  # A copy of one number is no sum.
+        return int((fits.sum(axis=1) > np.count_nonzero(numbers, axis=1) / 2).argmax())
 
     if len(grid) < 2 * _FEWEST_PARTS or not first_sum(numbers_in(slice(_LARGEST_GROUP))):
         return []
     numbers, found = numbers_in(slice(None)), [-1]
     while len(rest := numbers[found[-1] + 1 :][:_LARGEST_GROUP]) and (row := first_sum(rest)):
         found.append(found[-1] + 1 + row)
-    return found[1:] if len(found) > 2 and len(rest) <= 2 else []  # A grand total may follow.
+    # A grand total may follow. Sums that recur are a cycle, such as 1, 2, 3, 1, 2, 3.
+    n_distinct = len(np.unique(numbers[sums := found[1:]], axis=0))
+    return sums if len(rest) <= 2 and n_distinct > max(1, 0.7 * len(sums)) else []
 
 
 def _n_statistics(last: pl.Series) -> int:

@@ -9,7 +9,7 @@ from maxmargin._types import Array
 
 # Squares of larger values, summed over rows, would overflow.
 LARGEST_VALUE = 1e140
-_ROWS_PER_BLOCK = 1024
+_ROWS_PER_BLOCK, _FEW_ROWS = 1024, 4
 
 
 def canonical_csr(X: Any) -> Any:
@@ -98,3 +98,15 @@ def is_missing(value: object) -> bool:
     if isinstance(same := value == value, bool | np.bool_):
         return value is None or not same
     return same is value
+
+
+def runs(starts: Array, lengths: Array) -> Array:
+    """Return `arange(start, start + length)` for each, end to end."""
+    return np.arange(lengths.sum()) + (starts - lengths.cumsum() + lengths).repeat(lengths)
+
+
+def products(rows: Any, others: Any) -> Array:
+    """Return `rows @ others.T`. For a few rows, waking BLAS's threads would take far longer."""
+    if not isinstance(others, np.ndarray):
+        return (others @ rows.T).T
+    return rows @ others.T if len(rows) > _FEW_ROWS else np.vecdot(rows[:, None], others)

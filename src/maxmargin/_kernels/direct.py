@@ -7,7 +7,7 @@ calls, since it would miss a change that the user makes to `support_vectors_` in
 import numpy as np
 import scipy.sparse
 
-from maxmargin._arrays import as_dense
+from maxmargin._arrays import as_dense, products
 from maxmargin._kernels.formula import Formula
 from maxmargin._types import Data, Floats
 
@@ -30,19 +30,17 @@ def direct_block(formula: Formula, X: Data, vectors: Data, is_cold: bool) -> Flo
     if not is_few or width != vectors.shape[1] or width > vectors.size:
         return None
     rows = as_dense(X).astype(np.float64, copy=False)
-    if formula.name != "rbf":
-        bases = formula.gamma * (vectors @ rows.T).T + formula.coef0
-        if formula.name == "sigmoid":
-            return np.tanh(bases)
-        is_finite = np.abs(bases).max() < _LARGEST_VALUE ** (1 / max(1, formula.degree))
-        return bases**formula.degree if is_finite else None
+    if not formula.is_radial:
+        with np.errstate(over="ignore"):
+            block = formula.values(products(rows, vectors))
+        return block if np.abs(block).max() < _LARGEST_VALUE else None
     is_dense = not scipy.sparse.issparse(vectors)
     if is_dense and not is_cold:
         from scipy.spatial.distance import cdist  # A cold start is spared this import too.
 
-        return np.exp(-formula.gamma * cdist(rows, vectors, "sqeuclidean"))
+        return formula.values(cdist(rows, vectors, "sqeuclidean"))
     squares = (vectors * vectors if is_dense else vectors.power(2)) @ np.ones(width)
     squares = np.add.outer((rows * rows).sum(axis=1), squares)
     if not formula.gamma * squares.max() <= _MOST_RADIUS:
         return None
-    return np.exp(formula.gamma * (2 * (vectors @ rows.T).T - squares))
+    return formula.values(squares - 2 * products(rows, vectors))

@@ -1,11 +1,14 @@
-"""The built-in kernels' parameters, and their values in the form that the loops take."""
+"""The built-in kernels. Each is a function of an inner product, or of a squared distance.
+
+`values` defines them. The backends' loops build the same from `terms`, and tests hold them to it.
+"""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from maxmargin._types import Floats
+from maxmargin._types import Array, Floats
 
 KERNEL_PARAMETERS = {
     "linear": (),
@@ -22,9 +25,30 @@ class Formula:
     degree: int
     coef0: float
 
+    @property
+    def is_radial(self) -> bool:
+        return self.name == "rbf"
+
+    @property
+    def is_definite(self) -> bool:
+        return self.is_radial or (self.name == "poly" and self.coef0 >= 0)
+
+    def values(self, measures: Array) -> Array:
+        """`measures` are squared distances if it is radial, and else inner products."""
+        if self.is_radial:
+            return np.exp(-self.gamma * measures)
+        bases = self.gamma * measures + self.coef0
+        return bases**self.degree if self.name == "poly" else np.tanh(bases)
+
+    def norms(self, squared_norms: Floats) -> Floats:
+        """Return points' lengths in the feature space, or a bound on them."""
+        if self.name != "poly":
+            return np.ones(len(squared_norms))
+        return (self.gamma * squared_norms + abs(self.coef0)) ** (self.degree / 2)
+
     def terms(self, left_norms: Floats, right_norms: Floats) -> tuple[float, Floats, Floats]:
         """Return the factor on `x . z`, and each side's offsets, as `compiled.Panel` takes them."""
-        if self.name == "rbf":
+        if self.is_radial:
             rate = self.gamma * math.log2(math.e)
             return 2 * rate, -rate * left_norms, -rate * right_norms
         unit = 2 * math.log2(math.e) if self.name == "sigmoid" else 1.0

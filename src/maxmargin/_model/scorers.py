@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import scipy.sparse
 
-from maxmargin._arrays import is_mostly_empty, require_finite, without_empty_columns
+from maxmargin._arrays import is_mostly_empty, products, require_finite, without_empty_columns
 from maxmargin._backends.cuda import find_device
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.direct import direct_block
@@ -40,8 +40,10 @@ class LinearScorer:
             elif is_mostly_empty(X) and len(coef) > 1:  # SciPy would copy all of `coef.T`.
                 kept, columns = without_empty_columns(X)
                 scores = kept @ coef[:, columns].T
-            elif scipy.sparse.issparse(X) or X.dtype == coef.dtype:
+            elif scipy.sparse.issparse(X):
                 scores = X @ coef.T
+            elif X.dtype == coef.dtype:
+                scores = products(X, coef)
             else:
                 scores = np.empty((X.shape[0], len(coef)), np.promote_types(coef.dtype, float))
                 step = max(1, 2**17 // X.shape[1])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
+from maxmargin._arrays import products
 from maxmargin._model.votes import class_pairs, contests
 from maxmargin._types import Array, Data, Floats
 
@@ -37,7 +38,7 @@ class Support:
     def outputs(self, block: Floats, is_cold: bool) -> Floats:
         """Return the outputs without their intercepts, given each row's kernel with the vectors."""
         if not self.is_packed:
-            return block @ self.dual_coef.T
+            return products(block, self.dual_coef)
         ends, n_classes = np.cumsum(self.counts, dtype=np.uint64), len(self.counts)
         if self.dual_coef.shape != (n_classes - 1, block.shape[1]) or ends.max() != block.shape[1]:
             raise ValueError("dual_coef_, n_support_ and support_vectors_ don't fit together.")

@@ -17,6 +17,7 @@ from benchmarks.datasets import MissingData
 
 SUITES = [
     "everyday",
+    "sweep",
     "accuracy",
     "costs",
     "start_up",

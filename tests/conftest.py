@@ -69,3 +69,20 @@ def cli(in_tmp, capsys, monkeypatch):
         return Result(exit.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def stages(monkeypatch):
+    """Return a function that leaves the route only the stages whose names meet a condition."""
+    from maxmargin._solvers import route
+
+    def keep(is_kept, whole=route.STAGES):
+        monkeypatch.setattr(route, "STAGES", [stage for stage in whole if is_kept(stage.name)])
+
+    return keep
+
+
+@pytest.fixture
+def without_batches(stages):
+    """Send even small problems to the solvers of one problem."""
+    stages(lambda name: not name.startswith("batch"))

@@ -15,6 +15,8 @@ import numpy as np
 # It has 11 more bits on x86, and 60 on ARM under Linux. Elsewhere it is float64, and gains nothing.
 EXTENDED = np.longdouble
 EPSILON = 2.0**-52
+# Sums that differ by no more than this share of their terms are taken as tied.
+TIE = 16 * EPSILON
 # A model's objective is known to at least this share of itself, or else it is audited.
 OBJECTIVE_ACCURACY = 1e-6
 # Kernel entries' errors have random signs, so their sum seldom strays by this many deviations.

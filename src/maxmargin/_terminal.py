@@ -64,13 +64,13 @@ class Progress:
         elif self._verbose and self._unprinted:
             print(self._unprinted, file=sys.stderr)
 
-    def watcher(self, run: int) -> Callable[[int, Any], None]:
+    def watcher(self, run: int, stage: str) -> Callable[[int, Any], None]:
         """Return the function to which one run reports its iterations and bounds."""
 
         def watch(n_iter: int, bounds: Any) -> None:
             if self._verbose:
                 text = f"iteration {n_iter}: objective {bounds.primal:.8g}, gap {bounds.error:.2e}"
-                self.update(run, self._share_done(bounds.error), text)
+                self.update(run, self._share_done(bounds.error), f"{stage}, {text}")
 
         return watch
 

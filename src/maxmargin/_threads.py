@@ -79,13 +79,14 @@ class _SingleThreadedBlas:
         with self._lock:
             if self._users == 0:
                 self._limits = [library.num_threads for library in _blas_libraries()]
-                self._set([1] * len(_blas_libraries()))
+                if max(self._limits, default=1) > 1:
+                    self._set([1] * len(self._limits))
             self._users += 1
 
     def release(self) -> None:
         with self._lock:
             self._users = max(0, self._users - 1)
-            if self._users == 0:
+            if self._users == 0 and max(self._limits, default=1) > 1:
                 self._set(self._limits)
 
     def hold_new_thread(self) -> None:
@@ -144,6 +145,8 @@ class Threads:
 
     def alone(self) -> "Threads":
         """Return one thread's share, for a job that is itself run by `map`."""
+        if self.count == 1:
+            return self
         single = Threads(1)
         single._cancelled = self._cancelled
         return single

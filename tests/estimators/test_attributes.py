@@ -1,5 +1,7 @@
 """Fitted attributes are views of one model: assigning takes effect, and a refit leaves no trace."""
 
+import warnings
+
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -44,7 +46,7 @@ def test_assigned_weights_and_vectors_take_effect():
 def test_weights_assigned_before_a_fit_are_a_warm_start():
     solved, model = LinearSVC(solver="newton").fit(X, Y), LinearSVC(warm_start=True, max_iter=1)
     model.coef_, model.intercept_ = solved.coef_, solved.intercept_
-    with pytest.warns(UserWarning, match="max_iter"):
+    with warnings.catch_warnings(action="ignore"):  # One step may or may not find the proof.
         model.fit(X, Y)
     assert model.objective_ <= solved.objective_ * (1 + 1e-12)
     assert model.coef_ is not solved.coef_

@@ -31,7 +31,7 @@ def test_large_features_reach_the_optimum():
 
 @pytest.mark.parametrize("shift", [1e4, 1e9])
 @both_solvers
-def test_shifting_every_feature_moves_only_the_intercept(shift, solver):
+def test_shifting_every_feature_moves_only_the_intercept(shift, solver, without_batches):
     X, y = noisy(200, 2)
     plain, shifted = (
         LinearSVC(loss="hinge", solver=solver).fit(rows, y) for rows in (X, X + shift)

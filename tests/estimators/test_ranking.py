@@ -18,7 +18,6 @@ import maxmargin
 from maxmargin import PathSearchCV, RankSVM
 from maxmargin._backends.cpu import ranks
 from maxmargin._fitting.ranking import Grades
-from maxmargin._solvers.newton import step as newton_step
 from tests import oracles
 from tests.campaign.recheck import listed_pairs
 from tests.samples import measured, seeds
@@ -100,7 +99,7 @@ def test_conjugate_gradients_and_threads_reach_the_same_optimum(monkeypatch):
     X, y = measured(6000, 5)
     rows = X, y.round(), np.arange(6000) % 50
     wanted = RankSVM(n_jobs=1).fit(*rows).objective_
-    monkeypatch.setattr(newton_step, "MAX_DIRECT_SIZE", 0)
+    monkeypatch.setattr("maxmargin._solvers.costs.factorisation", lambda *_: np.inf)
     assert RankSVM(n_jobs=2).fit(*rows).objective_ == pytest.approx(wanted, rel=2e-4)
 
 

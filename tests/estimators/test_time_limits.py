@@ -41,7 +41,7 @@ def clock(monkeypatch):
     ],
     ids=repr,
 )
-def test_subproblems_that_are_left_have_a_true_gap(model, clock):
+def test_subproblems_that_are_left_have_a_true_gap(model, clock, without_batches):
     with pytest.warns(ConvergenceWarning, match=r"max_time on \d+ of.* before it had started \d+"):
         model.set_params(max_time=0.01, n_jobs=1).fit(X, MANY)
     assert clock() < 0.01 + 0.1 + 1e-3 * len(model.intercept_) + 0.05
@@ -76,7 +76,7 @@ def test_a_search_with_time_to_spare_is_the_same_search():
 
 
 @pytest.mark.parametrize("job", ["--tune", "--cv 5 --solver newton", "--tune --sequence group"])
-def test_a_command_shares_its_time_among_all_its_fits(job, cli, clock):
+def test_a_command_shares_its_time_among_all_its_fits(job, cli, clock, without_batches):
     rows = (f"{a},{b},{k // 5},{y}" for k, ((a, b, *_), y) in enumerate(zip(X, Y, strict=True)))
     Path("rows.csv").write_text("\n".join(["a,b,group,y", *rows]))
     result = cli(f"train rows.csv --target y --tol 1e-13 --jobs 1 --max-time 0.1 {job} --out m")

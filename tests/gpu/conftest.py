@@ -4,7 +4,6 @@ from collections import Counter
 
 import pytest
 
-from maxmargin._fitting.batches import Batches
 from maxmargin._solvers.smo import working_set
 
 
@@ -21,9 +20,8 @@ def device(request, torch):
 
 
 @pytest.fixture
-def in_working_sets(monkeypatch):
+def in_working_sets(monkeypatch, without_batches):
     """Have even a few rows take the way of many, so that the device does each round's work."""
-    monkeypatch.setattr(Batches, "solve", lambda *arguments, **options: {})
     monkeypatch.setattr(working_set, "_WHOLE_UP_TO", 40)
 
 

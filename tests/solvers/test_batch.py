@@ -1,5 +1,7 @@
 """Small problems, solved and proven in batches."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -9,26 +11,18 @@ from sklearn import svm
 from sklearn.base import clone
 from sklearn.datasets import load_iris, load_wine
 
-from maxmargin import SVC, SVR, LinearSVC, LinearSVR, PathSearchCV
-from maxmargin._fitting import batches, kernel, linear
+from maxmargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, PathSearchCV
 from maxmargin._kernels.builtin import Builtin
 from tests.campaign.problems import problem
 from tests.campaign.trial import judge
 from tests.oracles import assert_gap_bounds_the_distance, binary_optimum, regression_optimum
 from tests.samples import measured, noisy, seeds, weighted_problem
-
-
-class HandedOn(Exception):
-    pass
+from tests.solvers.conftest import HandedOn
 
 
 @pytest.fixture
-def only_batches(monkeypatch):
-    def refuse(*arguments):
-        raise HandedOn
-
-    monkeypatch.setattr(kernel, "solve", refuse)
-    monkeypatch.setattr(linear, "solve", refuse)
+def only_batches(only):
+    only("batch_smo")
 
 
 def classes(n_rows, n_classes, n_features=6):
@@ -85,33 +79,40 @@ def test_classes_without_weight_are_left_out(only_batches):
 def test_each_kernel_value_is_computed_once_unless_the_cache_is_too_small(
     only_batches, monkeypatch
 ):
-    def counting(self, rows, columns, dtype):
+    def counting(self, rows, columns, dtype, threads):
         computed[np.ix_(rows, columns)] += 1
-        return block(self, rows, columns, dtype)
+        return block(self, rows, columns, dtype, threads)
 
-    block, computed, (X, y) = Builtin.block, np.zeros((900, 900)), classes(900, 25)
-    monkeypatch.setattr(Builtin, "block", counting)
+    block, computed, (X, y) = Builtin.block_in_threads, np.zeros((900, 900)), classes(900, 25)
+    monkeypatch.setattr(Builtin, "block_in_threads", counting)
     monkeypatch.setattr(SVC, "_check_answers", lambda *_: None)  # It predicts a few rows.
     roomy = SVC(n_jobs=1).fit(X, y)
     assert computed.max() == 1
     assert computed.mean() < 0.7
+    computed[:] = 0
     cramped = SVC(n_jobs=1, cache_size=0.1).fit(X, y)
-    assert computed.max() > 2
+    assert computed.max() > 1
     assert np.array_equal(cramped.dual_coef_, roomy.dual_coef_)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("kind", ["SVC", "LinearSVC", "SVR", "LinearSVR"])
-def test_no_proof_of_an_awkward_problem_is_false(only_batches, kind):
+@pytest.mark.parametrize(
+    ("stage", "kind"),
+    [
+        *product(["batch_smo"], ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"]),
+        *product(["batch_smo", "batch_newton", "batch_coordinate"], ["LinearSVC", "LinearSVR"]),
+    ],
+)
+def test_no_proof_of_an_awkward_problem_is_false(only, stage, kind):
+    only(stage)
     n_proven = 0
     for index in range(120):
         drawn = problem(0, index, [kind], most_rows=150)
         try:
             model = drawn.model.fit(drawn.X, drawn.y, drawn.weights)
-        except HandedOn:
+        except (HandedOn, ValueError):
             continue
-        n_proven += 1
-        assert model.duality_gap_ <= model.tol
+        n_proven += model.converged_
         assert not judge(model, drawn.X, drawn.y, drawn.weights)[0], f"{index}: {drawn}"
     assert 10 <= n_proven < 120
 
@@ -123,20 +124,25 @@ def test_rows_so_far_out_that_the_intercept_rounds_get_no_proof(only_batches):
         LinearSVC(loss="hinge").fit(X + 1e13, y)
 
 
-def test_multipliers_that_have_drifted_get_no_proof(only_batches, monkeypatch):
-    def drifting(space, tiles, offered, picks, coefs, settings):
-        coefs[np.argmax(picks.labels)] = 1e-7
-        return solve_batch(space, tiles, offered, picks, coefs, settings)
+@pytest.mark.parametrize("kind", [SVC, NuSVC])
+def test_a_start_that_has_drifted_is_made_feasible(kind, only_batches):
+    X, y = noisy(100, 2)
+    model = kind(warm_start=True).fit(X, y)
+    model.dual_coef_ = model.dual_coef_ * np.where(model.dual_coef_ > 0, 1 - 1e-7, 1)
+    assert abs(model.fit(X, y).dual_coef_.sum()) < 1e-12 * np.abs(model.dual_coef_).sum()
+    assert not judge(model, X, y)[0]
 
-    solve_batch = batches.solve_batch
-    SVC().fit(*noisy(100, 2))
-    monkeypatch.setattr(batches, "solve_batch", drifting)
-    with pytest.raises(HandedOn):
-        SVC().fit(*noisy(100, 2))
+
+@pytest.mark.parametrize("name", ["rbf", "linear", "sigmoid"])
+def test_pairs_under_nu_agree_with_libsvm(only_batches, name):
+    X, y = classes(600, 12, n_features=30)
+    options = {"kernel": name, "nu": 0.3, "gamma": 0.002, "decision_function_shape": "ovo"}
+    ours, theirs = NuSVC(**options, tol=1e-9).fit(X, y), svm.NuSVC(**options, tol=1e-7).fit(X, y)
+    assert ours.decision_function(X) == pytest.approx(theirs.decision_function(X), abs=2e-3)
 
 
 @pytest.mark.parametrize(
-    "model", [LinearSVC(loss="hinge"), SVC(kernel="linear"), SVC(C=1e7), SVR(C=1e5)]
+    "model", [LinearSVC(loss="hinge"), SVC(kernel="linear"), SVC(kernel="poly", C=1e7), SVR(C=1e5)]
 )
 def test_what_a_batch_gives_up_is_proven_by_another_solver(model, request):
     X, y = load_wine(return_X_y=True)

@@ -1,11 +1,12 @@
 from itertools import cycle
 
 from maxmargin._proof.bounds import Bounds
-from maxmargin._solvers.driver import Budget, Stop, run
+from maxmargin._solvers.budget import Budget, Stop
+from maxmargin._solvers.iteration import Solver, iterate
 from maxmargin._threads import Threads
 
 
-class Wanderer:
+class Wanderer(Solver):
     """In turn, its dual rises and its gap narrows, but it gets nowhere."""
 
     max_iter, patience = 1000, 5
@@ -21,5 +22,5 @@ class Wanderer:
 
 
 def test_going_round_in_circles_is_a_stall():
-    outcome = run(Wanderer(), Budget(1e-4), Threads(), lambda *_: None)
+    outcome = iterate(Wanderer(), Budget(1e-4), Threads())
     assert (outcome.stop, outcome.n_iter) == (Stop.STALLED, 7)

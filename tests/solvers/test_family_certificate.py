@@ -17,7 +17,7 @@ from tests import oracles
 from tests.samples import measured, seeds, weighted_problem
 
 pytestmark = [
-    pytest.mark.usefixtures("without_batches"),
+    pytest.mark.usefixtures("with_and_without_batches"),
     pytest.mark.filterwarnings("ignore:.*(target's scale|w = 0)"),
 ]
 

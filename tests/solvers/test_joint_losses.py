@@ -12,7 +12,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 from maxmargin import LinearSVC, NotSeparableError, losses
 from maxmargin._proof.feasibility import balancing_scales
-from maxmargin._solvers.newton import step as newton_step
 from tests import oracles
 from tests.samples import noisy, seeds, weighted_problem
 from tests.solvers.test_linear_certificate import INTERCEPTS
@@ -75,7 +74,7 @@ def test_conjugate_gradients_reach_the_same_optimum(loss, fit_intercept, monkeyp
     X, y = load_iris(return_X_y=True)
     model = LinearSVC(loss="hinge", multi_class=loss, solver="newton", fit_intercept=fit_intercept)
     direct = model.fit(X, y).objective_
-    monkeypatch.setattr(newton_step, "MAX_DIRECT_SIZE", 0)
+    monkeypatch.setattr("maxmargin._solvers.costs.factorisation", lambda *_: np.inf)
     assert model.fit(X, y).objective_ == pytest.approx(direct, rel=1e-4)
 
 

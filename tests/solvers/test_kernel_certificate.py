@@ -19,7 +19,7 @@ from tests import oracles
 from tests.campaign.trial import judge
 from tests.samples import CORNERS, XOR, noisy, seeds, weighted_problem
 
-pytestmark = pytest.mark.usefixtures("without_batches")
+pytestmark = pytest.mark.usefixtures("with_and_without_batches")
 
 
 def kernel_of(model, A, B, gamma):

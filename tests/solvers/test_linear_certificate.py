@@ -14,7 +14,7 @@ from maxmargin import LinearSVC, NotSeparableError
 from tests import oracles
 from tests.samples import noisy, seeds, weighted_problem
 
-pytestmark = pytest.mark.usefixtures("without_batches")
+pytestmark = pytest.mark.usefixtures("with_and_without_batches")
 INTERCEPTS = {"free": {}, None: {"fit_intercept": False}, 3.0: {"intercept_scaling": 3.0}}
 
 

@@ -6,10 +6,11 @@ import scipy.sparse
 
 from benchmarks.datasets import with_category
 from maxmargin import LinearSVC, LinearSVR
-from maxmargin._solvers.coordinate import damping
-from maxmargin._solvers.linear import solve
+from maxmargin._solvers.coordinate import damping, descent
 from maxmargin._solvers.newton import step as newton_step
 from tests.campaign.trial import judge
+
+pytestmark = pytest.mark.usefixtures("without_batches")
 
 
 def word_counts():
@@ -45,7 +46,7 @@ def test_damping_reaches_the_same_optimum_in_fewer_passes(model, monkeypatch):
         n_checks, objective = len(model.fit(X, y).history_), model.objective_
     assert not judge(model, X, y)[0]
     assert not newton_steps
-    monkeypatch.setattr(solve, "damping_for", lambda *arguments: None)
+    monkeypatch.setattr(descent, "damping_for", lambda *arguments: None)
     assert model.fit(X, y).objective_ == pytest.approx(objective, rel=2e-4)
     assert len(model.history_) > n_checks
 
@@ -54,7 +55,7 @@ def test_newton_takes_over_from_damping_that_swings(monkeypatch):
     X, y = word_counts()
     optimum = LinearSVC(loss="hinge").fit(X, y > 0).objective_
     ruinous = damping.Damping(np.full(X.shape[1], 1e-5))
-    monkeypatch.setattr(solve, "damping_for", lambda *arguments: ruinous)
+    monkeypatch.setattr(descent, "damping_for", lambda *arguments: ruinous)
     assert LinearSVC(loss="hinge").fit(X, y > 0).objective_ == pytest.approx(optimum, rel=2e-4)
 
 

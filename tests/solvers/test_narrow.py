@@ -8,20 +8,16 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer
 
 from maxmargin import LinearSVC, LinearSVR
+from maxmargin._backends.cpu.batch_newton import STRIDE
 from maxmargin._backends.cpu.tiles import HEIGHT
-from maxmargin._solvers.linear import solve
-from maxmargin._solvers.newton import narrow
 from tests.campaign.trial import judge
 from tests.oracles import assert_gap_bounds_the_distance, binary_optimum, regression_optimum
 from tests.samples import measured, noisy, seeds, weighted_problem
 
-pytestmark = pytest.mark.usefixtures("without_batches")
-
 
 @pytest.fixture
-def alone(monkeypatch):
-    monkeypatch.delattr(solve, "_choose_solver")
-    monkeypatch.delattr(solve, "_rescue")
+def alone(only):
+    only("batch_newton")
 
 
 @given(
@@ -58,18 +54,14 @@ def test_any_shape_takes_few_steps(alone, n_rows, n_features):
 
 
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
-def test_a_sample_saves_steps_and_keeps_the_optimum(alone, monkeypatch, loss):
+def test_tall_rows_that_start_from_a_sample_keep_the_optimum(alone, loss):
     X, y = noisy(20_000, 2)
-    model = LinearSVC(loss=loss).fit(X, y)
-    monkeypatch.setattr(narrow, "_FEWEST_ROWS", np.inf)
-    cold = LinearSVC(loss=loss).fit(X, y)
-    assert model.n_iter_ < cold.n_iter_
-    assert model.objective_ == pytest.approx(cold.objective_, rel=2e-4)
+    assert not judge(LinearSVC(loss=loss).fit(X, y), X, y)[0]
 
 
 def test_a_sample_that_misses_a_class_does_no_harm(alone):
-    X, _ = noisy(narrow._STRIDE * 400, 2)
-    y = (np.arange(len(X)) % narrow._STRIDE == 1) & (X[:, 0] > 0)
+    X, _ = noisy(STRIDE * 400, 2)
+    y = (np.arange(len(X)) % STRIDE == 1) & (X[:, 0] > 0)
     assert not judge(model := LinearSVC(loss="hinge").fit(X, y), X, y)[0]
     assert model.converged_
 
@@ -82,8 +74,8 @@ def test_raw_columns_need_no_other_solver(alone):
 def test_what_it_leaves_unproven_goes_on_from_there(monkeypatch):
     X, y = noisy(500, 3)
     optimum = LinearSVC(loss="hinge").fit(X, y).objective_
-    monkeypatch.setattr(narrow, "_STEPS_PER_CALL", 1)
+    monkeypatch.setattr("maxmargin._solvers.route._PATIENCE", 0.02)
     model = LinearSVC(loss="hinge").fit(X, y)
     assert model.converged_
-    assert len(model.history_) > narrow.NarrowNewton.max_iter
+    assert model.solver_[0] == "batch_newton" != model.solver_[-1]
     assert model.objective_ == pytest.approx(optimum, rel=2e-4)

@@ -15,14 +15,13 @@ from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 import maxmargin
 from maxmargin import SVC, SVR, LinearSVC, LinearSVR, NotSeparableError, NuSVC, NuSVR, OneClassSVM
 from maxmargin._backends.shards.audit import audit
-from maxmargin._fitting.linear_data import LinearData
 from maxmargin._kernels.formula import Formula
 from maxmargin._kernels.polynomial import monomials, n_monomials
 from maxmargin._problems.dual import HINGE
 from maxmargin._problems.formulations import classification
 from maxmargin._proof.bounds import Bounds, hides_objective
 from maxmargin._proof.nonnegative import nonnegative_least_squares
-from maxmargin._solvers.linear import solve
+from maxmargin._solvers.linear_data import LinearData
 from maxmargin._solvers.smo import block
 from maxmargin._threads import Threads
 from tests import oracles
@@ -125,11 +124,10 @@ def test_few_rows_of_many_features_take_few_steps():
     ids=repr,
 )
 @given(seed=seeds)
-def test_the_interior_point_method_finds_the_optimum_alone(model, seed):
+def test_the_interior_point_method_finds_the_optimum_alone(model, stages, seed):
     X, y, weights = weighted_problem(seed)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(solve, "_choose_solver", lambda space, *_: solve._rescue(space, 1e-4))
-        model.fit(X + 1, y, weights)
+    stages(lambda name: name == "interior_point")
+    model.fit(X + 1, y, weights)
     assert_is_true(model, X + 1, y, weights)
 
 

@@ -12,7 +12,8 @@ from sklearn.base import clone
 
 import maxmargin
 from maxmargin import LinearSVC, LinearSVR, NotSeparableError, PathSearchCV, l1_min_c
-from maxmargin._solvers.l1 import smooth, solve, step, working_sets
+from maxmargin._solvers.l1 import smooth, step, working_sets
+from maxmargin._solvers.route import STAGES
 from tests import oracles
 from tests.campaign.trial import judge
 from tests.samples import measured, noisy, seeds, weighted_problem
@@ -60,15 +61,14 @@ def test_a_regressions_gap_bounds_its_distance(seed, l1, intercept, is_squared, 
     assert not judge(model, X, y)[0]
 
 
-@pytest.mark.parametrize("way", ["factors", "sweeps", "interior point"])
+@pytest.mark.parametrize("way", ["factors", "sweeps", "l1_interior_point"])
 @pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
 @pytest.mark.parametrize(
     ("l1", "loss"), [(1, "hinge"), (1, "squared_hinge"), (0.5, "smooth_hinge")]
 )
-def test_each_solver_on_wide_rows(way, layout, l1, loss, monkeypatch):
+def test_each_solver_on_wide_rows(way, layout, l1, loss, monkeypatch, stages):
     monkeypatch.setattr(working_sets, "_FEWEST_FEATURES", 10)
-    monkeypatch.setattr(solve, "suits_smooth_newton", lambda space: False)
-    monkeypatch.setattr(solve, "_LEAST_WORK", -math.inf if way == "interior point" else math.inf)
+    stages(lambda name: name == ("l1_newton" if way in ("factors", "sweeps") else way))
     monkeypatch.setattr(step, "MAX_BLOCK", 0 if way == "sweeps" else 2048)
     X, y = noisy(50, 300)
     X *= X > 0.4
@@ -93,6 +93,8 @@ def test_a_smooth_loss_on_wide_rows(seed, l1, intercept, loss, is_sparse):
 
 @pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
 def test_a_smooth_loss_needs_one_check_or_else_hands_over(layout, monkeypatch):
+    legs = [(stage, math.inf) for stage in STAGES if stage.name in ("l1_smooth", "l1_newton")]
+    monkeypatch.setattr("maxmargin._solvers.driver.route", lambda shape: legs)
     X, y = noisy(50, 300)
     X, model = layout(X * (X > 0.4)), penalised(LinearSVC, 1, loss="squared_hinge", C=0.3)
     alone = clone(model).fit(X, y)

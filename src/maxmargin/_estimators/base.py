@@ -13,9 +13,9 @@ from sklearn.exceptions import NotFittedError
 
 from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.parameters import seed_of
-from maxmargin._fitting.run import Run
 from maxmargin._model.source import set_source
-from maxmargin._solvers.driver import Budget
+from maxmargin._solvers.budget import Budget
+from maxmargin._solvers.stage import Run
 
 
 class CertifiedEstimator(BaseEstimator):
@@ -34,6 +34,7 @@ class CertifiedEstimator(BaseEstimator):
     duality_gap_ = Fitted("proof.gap")
     converged_ = Fitted("proof.converged", may_be_none=True)
     n_iter_ = Fitted("proof.n_iter")
+    solver_ = Fitted("proof.solver")
     history_ = Fitted("proof.history")
 
     def __sklearn_is_fitted__(self) -> bool:

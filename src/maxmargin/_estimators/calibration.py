@@ -1,19 +1,21 @@
 """Probabilities, by one temperature on a classifier's held-out outputs."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from maxmargin._estimators.budget import FOR_VALIDATION, TimeBudget
-from maxmargin._estimators.machine import checked_rows, model_of, outputs_of
+from maxmargin._estimators.budget import FOR_VALIDATION
+from maxmargin._fitting.assembly import as_proven
 from maxmargin._fitting.class_plans import ClassPlan
 from maxmargin._fitting.labels import Labels
-from maxmargin._fitting.nu_plan import NuPlan
 from maxmargin._fitting.reduction import Targets
+from maxmargin._fitting.training import Training
+from maxmargin._fitting.verdict import warn_unless_converged
 from maxmargin._model.heads import Classes, Prior, log_softmax
+from maxmargin._solvers.stage import Run
+from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 
 _N_FOLDS = 5
@@ -23,14 +25,65 @@ _NEVER = -1e4  # the bias of a class that has no weight
 _MOST_OUTPUTS = 2**21
 
 
-def calibrated(helper: Any, plan: ClassPlan, X: Data, labels: Labels, prior: str) -> ClassPlan:
-    """Return the plan with its map to probabilities. `helper` is an estimator to fit on folds.
+class HeldOut(NamedTuple):
+    """Rows, and their outputs from the models that were fitted without them."""
+
+    head: Classes
+    rows: Array
+    outputs: Floats
+
+    @classmethod
+    def of(
+        cls,
+        training: Training,
+        plan: ClassPlan,
+        X: Data,
+        targets: Targets,
+        run: Run,
+        threads: Threads,
+    ) -> "HeldOut":
+        """Among few rows, a class would lose just where it is held out, and the outputs would seem
+        to say nothing. So all classes give up rows together, and their others make up the weight.
+        """
+        folds, count, rng = (
+            _folds(targets, run.seed),
+            len(plan.reduction.subproblems),
+            np.random.default_rng(run.seed),
+        )
+        budget = replace(
+            run.budget, max_time=run.budget.max_time and FOR_VALIDATION * run.budget.max_time
+        )
+        weightings = [_without(targets, left_out, plan.totals) for left_out, _ in folds]
+        solved = training.solve_folds(plan, weightings, replace(run, budget=budget), threads)
+        warn_unless_converged(solved, budget.tol, plan.easier, training.likely_cause)
+        outputs, rows = list[Floats](), list[Array]()
+        most_rows = max(1, _MOST_OUTPUTS // (_N_FOLDS * plan.reduction.n_outputs))
+        for k, (_, scored) in enumerate(folds):
+            own = plan.rescaled(solved[k * count : (k + 1) * count])
+            if rows and not all(map(len, own.supports)):  # There was no time for this fold.
+                continue
+            scorer = as_proven(training.scorer(plan, own), own, budget.tol)[0]
+            rows.append(
+                scored if len(scored) <= most_rows else np.sort(rng.permutation(scored)[:most_rows])
+            )
+            outputs.append(scorer.outputs(X[rows[-1]], threads.count))
+        return cls(plan.head(own, None), np.concatenate(rows), np.concatenate(outputs))
+
+
+def _without(targets: Targets, left_out: Array, totals: Floats) -> Targets:
+    weights = targets.weights.copy()
+    weights[left_out] = 0
+    kept = np.bincount(targets.values, weights, len(totals))
+    return Targets(targets.values, weights * (totals / np.where(kept > 0, kept, 1))[targets.values])
+
+
+def calibrated(held_out: HeldOut, plan: ClassPlan, labels: Labels, prior: str) -> ClassPlan:
+    """Return the plan with its map to probabilities.
 
     Platt, Probabilistic outputs for support vector machines, 1999. Under the observed prior, each
     class gets a bias too, and the class weights come out by Bayes' rule.
     """
-    targets = plan.targets(labels)
-    head, rows, outputs = _held_out(helper, plan, X, targets)
+    targets, (head, rows, outputs) = plan.targets(labels), held_out
     weights = (labels if prior == "observed" else targets).weights[rows]
     fit = _Fit(head, outputs, _softened(targets.values[rows], plan) * weights[:, None], plan)
     size = np.abs(outputs[np.isfinite(outputs)]).mean() or 1.0
@@ -76,37 +129,6 @@ def _softened(codes: Array, plan: ClassPlan) -> Floats:
     """Return labels as probabilities. As in Platt's method, imagined rows leave a little doubt."""
     doubt = 1 / (np.bincount(codes)[codes, None] + 2)
     return (1 - doubt) * (codes[:, None] == plan.live) + doubt / len(plan.live)
-
-
-def _held_out(
-    helper: Any, plan: ClassPlan, X: Data, targets: Targets
-) -> tuple[Classes, Array, Floats]:
-    """Return a head, rows and their out-of-fold outputs. Rows are left out by weight 0.
-
-    Among few rows, a class would lose just where it is held out, and the outputs would seem to say
-    nothing. So all classes give up rows together, and their other rows make up the weight.
-    """
-    # The seed must not come from a generator, or the model itself would get another.
-    seed = int(helper.random_state) if isinstance(helper.random_state, Integral) else 0
-    folds, rng = _folds(targets, seed), np.random.default_rng(seed)
-    budget = TimeBudget(helper.max_time and FOR_VALIDATION * helper.max_time)
-    outputs, rows = list[Floats](), list[Array]()
-    most_rows = max(1, _MOST_OUTPUTS // (_N_FOLDS * plan.reduction.n_outputs))
-    if isinstance(plan, NuPlan):  # Class weights may have lowered it, and the helper has none.
-        helper.nu = min(plan.nu, plan.largest_nu(plan.totals))
-    for k, (left_out, scored) in enumerate(folds):
-        if rows and budget.is_spent:
-            break
-        helper.max_time = budget.share(1 / (len(folds) - k))
-        weights = targets.weights.copy()
-        weights[left_out] = 0
-        kept = np.bincount(targets.values, weights, len(plan.totals))
-        weights *= (plan.totals / np.where(kept > 0, kept, 1))[targets.values]
-        head = model_of(helper.fit(X, targets.values, weights)).head
-        rows.append(np.sort(rng.permutation(scored)[:most_rows]))
-        outputs.append(outputs_of(helper, checked_rows(helper, X[rows[-1]])))
-    assert isinstance(head, Classes)
-    return head, np.concatenate(rows), np.concatenate(outputs)
 
 
 def _folds(targets: Targets, seed: int) -> list[tuple[Array, Array]]:

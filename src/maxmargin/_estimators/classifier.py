@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self, cast
 
 import numpy as np
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
@@ -13,19 +14,20 @@ from maxmargin._arrays import as_dense
 from maxmargin._backends.dask import in_memory, is_dask
 from maxmargin._caller import silenced, warn
 from maxmargin._estimators.attributes import Fitted
-from maxmargin._estimators.calibration import calibrated
+from maxmargin._estimators.calibration import HeldOut, calibrated
 from maxmargin._estimators.glossary import takes
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.neglect import check_fit
-from maxmargin._estimators.parameters import has_gamma, is_calibrated
+from maxmargin._estimators.parameters import is_calibrated
 from maxmargin._fitting.class_plans import ClassPlan
 from maxmargin._fitting.constant import constant_model
 from maxmargin._fitting.inputs import check_column, check_sample_weight
 from maxmargin._fitting.label_sets import is_multilabel
 from maxmargin._fitting.labels import ClassTally, Labels, class_factors
 from maxmargin._fitting.plans import Plan
-from maxmargin._kernels.posing import resolve_gamma
-from maxmargin._model.heads import Classes
+from maxmargin._fitting.training import Training
+from maxmargin._model.heads import Classes, Votes
+from maxmargin._solvers.stage import Run
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 from maxmargin.errors import NeglectWarning
@@ -149,20 +151,24 @@ class Calibrated(Classifier):
             raise NotFittedError("The model was fitted without probability=True. Fit it again.")
         return head
 
-    def _calibrated(self, plan: Plan, X: Data, column: Any) -> Plan:
+    def _calibrated(
+        self, plan: Plan, training: Training, X: Data, column: Any, run: Run, threads: Threads
+    ) -> Plan:
         if not is_calibrated(self):
             if self.class_prior == "observed":
                 warn("class_prior has no effect without probability=True.")
             return plan
         assert isinstance(plan, ClassPlan)
-        helper = clone(self).set_params(
-            probability=False, class_prior="weighted", warm_start=False, class_weight=None
+        # The folds' seed must not come from a generator, or the model itself would get another.
+        seed = int(self.random_state) if isinstance(self.random_state, Integral) else 0
+        held_out = HeldOut.of(
+            training, plan, X, plan.targets(column), replace(run, seed=seed), threads
         )
-        if has_gamma(self):  # Class weights reach the helper as rows' weights, which "scale" heeds.
-            helper.gamma = resolve_gamma(helper.gamma, X, column.weights, Threads())
-        helper.__shared_kernel__ = getattr(self, "__shared_kernel__", None)
-        with silenced(NeglectWarning):
-            return calibrated(helper, plan, X, column, self.class_prior)
+        if isinstance(held_out.head, Votes):
+            held_out = held_out._replace(
+                head=replace(held_out.head, break_ties=getattr(self, "break_ties", True))
+            )
+        return calibrated(held_out, plan, column, self.class_prior)
 
 
 def rows_right(predicted: Data, y: Data) -> Array:

@@ -117,6 +117,11 @@ _ATTRIBUTES: dict[str, Entry] = {
     ),
     "n_support_": ("array", "How many there are: in a classifier, of each class."),
     "n_iter_": ("int or array", "The iterations taken, in the units of `max_iter`."),
+    "solver_": (
+        "tuple of str",
+        "The algorithms that ran, in order. It is for reading and for bug reports, and its words "
+        "may change.",
+    ),
     "history_": ("record array", "Each check's `seconds`, `primal`, `dual` and `subproblem`."),
 }
 

@@ -18,14 +18,15 @@ from maxmargin._estimators.base import CertifiedEstimator, require_fitted
 from maxmargin._fitting.assembly import as_proven
 from maxmargin._fitting.inputs import check_features, check_points
 from maxmargin._fitting.plans import Plan
-from maxmargin._fitting.run import Run, proof_of
 from maxmargin._fitting.training import Training
+from maxmargin._fitting.verdict import proof_of, warn_unless_converged
 from maxmargin._model import Model
 from maxmargin._model.heads import Votes
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._model.support import Support
-from maxmargin._solvers.driver import warn_unless_converged
-from maxmargin._solvers.solution import Solution, Start
+from maxmargin._solvers.solution import Start
+from maxmargin._solvers.solutions import Solutions
+from maxmargin._solvers.stage import Run
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 
@@ -78,8 +79,7 @@ class SupportVectorMachine(CertifiedEstimator):
                 setattr(self, name, value)
                 plan, run = self._plan(tally), self._run()
                 solutions = self._conclude(training, plan, training.solve_next(plan, run, threads))
-                outcomes = [solution.outcome for solution in solutions]
-                warn_unless_converged(outcomes, self.tol, plan.easier, training.likely_cause)
+                warn_unless_converged(solutions, self.tol, plan.easier, training.likely_cause)
                 yield
 
     def _column(self, y: Data, sample_weight: Data, n_rows: int, **by_row: Data) -> Any:
@@ -91,7 +91,9 @@ class SupportVectorMachine(CertifiedEstimator):
     def _training(self, X: Data, column: Any, plan: Plan, threads: Threads) -> Training:
         raise NotImplementedError
 
-    def _calibrated(self, plan: Plan, X: Data, column: Any) -> Plan:
+    def _calibrated(
+        self, plan: Plan, training: Training, X: Data, column: Any, run: Run, threads: Threads
+    ) -> Plan:
         return plan
 
     def _threads(self) -> Threads:
@@ -106,8 +108,8 @@ class SupportVectorMachine(CertifiedEstimator):
             column = self._column(y, sample_weight, X.shape[0], **by_row)
             if self._needs_no_solver(X, tally := column.tally()):
                 return self
-            plan = self._calibrated(self._plan(tally), X, column)
-            training = self._training(X, column, plan, threads)
+            training = self._training(X, column, plan := self._plan(tally), threads)
+            plan = self._calibrated(plan, training, X, column, run, threads)
             solutions = self._solve(training, plan, run, threads)
         self._warn(training, plan, solutions)
         self._check_answers(plan, X, column)
@@ -120,24 +122,22 @@ class SupportVectorMachine(CertifiedEstimator):
     def _check_answers(self, plan: Plan, X: Data, column: Any) -> None:
         """Warn if the answers on the training rows are of no use."""
 
-    def _solve(self, training: Training, plan: Plan, run: Run, threads: Threads) -> list[Solution]:
+    def _solve(self, training: Training, plan: Plan, run: Run, threads: Threads) -> Solutions:
         return self._conclude(training, plan, training.solve(plan, self._earlier(), run, threads))
 
-    def _conclude(self, training: Training, plan: Plan, solved: list[Solution]) -> list[Solution]:
-        solutions = list(map(plan.rescaled, plan.reduction.subproblems, solved))
+    def _conclude(self, training: Training, plan: Plan, solved: Solutions) -> Solutions:
+        solutions = plan.rescaled(solved)
         scorer, solutions = as_proven(training.scorer(plan, solutions), solutions, self.tol)
         head = plan.head(solutions, scorer.coef if isinstance(scorer, LinearScorer) else None)
-        outcomes = [solution.outcome for solution in solutions]
-        proof = proof_of(outcomes, counts_each=self._counts_each_subproblem)
+        proof = proof_of(solutions, counts_each=self._counts_each_subproblem)
         self._adopt(
             _with_tie_rule(self, Model(scorer, head, proof, None, training.descent_state()))
         )
         return solutions
 
-    def _warn(self, training: Training, plan: Plan, solutions: list[Solution]) -> Self:
+    def _warn(self, training: Training, plan: Plan, solutions: Solutions) -> Self:
         """Warnings come once the fit stands, so that one raised as an error can't undo it."""
-        outcomes = [solution.outcome for solution in solutions]
-        warn_unless_converged(outcomes, self.tol, plan.easier, training.likely_cause)
+        warn_unless_converged(solutions, self.tol, plan.easier, training.likely_cause)
         for doubt in plan.doubts(solutions, training.kernel_size):
             warn(doubt)
         return self

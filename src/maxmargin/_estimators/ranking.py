@@ -1,5 +1,6 @@
 """RankSVM."""
 
+import math
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,8 +10,9 @@ from maxmargin._estimators.glossary import documented, takes
 from maxmargin._estimators.hinge import hinge_box
 from maxmargin._estimators.machine import SupportVectorMachine
 from maxmargin._estimators.parameters import POSITIVE, check_parameters
+from maxmargin._fitting.linear import LinearOptions, LinearTraining
 from maxmargin._fitting.plans import Plan
-from maxmargin._fitting.ranking import Grades, RankingPlan, RankingTraining
+from maxmargin._fitting.ranking import Grades, RankingPlan
 from maxmargin._public import public
 from maxmargin._threads import Threads
 from maxmargin._types import Data
@@ -20,7 +22,10 @@ from maxmargin._types import Data
 @documented(
     C=("float", "The weight of each pair's loss. SVMrank's is this times the number of queries."),
     margin=("float", "The lead that a better row needs for the pair's loss to be 0."),
-    random_state=("int or generator", "A hint with no effect: the solver draws nothing."),
+    random_state=(
+        "int or generator",
+        "Seeds the order in which coordinate descent visits listed pairs.",
+    ),
     coef_=("array of shape (n_features,)", "The weights."),
     intercept_=("array of shape (1,)", "Always 0, since it would change no order."),
     dual_coef_=("array", "For each of those rows, the signed sum of its pairs' multipliers."),
@@ -96,5 +101,5 @@ class RankSVM(SupportVectorMachine):
         C, margin = float(self.C), float(self.margin)
         return RankingPlan(C=C, margin=margin, box=hinge_box(self), n_queries=tally)
 
-    def _training(self, X: Data, column: Any, plan: Plan, threads: Threads) -> RankingTraining:
-        return RankingTraining(X, plan.targets(column), threads)
+    def _training(self, X: Data, column: Any, plan: Plan, threads: Threads) -> LinearTraining:
+        return LinearTraining(X, plan, plan.targets(column), LinearOptions(math.inf), threads)

@@ -24,11 +24,11 @@ from maxmargin._fitting.class_plans import JOINT_LOSSES, HingePlan
 from maxmargin._fitting.descent import DescentTraining
 from maxmargin._fitting.inputs import check_column, check_features, check_sample_weight
 from maxmargin._fitting.labels import ClassTally, Labels, class_factors, encode_labels
-from maxmargin._fitting.linear_data import require_room_for_weights
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.training import Training
 from maxmargin._public import public
+from maxmargin._solvers.linear_data import require_room_for_weights
 from maxmargin._solvers.sgd import Descent
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data

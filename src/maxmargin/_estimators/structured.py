@@ -15,10 +15,12 @@ from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.base import CertifiedEstimator, require_fitted
 from maxmargin._estimators.glossary import documented, takes
 from maxmargin._estimators.parameters import NONE, POSITIVE, Rule, check_parameters
-from maxmargin._fitting.run import proof_of
+from maxmargin._fitting.verdict import proof_of, warn_unless_converged
 from maxmargin._model import StructuredModel
 from maxmargin._public import public
-from maxmargin._solvers import driver
+from maxmargin._solvers.iteration import iterate
+from maxmargin._solvers.solution import Solution
+from maxmargin._solvers.solutions import Solutions
 from maxmargin._solvers.structured.chain_blocks import ChainBlocks
 from maxmargin._solvers.structured.frank_wolfe import Blocks, FrankWolfe
 from maxmargin._solvers.structured.python_blocks import PythonBlocks
@@ -92,12 +94,15 @@ class StructuredSVM(CertifiedEstimator):
             else:
                 blocks = PythonBlocks(structure, *_paired(X, y), C, threads)
             solver = FrankWolfe(blocks, C, run.seed)
-            outcome = driver.run(solver, run.budget, threads, progress.watcher(0))
-        proof, example = proof_of([outcome]), getattr(blocks, "first_miss", None)
+            outcome = iterate(solver, run.budget, threads, progress.watcher(0, "frank_wolfe"))
+        found = Solutions.of(
+            [replace(Solution.constant(0.0, outcome.bounds, None), outcome=outcome)], "frank_wolfe"
+        )
+        proof, example = proof_of(found), getattr(blocks, "first_miss", None)
         if example is not None:
             proof = replace(proof, gap=math.nan, converged=False)
         self._adopt(StructuredModel(structure, solver.weights.ravel(), proof))
-        driver.warn_unless_converged([outcome], self.tol)
+        warn_unless_converged(found, self.tol)
         if example is not None:
             warn(
                 f"loss_augmented_decode is not exact: for example {example}, it missed a better "

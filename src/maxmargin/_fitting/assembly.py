@@ -1,20 +1,19 @@
 """Joins the subproblems' solutions into a scorer."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import scipy.sparse
 
-from maxmargin._fitting.linear_data import LinearLayout
 from maxmargin._fitting.plans import Plan
-from maxmargin._fitting.reduction import Subproblem, Targets
+from maxmargin._fitting.reduction import Targets
 from maxmargin._limits import require_memory
 from maxmargin._model.scorers import LinearScorer, Scorer
 from maxmargin._model.support import Support, SupportCounts
 from maxmargin._model.votes import class_pairs
 from maxmargin._proof.bounds import needs_extended_scores
-from maxmargin._solvers.solution import Solution
+from maxmargin._solvers.linear_data import LinearLayout
+from maxmargin._solvers.solutions import Solutions
 from maxmargin._types import Array, Data, Floats
 
 # Among many outputs, a row supports few. From this many cells, only the non-zeros are kept.
@@ -25,7 +24,7 @@ _PAIRS_AT_A_TIME = 1024
 def linear_scorer(
     plan: Plan,
     layout: LinearLayout,
-    solutions: Sequence[Solution],
+    solutions: Solutions,
     support: Support | SupportCounts | None,
 ) -> LinearScorer:
     coef, intercept = layout.to_model(solutions)
@@ -34,22 +33,23 @@ def linear_scorer(
     )
 
 
-def as_proven(
-    scorer: Scorer, solutions: list[Solution], tol: float
-) -> tuple[Scorer, list[Solution]]:
+def as_proven(scorer: Scorer, solutions: Solutions, tol: float) -> tuple[Scorer, Solutions]:
     """Make the gaps hold for the scorer's own scores: widen the former, or refine the latter."""
-    bounds = [solution.outcome.bounds for solution in solutions]
-    if not any(own.scoring_error for own in bounds):
+    if not (audited := solutions.figures["scoring_error"].nonzero()[0].tolist()):
         return scorer, solutions
-    if any(needs_extended_scores(own, tol) for own in bounds):
+    if any(needs_extended_scores(solutions.bounds(k), tol) for k in audited):
         return replace(scorer, is_extended=True), solutions
-    return scorer, [
-        replace(solution, outcome=solution.outcome._replace(bounds=own.in_float64()))
-        for solution, own in zip(solutions, bounds, strict=True)
-    ]
+    widened = solutions[:]
+    for k in audited:
+        bounds = solutions.bounds(k).in_float64()
+        widened.figures["allowance"][k], widened.figures["error"][k] = (
+            bounds.allowance,
+            bounds.error,
+        )
+    return scorer, widened
 
 
-def plain_support(plan: Plan, targets: Targets, solutions: Sequence[Solution]) -> Support:
+def plain_support(plan: Plan, targets: Targets, solutions: Solutions) -> Support:
     """Return the support in the order of the rows, with a row of coefficients for each output."""
     rows, dual_coef = _merged(plan, solutions, len(targets.weights), may_be_sparse=True)
     counts = np.bincount(plan.strata(targets)[rows], minlength=plan.n_strata)
@@ -64,7 +64,7 @@ def require_room_for_support(plan: Plan, targets: Targets) -> None:
 
 
 def kernel_support(
-    plan: Plan, targets: Targets, solutions: Sequence[Solution], X: Data, keeps_vectors: bool = True
+    plan: Plan, targets: Targets, solutions: Solutions, X: Data, keeps_vectors: bool = True
 ) -> Support:
     """Return the support as scikit-learn's kernel models hold it: by class, with its vectors."""
     strata, reduction = plan.strata(targets), plan.reduction
@@ -85,29 +85,19 @@ def kernel_support(
     )
 
 
-def _entries(
-    subproblems: Sequence[Subproblem], solutions: Sequence[Solution]
-) -> tuple[Array, Array, Floats]:
-    """Return the output, the row and the value of every coefficient."""
-    supports = [solution.support for solution in solutions]
-    outputs = np.array([subproblem.output for subproblem in subproblems], np.int32)
-    values = np.concatenate([solution.dual_coef for solution in solutions])
-    return outputs.repeat([len(own) for own in supports]), np.concatenate(supports), values
-
-
 def _merged(
-    plan: Plan, solutions: Sequence[Solution], n_rows: int, may_be_sparse: bool
+    plan: Plan, solutions: Solutions, n_rows: int, may_be_sparse: bool
 ) -> tuple[Array, Data]:
     """Return the rows that support any subproblem, and their coefficients in each output."""
     reduction = plan.reduction
     if len(solutions) == 1:
-        dual_coef = reduction.spread(np.atleast_2d(solutions[0].dual_coef.T))
-        return solutions[0].support.astype(np.intp), dual_coef
-    outputs, support, values = _entries(reduction.subproblems, solutions)
+        dual_coef = reduction.spread(np.atleast_2d(solutions.dual_coefs[0].T))
+        return solutions.supports[0].astype(np.intp), dual_coef
+    owners, support, values = solutions.entries(range(len(solutions)))
     is_support = np.zeros(n_rows, dtype=bool)
     is_support[support] = True
     rows, positions = np.flatnonzero(is_support), np.cumsum(is_support, dtype=np.int32) - 1
-    places = outputs, positions[support]
+    places = reduction.outputs[owners], positions[support]
     shape = reduction.n_outputs, len(rows)
     if may_be_sparse and shape[0] * shape[1] >= max(_SPARSE_FROM, 2 * len(values)):
         return rows, scipy.sparse.csr_array((values, places), shape)
@@ -116,11 +106,11 @@ def _merged(
     return rows, dual_coef
 
 
-def _packed(plan: Plan, codes: Array, solutions: Sequence[Solution]) -> tuple[Array, Floats]:
+def _packed(plan: Plan, codes: Array, solutions: Solutions) -> tuple[Array, Floats]:
     packed = np.zeros((plan.n_strata - 1, len(codes)))
     for start in range(0, len(solutions), _PAIRS_AT_A_TIME):
-        part = slice(start, start + _PAIRS_AT_A_TIME)
-        outputs, rows, values = _entries(plan.reduction.subproblems[part], solutions[part])
+        owners, rows, values = solutions.entries(range(len(solutions))[start:][:_PAIRS_AT_A_TIME])
+        outputs = plan.reduction.outputs[start + owners]
         first, second = (sides[outputs] for sides in class_pairs(plan.n_strata))
         packed[np.where(codes[rows] == first, second - 1, first), rows] = values
     rows = np.flatnonzero(packed.any(axis=0))

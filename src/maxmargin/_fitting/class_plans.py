@@ -1,23 +1,26 @@
 """The plans of the classifiers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from abc import abstractmethod
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
+from maxmargin._arrays import runs
 from maxmargin._backends.cpu.dual import Box
+from maxmargin._backends.cpu.stack import Stack
 from maxmargin._fitting.labels import ClassTally, Labels, class_factors, live_classes
 from maxmargin._fitting.plans import Plan, margin_widths
 from maxmargin._fitting.reduction import AllClasses, Subproblem, Targets, TwoSides, reduce_classes
 from maxmargin._model.heads import Classes, Prior, TopScore, Votes
 from maxmargin._model.votes import class_pairs
 from maxmargin._problems import formulations
-from maxmargin._problems.dual import HARD_MARGIN, Dual, JointDual
+from maxmargin._problems.dual import Dual, JointDual
 from maxmargin._proof.bounds import Bounds
-from maxmargin._solvers.solution import Solution
-from maxmargin._types import Array, Floats
+from maxmargin._solvers.duals import stack_of
+from maxmargin._solvers.solutions import Solutions
+from maxmargin._types import Array, Floats, Indices
 
 JOINT_LOSSES = ("crammer_singer", "weston_watkins")
 
@@ -53,15 +56,24 @@ class ClassPlan(Plan):
     def strata(self, targets: Targets) -> Array:
         return targets.values
 
-    def head(self, solutions: Sequence[Solution], coef: Floats | None) -> Classes:
+    def pairs(self, sides: Array, targets: Targets) -> Stack:
+        """Pose many pairs of classes at once, as `dual` would each."""
+        sizes = targets.counts[sides := sides.ravel()]
+        rows = targets.by_class[runs(targets.counts.cumsum()[sides] - sizes, sizes)]
+        signs = np.tile(np.array([1, -1], np.int8), len(sides) // 2).repeat(sizes)
+        return self._stack(rows, signs, np.append(0, sizes.cumsum()), targets)
+
+    @abstractmethod
+    def _stack(self, rows: Indices, signs: Array, edges: Array, targets: Targets) -> Stack:
+        """`edges` are where each side of each pair starts, and where the last ends."""
+
+    def head(self, solutions: Solutions, coef: Floats | None) -> Classes:
         n_classes = len(self.classes)
         if coef is not None and self.multi_class in JOINT_LOSSES and n_classes > 2:
             products, (i, j) = coef @ coef.T, class_pairs(n_classes)
             norms = np.sqrt(np.maximum(products[i, i] + products[j, j] - 2 * products[i, j], 0))
         else:
-            norms = np.abs(
-                self.reduction.spread(np.array([s.norm for s in solutions])[:, None])[:, 0]
-            )
+            norms = np.abs(self.reduction.spread(solutions.figures["norm"][:, None])[:, 0])
         widths = margin_widths(self.margin, norms)
         kind: Any = partial(Votes, couples=True) if self.reduction.is_pairwise else TopScore
         return kind(
@@ -88,10 +100,6 @@ class HingePlan(ClassPlan):
     def solved_C(self) -> float:
         return 2 * self.C if self._is_doubled else self.C
 
-    @property
-    def has_plain_duals(self) -> bool:
-        return self.box != HARD_MARGIN and isinstance(self.reduction.subproblems[0], TwoSides)
-
     def dual(self, subproblem: Subproblem, targets: Targets) -> Dual | JointDual:
         rows, labels = subproblem.select(targets)
         costs = targets.costs(self.solved_C, rows)
@@ -114,11 +122,19 @@ class HingePlan(ClassPlan):
         alpha = min(shortfall / smoothing, limit) if smoothing else 1.0
         return intercept, Bounds(self.C * weight * alpha * (shortfall - smoothing / 2 * alpha), 0.0)
 
-    def rescaled(self, subproblem: Subproblem, solution: Solution) -> Solution:
+    def rescaled(self, solutions: Solutions) -> Solutions:
         if not self._is_doubled:
-            return solution
-        halved = solution.times(0.5) if len(self.classes) > 2 else solution
-        return replace(halved, outcome=solution.outcome.scaled(0.5))
+            return solutions
+        halved = solutions.times(np.array([0.5 if len(self.classes) > 2 else 1.0]))
+        for name in ("primal", "dual", "allowance", "zero", "scoring_error"):
+            halved.figures[name] /= 2
+        halved.checks = [own * [1, 0.5, 0.5, 1] for own in solutions.checks]
+        return halved
+
+    def _stack(self, rows: Indices, signs: Array, edges: Array, targets: Targets) -> Stack:
+        costs = targets.costs(self.C, rows)
+        dual = formulations.classification(rows, signs, costs, self.margin, self.box)
+        return stack_of(dual, edges[::2].copy())
 
     @property
     def _is_doubled(self) -> bool:

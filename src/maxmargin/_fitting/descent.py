@@ -8,22 +8,25 @@ import numpy as np
 
 from maxmargin._fitting.assembly import linear_scorer, plain_support
 from maxmargin._fitting.class_plans import HingePlan
-from maxmargin._fitting.linear_data import LinearData
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
-from maxmargin._fitting.run import Run
-from maxmargin._fitting.training import FeatureTraining, unstarted
+from maxmargin._fitting.training import FeatureTraining
 from maxmargin._model import DescentState
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._problems.linear import Examples, Objective
 from maxmargin._proof.bounds import Bounds
-from maxmargin._solvers.driver import Outcome, Stop, Watcher
-from maxmargin._solvers.linear.workspace import solution_of
+from maxmargin._solvers.budget import Outcome, Stop
+from maxmargin._solvers.linear_data import LinearData
 from maxmargin._solvers.sgd import Descent, Stepper, Stream, Trajectory, descend
 from maxmargin._solvers.solution import Solution, Start
+from maxmargin._solvers.solutions import Solutions
+from maxmargin._solvers.stage import Run, side_by_side
+from maxmargin._solvers.workspace import solution_of
+from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats
 
+_NAME = "sgd"
 _ONE_EPOCH = Outcome(Bounds(math.nan, math.nan), Stop.MAX_ITER, 1, [])
 
 
@@ -41,29 +44,32 @@ class DescentTraining(FeatureTraining):
         self._seen = np.array([np.count_nonzero(weights), total, total * self._data.squared_norm])
         self._state: DescentState | None = None
 
-    def solve(
-        self, plan: Plan, earlier: Start | None, run: Run, threads: Threads
-    ) -> list[Solution]:
+    def solve(self, plan: Plan, earlier: Start | None, run: Run, threads: Threads) -> Solutions:
         assert isinstance(plan, HingePlan)
         stream, descent = _stream(plan, self._seen, None), replace(self._descent, seed=run.seed)
+        count, zeros = len(plan.reduction.subproblems), np.zeros(self._data.n_features)
+        results: dict[int, tuple[Solution, Trajectory]] = {}
 
-        def solve_one(k: int, threads: Threads, watch: Watcher) -> tuple[Solution, Trajectory]:
-            return descend(*self._posed(plan, k), stream, descent, run.budget, threads, watch)
+        def attempt(k: int, threads: Threads) -> None:
+            objective, examples = self._posed(plan, k)
+            terms = stream, descent, run.budget, threads, progress.watcher(k, _NAME)
+            results[k] = descend(objective, examples, *terms)
 
-        def skip(k: int) -> tuple[Solution, Trajectory]:
-            solution = unstarted(plan, k, self._penalty == 0, np.zeros(self._data.n_features))
-            coef = np.append(np.zeros(self._data.n_features), solution.intercept)
-            return solution, Trajectory(coef, coef)
+        def unstarted(k: int) -> tuple[Solution, Trajectory]:
+            intercept, bounds = plan.constant(plan.reduction.subproblems[k], self._penalty == 0)
+            coef = np.append(zeros, intercept)
+            return Solution.constant(intercept, bounds, zeros), Trajectory(coef, coef)
 
-        count = len(plan.reduction.subproblems)
-        results = run.solve_each(solve_one, skip, count, threads, self._pass_size)
-        self._remember(plan, self._seen, [trajectory for _, trajectory in results])
-        return [solution for solution, _ in results]
+        with Progress(run.verbose, count, run.budget.tol) as progress:
+            side_by_side(attempt, list(range(count)), run.budget, threads, self._pass_size)
+        return self._remember(
+            plan, self._seen, [results.get(k) or unstarted(k) for k in range(count)]
+        )
 
     def go_on(
         self, plan: HingePlan, state: DescentState | None, n_samples: int | None, run: Run,
         threads: Threads,
-    ) -> list[Solution]:  # fmt: skip
+    ) -> Solutions:  # fmt: skip
         """Take one epoch from where the descent stood."""
         seen, count = self._seen + (state.seen if state else 0), len(plan.reduction.subproblems)
         stream, descent = _stream(plan, seen, n_samples), replace(self._descent, seed=run.seed)
@@ -78,11 +84,10 @@ class DescentTraining(FeatureTraining):
 
         is_large = threads.worth(self._pass_size * count) > 1
         results = threads.map(step, range(count)) if is_large else list(map(step, range(count)))
-        self._remember(plan, seen, [trajectory for _, trajectory in results])
-        return [solution for solution, _ in results]
+        return self._remember(plan, seen, results)
 
-    def scorer(self, plan: Plan, solutions: Sequence[Solution]) -> LinearScorer:
-        is_proven = not math.isnan(solutions[0].outcome.bounds.primal)
+    def scorer(self, plan: Plan, solutions: Solutions) -> LinearScorer:
+        is_proven = not math.isnan(solutions.bounds(0).primal)
         support = plain_support(plan, self._targets, solutions) if is_proven else None
         return linear_scorer(plan, self._data, solutions, support)
 
@@ -98,7 +103,10 @@ class DescentTraining(FeatureTraining):
         examples = self._data.examples(self._data.matrix, dual)
         return Objective.of(examples, self._penalty), examples
 
-    def _remember(self, plan: HingePlan, seen: Floats, trajectories: Sequence[Trajectory]) -> None:
+    def _remember(
+        self, plan: HingePlan, seen: Floats, results: Sequence[tuple[Solution, Trajectory]]
+    ) -> Solutions:
+        solutions, trajectories = zip(*results, strict=True)
         self._state = DescentState(
             plan.live,
             seen,
@@ -106,6 +114,7 @@ class DescentTraining(FeatureTraining):
             np.stack([trajectory.average for trajectory in trajectories]),
             np.array([(t.total_weight, t.n_visits) for t in trajectories]),
         )
+        return Solutions.of(solutions, _NAME)
 
 
 def _recall(state: DescentState | None, k: int, count: int, objective: Objective) -> Trajectory:

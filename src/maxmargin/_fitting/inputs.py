@@ -29,7 +29,8 @@ def check_features(estimator: Any, X: Data, *, reset: bool) -> Data:
     # A kernel function's own products of small integers would overflow.
     if _is_large_and_narrow(X) and not callable(getattr(estimator, "kernel", None)):
         X, kept = _narrow(X), [*_FLOATS, np.int8, np.uint8]
-    is_ready = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in kept
+    is_plain = type(X) in (np.ndarray, scipy.sparse.csr_array, scipy.sparse.csr_matrix)
+    is_ready = is_plain and X.ndim == 2 and X.size > 0 and X.dtype in kept
     if is_ready and not hasattr(estimator, "feature_names_in_"):
         # scikit-learn's checks take longer than a small fit, and this input needs only one.
         if reset:

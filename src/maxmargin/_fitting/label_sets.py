@@ -1,6 +1,6 @@
 """Multilabel targets: each row has any number of labels, and each label has a model of its own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ from maxmargin._model.heads import Multilabel
 from maxmargin._problems import formulations
 from maxmargin._problems.dual import Dual
 from maxmargin._proof.bounds import Bounds
-from maxmargin._solvers.solution import Solution
+from maxmargin._solvers.solutions import Solutions
 from maxmargin._types import Array, Data, Floats
 
 
@@ -109,8 +109,8 @@ class MultilabelPlan(Plan):
             costs = costs * np.where(signs > 0, factors[1], factors[0])
         return formulations.classification(rows, signs, costs, self.margin, self.box)
 
-    def head(self, solutions: Sequence[Solution], coef: Floats | None) -> Multilabel:
-        norms = self.reduction.spread(np.array([[solution.norm] for solution in solutions]))[:, 0]
+    def head(self, solutions: Solutions, coef: Floats | None) -> Multilabel:
+        norms = self.reduction.spread(solutions.figures["norm"][:, None])[:, 0]
         widths = margin_widths(self.margin, norms)
         return Multilabel(np.arange(len(norms)), widths, self.tally.is_sparse)
 
@@ -130,5 +130,4 @@ class MultilabelPlan(Plan):
 
     @property
     def idle_labels(self) -> Array:
-        fitted = [subproblem.output for subproblem in self.reduction.subproblems]
-        return np.setdiff1d(np.arange(len(self.factors)), fitted)
+        return np.setdiff1d(np.arange(len(self.factors)), self.reduction.outputs)

@@ -1,17 +1,20 @@
 """The plan of NuSVC, whose nu may be infeasible, and whose margin is found in training."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
+from maxmargin._backends.cpu.stack import Stack
 from maxmargin._fitting.class_plans import ClassPlan
-from maxmargin._fitting.reduction import Subproblem, Targets, TwoSides
+from maxmargin._fitting.reduction import ClassPairs, Subproblem, Targets, TwoSides
 from maxmargin._problems import formulations
 from maxmargin._problems.dual import Dual
-from maxmargin._proof.certificate import ROUNDING
-from maxmargin._solvers.solution import Solution
-from maxmargin._types import Floats
+from maxmargin._rounding import TIE
+from maxmargin._solvers.duals import stack_of
+from maxmargin._solvers.solutions import Solutions
+from maxmargin._types import Array, Floats, Indices
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,28 +45,29 @@ class NuPlan(ClassPlan):
         )
 
     def dual(self, subproblem: Subproblem, targets: Targets) -> Dual:
-        (rows, signs), nu = subproblem.select(targets), min(self.nu, self._limit(subproblem)[0])
-        return formulations.nu_classification(rows, signs, targets.costs(1, rows), nu)
+        rows, signs = subproblem.select(targets)
+        order = np.argsort(-signs, kind="stable")
+        terms = rows[order], signs[order], targets.weights[rows[order]]
+        sides = np.add.reduceat(terms[2], [0, int(np.count_nonzero(signs > 0))])
+        return formulations.nu_classification(*terms, float(self._total(sides)))
 
-    def rescaled(self, subproblem: Subproblem, solution: Solution) -> Solution:
-        if solution.margin <= 0 or solution.outcome.bounds.is_zero:
-            return solution
+    def rescaled(self, solutions: Solutions) -> Solutions:
         # At its limit, nu leaves the lighter side's edge free to move outwards at no cost. It moves
         # in proportion to the nu that was asked for, as it would under an ever smaller C.
-        limit, heavier_sign = self._limit(subproblem)
-        margin = solution.margin * max(1.0, self.nu / limit)
-        intercept = solution.intercept + heavier_sign * (margin - solution.margin)
-        return replace(solution, intercept=intercept, margin=margin).times(1 / margin)
+        own, found, sides = solutions[:], solutions.figures["margin"], self._sides()
+        has_margin = (found > 0) & ~solutions.is_zero
+        stretches = np.where(has_margin, self.nu * sides.sum(axis=0) / 2 / self._total(sides), 1.0)
+        own.figures["margin"] = margins = found * stretches
+        own.intercepts += np.where(sides[0] > sides[1], 1, -1) * (margins - found)
+        return own.times(1 / np.where(has_margin, margins, 1.0))
 
-    def doubts(
-        self, solutions: Sequence[Solution], kernel_size: Callable[[], float]
-    ) -> Iterator[str]:
+    def doubts(self, solutions: Solutions, kernel_size: Callable[[], float]) -> Iterator[str]:
         if not self._is_feasible(self.totals):
             yield (
                 f"Under this class_weight, nu can be at most {self.largest_nu(self.totals):.6g}, "
                 f"so nu={self.nu:g} is lowered where need be. Lower nu, or use milder weights."
             )
-        if n_zero := sum(solution.outcome.bounds.is_zero for solution in solutions):
+        if n_zero := np.count_nonzero(solutions.is_zero):
             where = f" in {n_zero} of {len(solutions)} subproblems" * (len(solutions) > 1)
             yield (
                 f"The optimum is w = 0{where}, so the scores say nothing: the classes overlap by "
@@ -71,15 +75,22 @@ class NuPlan(ClassPlan):
             )
 
     def _is_feasible(self, totals: Floats) -> bool:
-        return self.nu <= self.largest_nu(totals) * (1 + ROUNDING)
+        return self.nu <= self.largest_nu(totals) * (1 + TIE)
 
-    def _limit(self, subproblem: Subproblem) -> tuple[float, int]:
-        """Return a subproblem's largest nu, and the sign of its heavier side."""
-        assert isinstance(subproblem, TwoSides)
-        own, rival = self.totals[subproblem.positive], subproblem.negative
-        other = (
-            np.delete(self.totals, subproblem.positive).sum()
-            if rival is None
-            else self.totals[rival]
-        )
-        return float(2 * min(own, other) / (own + other)), 1 if own > other else -1
+    def _stack(self, rows: Indices, signs: Array, edges: Array, targets: Targets) -> Stack:
+        weights = targets.weights[rows]
+        totals = self._total(np.add.reduceat(weights, edges[:-1]).reshape(-1, 2).T)
+        dual = formulations.nu_classification(rows, signs, weights, totals[0])
+        return stack_of(dual, edges[::2].copy(), totals)
+
+    def _total(self, sides: Floats) -> Floats:
+        """Return what each side's multipliers add up to, given their weights in two rows."""
+        return np.minimum(self.nu * sides.sum(axis=0) / 2, sides.min(axis=0))
+
+    def _sides(self) -> Floats:
+        """Return the weight of each subproblem's positive side, and that of its negative one."""
+        subproblems = self.reduction.subproblems
+        if isinstance(subproblems, ClassPairs):
+            return self.totals[subproblems.sides.T]
+        own = self.totals[[cast(TwoSides, subproblem).positive for subproblem in subproblems]]
+        return np.array([own, self.totals.sum() - own])

@@ -57,6 +57,9 @@ class Unlabelled(Numbers):
     def of(cls, y: Data, sample_weight: Data, n_rows: int) -> Numbers:
         return cls(np.zeros(n_rows), check_sample_weight(sample_weight, n_rows))
 
+    def tally(self) -> NumberTally:
+        return NumberTally(Moments(float(self.weights.sum()), 0.0, 0.0), 0.0, 0.0)
+
 
 def as_numbers(y: Array, task: str = "Regression") -> Floats:
     if y.dtype.kind not in "biuf":

@@ -11,7 +11,6 @@ from maxmargin._backends.dask.collections import Block
 from maxmargin._backends.dask.store import Store
 from maxmargin._backends.shards.base import Shard
 from maxmargin._fitting.inputs import check_features
-from maxmargin._fitting.linear_data import LinearLayout
 from maxmargin._fitting.moments import Moments
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Subproblem
@@ -20,7 +19,8 @@ from maxmargin._model import Model
 from maxmargin._model.heads import Classes
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._problems.linear import Objective
-from maxmargin._solvers.linear.workspace import shard_type
+from maxmargin._solvers.linear_data import LinearLayout
+from maxmargin._solvers.workspace import shard_type
 from maxmargin._sums import caller
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats

@@ -5,7 +5,7 @@ It holds no rows, so the same plan serves a fit in memory and every worker of a 
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -15,7 +15,7 @@ from maxmargin._fitting.reduction import Reduction, Subproblem, Targets
 from maxmargin._model.heads import Head
 from maxmargin._problems.dual import Dual, JointDual
 from maxmargin._proof.bounds import Bounds
-from maxmargin._solvers.solution import Solution
+from maxmargin._solvers.solutions import Solutions
 from maxmargin._types import Array, Floats
 
 
@@ -24,7 +24,10 @@ class Plan(ABC):
     reduction: Reduction
 
     easier: ClassVar[str] = "lower C"  # what helps a fit that stalls
-    is_shift_invariant: ClassVar[bool] = True  # moving all rows alike moves only a free intercept
+
+    def is_shift_invariant(self, has_free_intercept: bool) -> bool:
+        """Say whether moving all rows alike leaves the weights as they are."""
+        return has_free_intercept
 
     @abstractmethod
     def targets(self, column: Any) -> Targets:
@@ -35,13 +38,8 @@ class Plan(ABC):
         """Pose a subproblem on some rows, with a free intercept."""
 
     @abstractmethod
-    def head(self, solutions: Sequence[Solution], coef: Floats | None) -> Head:
+    def head(self, solutions: Solutions, coef: Floats | None) -> Head:
         """`coef` has a row for each output, if the model is linear."""
-
-    @property
-    def has_plain_duals(self) -> bool:
-        """Say whether each is a `Dual` with a loss and a total of 0, as a batch needs."""
-        return False
 
     @property
     def n_strata(self) -> int:
@@ -55,13 +53,11 @@ class Plan(ABC):
         """Return the intercept and the bounds of a model with `w = 0`, for one of several."""
         return 0.0, Bounds(0.0, -math.inf)
 
-    def rescaled(self, subproblem: Subproblem, solution: Solution) -> Solution:
-        """Return a solution in the scale that the user gets."""
-        return solution
+    def rescaled(self, solutions: Solutions) -> Solutions:
+        """Return them in the scale that the user gets."""
+        return solutions
 
-    def doubts(
-        self, solutions: Sequence[Solution], kernel_size: Callable[[], float]
-    ) -> Iterator[str]:
+    def doubts(self, solutions: Solutions, kernel_size: Callable[[], float]) -> Iterator[str]:
         """Yield a warning for each reason why the optimum may be of no use."""
         yield from ()
 

@@ -1,6 +1,5 @@
-"""A ranker's targets, its plan and its training."""
+"""A ranker's targets and its plan."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,21 +7,13 @@ import numpy as np
 
 from maxmargin._arrays import is_missing
 from maxmargin._backends.cpu.dual import Box
-from maxmargin._fitting.assembly import linear_scorer, plain_support
 from maxmargin._fitting.inputs import check_column, check_sample_weight
-from maxmargin._fitting.linear_data import LinearData
 from maxmargin._fitting.numbers import as_numbers
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import EveryRow, Reduction, Subproblem, Targets
-from maxmargin._fitting.run import Run
-from maxmargin._fitting.training import FeatureTraining
 from maxmargin._model.heads import Ranking
-from maxmargin._model.scorers import LinearScorer
 from maxmargin._problems.pairs import Pairs, RankingProblem
-from maxmargin._solvers.newton.ranking import solve_ranking
-from maxmargin._solvers.solution import Solution, Start
-from maxmargin._terminal import Progress
-from maxmargin._threads import Threads
+from maxmargin._solvers.solutions import Solutions
 from maxmargin._types import Array, Data, Floats
 
 
@@ -79,6 +70,9 @@ class RankingPlan(Plan):
     n_queries: int
     reduction: Reduction = field(default_factory=lambda: Reduction([EveryRow()], np.zeros(1)))
 
+    def is_shift_invariant(self, has_free_intercept: bool) -> bool:
+        return True
+
     def targets(self, column: Grades) -> Targets:
         return Targets(np.column_stack([column.values, column.queries]), column.weights)
 
@@ -88,34 +82,5 @@ class RankingPlan(Plan):
         terms = queries.astype(np.intp), grades, targets.weights[rows]
         return RankingProblem(rows, *terms, self.C, self.margin, self.box)
 
-    def head(self, solutions: Sequence[Solution], coef: Floats | None) -> Ranking:
+    def head(self, solutions: Solutions, coef: Floats | None) -> Ranking:
         return Ranking(has_queries=self.n_queries > 1)
-
-
-class RankingTraining(FeatureTraining):
-    _data: LinearData
-
-    def __init__(self, X: Data, targets: Targets, threads: Threads) -> None:
-        self._targets, self._last = targets, list[Solution]()
-        self._data = LinearData.of(X, targets.weights, threads, centre=True, compact=True)
-
-    def solve(
-        self, plan: Plan, earlier: Start | None, run: Run, threads: Threads
-    ) -> list[Solution]:
-        start = earlier and self._data.from_model(earlier, 1)
-        return self._solve(plan, start and start.column(0), run, threads)
-
-    def solve_next(self, plan: Plan, run: Run, threads: Threads) -> list[Solution]:
-        self._last = self._solve(plan, next(iter(self._last), None), run, threads)
-        return self._last
-
-    def scorer(self, plan: Plan, solutions: Sequence[Solution]) -> LinearScorer:
-        return linear_scorer(
-            plan, self._data, solutions, plain_support(plan, self._targets, solutions)
-        )
-
-    def _solve(self, plan: Plan, start: Start | None, run: Run, threads: Threads) -> list[Solution]:
-        problem: Any = plan.dual(EveryRow(), self._targets)
-        terms = problem, self._data.matrix, self._data.extents, start, run.budget
-        with Progress(run.verbose, 1, run.budget.tol) as progress:
-            return [solve_ranking(*terms, threads, progress.watcher(0))]

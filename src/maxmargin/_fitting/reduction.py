@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from maxmargin import _limits as limits
+from maxmargin._model.votes import class_pairs
 from maxmargin._types import Array, Data, Floats, Indices
 
 
@@ -25,11 +25,24 @@ class Targets:
         """Those that have any weight."""
         return np.flatnonzero(self.weights > 0).astype(np.uint32)
 
+    @cached_property
+    def counts(self) -> Array:
+        """How many of those each class has."""
+        return np.bincount(self.values[self.rows])
+
+    @cached_property
+    def by_class(self) -> Indices:
+        return self.rows[self.values[self.rows].argsort(kind="stable")]
+
     def costs(self, C: float, rows: Array) -> Floats:
         """Return some rows' factors on their loss. Under a hard margin, all count alike."""
         if math.isinf(C):
             return np.ones(len(rows))
-        weights = self.weights if len(rows) == len(self.weights) else self.weights[rows]
+        weights = (
+            self.weights
+            if rows is self.rows and len(rows) == len(self.weights)
+            else self.weights[rows]
+        )
         return weights if C == 1 else C * weights
 
 
@@ -43,11 +56,26 @@ class TwoSides(NamedTuple):
 
     def select(self, targets: Targets) -> tuple[Indices, Array]:
         """Return the rows that take part, and their signs."""
-        takes_part = targets.weights > 0
+        rows, codes = targets.rows, targets.values
+        codes = codes if len(rows) == len(codes) else codes[rows]
         if self.negative is not None:
-            takes_part &= (targets.values == self.positive) | (targets.values == self.negative)
-        is_positive = (targets.values == self.positive)[takes_part]
-        return takes_part.nonzero()[0].astype(np.uint32), 2 * is_positive.view(np.int8) - 1
+            takes_part = (codes == self.positive) | (codes == self.negative)
+            rows, codes = rows[takes_part], codes[takes_part]
+        return rows, 2 * (codes == self.positive).view(np.int8) - 1
+
+
+@dataclass(frozen=True)
+class ClassPairs(Sequence[TwoSides]):
+    """One against one. There may be millions, so they are kept as arrays."""
+
+    outputs: Array
+    sides: Array  # each one's positive class, and its negative one
+
+    def __len__(self) -> int:
+        return len(self.outputs)
+
+    def __getitem__(self, k: Any) -> Any:
+        return TwoSides(int(self.outputs[k]), *self.sides[k].tolist())
 
 
 @dataclass(frozen=True)
@@ -96,16 +124,21 @@ Subproblem: TypeAlias = TwoSides | AllClasses | EveryRow | OneLabel
 class Reduction:
     subproblems: Sequence[Subproblem]
     idle_intercepts: Floats  # for each output, the constant score it has if nothing fits it
-    row_share: float = 1.0  # of all rows, in a typical subproblem
-    is_pairwise: bool = False
+
+    @property
+    def is_pairwise(self) -> bool:
+        return isinstance(self.subproblems, ClassPairs)
+
+    @property
+    def outputs(self) -> Array:
+        """Those that are fitted, in the order of the subproblems."""
+        if isinstance(self.subproblems, ClassPairs):
+            return self.subproblems.outputs
+        return np.ravel([subproblem.output for subproblem in self.subproblems])
 
     @property
     def n_outputs(self) -> int:
         return len(self.idle_intercepts)
-
-    @property
-    def is_multilabel(self) -> bool:
-        return isinstance(self.subproblems[0], OneLabel)
 
     def spread(self, rows: Floats) -> Floats:
         """Turn a row for each fitted output into a row for every output."""
@@ -119,7 +152,7 @@ class Reduction:
         return self._fill(self.idle_intercepts.copy(), intercepts)
 
     def _fill(self, outputs: Floats, fitted: Floats) -> Floats:
-        outputs[np.ravel([subproblem.output for subproblem in self.subproblems])] = fitted
+        outputs[self.outputs] = fitted
         if (first := self.subproblems[0]).mirror is not None:
             outputs[first.mirror] = -fitted[0]
         return outputs
@@ -133,15 +166,12 @@ def reduce_classes(n_classes: int, live: Array, strategy: str) -> Reduction:
     if strategy != "ovr":
         fact = f"y holds {{}} classes under multi_class={strategy!r}"
         limits.PAIRED_CLASSES.require(n_classes, fact, "Use multi_class='ovr'")
-    alive = set(live.tolist())
     if strategy == "ovo":
-        pairs = list(combinations(range(n_classes), 2))
-        return Reduction(
-            [TwoSides(k, *pair) for k, pair in enumerate(pairs) if alive.issuperset(pair)],
-            np.array([float(first in alive) - float(second in alive) for first, second in pairs]),
-            2 / len(live),
-            is_pairwise=True,
-        )
+        pairs, is_live = np.column_stack(class_pairs(n_classes)), np.zeros(n_classes)
+        is_live[live] = 1.0
+        first, second = is_live[pairs.T]
+        fitted = (first * second).nonzero()[0]
+        return Reduction(ClassPairs(fitted, pairs[fitted]), first - second)
     never = np.full(n_classes, -np.inf)
     if len(live) == 2:
         first, second = live.tolist()

@@ -1,6 +1,6 @@
 """The plans that have one output and no classes: regression, and finding outliers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,8 +11,8 @@ from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import EveryRow, Reduction, Subproblem, Targets
 from maxmargin._model.heads import Outlier, Regression
 from maxmargin._problems import formulations
-from maxmargin._problems.dual import HARD_MARGIN, HINGE, Dual
-from maxmargin._solvers.solution import Solution
+from maxmargin._problems.dual import HINGE, Dual
+from maxmargin._solvers.solutions import Solutions
 from maxmargin._types import Floats
 
 
@@ -58,22 +58,16 @@ class TubePlan(_RegressionPlan):
     quantile: float
     box: Box
 
-    @property
-    def has_plain_duals(self) -> bool:
-        return self.box != HARD_MARGIN
-
     def dual(self, subproblem: Subproblem, targets: Targets) -> Dual:
         rows, y = subproblem.select(targets)
         costs = targets.costs(self.C, rows)
         dual = formulations.regression(rows, y, costs, self.epsilon, self.quantile, self.box)
         return self._sized(dual, self.epsilon)
 
-    def head(self, solutions: Sequence[Solution], coef: Floats | None) -> Regression:
+    def head(self, solutions: Solutions, coef: Floats | None) -> Regression:
         return Regression()
 
-    def doubts(
-        self, solutions: Sequence[Solution], kernel_size: Callable[[], float]
-    ) -> Iterator[str]:
+    def doubts(self, solutions: Solutions, kernel_size: Callable[[], float]) -> Iterator[str]:
         if 0 < (deviation := self.tally.deviation) < self.epsilon:
             yield (
                 f"epsilon={self.epsilon:g} is too large for the target's scale: y has a standard "
@@ -93,12 +87,10 @@ class NuTubePlan(_RegressionPlan):
         dual = formulations.nu_regression(rows, y, targets.costs(self.C, rows), self.nu)
         return self._sized(dual, 0.0)
 
-    def head(self, solutions: Sequence[Solution], coef: Floats | None) -> Regression:
-        return Regression(epsilon=0.0 - solutions[0].margin)
+    def head(self, solutions: Solutions, coef: Floats | None) -> Regression:
+        return Regression(epsilon=0.0 - float(solutions.figures["margin"][0]))
 
-    def doubts(
-        self, solutions: Sequence[Solution], kernel_size: Callable[[], float]
-    ) -> Iterator[str]:
+    def doubts(self, solutions: Solutions, kernel_size: Callable[[], float]) -> Iterator[str]:
         return self._weak_C(self.nu, kernel_size())
 
 
@@ -107,19 +99,19 @@ class OneClassPlan(_SinglePlan):
     nu: float
 
     easier = "raise nu"
-    is_shift_invariant = False
+
+    def is_shift_invariant(self, has_free_intercept: bool) -> bool:
+        return False
 
     def dual(self, subproblem: Subproblem, targets: Targets) -> Dual:
         rows, _ = subproblem.select(targets)
         return formulations.one_class(rows, targets.costs(1, rows), self.nu)
 
-    def head(self, solutions: Sequence[Solution], coef: Floats | None) -> Outlier:
+    def head(self, solutions: Solutions, coef: Floats | None) -> Outlier:
         return Outlier()
 
-    def doubts(
-        self, solutions: Sequence[Solution], kernel_size: Callable[[], float]
-    ) -> Iterator[str]:
-        if solutions[0].outcome.bounds.is_zero:
+    def doubts(self, solutions: Solutions, kernel_size: Callable[[], float]) -> Iterator[str]:
+        if solutions.is_zero[0]:
             yield (
                 "The optimum is w = 0, so every row has the same score, but for rounding. The rows "
                 "surround the origin in this kernel's feature space, as centred rows do under the "

@@ -3,36 +3,54 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-import numpy as np
-
-from maxmargin._fitting.linear_data import LinearLayout
+from maxmargin._fitting.planned import Planned
 from maxmargin._fitting.plans import Plan
-from maxmargin._fitting.run import Run
+from maxmargin._fitting.reduction import Targets
 from maxmargin._model import DescentState
 from maxmargin._model.scorers import Scorer
-from maxmargin._solvers.driver import Outcome, Stop
-from maxmargin._solvers.solution import Solution, Start
+from maxmargin._solvers import driver
+from maxmargin._solvers.duals import Duals
+from maxmargin._solvers.linear_data import LinearLayout
+from maxmargin._solvers.solution import Start
+from maxmargin._solvers.solutions import Solutions
+from maxmargin._solvers.stage import Caches, Run, Space
 from maxmargin._threads import Threads
-from maxmargin._types import Floats
-
-_NO_ROWS, _NO_COEFS = np.empty(0, np.uint32), np.empty(0)
 
 
 class Training(ABC):
-    """Rows, ready for a solver. They don't depend on C or nu, so they serve a whole path."""
+    """Rows, ready for the driver. They don't depend on C or nu, so they serve a whole path."""
 
-    @abstractmethod
-    def solve(
-        self, plan: Plan, earlier: Start | None, run: Run, threads: Threads
-    ) -> list[Solution]:
+    _space: Space
+    _targets: Targets
+    _path: tuple[Solutions, Caches] | None = None
+
+    def solve(self, plan: Plan, earlier: Start | None, run: Run, threads: Threads) -> Solutions:
         """Solve each subproblem. `earlier` is in the user's terms, with a column an output."""
+        starts = None
+        if earlier := earlier and self._restated(earlier, plan.reduction.n_outputs):
+            starts = Solutions.of(
+                [earlier.column(own.output) for own in plan.reduction.subproblems]
+            )
+        return driver.solve(self._space, self._duals(plan), starts, run, threads)
 
-    def solve_next(self, plan: Plan, run: Run, threads: Threads) -> list[Solution]:
+    def solve_next(self, plan: Plan, run: Run, threads: Threads) -> Solutions:
         """As `solve`, for the next plan of a path, from all that the last one left behind."""
-        return self.solve(plan, None, run, threads)
+        last, caches = self._path or (None, Caches(is_on_path=True))
+        starts = last and last.restarted()
+        self._path = (
+            driver.solve(self._space, self._duals(plan), starts, run, threads, caches),
+            caches,
+        )
+        return self._path[0]
+
+    def solve_folds(
+        self, plan: Plan, folds: Sequence[Targets], run: Run, threads: Threads
+    ) -> Solutions:
+        """Solve all the subproblems of each fold in turn, as one list."""
+        return driver.solve(self._space, Planned(plan, self._targets, folds), None, run, threads)
 
     @abstractmethod
-    def scorer(self, plan: Plan, solutions: Sequence[Solution]) -> Scorer:
+    def scorer(self, plan: Plan, solutions: Solutions) -> Scorer:
         """Join solutions that the plan has rescaled."""
 
     def descent_state(self) -> DescentState | None:
@@ -46,6 +64,13 @@ class Training(ABC):
     def likely_cause(self) -> str:
         """Return a sentence on what in the data is hard for float64, or nothing."""
 
+    @abstractmethod
+    def _restated(self, earlier: Start, n_outputs: int) -> Start | None:
+        """Return a warm start in the solvers' terms, if it is of any use."""
+
+    def _duals(self, plan: Plan) -> Duals:
+        return Planned(plan, self._targets)
+
 
 class FeatureTraining(Training):
     """Its model has a weight for each feature."""
@@ -58,11 +83,5 @@ class FeatureTraining(Training):
     def likely_cause(self) -> str:
         return self._data.likely_cause()
 
-
-def unstarted(plan: Plan, k: int, has_free_intercept: bool, coef: Floats | None = None) -> Solution:
-    """Stand in for a subproblem that `max_time` has left no time for. No row is read."""
-    intercept, bounds = plan.constant(plan.reduction.subproblems[k], has_free_intercept)
-    return Solution(
-        support=_NO_ROWS, dual_coef=_NO_COEFS, coef=coef, intercept=intercept, norm=0.0,
-        outcome=Outcome(bounds, Stop.MAX_TIME, 0, []),
-    )  # fmt: skip
+    def _restated(self, earlier: Start, n_outputs: int) -> Start | None:
+        return self._data.from_model(earlier, n_outputs)

@@ -90,6 +90,9 @@ def _check_proof(proof: Any) -> None:
         raise ValueError("history has other fields than it should")
     if np.asarray(proof.n_iter).dtype.kind != "i":
         raise TypeError("n_iter is not a whole number")
+    require(proof.solver, "the solver", tuple)
+    for name in proof.solver:
+        require(name, "a solver's name", str)
 
 
 def _check_classes(head: Classes) -> tuple[int, int]:

@@ -48,6 +48,7 @@ def model_facts(model: Predictor) -> dict[str, Any]:
         "duality_gap": proof.gap,
         "converged": proof.converged,
         "n_iter": None if is_imported else int(np.max(proof.n_iter)),
+        "solver": list(proof.solver),
         "n_support": _n_support(model),
         "margin_width": _margin_width(model),
         **({} if (used := _columns_in_use(model)) is None else {"columns_in_use": used}),

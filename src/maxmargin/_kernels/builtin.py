@@ -54,8 +54,8 @@ class Builtin(KernelMatrix):
             max(used_norms.max(), 0 if right is left else right_norms.max())
         )
         formula.require_finite(radius)
-        self._squared_norms, self._radius, is_rbf = left_norms, radius, formula.name == "rbf"
-        self.is_definite = is_rbf or (formula.name == "poly" and formula.coef0 >= 0)
+        self._squared_norms, self._radius, is_rbf = left_norms, radius, formula.is_radial
+        self.is_definite = formula.is_definite
 
         is_compact = left.n_features <= 8 * left.row_size  # or a dense copy would dwarf it
         self.n_rbf_features = left.n_features * (is_rbf and is_compact)
@@ -146,11 +146,7 @@ class Builtin(KernelMatrix):
         return left, _gathered(self.right, columns, scale, np.float64)
 
     def norms(self, points: Indices) -> Floats:
-        formula = self.formula
-        if formula.name != "poly":
-            return np.ones(len(points))
-        bases = formula.gamma * self._squared_norms[points] + abs(formula.coef0)
-        return bases ** (formula.degree / 2)
+        return self.formula.norms(self._squared_norms[points])
 
     def entry_error(self, dtype: Any) -> float:
         """An inner product's error is magnified by the degree, or by the terms that it cancels."""
@@ -224,7 +220,7 @@ class Builtin(KernelMatrix):
         if left.is_dense:
             points = _gathered(self.right, columns, self.scale, dtype).T
         else:
-            points = Matrix.of(self.scale * self.right.take(columns).T.tocsr(), np.inf).rows
+            points = self.right.transposed(columns, np.full(len(columns), self.scale)).rows
 
         def fill(part: slice) -> None:
             threads.checkpoint()
@@ -259,20 +255,18 @@ class Builtin(KernelMatrix):
             in_use = np.union1d(sides[0].indices, sides[1].indices)
             sides = [side[:, in_use] for side in sides]
         first, second = (as_dense(side) for side in sides)
-        return np.exp(-self.formula.gamma * cdist(first, second, "sqeuclidean"))
+        return self.formula.values(cdist(first, second, "sqeuclidean"))
 
     def _in_extended_precision(self, rows: Indices, columns: Indices) -> Array:
         first, second = (
             self.left.take(rows, np.longdouble),
             self.right.take(columns, np.longdouble),
         )
-        products, formula = first @ second.T, self.formula
-        products = as_dense(products)
-        if formula.name == "rbf":
+        measures = as_dense(first @ second.T)
+        if self.formula.is_radial:
             squares = np.add.outer((first * first).sum(axis=1), (second * second).sum(axis=1))
-            return np.exp(formula.gamma * (2 * products - squares))
-        bases = formula.gamma * products + formula.coef0
-        return bases**formula.degree if formula.name == "poly" else np.tanh(bases)
+            measures = squares - 2 * measures
+        return self.formula.values(measures)
 
 
 def _gathered(matrix: Matrix, rows: Indices, scale: float, dtype: Any) -> Array:
@@ -301,7 +295,7 @@ def _aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
 
 def lay_out(formula: Formula, X: Any, columns: Columns, threads: Threads) -> Matrix:
     """Wrap the right side in the layout that is fastest, and for RBF best conditioned."""
-    is_rbf, mean = formula.name == "rbf", columns.mean
+    is_rbf, mean = formula.is_radial, columns.mean
     if not scipy.sparse.issparse(X) and X.shape[1] <= _WIDEST_PANEL and X.size > 10_000:
         is_near_origin = not is_rbf or formula.gamma * float(mean @ mean) < 10
         sample = X[:: -(-len(X) // 1000)]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin._backends.cpu.rows import sparse_products
 from maxmargin._kernels.matrix import KernelMatrix
 from maxmargin._matrix import Matrix
 from maxmargin._threads import Threads
@@ -20,13 +21,17 @@ class InnerProducts(KernelMatrix):
 
     def __init__(self, matrix: Matrix, constant: float) -> None:
         self._matrix, self._constant = matrix, constant
-        self.cost = matrix.row_size / (100 if matrix.is_dense else 2)
+        self.cost = matrix.row_size * (
+            0.02 if matrix.is_dense else matrix.row_size / matrix.n_features
+        )
 
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
         matrix = self._matrix
         if not matrix.is_dense:
-            products = matrix.take(rows, dtype) @ matrix.take(columns, dtype).T
-            return products.toarray(order="C") + self._constant
+            products = np.empty((len(rows), len(columns)), dtype)
+            right = matrix.transposed(columns, np.ones(len(columns)))
+            sparse_products(matrix.rows, rows, right.rows, products)
+            return np.add(products, self._constant, out=products) if self._constant else products
         return self._dense_block(rows, columns, dtype, Threads())
 
     def square_block(self, members: Indices, dtype: Any, threads: Threads) -> Array:

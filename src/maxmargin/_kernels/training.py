@@ -79,7 +79,7 @@ class _Cached(Submatrix):
         self._cache_bytes = cache_bytes
         self._cached = np.empty((0, 0))
         self._n_cached = 0
-        self.is_caching = True
+        self.has_cache = self.is_caching = True
 
     def working_block(self, members: Indices, dtype: Any, threads: Threads) -> Array:
         return self.square_block(members, dtype, threads)

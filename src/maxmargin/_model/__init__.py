@@ -23,6 +23,7 @@ class Proof:
     converged: bool | None
     n_iter: int | Array  # the most, or each subproblem's
     history: Array
+    solver: tuple[str, ...] = ()  # the stages that ran, in order
 
     @classmethod
     def unknown(cls) -> "Proof":

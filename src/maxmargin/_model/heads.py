@@ -101,7 +101,11 @@ class TopScore(Classes):
 
     def logits(self, outputs: Floats, sharpness: float) -> Floats:
         """One temperature on all the scores can't change the top class."""
-        return sharpness * (np.pad(outputs, ((0, 0), (1, 0))) if outputs.shape[1] == 1 else outputs)
+        if outputs.shape[1] > 1:
+            return sharpness * outputs
+        logits = np.zeros((len(outputs), 2))
+        np.multiply(sharpness, outputs[:, 0], out=logits[:, 1])
+        return logits
 
     def leads(self, outputs: Floats, codes: Array) -> Floats:
         if len(self.classes) == 2:

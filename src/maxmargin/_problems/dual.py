@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._backends.cpu.dual import Box
+from maxmargin._backends.cpu.dual import Box, Terms
 from maxmargin._types import Array, Floats, Indices
 
 HINGE = Box(smoothing=0.0, limit=1.0)
@@ -101,6 +101,13 @@ class Dual:
             return [slice(0, len(self))]
         n_positive = int(np.count_nonzero(self.signs > 0))
         return [slice(0, n_positive), slice(n_positive, len(self))]
+
+    @cached_property
+    def terms(self) -> Terms:
+        """The same, as compiled code takes it."""
+        groups = len(self.totals), self.groups[0].stop, float(self.totals[0] if self.totals else 0)
+        arrays, unit = (self.signs, self.costs, self.margins), float(self.score_unit)
+        return Terms(self.box, *arrays, *groups, self.includes_boundary, unit)
 
     @cached_property
     def coef_bounds(self) -> tuple[Floats, Floats]:

@@ -49,16 +49,16 @@ def nu_regression(rows: Indices, y: Floats, costs: Floats, nu: float) -> Dual:
     return Dual(points, signs, costs, margins, totals=(half, -half), has_twins=True)
 
 
-def nu_classification(rows: Indices, signs: Array, weights: Floats, nu: float) -> Dual:
+def nu_classification(rows: Indices, signs: Array, weights: Floats, total: float) -> Dual:
     """Leave a share of at most nu inside the margin. The classes' intercepts are `b -+ rho`.
 
         minimise  1/2 |w|^2 + sum(weight * max(0, rho - sign * score)) - nu * sum(weight) * rho
 
+    The positive rows come first, and `total` is `nu * sum(weight) / 2`.
+
     Schölkopf et al., New support vector algorithms, 2000.
     """
-    half, order = nu * float(weights.sum()) / 2, np.argsort(-signs, kind="stable")
-    terms = rows[order], signs[order], weights[order], _NO_MARGIN
-    return Dual(*terms, totals=(half, -half), score_unit=math.inf)
+    return Dual(rows, signs, weights, _NO_MARGIN, totals=(total, -total), score_unit=math.inf)
 
 
 def one_class(rows: Indices, weights: Floats, nu: float) -> Dual:

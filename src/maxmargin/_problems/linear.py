@@ -195,7 +195,8 @@ class Scale:
     cost: float
     squared_norm: float
     is_dense: bool
-    pass_size: float = math.inf  # the work of a pass, which over a network is not worth counting
+    pass_size: float  # the multiply-adds of a pass
+    latency: float = 0.0  # the seconds that a network adds to it
 
 
 def _half_square(values: Floats) -> float:

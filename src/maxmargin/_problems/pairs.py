@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from maxmargin._arrays import runs
 from maxmargin._backends.cpu import ranks as compiled
 from maxmargin._backends.cpu.dual import Box
 from maxmargin._backends.cpu.ranks import Queries, Scratch, Window
@@ -78,3 +79,18 @@ class RankingProblem:
     C: float
     margin: float
     box: Box
+
+    @property
+    def n_pairs(self) -> float:
+        """Those within each query, ties included."""
+        sizes = np.bincount(self.queries)
+        return float(sizes @ (sizes - 1) / 2)
+
+    def listed(self) -> tuple[Array, Array]:
+        """Return the positions of each pair's upper row, and of its lower one."""
+        order = np.lexsort((self.grades, self.queries))
+        queries, grades, places = self.queries[order], self.grades[order], np.arange(len(order))
+        is_first = np.append(True, queries[1:] != queries[:-1])
+        is_new = is_first | np.append(True, grades[1:] != grades[:-1])
+        starts, ends = (np.maximum.accumulate(places * marks) for marks in (is_first, is_new))
+        return order.repeat(ends - starts), order[runs(starts, ends - starts)]

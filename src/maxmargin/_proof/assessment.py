@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxmargin._backends.cpu import dual as compiled
+from maxmargin._backends.cpu.proof import objectives
 from maxmargin._problems.dual import Dual
 from maxmargin._problems.kernel import Problem
 from maxmargin._proof.bounds import Bounds
-from maxmargin._proof.certificate import best_intercepts, tube_loss, zero_of
-from maxmargin._rounding import EPSILON, EXTENDED, sum_error
+from maxmargin._proof.certificate import best_intercepts, tube_loss
+from maxmargin._rounding import EPSILON, EXTENDED
 from maxmargin._types import Array, Floats
 
 
@@ -65,7 +65,14 @@ def assess(problem: Problem, scored: Scored, guess: Floats, tol: float) -> Candi
         coefs, intercepts, square = stretch * coefs, stretch * intercepts, stretch**2 * square
         scores, errors = stretch * scores, stretch * errors
 
-    bounds, objective_error = _bounds(dual, coefs, intercepts, scores, errors, square)
+    shortfalls = dual.shortfalls(dual.by_group(intercepts)) - dual.signs * scores
+    primal, lower_bound, error, miss = objectives(
+        dual.terms, coefs, (intercepts[0], intercepts[-1]), shortfalls.astype(np.float64), errors,
+        square / 2, square / 2,
+    )  # fmt: skip
+    square_error = float(np.abs(coefs) @ errors)
+    bounds = Bounds(primal, lower_bound, allowance=error + square_error + miss)
+    objective_error = error + square_error / 2
     if not problem.is_definite:
         bounds = Bounds(bounds.primal, math.nan, violation)
     elif smallest > 0:
@@ -88,39 +95,6 @@ def smallest_margin(dual: Dual, scores: Array, intercepts: Floats, errors: Float
     """Return the least share of a classifier's margin that any row surely achieves."""
     achieved = dual.signs * (scores + dual.by_group(intercepts)) - errors
     return float(achieved.min() / dual.margins[0])
-
-
-def zero_for(dual: Dual, coefs: Floats, scores: Floats, errors: Floats) -> float:
-    """Where there is no gain and `|w|^2` is all rounding, any row's error may stand in the loss."""
-    if not dual.is_homogeneous or abs(coefs @ scores) > np.abs(coefs) @ errors:
-        return zero_of(dual)
-    return 2 * float(dual.costs @ errors + dual.includes_boundary * dual.mass * errors.max())
-
-
-def _bounds(
-    dual: Dual, coefs: Floats, intercepts: Floats, scores: Array, errors: Floats, square: float
-) -> tuple[Bounds, float]:
-    """Return the bounds, and the primal's own error."""
-    # Both objectives take their margins from the intercepts, so that an offset in y cancels once.
-    margins = dual.shortfalls(dual.by_group(intercepts))
-    sizes, shortfalls = np.abs(coefs), (margins - dual.signs * scores).astype(np.float64)
-    alphas = sizes / dual.costs
-    terms = dual.box, dual.signs, dual.costs, margins, alphas, shortfalls
-    loss, gain = compiled.loss_and_gain(*terms, 1.0, 1.0)
-    loss_error, square_error = compiled.effects_of_errors(
-        dual.box, dual.costs, alphas, shortfalls, errors
-    )
-    paid = miss = 0.0
-    for own, total, intercept in zip(dual.groups, dual.totals, intercepts, strict=False):
-        paid += total * float(intercept)
-        miss += abs(float(coefs[own].sum(dtype=EXTENDED) - total))
-    rounding = sum_error(len(dual)) * (
-        abs(square) + loss + abs(paid) + float(sizes @ np.abs(margins))
-    )
-    # What the totals are missed by could be given to a row on the margin.
-    allowance = loss_error + square_error + miss * _level(dual, intercepts) + rounding
-    bounds = Bounds(square / 2 + loss + paid, gain + paid - square / 2, allowance=allowance)
-    return bounds, loss_error + square_error / 2 + rounding
 
 
 def _level(dual: Dual, intercepts: Floats) -> float:

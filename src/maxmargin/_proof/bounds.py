@@ -45,6 +45,12 @@ class Bounds(NamedTuple):
             return 0.0
         return self.width / size if size < math.inf else math.inf
 
+    def is_better_than(self, other: "Bounds") -> bool:
+        """Of two models that lack a proof, say whether this is surely the better one."""
+        if math.isnan(self.dual):
+            return self.violation < other.violation
+        return self.primal + self.allowance < other.primal + other.allowance
+
     def in_float64(self) -> "Bounds":
         """Return the bounds for a model that finds its scores in float64."""
         return self._replace(allowance=self.allowance + self.scoring_error, scoring_error=0.0)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from maxmargin import _clock
+from maxmargin._backends.cpu.proof import zero_of
 from maxmargin._problems.kernel import Problem
 from maxmargin._proof.assessment import (
     Candidate,
@@ -13,7 +14,6 @@ from maxmargin._proof.assessment import (
     added_loss,
     assess,
     smallest_margin,
-    zero_for,
 )
 from maxmargin._proof.bounds import Bounds, hides_objective, hides_proof
 from maxmargin._proof.scores import Scores
@@ -44,7 +44,7 @@ class Checker:
         """Bound the gap of feasible coefficients, given each multiplier's float64 score."""
         dual = self._problem.dual
         errors = dual.by_multiplier(self.scores.errors(dual.by_row(coefs), np.float64))
-        zero = zero_for(dual, coefs, scores, errors)
+        zero = zero_of(dual.terms, coefs, scores, errors)
         found = self._assess(Scored(coefs.copy(), scores, errors, violation, zero), guess)
         tol, is_unsure = self._tol, hides_objective(found.objective_error, found.bounds)
         if hides_proof(found.bounds, tol) or (is_unsure and found.bounds.gap <= tol):
@@ -52,6 +52,11 @@ class Checker:
         if self.best is None or self._is_better(found.bounds, self.best.bounds):
             self.best = found
         return found
+
+    def forget_unless_proven(self) -> None:
+        """A start must not outshine the steps from it, or warm starts would never move on."""
+        if self.best and self.best.bounds.error > self._tol:
+            self.best = None
 
     def is_blind(self, found: Candidate) -> bool:
         """Say whether steps in float64 can't improve a model, though an audit can measure it."""
@@ -94,10 +99,10 @@ class Checker:
             self.check(coefs, self.scores.exact(coefs), best.intercepts / smallest, violation)
 
     def _is_better(self, new: Bounds, old: Bounds) -> bool:
-        """Where the optimum is near 0, the relative gap stays at 1 however good the model gets."""
+        """A proof comes first. Short of one, the lower objective wins."""
         if math.isnan(new.dual) or min(new.gap, old.gap) <= self._tol:
             return new.error <= old.error
-        return new.width <= old.width
+        return not old.is_better_than(new)
 
     def _is_all_rounding(self, found: Candidate) -> bool:
         """Say whether rounding leaves the model with no proof to speak of, or may hide one."""

@@ -1,196 +1,134 @@
-"""The loop around every solver. It owns the stopping rules, the history and the warning."""
+"""Takes a list of problems along its route. Every exact fit comes through `solve`."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from enum import Enum
-from typing import NamedTuple, Protocol
+from dataclasses import replace
 
-from sklearn.exceptions import ConvergenceWarning
+import numpy as np
 
-from maxmargin import _clock
-from maxmargin._caller import warn
-from maxmargin._proof.bounds import Bounds
+from maxmargin._solvers import costs
+from maxmargin._solvers.budget import Stop
+from maxmargin._solvers.duals import Duals, Sampled
+from maxmargin._solvers.route import route
+from maxmargin._solvers.shape import Shape
+from maxmargin._solvers.solution import Solution
+from maxmargin._solvers.solutions import Solutions
+from maxmargin._solvers.stage import Caches, Job, Run, Space, Turn
+from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
+from maxmargin._types import Array
 
-# A check makes progress if it closes at least this share of the gap.
-_PROGRESS = 1e-3
-_HAND_SIZED = 100
-# Once `max_time` is up, work that is under way has this many seconds to end by itself.
-_GRACE = 0.1
+# A sample has up to this many rows, and takes up to this share of the rows and of `max_time`.
+_SAMPLE_ROWS, _FEWEST_ROWS, _SAMPLE_SHARE = 2000, 100, 0.25
 
 
-class Solver(Protocol):
-    """Improves its state and bounds its gap. It never decides to stop."""
-
-    @property
-    def max_iter(self) -> int:
-        """The limit that applies when the user gives none."""
-
-    @property
-    def patience(self) -> int:
-        """How many checks in a row may make no progress before that counts as a stall."""
-
-    def advance(self) -> bool:
-        """Do one iteration, and say whether a check is now worth its cost.
-
-        `max_time` may end it at any checkpoint, and a check must then still work.
-        """
-
-    def certify(self) -> Bounds:
-        """Return the bounds of the best model and the best feasible dual point so far."""
-
-
-class Stop(Enum):
-    """Why a run ended, with the advice that goes with it."""
-
-    CONVERGED = "converged", ""
-    MAX_ITER = "reached max_iter", "Raise max_iter, or loosen tol."
-    MAX_TIME = "reached max_time", "Raise max_time, or loosen tol."
-    STALLED = "stalled", "{cause}Scale the features, {easier}, or loosen tol."
-    ROUNDING = "reached the limit of float64", "{cause}Scale the features, {easier}, or loosen tol."
-
-
-@dataclass(frozen=True)
-class Budget:
-    """The rules for all the runs of one fit, which share its clock."""
-
-    tol: float
-    max_iter: int | None = None
-    max_time: float | None = None
-    started: float = field(default_factory=_clock.now)
-
-    def for_size(self, n_values: float) -> "Budget":
-        """People check tiny problems by hand, and there the last digits cost next to nothing."""
-        return replace(self, tol=min(self.tol, 1e-12)) if n_values <= _HAND_SIZED else self
-
-    def after(self, outcome: "Outcome") -> "Budget":
-        """Return the rules for a run that goes on from another."""
-        return replace(self, max_iter=self.max_iter and self.max_iter - outcome.n_iter)
-
-    @property
-    def seconds(self) -> float:
-        return _clock.now() - self.started
-
-    @property
-    def seconds_left(self) -> float:
-        return math.inf if self.max_time is None else self.max_time - self.seconds
-
-    @property
-    def deadline(self) -> float:
-        """The clock's reading from which work is cut short."""
-        return math.inf if self.max_time is None else self.started + self.max_time + _GRACE
+def solve(
+    space: Space, duals: Duals, starts: Solutions | None, run: Run, threads: Threads,
+    caches: Caches | None = None,
+) -> Solutions:  # fmt: skip
+    """Give each stage a turn at the problems that are unfinished, from where they stand."""
+    shape, budget = space.shape(duals), run.budget
+    solutions = starts or Solutions(len(duals), shape.n_classes)
+    share, seconds = (0.0, 0.0) if starts else _sample_for(shape, run)
+    if seconds and budget.max_time:
+        budget = replace(budget, max_time=budget.max_time - seconds)
+    with Progress(run.verbose, len(duals), budget.tol) as progress:
+        turn = Turn(
+            "check", space, duals, shape, solutions, np.arange(len(duals)), math.inf,
+            replace(run, budget=budget) if seconds else run, threads, progress, Caches(), solve,
+        )  # fmt: skip
+        for stage, allowance in route(shape):
+            own = turn._replace(stage=stage.name, allowance=allowance, caches=caches or Caches())
+            n_iter, later = solutions.figures["n_iter"].sum(), len(solutions.stages)
+            stage.advance(own)
+            if solutions.figures["n_iter"].sum() > n_iter:
+                names = list(solutions.stages)  # A stage's name goes before those that it called.
+                solutions.stages = dict.fromkeys([*names[:later], stage.name, *names[later:]])
+            if solutions.are_proven:
+                return solutions
+            turn = turn._replace(chosen=_unfinished(solutions, budget.max_iter))
+            if not len(turn.chosen) or (solutions.stages and budget.seconds_left <= 0):
+                break
+        is_late = budget.seconds_left <= 0
+        _check_the_rest(turn._replace(run=run))
+        if len(cut := _blame_the_limits(turn, is_late)) and share:
+            _offer_a_sample(turn._replace(chosen=cut), share, seconds)
+    return solutions
 
 
-class Outcome(NamedTuple):
-    """How a run ended."""
-
-    bounds: Bounds
-    stop: Stop
-    n_iter: int
-    history: list[tuple[float, float, float]]  # seconds, primal and dual at each check
-
-    def ending_at(self, bounds: Bounds, tol: float) -> "Outcome":
-        """Return the outcome for the model that is finally kept, judged by the user's `tol`."""
-        short = Stop.ROUNDING if self.stop is Stop.CONVERGED else self.stop
-        stop = Stop.CONVERGED if bounds.error <= tol else short
-        return Outcome(bounds, stop, self.n_iter, self.history)
-
-    def has_failed(self, budget: Budget) -> bool:
-        """Say whether the run fell short of `tol` for any reason but the user's own limits."""
-        is_limited = self.stop is Stop.MAX_TIME or self.n_iter >= (budget.max_iter or math.inf)
-        return not is_limited and not self.bounds.error <= budget.tol
-
-    def with_check(self, seconds: float, bounds: Bounds) -> "Outcome":
-        history = [*self.history, (seconds, bounds.primal, bounds.dual)]
-        return Outcome(bounds, self.stop, self.n_iter, history)
-
-    def followed_by(self, later: "Outcome") -> "Outcome":
-        n_iter, history = self.n_iter + later.n_iter, self.history + later.history
-        return Outcome(later.bounds, later.stop, n_iter, history)
-
-    def scaled(self, factor: float) -> "Outcome":
-        """Return the outcome for an objective that is `factor` times as large."""
-        bounds = Bounds._make(factor * value for value in self.bounds)
-        history = [(seconds, factor * p, factor * d) for seconds, p, d in self.history]
-        return Outcome(bounds, self.stop, self.n_iter, history)
+def _unfinished(solutions: Solutions, max_iter: int | None) -> Array:
+    stops, n_iters = solutions.figures["stop"], solutions.figures["n_iter"]
+    is_over = (stops == Stop.CONVERGED) | (stops == Stop.MAX_TIME)
+    return np.flatnonzero(~is_over & (n_iters < (max_iter or math.inf)))
 
 
-Watcher = Callable[[int, Bounds], None]
+def _check_the_rest(turn: Turn) -> None:
+    """Give every model a proof. A constant stands in for those that there is no time to check."""
+    solutions, space = turn.solutions, turn.space
+    unknown = np.flatnonzero(np.isnan(solutions.figures["primal"]))
+    if len(unknown) and not unknown[0] and (len(solutions) == 1 or solutions.is_begun[0]):
+        solutions.add(0, space.checked(_job(turn, 0)))
+    if len(begun := unknown[solutions.is_begun[unknown] & (unknown > 0)]):
+        turn._replace(chosen=begun).each(space.checked)
+    for k in np.flatnonzero(np.isnan(solutions.figures["primal"])).tolist():
+        intercept, bounds = turn.duals.constant(k, space.has_free_intercept)
+        solutions.add(k, Solution.constant(intercept, bounds, space.zero_coef))
 
 
-def run(
-    solver: Solver, budget: Budget, threads: Threads, watch: Watcher,
-    cut_short: Callable[[], Stop | None] = lambda: None,
-) -> Outcome:  # fmt: skip
-    """Advance `solver` until it proves `tol`, stalls, reaches a limit or is cut short."""
-    history: list[tuple[float, float, float]] = []
-    n_iter, records = 0, _Records()
-    while True:
-        threads.checkpoint()
-        check_is_due = threads.until(budget.deadline, solver.advance)
-        n_iter += 1
-        stop = None
-        if n_iter >= (budget.max_iter or solver.max_iter):
-            stop = Stop.MAX_ITER
-        elif budget.seconds_left <= 0:
-            stop = Stop.MAX_TIME
-        elif not (stop := cut_short()) and not check_is_due:
-            continue
-
-        bounds = solver.certify()
-        history.append((budget.seconds, bounds.primal, bounds.dual))
-        watch(n_iter, bounds)
-        records.note(bounds)
-        if bounds.error <= budget.tol:
-            stop = Stop.CONVERGED
-        elif bounds.is_beyond_float64(budget.tol):
-            stop = Stop.ROUNDING
-        elif stop is None and records.idle_checks >= solver.patience:
-            stop = Stop.STALLED
-        if stop is not None:
-            return Outcome(bounds, stop, n_iter, history)
+def _blame_the_limits(turn: Turn, is_late: bool) -> Array:
+    """Name the user's limit as the reason wherever it was one, and return those problems."""
+    figures, max_iter = turn.solutions.figures, turn.run.budget.max_iter
+    stops, is_spent = figures["stop"], figures["n_iter"] >= (max_iter or math.inf)
+    is_short = stops != Stop.CONVERGED
+    stops[stops == Stop.OVERRAN] = Stop.MAX_TIME if turn.run.budget.max_time else Stop.STALLED
+    stops[is_short & (stops == Stop.STALLED) & is_late] = Stop.MAX_TIME
+    stops[is_short & (stops != Stop.ROUNDING) & is_spent] = Stop.MAX_ITER
+    return np.flatnonzero((stops == Stop.MAX_TIME) | (is_short & is_spent))
 
 
-@dataclass
-class _Records:
-    """Each only ever improves, so a solver that wanders in rounding can't seem to progress."""
+def _sample_for(shape: Shape, run: Run) -> tuple[float, float]:
+    """Return the share of the rows to fall back on if the fit is cut short, and its seconds.
 
-    dual: float = -math.inf
-    error: float = math.inf  # the gap's width, or else the violation
-    idle_checks: int = 0
-
-    def note(self, bounds: Bounds) -> None:
-        error = bounds.violation if math.isnan(bounds.dual) else abs(bounds.primal - bounds.dual)
-        self.idle_checks += 1
-        if bounds.dual - self.dual > _PROGRESS * abs(bounds.dual):
-            self.dual, self.idle_checks = bounds.dual, 0
-        if error < self.error * (1 - _PROGRESS):
-            self.error, self.idle_checks = error, 0
-
-
-def warn_unless_converged(
-    outcomes: Sequence[Outcome], tol: float, easier: str = "lower C",
-    cause: Callable[[], str] = str,
-) -> None:  # fmt: skip
-    """Give one warning for a whole fit, about its worst run.
-
-    `easier` eases the problem. `cause` gives a sentence on what makes it hard for float64, if any.
+    A sample's multipliers can't meet a total, its model can't meet a hard margin, and ranking's
+    and a cluster's only solver improves the model at every step.
     """
-    short = [outcome for outcome in outcomes if outcome.stop is not Stop.CONVERGED]
-    if not short:
-        return
-    worst = max(short, key=lambda outcome: outcome.bounds.error)
-    measure = "an optimality violation" if math.isnan(worst.bounds.dual) else "a duality gap"
-    event, advice = worst.stop.value
-    where = f" on {len(short)} of {len(outcomes)} subproblems" if len(outcomes) > 1 else ""
-    if n_unstarted := sum(not outcome.n_iter for outcome in short):
-        where += f", before it had started {n_unstarted} of them,"
-    else:
-        where += f" after {worst.n_iter} iterations,"
-    advice = advice.format(easier=easier, cause=cause() if "{cause}" in advice else "")
-    warn(
-        f"The solver {event}{where} with {measure} of {worst.bounds.error:.3g} (tol is {tol:g}). "
-        f"The best model found is kept. {advice}",
-        ConvergenceWarning,
+    max_time, is_limited = run.budget.max_time, run.budget.max_time or run.budget.max_iter
+    has_none = shape.has_totals or shape.is_hard or shape.n_pairs or shape.place == "cluster"
+    if not is_limited or has_none or not shape.is_definite:
+        return 0.0, 0.0
+    most, n_rows = _SAMPLE_SHARE * (max_time or math.inf), float(_SAMPLE_ROWS)
+    while n_rows >= _FEWEST_ROWS:
+        if n_rows <= _SAMPLE_SHARE * shape.n_rows and (cost := costs.sample(shape, n_rows)) <= most:
+            return n_rows / shape.n_rows, cost
+        n_rows *= 0.8
+    return 0.0, 0.0
+
+
+def _offer_a_sample(turn: Turn, share: float, seconds: float) -> None:
+    """A dual solver that is stopped early has a poor model. A sample's may be better."""
+    budget, solutions = turn.run.budget, turn.solutions
+    max_time = budget.max_time and budget.seconds + 2 * seconds
+    run = Run(replace(budget, max_iter=None, max_time=max_time), turn.run.seed, False)
+    sampled = Sampled(turn.duals, turn.chosen, share, run.seed)
+    found = solve(
+        turn.space, sampled, Solutions(len(sampled), turn.shape.n_classes), run, turn.threads
+    )
+    stops = solutions.figures["stop"][turn.chosen]
+
+    def check(job: Job) -> Solution:
+        return turn.space.checked(
+            job._replace(start=found.start(int(turn.chosen.searchsorted(job.k))))
+        )
+
+    turn._replace(run=run).each(check)
+    is_short = solutions.figures["stop"][turn.chosen] != Stop.CONVERGED
+    solutions.figures["stop"][turn.chosen[is_short]] = stops[is_short]
+    solutions.stages["sample"] = None
+    for k in turn.chosen.tolist() if turn.run.verbose else ():
+        turn.progress.watcher(k, "sample")(solutions.figures["n_iter"][k], solutions.bounds(k))
+
+
+def _job(turn: Turn, k: int) -> Job:
+    watch = turn.progress.watcher(k, turn.stage)
+    return Job(
+        turn, k, turn.duals[k], turn.solutions.start(k), turn.run.budget, turn.threads, watch
     )

@@ -22,11 +22,12 @@ import scipy.sparse
 from maxmargin._arrays import as_dense
 from maxmargin._problems.dual import Dual
 from maxmargin._proof.bounds import Bounds
-from maxmargin._solvers.linear.workspace import Workspace
+from maxmargin._solvers.iteration import Solver
+from maxmargin._solvers.solution import Solution
+from maxmargin._solvers.stage import Job
+from maxmargin._solvers.workspace import Workspace
 from maxmargin._types import Array, Floats
 
-# A factorisation can't be interrupted, and this many multiply-adds take about half a second.
-_MOST_WORK, _MOST_CELLS = 1e9, 1e7
 # A step goes this share of the way to the nearest bound.
 _STEP_FRACTION = 0.995
 # Beyond this range of `mu`, products underflow and nothing is left to gain.
@@ -35,12 +36,11 @@ _LEAST_MU = 1e-100
 System = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 
-def suits_interior_point(n_multipliers: int, n_weights: int) -> bool:
-    n_cells = (n_multipliers + n_weights) * n_weights
-    return n_cells <= _MOST_CELLS and n_cells * n_weights <= _MOST_WORK
+def by_interior_point(job: Job) -> Solution:
+    return job.turn.space.attempt(job, lambda space, coef, _: InteriorPoint(space, coef))
 
 
-class InteriorPoint:
+class InteriorPoint(Solver):
     """`_distances` has a row for alpha, and one for `limit - alpha` if there is a limit.
 
     `_prices` has the same rows, for the surplus and the slack.
@@ -50,7 +50,9 @@ class InteriorPoint:
 
     _mu_unit: float
 
-    def __init__(self, space: Workspace) -> None:
+    def __init__(self, space: Workspace, start: Floats) -> None:
+        """It can't go on from a start, but the checker keeps that until a better model comes."""
+        space.checker.check(start)
         objective, dual = space.objective, space.examples.dual
         assert isinstance(dual, Dual)
         self._space, self._dual, self.coef = space, dual, objective.first_coef()

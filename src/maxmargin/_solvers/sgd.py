@@ -18,9 +18,10 @@ from maxmargin._backends.cpu.order import shuffle
 from maxmargin._problems.dual import JointDual
 from maxmargin._problems.linear import Examples, Objective
 from maxmargin._proof.bounds import Bounds
-from maxmargin._solvers.driver import Budget, Watcher, run
-from maxmargin._solvers.linear.workspace import Workspace, solution_of
+from maxmargin._solvers.budget import Budget
+from maxmargin._solvers.iteration import Solver, Watcher, iterate
 from maxmargin._solvers.solution import Solution
+from maxmargin._solvers.workspace import Workspace, solution_of
 from maxmargin._threads import Threads
 from maxmargin._types import Floats
 
@@ -158,7 +159,7 @@ class Stepper:
         )
 
 
-class GradientDescent:
+class GradientDescent(Solver):
     """A stepper under the driver, with a certificate."""
 
     patience = 15
@@ -199,6 +200,6 @@ def descend(
     space = Workspace(objective, examples, budget.tol, threads)
     stepper = Stepper(objective, examples, stream, descent, Trajectory.start(objective), threads)
     solver = GradientDescent(stepper, space, descent)
-    outcome = run(solver, budget, threads, watch)
+    outcome = iterate(solver, budget, threads, watch)
     solution = solution_of(objective, space.checker.coef, outcome, space.dual_point())
     return solution, solver.trajectory

@@ -7,7 +7,8 @@ import numpy as np
 import scipy.sparse
 
 from maxmargin._problems.dual import Dual
-from maxmargin._solvers.driver import Outcome
+from maxmargin._proof.bounds import Bounds
+from maxmargin._solvers.budget import Outcome, Stop
 from maxmargin._types import Array, Data, Floats, Indices
 
 
@@ -39,9 +40,10 @@ class Start:
             dual_coef = dual_coef if isinstance(output, list) else dual_coef[:, 0]
         else:
             dual_coef = dual_coef[:, output]
+        is_used = (dual_coef != 0).any(axis=tuple(range(1, dual_coef.ndim)))
         return Start(
-            support=self.support,
-            dual_coef=dual_coef,
+            support=self.support[is_used],
+            dual_coef=dual_coef[is_used],
             coef=None if self.coef is None else self.coef[:, output],
             intercept=np.asarray(self.intercept)[output],
         )
@@ -71,10 +73,13 @@ class Solution(Start):
     margin: float = 0.0
     outcome: Outcome
 
-    def times(self, factor: float) -> Self:
-        return replace(
-            Start.times(self, factor), norm=factor * self.norm, margin=factor * self.margin
-        )
+    @classmethod
+    def constant(cls, intercept: float, bounds: Bounds, coef: Floats | None) -> "Solution":
+        """Stand in for a problem that `max_time` has left no time for."""
+        return cls(
+            support=np.empty(0, np.uint32), dual_coef=np.empty(0), coef=coef, intercept=intercept,
+            norm=0.0, outcome=Outcome(bounds, Stop.MAX_TIME, 0, []),
+        )  # fmt: skip
 
 
 def intercept_and_margin(intercepts: Floats) -> tuple[float, float]:

@@ -73,18 +73,6 @@ def measure(X: Rows, state: State, coef: Floats, dual_ws: Floats) -> None:
 
 
 @loop()
-def measure_scored(X: Rows, state: State, scores: Floats, dual_ws: Floats) -> None:
-    """As `measure`, given the scores. It reads only the rows of the support."""
-    for k, row in enumerate(state.rows):
-        sign = state.signs[k]
-        state.shortfalls[k] = margin_of(state.margins, k) - sign * scores[k]
-        if state.alphas[k] > 0.0:
-            scale, dual_w = sign * state.costs[k] * state.alphas[k], dual_ws[np.uint8(sign > 0)]
-            add_row(X, row, scale, dual_w)
-            dual_w[-1] += scale
-
-
-@loop()
 def choose_working(
     state: State, limit: float, memory: float, stiffness: float, threshold: float, out: Working
 ) -> int:

@@ -18,6 +18,28 @@ class Box(NamedTuple):
     limit: float
 
 
+class Terms(NamedTuple):
+    """A `Dual` without its points."""
+
+    box: Box
+    signs: Array
+    costs: Floats
+    margins: Floats
+    n_groups: int  # or intercepts: 0, 1 or 2
+    n_first: int  # the multipliers of the first group
+    total: float  # that group's. The second's is its negative.
+    includes_boundary: bool
+    score_unit: float
+
+
+@helper()
+def group_of(terms: Terms, group: int) -> tuple[int, int, float]:
+    """Return where a group starts and stops, and its total."""
+    if group:
+        return terms.n_first, len(terms.signs), -terms.total
+    return 0, terms.n_first, terms.total
+
+
 @helper()
 def clip(value: float, limit: float) -> float:
     value = value if value > 0.0 else 0.0
@@ -58,71 +80,3 @@ def loss_and_gain(
         loss += costs[k] * loss_of(box, shortfalls[k])
         gain += costs[k] * alpha * (margin_of(margins, k) - 0.5 * box.smoothing * alpha)
     return loss, gain
-
-
-@loop(reorder_sums=True)
-def effects_of_errors(
-    box: Box, costs: Floats, alphas: Floats, shortfalls: Floats, errors: Floats
-) -> tuple[float, float]:
-    """Return how far errors in the shortfalls may raise the loss, and `alpha . shortfall`."""
-    in_loss = in_product = 0.0
-    has_loss = box.smoothing > 0.0 or box.limit < np.inf
-    for k in range(len(costs)):
-        rise = loss_of(box, shortfalls[k] + errors[k]) - loss_of(box, shortfalls[k])
-        in_loss += costs[k] * has_loss * rise
-        in_product += costs[k] * alphas[k] * errors[k]
-    return in_loss, in_product
-
-
-@loop()
-def hinge_intercept(
-    signs: Array, costs: Floats, residuals: Floats, order: Array, total: float, rounding: float
-) -> float:
-    """Return the midpoint of the intercepts that minimise the hinge: a weighted quantile.
-
-    `order` sorts the residuals. An interval with no end is cut off at the last of them.
-    """
-    level, whole = -total, 0.0
-    for k in range(len(costs)):
-        level, whole = level + costs[k] * (signs[k] > 0), whole + costs[k]
-    noise, below, low = rounding * np.sqrt(len(costs)) * whole, 0.0, residuals[order[0]]
-    for k in order:
-        low = residuals[k] if below < level - noise else low
-        below += costs[k]
-        if below >= level + noise:
-            break
-    return (low + residuals[k]) / 2
-
-
-@helper(reorder_sums=True)
-def _descent(box: Box, signs: Array, costs: Floats, residuals: Floats, intercept: float) -> float:
-    """Return minus a smooth loss's derivative in the intercept."""
-    total, steepness = 0.0, 1 / box.smoothing
-    for k in range(len(signs)):
-        shortfall = signs[k] * (residuals[k] - intercept)
-        total += signs[k] * costs[k] * clip(shortfall * steepness, box.limit)
-    return total
-
-
-@loop()
-def smooth_intercept(
-    box: Box, signs: Array, costs: Floats, residuals: Floats, guess: float, unit: float
-) -> float:
-    """Return the midpoint of the intercepts that minimise a smooth loss, by bisection."""
-    noise = total = 0.0
-    for k in range(len(costs)):
-        noise += 1e-15 * costs[k] * min(unit, 1.0)
-    for level in (noise, -noise):
-        width = 1e-6 * (unit + abs(guess))
-        while width < 1e300 and not (
-            _descent(box, signs, costs, residuals, guess - width) > level
-            and _descent(box, signs, costs, residuals, guess + width) <= level
-        ):
-            width *= 16
-        low, high = guess - width, guess + width
-        while high - low > 1e-15 * (unit + abs(low)):
-            middle = (low + high) / 2
-            is_below = _descent(box, signs, costs, residuals, middle) > level
-            low, high = (middle, high) if is_below else (low, middle)
-        total += (low + high) / 2
-    return total / 2

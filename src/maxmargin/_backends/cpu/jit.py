@@ -10,7 +10,7 @@ import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-from numba.extending import overload
+from numba.extending import overload, register_jitable
 
 from maxmargin import _clock
 
@@ -111,3 +111,8 @@ def case(
         return body
 
     return decorate
+
+
+def shared(function: Function) -> Function:
+    """Leave a rule as it is for Python, and let loops call it too."""
+    return register_jitable(**_OPTIONS, fastmath=False, forceinline=True)(function)

@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from maxmargin._backends.cpu import linear_proof
 from maxmargin._backends.cpu.binary import SHRINKING_THRESHOLD, State, sweep
-from maxmargin._backends.cpu.dual import Box, gap_of, loss_of, margin_of
+from maxmargin._backends.cpu.dual import Box, Terms, gap_of, loss_of, margin_of
 from maxmargin._backends.cpu.jit import loop
 from maxmargin._backends.cpu.lanes import BYTES, load, store, use_widest_registers
+from maxmargin._backends.cpu.linear_proof import Regulariser, Room
 from maxmargin._backends.cpu.order import shuffle
-from maxmargin._backends.cpu.rows import Rows, entry, span
-from maxmargin._types import Floats, Indices
+from maxmargin._backends.cpu.rows import Rows, add_row, entry, span
+from maxmargin._types import Array, Floats, Indices
 
 STRIP = BYTES // 8
 
@@ -29,9 +31,11 @@ def score_labels(X: Rows, rows: Indices, coef: Floats, spare: Floats, scores: Fl
 
 
 @loop(reorder_sums=True)
-def loss_and_gap(state: State, box: Box, scores: Floats) -> tuple[float, float]:
-    """Set the shortfalls from the scores. Return the rows' parts of the primal, and of the gap."""
-    loss = gap = 0.0
+def estimate(
+    state: State, box: Box, regulariser: Regulariser, coef: Floats, scores: Floats
+) -> tuple[float, float]:
+    """Set the shortfalls from the scores. Return the primal, and the gap if `coef` is w(alpha)."""
+    loss, gap = linear_proof.value(regulariser, coef), 0.0
     for k in range(len(scores)):
         state.shortfalls[k] = shortfall = margin_of(state.margins, k) - state.signs[k] * scores[k]
         loss += state.costs[k] * loss_of(box, shortfall)
@@ -66,3 +70,51 @@ def descend(
             order[count] = own[k]
             count += gains[k] >= 0
     return visited, imbalance
+
+
+@loop()
+def list_unsettled(
+    state: State, box: Box, threshold: float, order: Indices, keys: Floats
+) -> tuple[int, int]:
+    """List the rows within `threshold` of moving, the neediest with the least keys.
+
+    Returns their number, and that of the support.
+    """
+    count = n_support = 0
+    for k, alpha in enumerate(state.alphas):
+        ascent = state.shortfalls[k] - box.smoothing * alpha
+        order[count], keys[count] = k, -np.inf if alpha > 0 else -ascent
+        count += not (
+            (alpha == 0) & (ascent < -threshold) | (alpha == box.limit) & (ascent > threshold)
+        )
+        n_support += alpha > 0
+    return count, n_support
+
+
+@loop()
+def prove(
+    X: Rows, terms: Terms, has_twins: bool, regulariser: Regulariser, state: State, coef: Floats,
+    coefs: Floats, dual_w: Floats, room: Room, figures: Array,
+) -> float:  # fmt: skip
+    """Fill `coefs` with a feasible point, and the first figures with its proof. Return the gap."""
+    linear_proof.balance(terms, state.alphas, has_twins, coefs)
+    for k, scale in enumerate(coefs):
+        if scale:
+            add_row(X, state.rows[k], scale, dual_w)
+            dual_w[-1] += scale
+    linear_proof.prove(terms, regulariser, coefs, dual_w, coef, state.shortfalls, room, figures[0])
+    return figures[0].error
+
+
+@loop()
+def restart(X: Rows, state: State, coef: Floats, rate: float, imbalance_price: float) -> float:
+    """Make `coef` the multipliers' own, shedding the updates' rounding. Return the imbalance."""
+    imbalance = 0.0
+    for j in range(len(coef) - 1):
+        coef[j] = 0.0
+    for k, alpha in enumerate(state.alphas):
+        if alpha:
+            add_row(X, state.rows[k], state.signs[k] * state.costs[k] * alpha, coef)
+            imbalance += state.signs[k] * state.costs[k] * alpha
+    coef[-1] = coef[-1] if imbalance_price else rate * imbalance
+    return imbalance

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxmargin._backends.cpu.dual import Box, gap_of
-from maxmargin._backends.cpu.jit import case, helper, loop
+from maxmargin._backends.cpu.jit import case, helper, loop, shared
 from maxmargin._backends.cpu.lanes import use_widest_registers
 from maxmargin._types import Array, Floats, Indices
 
@@ -30,6 +30,12 @@ class Whole(NamedTuple):
     """A block of the kernel, all of whose rows are at hand."""
 
     values: Array
+
+
+@shared
+def steps_per_set(size: int) -> int:
+    """Return the most pairwise steps in one iteration, on a working set of this size."""
+    return 6 * size + 1000
 
 
 def slot_of(block: Any, i: int) -> int:

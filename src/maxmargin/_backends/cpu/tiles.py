@@ -5,7 +5,7 @@ A tile's column fills the lanes, so each product is vectorised however few the c
 
 import numpy as np
 
-from maxmargin._backends.cpu.jit import helper, loop
+from maxmargin._backends.cpu.jit import helper
 from maxmargin._backends.cpu.lanes import BYTES, load, store, total
 from maxmargin._backends.cpu.rows import Rows, entry, span
 from maxmargin._types import Array, Floats, Indices
@@ -13,16 +13,20 @@ from maxmargin._types import Array, Floats, Indices
 HEIGHT = BYTES // 8
 
 
-@loop()
-def fill(X: Rows, rows: Indices, signs: Array, constant: float, tiles: Floats) -> None:
-    """Write `sign * [x, constant]` for each row into tiles that start as zeros."""
-    for k, row in enumerate(rows):
-        tile, place, sign = tiles[k // HEIGHT], k % HEIGHT, np.float64(signs[k])
-        start, stop = span(X, row)
-        for position in range(start, stop):
-            column, value = entry(X, row, position)
-            tile[column, place] = sign * value
-        tile[-1, place] = sign * constant
+@helper()
+def fill(X: Rows, rows: Indices, signs: Array, stride: int, constant: float, tiles: Floats) -> None:
+    """Write `sign * [x, constant]` for one row in `stride`, and zeros after those."""
+    for t in range(len(tiles)):
+        tile, top = tiles[t], t * HEIGHT * stride
+        for j in range(len(tile)):
+            for place in range(HEIGHT):
+                tile[j, place] = 0.0
+        for place, k in enumerate(range(top, min(top + HEIGHT * stride, len(rows)), stride)):
+            sign, (start, stop) = np.float64(signs[k]), span(X, rows[k])
+            for position in range(start, stop):
+                column, value = entry(X, rows[k], position)
+                tile[column, place] = sign * value
+            tile[-1, place] = sign * constant
 
 
 @helper()

@@ -64,7 +64,6 @@ class BinaryShard(Shard):
         self._working = self._buffers
         self._best = np.empty(0, np.intp), np.empty(0)
         self._rates = np.empty(0)
-        self._scores: Floats | None = None
 
     @staticmethod
     def alphas_of(examples: Examples, dual_coef: Floats) -> Floats:
@@ -79,17 +78,9 @@ class BinaryShard(Shard):
         negative, positive = binary.class_totals(self._state)
         return np.array([[0.0, negative], [positive, 0.0]])
 
-    def assume_scores(self, scores: Floats) -> None:
-        """Spare the next measure its pass. These are its model's scores, computed afresh."""
-        self._scores = scores
-
     def measure(self, coef: Floats, scales: Floats) -> Measure:
         dual_ws = np.zeros((2, len(coef)))
-        if self._scores is None:
-            self._passes.measure(coef, dual_ws)
-        else:
-            binary.measure_scored(self._X, self._state, self._scores, dual_ws)
-            self._scores = None
+        self._passes.measure(coef, dual_ws)
         negative, positive = scales[0, 1], scales[1, 0]
         loss, gain = loss_and_gain(self._box, *self._state[1:], negative, positive)
         worst = self._state.shortfalls.max(initial=-np.inf) if self.objective.is_hard else np.nan

@@ -13,10 +13,15 @@ from maxmargin._backends.cpu.binary import SHRINKING_THRESHOLD
 from maxmargin._backends.cpu.order import shuffle
 from maxmargin._backends.shards.base import Shard
 from maxmargin._backends.shards.binary import BinaryShard
-from maxmargin._problems.linear import Objective
 from maxmargin._proof.bounds import Bounds
 from maxmargin._proof.linear import Checker
-from maxmargin._solvers.coordinate.damping import Damping
+from maxmargin._solvers import costs
+from maxmargin._solvers.budget import Budget
+from maxmargin._solvers.coordinate.damping import Damping, damping_for
+from maxmargin._solvers.iteration import Solver
+from maxmargin._solvers.solution import Solution
+from maxmargin._solvers.stage import Job
+from maxmargin._solvers.workspace import Workspace
 from maxmargin._types import Floats, Indices
 
 # The free intercept's rate, as a share of the mean squared row norm, or of `margin / cost`.
@@ -25,20 +30,33 @@ _INTERCEPT_RATE = 0.03
 _SLOW_SHARE, _SLOW_GAIN, _SLOW_SWEEPS = 0.1, 0.7, 5
 
 
-def intercept_rate(objective: Objective, norms: Floats, costs: Floats) -> float:
+def intercept_rate(penalty: float, score_unit: float, squared_norm: float, costs: Floats) -> float:
     """Return how far the intercept moves for a unit of `multiplier * sign`."""
-    if not objective.has_free_intercept:
-        return 1 / objective.intercept_penalty
-    return _INTERCEPT_RATE * float(max(norms.mean(), objective.score_unit / costs.mean()))
+    if penalty:
+        return 1 / penalty
+    return _INTERCEPT_RATE * max(squared_norm, score_unit * len(costs) / float(costs.sum()))
 
 
-class CoordinateDescent:
+def by_descent(job: Job) -> Solution:
+    def make(space: Workspace, coef: Floats, budget: Budget) -> CoordinateDescent:
+        objective, turn = space.objective, job.turn
+        may_damp = turn.allowance < math.inf and not objective.joint_loss
+        return CoordinateDescent(
+            space.checker, space.shard(slice(None)), coef if space.alphas.any() else None,
+            budget.tol, turn.run.seed, costs.coordinate_pass(turn.shape),
+            damping_for(space.examples, objective.score_unit) if may_damp else None,
+        )  # fmt: skip
+
+    return job.turn.space.attempt(job, make)
+
+
+class CoordinateDescent(Solver):
     max_iter = 100_000
     patience = 30
 
     def __init__(
         self, checker: Checker, rows: Shard, warm: Floats | None, tol: float, seed: int,
-        damping: Damping | None = None,
+        pass_seconds: float, damping: Damping | None,
     ) -> None:  # fmt: skip
         """`rows` holds every row, and the same alphas as the checker's shards.
 
@@ -55,7 +73,9 @@ class CoordinateDescent:
             damping.anchor_at(self._coef)
         else:
             self._norms = rows.examples.matrix.squared_norms(rows.examples.dual.points)
-        self._intercept_rate = intercept_rate(objective, self._norms, rows.examples.dual.costs)
+        sizes = objective.score_unit, float(self._norms.mean()), rows.examples.dual.costs
+        self._intercept_rate = intercept_rate(objective.intercept_penalty, *sizes)
+        self._pass_seconds, self._gaps = pass_seconds, list[tuple[float, float]]()
         self._imbalance = np.zeros(objective.shape[1:])
         self._threshold = math.inf
         self._allowed_gap = 0.0
@@ -91,6 +111,18 @@ class CoordinateDescent:
             or since_check >= max(6, 0.25 * self.passes)
         )
 
+    def overruns(self, allowance: float) -> bool:
+        """Early forecasts of the time to go are rough, so they must be far out to count."""
+        if self.spent > allowance or len(self._gaps) < 2:
+            return self.spent > allowance
+        (then, earlier_gap), (now, gap) = self._gaps[(len(self._gaps) - 1) // 2], self._gaps[-1]
+        to_go = math.inf if len(self._gaps) > 2 else 0.0
+        if gap < earlier_gap:
+            to_go = (now - then) * math.log(gap / self._tol) / math.log(earlier_gap / gap)
+        return now > allowance / 20 and to_go > (
+            allowance / 8 if now > allowance / 2 else allowance
+        )
+
     def _sweep(self, order: Indices) -> tuple[Floats, float, float]:
         """Shuffle and visit some rows. Return their gains, their gap and the worst violation."""
         rows, gains = self._rows, np.empty(len(order))
@@ -109,11 +141,13 @@ class CoordinateDescent:
             gap, worst, work = gap + sweep.gap, max(worst, sweep.worst), work + sweep.work
         # Even a sweep over few rows has a fixed cost.
         self.passes += max(work / len(rows.examples), 0.01)
+        self.spent += work / len(rows.examples) * self._pass_seconds + costs.EPOCH
         return gains, gap, worst
 
     def certify(self) -> Bounds:
         dual_w = self._checker.check(self._coef).dual_w
         self._passes_at_check = self.passes
+        self._gaps.append((self.spent, min(max(self._checker.bounds.gap, self._tol), 1.0)))
         self._allowed_gap = self._tol * self._checker.bounds.dual
         # Starting again from the exact w(alpha) sheds the rounding errors of the updates.
         self._coef[:-1], self._imbalance[...] = dual_w[:-1], dual_w[-1]

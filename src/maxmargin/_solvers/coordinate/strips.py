@@ -1,139 +1,160 @@
-"""Solves the linear problems of many labels side by side, in shared passes over X.
+"""Dual coordinate descent on working sets, for many problems side by side.
 
-A label's few hard rows are solved by `coordinate`'s descent. One pass then scores every row for a
-whole strip of labels, which proves each one's gap, or shows it the rows that it has missed.
+A problem's few hard rows are swept in compiled code. One pass then scores every row for a whole
+strip of problems, which proves each one's gap, or shows it the rows that it has missed.
+
+Hsieh et al., A dual coordinate descent method for large-scale linear SVM, 2008.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 
 from maxmargin._backends.cpu import labels as compiled
 from maxmargin._backends.cpu.binary import State
-from maxmargin._backends.shards.binary import BinaryShard
-from maxmargin._problems.dual import Dual
+from maxmargin._backends.cpu.dual import Terms
+from maxmargin._backends.cpu.linear_proof import Room
+from maxmargin._solvers import costs
+from maxmargin._solvers.batches import Batch
 from maxmargin._solvers.coordinate.descent import intercept_rate
-from maxmargin._solvers.driver import Budget, Outcome, Stop
-from maxmargin._solvers.linear.workspace import Workspace, solution_of
-from maxmargin._solvers.solution import Solution, Start
-from maxmargin._threads import Threads
-from maxmargin._types import Floats, Indices
+from maxmargin._solvers.stage import Turn
+from maxmargin._types import Array, Floats, Indices
 
 STRIP = compiled.STRIP
-# A label that needs more rounds, or more passes' worth of rows, is left to the other solvers.
-_MOST_ROUNDS, _MOST_PASSES = 16, 60
+# A problem that needs more rounds is left to the next stage.
+_MOST_ROUNDS = 16
 # A round aims at this share of the gap's square, and the last at this share of `tol`.
 _ROUND_ACCURACY, _LAST_ACCURACY = 0.1, 0.7
 _FIRST_ACCURACY = 0.01  # of its rows' loss at `w = 0`, since there is no gap yet
 # A round takes the rows within this many roots of the gap: up to so many for each that supports.
-_THRESHOLD, _GROWTH, _FIRST_OTHERS = 0.3, 2, 100
-# Steps that go this far past each row's best save about a fifth of the sweeps.
-_OVER_RELAXATION = 1.4
+_THRESHOLD, _GROWTH, _FIRST_OTHERS = 0.3, 2, 1000
+# On a hard problem, steps that go this much past each row's best save about a fifth of the sweeps.
+_OVER_RELAXATION = 0.4
 
 
-def solve_labels(
-    spaces: Sequence[Workspace], starts: Sequence[Start | None], norms: Floats, budget: Budget,
-    seed: int, threads: Threads,
-) -> list[Solution]:  # fmt: skip
-    """Return each label's solution, which has stalled if it is not proven.
+def advance(turn: Turn) -> None:
+    count, norms = len(turn.chosen), turn.space.data.matrix.squared_norms()
+    n_threads = turn.threads.worth(costs.work_in(count * costs.batch_coordinate(turn.shape)))
+    n_strips = min(count, -(-count // (STRIP * n_threads)) * n_threads)
+    threads = turn.threads if n_threads > 1 else turn.threads.alone()
+    threads.map(lambda k: _solve_strip(turn, turn.chosen[k::n_strips], norms), range(n_strips))
 
-    There is at most a strip of them, on the same rows, whose squared `norms` are given.
-    """
-    descents = [_Descent(*own, norms, budget, seed) for own in zip(spaces, starts, strict=True)]
-    live, examples = descents, spaces[0].examples
-    coef, spare = np.zeros((examples.matrix.n_features + 1, STRIP)), np.empty(STRIP)
+
+def _solve_strip(turn: Turn, chosen: Array, norms: Floats) -> None:
+    if turn.run.budget.seconds_left <= 0:
+        return
+    batch, X = Batch(turn, chosen), turn.space.data.matrix
+    models, size = batch.first_models(), int(batch.sizes.max())
+    room = Room(np.empty(size), np.empty(size), np.empty(size, np.uint32))
+    live = [_Descent(turn, batch, k, model, norms, room) for k, model in enumerate(models)]
+    coef, spare = np.zeros((X.n_features + 1, STRIP)), np.empty(STRIP)  # Pages cost only if used.
     while live:
-        for k, descent in enumerate(live):
-            threads.checkpoint()
+        for descent in live:
+            turn.threads.checkpoint()
             descent.advance()
-            coef[:, k] = descent.coef
-        scores = np.empty((len(live), len(examples)))
-        compiled.score_labels(examples.matrix.rows, examples.dual.points, coef, spare, scores)
+        if costs.shares_a_pass(turn.shape, len(live)):
+            for k, descent in enumerate(live):
+                coef[:, k] = descent.coef
+            scores = np.empty((len(live), size))
+            compiled.score_labels(X.rows, live[0].state.rows, coef, spare, scores)
+        else:
+            scores = [X.scores(descent.coef, descent.state.rows) for descent in live]  # type: ignore[assignment]
         live = [descent for descent, own in zip(live, scores, strict=True) if descent.goes_on(own)]
-    return [descent.solution() for descent in descents]
+    batch.hand_in_models(models, len(chosen))
 
 
 class _Descent:
     def __init__(
-        self, space: Workspace, start: Start | None, norms: Floats, budget: Budget, seed: int
+        self, turn: Turn, batch: Batch, k: int, coef: Floats, norms: Floats, room: Room
     ) -> None:
-        dual, objective = space.examples.dual, space.objective
-        assert isinstance(dual, Dual)
-        self._space, self._budget, self._seed = space, budget, seed
-        self._norms = norms / _OVER_RELAXATION
-        self._state = State(
-            dual.points, dual.signs, dual.costs, dual.margins, space.alphas, space.shortfalls
+        stack, space = batch.stack, turn.space
+        own, size = slice(*stack.starts[k : k + 2].tolist()), int(batch.sizes[k])
+        points, signs, costs_ = stack.points[own], stack.signs[own], stack.costs[own]
+        margins, unit = (
+            stack.margins[own] if len(stack.margins) > 1 else stack.margins,
+            stack.score_unit,
         )
-        self._rate = intercept_rate(objective, norms, dual.costs)
-        self._imbalance_price = objective.score_unit * objective.has_free_intercept
-        self._rows_left, self._imbalance, self._n_rounds = _MOST_PASSES * len(dual), 0.0, 0
-        self._history: list[tuple[float, float, float]] = []
-        self.coef = space.begin_at(start)
-        self._order, self._goal = np.empty(0, np.uint32), 0.0
-        if start is None:  # The rarer side's rows are the likeliest support.
-            sign = 1 if 2 * np.count_nonzero(dual.signs > 0) < len(dual) else -1
-            is_first = dual.signs == sign
-            is_first[:: max(1, len(dual) // (_FIRST_OTHERS + int(is_first.sum())))] = True
-            self._order = np.flatnonzero(is_first).astype(np.uint32)
-            self.coef[-1] = -sign * self._imbalance_price
-            self._goal = _FIRST_ACCURACY * objective.score_unit * float(dual.costs[is_first].sum())
+        self._turn, self._room, self._figures = turn, room, batch.figures[k : k + 1]
+        self._terms = Terms(
+            stack.box, signs, costs_, margins, stack.n_groups, size, 0.0, False, unit
+        )
+        self._coefs, self.coef, self._has_twins = batch.coefs[own], coef, stack.has_twins
+        alphas = (self._coefs * signs / costs_).clip(0, stack.box.limit)
+        self.state = State(points, signs, costs_, margins, alphas, np.empty(size))
+        self._norms = norms[points] / (1 + _OVER_RELAXATION * (1 - 1 / costs.hardness(turn.shape)))
+        self._rate = intercept_rate(space.intercept_penalty, unit, space.data.squared_norm, costs_)
+        self._imbalance_price, self._imbalance = unit * stack.n_groups, 0.0
+        self._visit = costs.coordinate_visit(turn.shape)
+        self._rows_left, self._n_rounds = min(turn.allowance / self._visit, 2.0**60), 0
+        self._most_rounds = min(_MOST_ROUNDS, turn.most_iterations)
+        self._order, self._goal, self._best = np.empty(0, np.uint32), 0.0, (np.inf, coef)
+        if not batch.is_warm:  # The rarer side's rows are the likeliest support.
+            sign = 1 if 2 * np.count_nonzero(signs > 0) < size else -1
+            is_first = signs == sign
+            is_first[:: max(1, size // (_FIRST_OTHERS + np.count_nonzero(is_first)))] = True
+            self._order = is_first.nonzero()[0].astype(np.uint32)
+            coef[-1] -= sign * self._imbalance_price * (not stack.has_twins)
+            self._goal = _FIRST_ACCURACY * unit * float(costs_ @ is_first)
 
     def advance(self) -> None:
-        space, order = self._space, self._order
+        turn, order = self._turn, self._order
+        if turn.run.budget.seconds_left <= 0:
+            return
         visited, self._imbalance = compiled.descend(
-            space.examples.matrix.rows, self._state, space.objective.box, self._norms, order,
-            self.coef, self._rate, self._imbalance_price, self._imbalance, self._goal,
-            self._rows_left, self._seed, np.empty(len(order)),
+            turn.space.data.matrix.rows, self.state, self._terms.box, self._norms, order, self.coef,
+            self._rate, self._imbalance_price, self._imbalance, self._goal,
+            min(self._rows_left, costs.CALL / self._visit), turn.run.seed, self._room.values,
         )  # fmt: skip
         self._rows_left -= visited
-        self._n_rounds += 1
+        self._n_rounds += bool(visited)
 
     def goes_on(self, scores: Floats) -> bool:
         """Say whether to go on, given the model's scores. If so, choose the next round's rows."""
-        budget, objective = self._budget, self._space.objective
-        is_spent = self._n_rounds >= _MOST_ROUNDS or min(self._rows_left, budget.seconds_left) <= 0
+        budget, unit = self._turn.run.budget, self._terms.score_unit
+        is_spent = (
+            self._n_rounds >= self._most_rounds or min(self._rows_left, budget.seconds_left) <= 0
+        )
+        primal, gap = self._estimate(scores)
+        if primal < self._best[0]:
+            self._best = primal, self.coef.copy()
+        elif is_spent:
+            self.coef[:] = self._best[1]
+            self._estimate(self._turn.space.data.matrix.scores(self.coef, self.state.rows))
         # A check costs as much as many sweeps, so it waits for an estimate to meet `tol`.
-        gap, size = self._estimate(scores)
         if gap <= budget.tol or is_spent or not len(self._order):
-            gap, size = self._check(scores)
-            if gap <= budget.tol or is_spent:
+            if (gap := self._prove()) <= budget.tol or is_spent or gap == np.inf:
+                self._figures["n_iter"] = max(1, self._n_rounds)
                 return False
+            self._imbalance = compiled.restart(
+                self._turn.space.data.matrix.rows,
+                self.state,
+                self.coef,
+                self._rate,
+                self._imbalance_price,
+            )
         gap = min(gap, 1.0)
-        self._order = self._hardest(_THRESHOLD * gap**0.5 * objective.score_unit)
-        self._goal = max(_ROUND_ACCURACY * gap**2, _LAST_ACCURACY * budget.tol) * size
+        self._order = self._hardest(_THRESHOLD * gap**0.5 * unit)
+        self._goal = max(_ROUND_ACCURACY * gap**2, _LAST_ACCURACY * budget.tol) * primal * (1 - gap)
+        self._n_rounds += not len(self._order)
         return True
 
-    def solution(self) -> Solution:
-        checker, tol = self._space.checker, self._budget.tol
-        dual_point = self._space.dual_point()
-        checker.centre_intercept()
-        stop = Stop.CONVERGED if checker.bounds.gap <= tol else Stop.STALLED
-        outcome = Outcome(checker.bounds, stop, self._n_rounds, self._history)
-        return solution_of(self._space.objective, checker.coef, outcome, dual_point)
-
     def _estimate(self, scores: Floats) -> tuple[float, float]:
-        """Return the relative gap and the dual objective, if `coef` is the multipliers' own."""
-        objective = self._space.objective
-        loss, gap = compiled.loss_and_gap(self._state, objective.box, scores)
-        primal = loss + objective.regulariser(self.coef)
-        gap += self._imbalance_price * abs(self._imbalance)
-        return gap / (primal or 1.0), max(primal - gap, 0.0)
+        """Return the objective, and the relative gap if `coef` is the multipliers' own."""
+        regulariser = self._turn.space.regulariser
+        primal, gap = compiled.estimate(self.state, self._terms.box, regulariser, self.coef, scores)
+        return primal, (gap + self._imbalance_price * abs(self._imbalance)) / (primal or 1.0)
 
-    def _check(self, scores: Floats) -> tuple[float, float]:
-        """As `_estimate`, with a proof. It also makes `coef` the multipliers' own."""
-        checker = self._space.checker
-        checker.shards.sum(BinaryShard.assume_scores, scores)
-        dual_w, bounds = checker.check(self.coef).dual_w, checker.bounds
-        self._history.append((self._budget.seconds, bounds.primal, bounds.dual))
-        self.coef[:-1], self._imbalance = dual_w[:-1], float(dual_w[-1])
-        if not self._imbalance_price:
-            self.coef[-1] = self._rate * self._imbalance
-        return bounds.gap, bounds.dual
+    def _prove(self) -> float:
+        space, dual_w = self._turn.space, np.zeros(len(self.coef))
+        terms = self._terms, self._has_twins, space.regulariser, self.state, self.coef
+        return compiled.prove(
+            space.data.matrix.rows, *terms, self._coefs, dual_w, self._room, self._figures
+        )
 
     def _hardest(self, threshold: float) -> Indices:
         """List the support and the rows nearest to joining it, but not too many at once."""
-        space, order = self._space, self._space.shards[0].unsettled(threshold)
-        if len(order) <= (most := _GROWTH * int(np.count_nonzero(space.alphas)) + _FIRST_OTHERS):
-            return order
-        wants = np.where(space.alphas[order] > 0, np.inf, space.shortfalls[order])
-        return order[np.argpartition(-wants, most)[:most]]
+        order, wants = np.empty(len(self._coefs), np.uint32), self._room.values
+        count, n_support = compiled.list_unsettled(
+            self.state, self._terms.box, threshold, order, wants
+        )
+        if count <= (most := _GROWTH * n_support + _FIRST_OTHERS):
+            return order[:count]
+        return order[wants[:count].argpartition(most)[:most]]

@@ -6,7 +6,7 @@ from maxmargin._backends.shards.audit import Audit
 from maxmargin._backends.shards.base import Measure
 from maxmargin._proof.linear import Checker
 from maxmargin._rounding import Estimate, sum_error
-from maxmargin._solvers.linear.workspace import Workspace
+from maxmargin._solvers.workspace import Workspace
 from maxmargin._types import Array, Floats
 
 

@@ -8,15 +8,21 @@ import numpy as np
 
 from maxmargin._solvers.interior_point import InteriorPoint, System, factorised
 from maxmargin._solvers.l1.checks import L1Workspace
+from maxmargin._solvers.solution import Solution
+from maxmargin._solvers.stage import Job
 from maxmargin._types import Floats
 
 # In the rows' space every weight needs some penalty. A free intercept gets this share of the least.
 _NEARLY_FREE = 1e-20
 
 
+def by_l1_interior_point(job: Job) -> Solution:
+    return job.turn.space.attempt(job, lambda space, coef, _: L1InteriorPoint(space, coef))
+
+
 class L1InteriorPoint(InteriorPoint):
-    def __init__(self, space: L1Workspace) -> None:
-        super().__init__(space)
+    def __init__(self, space: L1Workspace, start: Floats) -> None:
+        super().__init__(space, start)
         dual, (self._n_rows, size) = self._dual, self._A.shape
         thresholds = space.checker.safe_thresholds()[:size]
         self._penalised = np.flatnonzero(thresholds)

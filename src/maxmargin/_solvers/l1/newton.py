@@ -13,9 +13,6 @@ from maxmargin._solvers.l1.sweeps import orthant
 from maxmargin._solvers.newton.rounds import Newton, Round
 from maxmargin._types import Floats
 
-# A linear programme's band and support change much from round to round, so its rounds are gentler.
-_GROWTHS_UNSMOOTHED = 1.6, 4.0
-
 
 class ProximalNewton(Newton):
     _step: OrthantStep
@@ -23,13 +20,8 @@ class ProximalNewton(Newton):
 
     def __init__(self, space: L1Workspace, coef: Floats, tol: float, sigma: float) -> None:
         self._space = space
-        if not space.objective.box.smoothing:
-            self._growths = _GROWTHS_UNSMOOTHED
+        self._is_linear_programme = not space.objective.box.smoothing
         super().__init__(space.checker, coef, tol, space.threads, sigma, step=OrthantStep(space))
-
-    @property
-    def work(self) -> float:
-        return self._step.work
 
     def certify(self) -> Bounds:
         bounds = super().certify()

@@ -11,12 +11,14 @@ import numpy as np
 from maxmargin._backends.cpu.dual import loss_and_gain
 from maxmargin._problems.dual import Dual
 from maxmargin._proof.bounds import Bounds
+from maxmargin._solvers.iteration import Solver
 from maxmargin._solvers.l1.checks import L1Workspace
 from maxmargin._solvers.l1.sweeps import orthant, step_state, sweep
 from maxmargin._solvers.l1.working_sets import MOST_SHARE, first_size
+from maxmargin._solvers.solution import Solution
+from maxmargin._solvers.stage import Job
 from maxmargin._types import Floats
 
-_MANY_FEATURES = 500  # for sparse rows, whose sweeps are then cheaper than factorising
 _GROWTH = 4  # A set has this many features for each in use.
 # A feature whose correlation is this share of its threshold may want to come in during the step.
 _NEARLY = 0.9
@@ -27,14 +29,11 @@ _ACCURACY, _ARMIJO = 0.1, 0.01
 _MOST_SWEEPS, _MOST_HALVINGS = 200, 6
 
 
-def suits_smooth_newton(space: L1Workspace) -> bool:
-    """On many rows of few features a Gram matrix is cheap, and doesn't mind correlations."""
-    matrix, n_points = space.examples.matrix, space.examples.n_points
-    most = n_points if matrix.is_dense else min(n_points, _MANY_FEATURES)
-    return space.objective.box.smoothing > 0 and matrix.n_features > most
+def by_smooth_newton(job: Job) -> Solution:
+    return job.turn.space.attempt(job, lambda space, coef, own: SmoothNewton(space, coef, own.tol))
 
 
-class SmoothNewton:
+class SmoothNewton(Solver):
     max_iter, patience = 60, 2
 
     def __init__(self, space: L1Workspace, coef: Floats, tol: float) -> None:
@@ -46,16 +45,19 @@ class SmoothNewton:
         is_constant = not coef[:-1].any()
         scores = coef[-1] if is_constant else self._narrow.scores(coef, self._dual.points)
         self._shortfalls = self._dual.margins - self._dual.signs * scores
-        self.has_faltered = False
+        self._has_faltered = False
         self._measure()
 
     def advance(self) -> bool:
         self._choose_features()
         direction, slope = self._direction()
         length = self._move(direction, slope)
-        self.has_faltered |= not length
+        self._has_faltered |= not length
         # A step that is cut short leaves small weights where zeros belong.
         return self._measure() <= self._tol and length == 1
+
+    def overruns(self, allowance: float) -> bool:
+        return self._has_faltered
 
     def certify(self) -> Bounds:
         self._space.alphas[...] = self._alphas
@@ -109,7 +111,7 @@ class SmoothNewton:
         extents = np.append(objective.extents[chosen[:-1]], 1.0)
         curvatures = self._space.checker.scale.cost * extents**2
         state = step_state(gradient, lower, upper, penalties, curvatures, objective.has_intercept)
-        self.has_faltered = sweep(*terms, state, _ACCURACY, self._space.threads) >= _MOST_SWEEPS
+        self._has_faltered = sweep(*terms, state, _ACCURACY, self._space.threads) >= _MOST_SWEEPS
         return state.coefs, float(gradient @ state.coefs)
 
     def _move(self, direction: Floats, slope: float) -> float:

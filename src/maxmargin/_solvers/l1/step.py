@@ -11,6 +11,7 @@ from maxmargin._backends.cpu.smo import MAX_BLOCK, Multipliers
 from maxmargin._backends.iterates.host import Subset
 from maxmargin._backends.shards.base import Move
 from maxmargin._backends.shards.binary import BinaryShard
+from maxmargin._solvers import costs
 from maxmargin._solvers.l1.checks import L1Workspace
 from maxmargin._solvers.l1.sweeps import step_state, sweep
 from maxmargin._solvers.newton.step import NewtonStep
@@ -29,11 +30,13 @@ class OrthantStep(NewtonStep):
         objective = space.objective
         super().__init__(objective, space.checker.shards, space.checker.scale, space.threads)
         self._matrix, self._extents = space.examples.matrix, np.append(objective.extents, 1.0)
-        self.work = 0.0  # of the factorisations, in multiply-adds
         self._radius, self._score_change = math.inf, 0.0
-        self._may_factorise = self._penalties.size <= MAX_BLOCK
+        if self._penalties.size > MAX_BLOCK:
+            self._factorisation = math.inf
         # Without smoothing the band is narrow and stiff, and sweeps crawl.
-        self.is_direct = self._may_factorise and (self.is_direct or not objective.box.smoothing)
+        self.is_direct = self._factorisation < math.inf and (
+            self.is_direct or not objective.box.smoothing
+        )
 
     def within(
         self, gradient: Floats, lower: Floats, upper: Floats, sums: Move, stiffness: float
@@ -66,11 +69,12 @@ class OrthantStep(NewtonStep):
         block += np.tril(block, -1).T
         terms = gradient / scales, lower * scales, upper * scales, ridges / scales / scales
         own = Subset(Multipliers(state.coefs, *terms), np.array([0, len(scales)]), False)
-        self.work += active_set_steps(block, own, _DIRECT_ACCURACY * own.violation(), self._threads)
+        goal = _DIRECT_ACCURACY * own.violation()
+        self.spent += costs.seconds_for(active_set_steps(block, own, goal, self._threads))
         return state.coefs / scales
 
     def _by_sweeps(self, state: Multipliers, stiffness: float) -> Floats:
-        rows, costs = map(np.concatenate, zip(*self._shards.sum(BinaryShard.bands), strict=True))
-        weights = stiffness * costs
+        rows, own = map(np.concatenate, zip(*self._shards.sum(BinaryShard.bands), strict=True))
+        weights = stiffness * own
         self._n_products = sweep(self._matrix, rows, weights, state, _SWEEP_ACCURACY, self._threads)
         return state.coefs

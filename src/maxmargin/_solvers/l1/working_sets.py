@@ -9,11 +9,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from maxmargin._backends.cpu.newton_rules import first_sigma
 from maxmargin._problems.linear import Examples
 from maxmargin._proof.bounds import Bounds
+from maxmargin._solvers.iteration import Solver
 from maxmargin._solvers.l1.checks import L1Workspace
 from maxmargin._solvers.l1.newton import ProximalNewton
-from maxmargin._solvers.newton.rounds import Newton, first_sigma
+from maxmargin._solvers.newton.rounds import Newton
+from maxmargin._solvers.solution import Solution
+from maxmargin._solvers.stage import Job
 from maxmargin._types import Array, Floats
 
 # A set has this many features for each in use, or more if as many others want to come in.
@@ -23,7 +27,6 @@ _FEATURES_PER_ROOT = 3  # of the number of rows
 _BLAME = 1.2
 # A smooth loss needs little help from the rounds, so its first is this many times as stiff.
 _SMOOTH_START = 100
-_WORK_PER_STEP = 1e6
 _ROWS_PER_FIRST_FEATURE = 4
 # From this share of the features, a copy of them saves too little.
 MOST_SHARE = 0.5
@@ -34,13 +37,16 @@ def first_size(space: L1Workspace) -> int:
     return max(_FEWEST_FEATURES, int(_FEATURES_PER_ROOT * space.examples.n_points**0.5))
 
 
-class WorkingSets:
+def by_working_sets(job: Job) -> Solution:
+    return job.turn.space.attempt(job, lambda space, coef, own: WorkingSets(space, coef, own.tol))
+
+
+class WorkingSets(Solver):
     max_iter, patience = Newton.max_iter, 2 * Newton.patience
 
     def __init__(self, space: L1Workspace, coef: Floats, tol: float) -> None:
         self._space, self._tol, self._size = space, tol, first_size(space)
         self._sigma: float = 0.0  # that of the round which is under way
-        self.work = 0.0  # in multiply-adds
         space.checker.check(coef)
         if not space.alphas.any():
             space.alphas[...] = space.shortfalls > 0  # Only to rank the features by.
@@ -49,8 +55,8 @@ class WorkingSets:
         self._begin(coef, self._first_sigma())
 
     def advance(self) -> bool:
-        before, is_due = self._newton.work, self._newton.advance()
-        self.work += self._newton.work - before + _WORK_PER_STEP
+        before, is_due = self._newton.spent, self._newton.advance()
+        self.spent += self._newton.spent - before
         return is_due
 
     def certify(self) -> Bounds:
@@ -77,7 +83,9 @@ class WorkingSets:
         So its multipliers are kept small enough that fewer features than rows want to come in.
         """
         space, sizes = self._space, np.abs(self._space.checker.dual_w[:-1])
-        sigma = first_sigma(space.objective, space.checker.scale)
+        sigma = first_sigma(
+            space.objective.score_unit, space.checker.scale.cost, space.checker.scale.squared_norm
+        )
         sigma *= _SMOOTH_START if space.objective.box.smoothing else 1
         rank = space.examples.n_points // _ROWS_PER_FIRST_FEATURE
         if rank >= len(sizes):

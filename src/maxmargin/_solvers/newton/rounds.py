@@ -18,31 +18,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from maxmargin._backends.cpu.newton_rules import ROUND_ACCURACY, first_sigma, growth
 from maxmargin._backends.shards.base import Move, Proximal, Shard
-from maxmargin._problems.linear import Objective, Scale
 from maxmargin._proof.bounds import Bounds
 from maxmargin._proof.linear import Checker
+from maxmargin._solvers.iteration import Solver
 from maxmargin._solvers.newton.step import NewtonStep
 from maxmargin._threads import Threads
 from maxmargin._types import Floats
 
-GROWTH = 3.0
-GROWTH_AFTER_ONE_STEP = 10.0
-# The first Hessian's condition number is at most about this, times the number of rows.
-_FIRST_CONDITION = 1e6
-# A round ends once its own error is this small beside the gap that only later rounds can close.
-ROUND_ACCURACY = 0.1
 # Rows are shrunk for a round if they are this many times the last round's drift away from the band.
 _THRESHOLD = 2.0
 # Without those rows, nothing may be left to stop the intercept.
 _LONGEST_PARTIAL_STEP = 30.0
 # Rounding can keep a round from ever ending, and only checks can show that as a stall.
 _LONGEST_ROUND = 100
-
-
-def first_sigma(objective: Objective, scale: Scale) -> float:
-    stiffest = _FIRST_CONDITION / (scale.cost * scale.squared_norm or 1.0)
-    return min(0.5 / objective.score_unit, stiffest)
 
 
 @dataclass
@@ -58,11 +48,11 @@ class Round:
         return math.sqrt(self.sums.drift / max(1, self.sums.n_working))
 
 
-class Newton:
+class Newton(Solver):
     max_iter = 5000
     patience = 16
     _longest_step = math.inf
-    _growths = GROWTH, GROWTH_AFTER_ONE_STEP
+    _is_linear_programme = False
 
     def __init__(
         self,
@@ -79,7 +69,9 @@ class Newton:
         self._objective, self._shards = checker.objective, checker.shards
         self._step = step or NewtonStep(self._objective, self._shards, scale, threads)
         self._penalties = self._objective.penalties()
-        self.sigma = sigma or first_sigma(self._objective, scale)
+        self.sigma = sigma or first_sigma(
+            self._objective.score_unit, scale.cost, scale.squared_norm
+        )
         self._threshold = threshold
         self._idle_checks = 0
         self._round: Round | None = None
@@ -109,20 +101,20 @@ class Newton:
         self.coef += length * direction
         current.sums = self._absorb(self._shards.sum(Shard.move, length))
         current.n_steps += 1
+        self.spent = self._step.spent
         if is_shrunk and (length == longest or current.drift > self._threshold):
             self._threshold = math.inf  # Shrunk rows may have reached the band.
             return True
         if not self._is_solved(current, length, decrease=-slope * length / 2):
             return current.n_steps >= _LONGEST_ROUND or self._step.is_overspending
-        self.sigma *= self._growths[current.n_steps == 1]
+        self.sigma *= growth(current.n_steps, self._is_linear_programme)
         self._threshold = _THRESHOLD * current.drift + 1 / self.sigma
         return True
 
     def _begin_round(self) -> Round:
         memory = 1 / (1 + self.sigma * self._objective.box.smoothing)
         proximal = Proximal(memory, self.sigma * memory)
-        if self._step.is_overspending or self._idle_checks >= 2:
-            self._step.factorise_from_now_on()
+        self._step.review(is_stalling=self._idle_checks >= 2)
         sums = self._shards.sum(Shard.begin, proximal, self._threshold, self._step.is_direct)
         return Round(proximal, self._absorb(sums))
 

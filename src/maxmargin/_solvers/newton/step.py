@@ -4,52 +4,56 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
+from maxmargin._backends.cpu.newton_rules import LINE_ACCURACY, MOST_TRIALS, next_trial
 from maxmargin._backends.shards.base import Shard, Shards
 from maxmargin._problems.linear import Objective, Scale
+from maxmargin._solvers import costs
 from maxmargin._threads import Threads
 from maxmargin._types import Floats
-
-# Beyond this many weights, conjugate gradients replace the Gram matrix and its factorisation.
-MAX_DIRECT_SIZE = 2500
-# Up to there they are still tried first, if a factorisation costs more than this many passes.
-DEAR_FACTORISATION = 50
 
 _CG_ACCURACY = 0.1
 _MAX_CG_STEPS = 500
 # A narrow band leaves most eigenvalues at exactly 1, and the full diagonal would scatter them.
 _DIAGONAL_SHARE = 0.01
-LINE_ACCURACY = 0.05
-_MAX_TRIALS = 100
-
-
-def factorisation_passes(n_weights: int, n_classes: int, pass_size: float) -> float:
-    """Its operations run about 50 times as fast as a pass's, and a pass has a fixed cost."""
-    return (n_weights * max(1, n_classes - 1) / n_classes) ** 3 / 3 / 50 / max(pass_size, 20_000)
+# A factorisation of this many more columns comes between two checkpoints.
+_PANEL = 1024
 
 
 class NewtonStep:
+    """Finds directions by Cholesky's method, or by conjugate gradients while those cost less."""
+
     def __init__(
         self, objective: Objective, shards: Shards, scale: Scale, threads: Threads
     ) -> None:
         self._objective, self._shards, self._threads = objective, shards, threads
         self._cost, self._penalties = scale.cost, objective.penalties()
-        size = self._penalties.size
-        self._may_factorise = size <= MAX_DIRECT_SIZE
-        self._direct_cost = factorisation_passes(size, objective.n_classes, scale.pass_size)
-        self.is_direct = self._may_factorise and self._direct_cost <= DEAR_FACTORISATION
+        self._pass = costs.newton_product(self._penalties.size, scale)
+        self._factorisation = costs.factorisation(
+            self._penalties.size, objective.n_classes, scale, threads.count
+        )
+        self.is_direct = self._factorisation <= costs.PRODUCTS_PER_STEP * self._pass
         self._n_products = 0  # for the last direction
+        self.spent = 0.0
 
     @property
     def is_overspending(self) -> bool:
         """Say whether conjugate gradients have turned out dearer than a factorisation."""
-        has_choice = self._may_factorise and not self.is_direct
-        return has_choice and self._n_products >= min(self._direct_cost, _MAX_CG_STEPS)
+        is_lost = self._n_products >= _MAX_CG_STEPS and self.spent >= self._factorisation
+        return not self.is_direct and (
+            is_lost or self._n_products * self._pass >= self._factorisation
+        )
 
-    def factorise_from_now_on(self) -> None:
-        """Do so if there are few enough weights. It may be called only between rounds."""
-        self.is_direct = self._may_factorise
+    def review(self, is_stalling: bool = False) -> None:
+        """Factorise from now on, if that seems better. It may be called only between rounds."""
+        self.is_direct |= self.is_overspending or (
+            is_stalling and self.spent >= self._factorisation
+        )
+
+    def _count(self) -> None:
+        solving = self._factorisation if self.is_direct else self._n_products * self._pass
+        self.spent += costs.NEWTON_STEP + 2 * self._pass + solving
 
     def direction(self, gradient: Floats, curvature: Floats, stiffness: float) -> Floats:
         """Solve `(penalties + stiffness * Gram) direction = -gradient`."""
@@ -73,29 +77,24 @@ class NewtonStep:
         size, direction = gradient[:n_free].size, np.zeros(shape)
         solve = _solve_for_classes if self._objective.joint_loss else _solve_by_cholesky
         direction[:n_free] = solve(
-            curvature[:size, :size], stiffness, diagonal[:n_free], -gradient[:n_free]
+            curvature[:size, :size], stiffness, diagonal[:n_free], -gradient[:n_free], self._threads
         )
         return direction
 
     def length(self, direction: Floats, first_slope: float, longest: float) -> float:
         """Find the root of the piecewise linear slope, by Newton's method within a bracket."""
         bend = 2 * self._objective.quadratic(direction)
+        self._count()
         low, high, length = 0.0, math.inf, 1.0
         change, curvature = self._shards.sum(Shard.set_direction, direction).tolist()
-        for n_trials in range(1, _MAX_TRIALS):
+        for n_trials in range(1, MOST_TRIALS):
             slope = first_slope + length * bend + change
             if abs(slope) <= -LINE_ACCURACY * first_slope:
                 return length
             if slope < 0 and length >= longest:
                 return longest
             low, high = (length, high) if slope < 0 else (low, length)
-            length -= slope / (bend + curvature) if bend + curvature > 0 else -length
-            # Newton's method can bounce between two pieces, so it doesn't get every turn.
-            if not low < length < high or (n_trials % 4 == 0 and high < math.inf):
-                if low > 0:  # Roots span many orders of magnitude.
-                    length = math.sqrt(low * high)
-                else:
-                    length = high * min(first_slope / (first_slope - slope), 0.5)
+            length = next_trial(length, slope, bend + curvature, first_slope, low, high, n_trials)
             length = min(length, longest)
             if not low < length < high:
                 break
@@ -113,7 +112,9 @@ class NewtonStep:
         return product
 
 
-def _solve_by_cholesky(gram: Floats, stiffness: float, diagonal: Floats, rhs: Floats) -> Floats:
+def _solve_by_cholesky(
+    gram: Floats, stiffness: float, diagonal: Floats, rhs: Floats, threads: Threads
+) -> Floats:
     """Solve `(diag(diagonal) + stiffness * gram) x = rhs`, given the lower triangle of `gram`."""
     # Where rounding swamps the diagonal, a slightly heavier one still gives a descent direction.
     for jitter in (0.0, 1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1.0):
@@ -122,13 +123,32 @@ def _solve_by_cholesky(gram: Floats, stiffness: float, diagonal: Floats, rhs: Fl
         if jitter:
             entries[:] = np.abs(entries) * (1 + jitter)
         entries += diagonal
-        _, solution, failed = lapack.dposv(hessian, rhs, lower=True, overwrite_a=True)
-        if not failed:
-            return solution
+        if _factorise(hessian, threads):
+            return lapack.dpotrs(hessian, rhs, lower=True)[0]
     return rhs / (diagonal + stiffness * np.abs(gram.diagonal()))
 
 
-def _solve_for_classes(gram: Floats, stiffness: float, diagonal: Floats, rhs: Floats) -> Floats:
+def _factorise(matrix: Floats, threads: Threads) -> bool:
+    """Overwrite the lower triangle with its Cholesky factor, a panel at a time, if it has one."""
+    for start in range(0, len(matrix), _PANEL):
+        own, below = slice(start, start + _PANEL), slice(start + _PANEL, None)
+        if start:
+            threads.checkpoint()
+            matrix[start:, own] -= (matrix[own, :start] @ matrix[start:, :start].T).T
+        factor, failed = lapack.dpotrf(matrix[own, own], lower=True, clean=False, overwrite_a=True)
+        if failed:
+            return False
+        matrix[own, own] = factor
+        if below.start < len(matrix):
+            matrix[below, own] = blas.dtrsm(
+                1.0, factor, matrix[below, own], side=1, lower=1, trans_a=1
+            )
+    return True
+
+
+def _solve_for_classes(
+    gram: Floats, stiffness: float, diagonal: Floats, rhs: Floats, threads: Threads
+) -> Floats:
     """As `_solve_by_cholesky`, with a column for each class, by factorising one class fewer.
 
     A shift of all classes alike changes no loss, so each feature's shift is eliminated exactly.
@@ -144,6 +164,7 @@ def _solve_for_classes(gram: Floats, stiffness: float, diagonal: Floats, rhs: Fl
         stiffness,
         own.ravel(),
         (rhs[:, :-1] - fractions * sums).ravel(),
+        threads,
     ).reshape(own.shape)
     shifts = sums / totals - (fractions * relative).sum(axis=1, keepdims=True)
     return shifts + np.column_stack([relative, np.zeros(n)])

@@ -1,114 +1,148 @@
 """Maximises many small duals of `_problems.dual` by pairwise steps, in one compiled call.
 
-On few rows, the other solvers spend far more on Python than on arithmetic. But this one has no
-remedy where steps crawl or rounding is large, so what it can't prove goes on to them.
+On few rows, a solver of one problem spends far more on Python than on arithmetic. The problems
+share tiles of the kernel matrix, so each value is computed once, however many there are.
 
 Fan, Chen and Lin, Working set selection using second order information, 2005.
 """
 
-import math
-from itertools import pairwise, repeat
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from maxmargin._backends.cpu import batch as compiled
-from maxmargin._backends.cpu.batch import Duals, Goal, Pool, Tiles
-from maxmargin._problems.dual import Dual
-from maxmargin._proof.bounds import Bounds
-from maxmargin._proof.certificate import ROUNDING
-from maxmargin._rounding import DEVIATIONS, OBJECTIVE_ACCURACY, sum_error
-from maxmargin._solvers.batch.spaces import Models, Space
-from maxmargin._solvers.driver import Budget, Outcome, Stop
-from maxmargin._solvers.solution import Solution
+from maxmargin._backends.cpu import batch_smo as compiled
+from maxmargin._backends.cpu.rows import combine_rows
+from maxmargin._backends.cpu.smo import MAX_BLOCK
+from maxmargin._rounding import DEVIATIONS
+from maxmargin._solvers import costs
+from maxmargin._solvers.batches import Batch, cut
+from maxmargin._solvers.stage import Turn
+from maxmargin._solvers.totals import has_cancelled
+from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 
-
-class Picks(NamedTuple):
-    """How each dual picks its multipliers and their signs."""
-
-    labels: Array  # of the multipliers on offer
-    sides: Array  # each dual's positive label, and its negative one or `REST`
-    sizes: Array  # how many it picks
+_NO_TILE = np.empty((0, 0))
 
 
-def solve_batch(
-    space: Space, tiles: Tiles, offered: Dual, picks: Picks, coefs: Floats, budget: Budget
-) -> list[Solution]:
-    """Return each dual's solution, which has stalled if it is not proven.
-
-    The multipliers on offer are in the order of the tiles' rows. `coefs` holds each dual's
-    feasible start in turn, and is given the answers.
-    """
-    size, starts = int(picks.sizes.max()), np.concatenate([[0], picks.sizes.cumsum()])
-    figures = np.empty((len(picks.sizes), compiled.N_FIGURES))
-    duals = Duals(picks.sides, starts, coefs, np.empty(len(coefs), np.uint32), figures)
-    is_whole = len(offered) == len(tiles.first) == len(coefs) / len(figures)
-    pool, goal = _pool(space, offered, picks.labels), _goal(space, offered, size, budget.tol)
-    compiled.solve_each(tiles, pool, duals, goal, _workspace(size, is_whole))
-    if not np.abs(figures).max() < math.inf:  # Rounding has made some dual unbounded.
-        is_ruined = ~np.isfinite(figures).all(axis=1)
-        coefs[is_ruined.repeat(picks.sizes)] = figures[is_ruined] = 0.0
-    return _solutions(space, offered.points, duals, budget.seconds)
-
-
-def _pool(space: Space, offered: Dual, labels: Array) -> Pool:
-    return Pool(
-        places=np.arange(len(offered), dtype=np.uint32) >> offered.has_twins,
-        labels=labels,
-        costs=offered.costs,
-        margins=offered.margins,
-        norms=space.kernel.norms(offered.points),
-        box=offered.box,
-        has_intercept=bool(offered.totals),
-        has_twins=offered.has_twins,
-        score_unit=float(offered.score_unit),
-        score_centre=float(offered.score_centre),
-    )
+def advance(turn: Turn) -> None:
+    if turn.run.budget.seconds_left <= 0:
+        return
+    shape, (groups, homes) = turn.shape, turn.duals.groups()
+    chosen = turn.chosen[
+        turn.duals.sizes[turn.chosen] * (shape.n_multipliers / shape.n_rows) <= MAX_BLOCK
+    ]
+    n_threads = turn.threads.worth(costs.work_in(len(chosen) * costs.batch_smo(shape)))
+    if homes is None:
+        batches = [((0, 0), own) for own in cut(turn, chosen, n_threads)]
+    else:
+        keys = homes[chosen] @ [len(groups), 1]
+        order = keys.argsort(kind="stable")
+        ends = [0, *(np.flatnonzero(np.diff(keys[order])) + 1).tolist(), len(keys)]
+        parts = [chosen[order[start:stop]] for start, stop in pairwise(ends)]
+        batches = [
+            (tuple(homes[own[0]].tolist()), own)
+            for part in parts
+            for own in cut(turn, part, n_threads)
+        ]
+    tiles = _Tiles(turn, groups)
+    if homes is None and batches:  # Every batch needs it, so all threads should share the work.
+        tiles.between(0, 0, turn.threads, must_keep=True)
+    threads = turn.threads if n_threads > 1 else turn.threads.alone()
+    threads.map(lambda batch: _solve(turn, tiles, *batch), batches)
 
 
-def _goal(space: Space, offered: Dual, size: int, tol: float) -> Goal:
-    return Goal(
-        tol=tol,
-        violation=tol * offered.score_unit,
-        overshoot=offered.overshoot(tol),
-        most_steps=space.most_steps(size),
-        rounding=DEVIATIONS * space.kernel.entry_error(np.float64) + sum_error(size),
-        tie=ROUNDING,
-        objective_accuracy=OBJECTIVE_ACCURACY,
-    )
+class _Tiles:
+    """The kernel between groups of rows. While there is room, it keeps what will be used again."""
 
-
-def _workspace(size: int, is_whole: bool) -> compiled.Workspace:
-    return compiled.Workspace(
-        kernel_rows=np.empty((0 if is_whole else size, size)),  # Only written pages cost memory.
-        vectors=np.zeros((compiled.N_VECTORS, size)),
-        places=np.empty(size, np.uint32),
-        order=np.empty(2 * size, np.uint32),
-        slots=np.empty(size + 1, np.int64),
-        signs=np.empty(size, np.int8),
-        edges=np.zeros(2, np.int64),
-    )
-
-
-def _solutions(space: Space, points: Indices, duals: Duals, seconds: float) -> list[Solution]:
-    used, figures = duals.coefs.nonzero()[0], duals.figures
-    rows, dual_coef = points[duals.members[used]], duals.coefs[used]
-    starts, squares = used.searchsorted(duals.starts), figures[:, compiled.SQUARED_NORM]
-    found = Models(figures[:, compiled.INTERCEPT], np.sqrt(np.maximum(squares, 0)), repeat(None))
-    intercepts, norms, weights = space.models(found, rows, dual_coef, starts)
-    outcomes = [
-        Outcome(
-            Bounds(primal, dual, math.nan, allowance),
-            Stop.CONVERGED if is_proven else Stop.STALLED, 1, [(seconds, primal, dual)],
+    def __init__(self, turn: Turn, groups: Sequence[Indices]) -> None:
+        self.groups, self._kernel, self._caches = groups, turn.space.kernel, turn.caches
+        self._bytes_left = turn.space.cache_bytes - sum(
+            t.nbytes for t in turn.caches.tiles.values()
         )
-        for is_proven, primal, dual, allowance in figures[:, : compiled.SQUARED_NORM].tolist()
-    ]  # fmt: skip
-    parts = pairwise(starts.tolist()), intercepts.tolist(), norms.tolist(), weights, outcomes
-    return [
-        Solution(
-            support=rows[a:b], dual_coef=dual_coef[a:b], coef=w, intercept=intercept, norm=norm,
-            outcome=outcome,
-        )
-        for (a, b), intercept, norm, w, outcome in zip(*parts, strict=False)
-    ]  # fmt: skip
+
+    def between(self, a: int, b: int, threads: Threads, must_keep: bool = False) -> Floats:
+        if (tile := self._caches.tiles.get((a, b))) is not None:
+            return tile
+        if a == b:
+            tile = self._kernel.square_block(self.groups[a], np.float64, threads)
+        else:
+            tile = self._kernel.block(self.groups[a], self.groups[b], np.float64)
+        if must_keep or ((a == b or self._caches.is_on_path) and tile.nbytes <= self._bytes_left):
+            self._caches.tiles[a, b], self._bytes_left = tile, self._bytes_left - tile.nbytes
+        return tile
+
+
+def _solve(turn: Turn, tiles: _Tiles, home: tuple[int, ...], chosen: Array) -> None:
+    if turn.run.budget.seconds_left <= 0:
+        return
+    (a, b), kernel, batch, alone = (
+        home,
+        turn.space.kernel,
+        Batch(turn, chosen),
+        turn.threads.alone(),
+    )
+    rows, blocks = tiles.groups[a], [tiles.between(a, a, alone), _NO_TILE, _NO_TILE]
+    if a != b:
+        rows = np.append(rows, tiles.groups[b])
+        blocks[1:] = tiles.between(a, b, alone), tiles.between(b, b, alone)
+    places = np.empty(int(rows.max()) + 1, np.uint32)
+    places[rows] = np.arange(len(rows))
+    error = DEVIATIONS * kernel.entry_error(np.float64)
+    own = compiled.Tiles(*blocks, kernel.norms(rows), error, kernel.is_definite)  # type: ignore[call-arg,arg-type]
+
+    size, budget = int(batch.sizes.max()), turn.run.budget
+    tol = budget.for_size(turn.shape.n_values).tol if kernel.is_definite else budget.tol
+    step, overshoot = (
+        costs.pairwise_step(size),
+        turn.duals.first.overshoot(tol) * kernel.is_definite,
+    )
+    most_steps = int(min(turn.allowance, costs.LONGEST_CALL) / step)
+    goal = compiled.Goal(
+        tol, float(overshoot), turn.most_iterations, most_steps, int(costs.CALL / step)
+    )
+    room = compiled.Workspace(
+        np.empty((size, size)),  # Only written pages cost memory.
+        np.zeros((compiled.N_VECTORS, size)), np.empty(size, np.uint32),
+        np.empty(size + 1, np.int64), np.zeros(3, np.int64),
+    )  # fmt: skip
+    terms, intercepts = (
+        (own, batch.stack, places[batch.stack.points], goal, room),
+        np.zeros(len(chosen)),
+    )
+    count = batch.solve(
+        lambda k: compiled.solve_each(*terms, k, batch.coefs, intercepts, batch.figures)
+    )
+    entries, intercepts = (
+        batch.entries(count),
+        np.where(np.isfinite(intercepts), intercepts, 0.0)[:count],
+    )
+    w = (
+        _as_weights(turn, batch.figures[:count], entries, intercepts)
+        if turn.shape.n_features
+        else None
+    )
+    batch.hand_in(entries, w, intercepts)
+
+
+def _as_weights(
+    turn: Turn, figures: Array, entries: tuple[Array, Array, Floats], intercepts: Floats
+) -> Floats:
+    """Return a linear kernel's models as weights, and restate their intercepts to match."""
+    space, (starts, rows, values) = turn.space, entries
+    w = np.zeros((len(figures), turn.shape.n_features))
+    combine_rows(space.data.matrix.rows, rows, values, starts, w)
+    is_homogeneous = turn.shape.has_totals and turn.duals.first.is_homogeneous
+    for k in np.flatnonzero(figures["error"] == 0).tolist() if is_homogeneous else ():
+        # Inner products lose a small column beside a large one, so w itself must show that it is 0.
+        mass = float(np.abs(values[starts[k] : starts[k + 1]]).sum())
+        if has_cancelled(w[k], mass, space.data.extents):
+            w[k] = intercepts[k] = figures["primal"][k] = figures["margin"][k] = 0.0
+        else:
+            figures["primal"][k], figures["error"][k] = np.nan, np.inf
+    if space.constant:
+        intercepts[:] = [space.constant * values[a:b].sum() for a, b in pairwise(starts)]
+    else:
+        intercepts -= w @ space.data.centre
+    figures["norm"] = np.sqrt(np.einsum("ij,ij->i", w, w))
+    return w

@@ -12,12 +12,15 @@ import math
 import numpy as np
 
 from maxmargin._backends.cpu.kernel import Lazy
+from maxmargin._backends.cpu.smo import steps_per_set
 from maxmargin._backends.iterates.host import Iterate, Subset
 from maxmargin._problems.kernel import Problem
 from maxmargin._proof.bounds import Bounds
 from maxmargin._proof.feasibility import feasible
 from maxmargin._proof.kernel import Checker
-from maxmargin._solvers.driver import Budget
+from maxmargin._solvers import costs
+from maxmargin._solvers.budget import Budget
+from maxmargin._solvers.iteration import Solver
 from maxmargin._solvers.smo import block
 from maxmargin._solvers.smo.finish import NewtonFinish
 from maxmargin._solvers.smo.precision import Precision
@@ -25,7 +28,8 @@ from maxmargin._solvers.smo.schedule import CheckSchedule, Pace
 from maxmargin._solvers.smo.shrinking import ActiveSet
 from maxmargin._solvers.smo.starts import first_coefs
 from maxmargin._solvers.smo.working_set import WorkingSet
-from maxmargin._solvers.solution import Start
+from maxmargin._solvers.solution import Solution, Start
+from maxmargin._solvers.stage import Job
 from maxmargin._threads import Threads
 from maxmargin._types import Floats, Indices
 
@@ -37,7 +41,11 @@ _SMALL_BLOCK, _STEADY = 1024, 0.5
 _ROUNDS_PER_SHRINK = 2
 
 
-class Smo:
+def by_smo(job: Job) -> Solution:
+    return job.turn.space.attempt(job, may_step=True)
+
+
+class Smo(Solver):
     """Runs the rounds. Each policy is an object of its own."""
 
     patience = 20
@@ -71,20 +79,9 @@ class Smo:
     def coefs(self) -> Floats:
         return self._iterate.state.coefs
 
-    @property
-    def work(self) -> float:
-        """The multiply-adds of all rounds so far."""
-        return self._pace.work
-
     def needs_the_time_left(self) -> bool:
-        """Say whether the last check must begin now, to end by `max_time`."""
         by_row = self._problem.dual.by_row
         return self._pace.is_due(lambda: self.checker.scores.work(by_row(self.coefs)))
-
-    def restart(self, start: Start) -> Bounds:
-        """Move to other coefficients, and check them. The best model so far is not forgotten."""
-        self.coefs[:] = first_coefs(self._problem.dual, start, self._seed)
-        return self.certify()
 
     def advance(self) -> bool:
         iterate, active = self._iterate, self._active.members
@@ -110,6 +107,7 @@ class Smo:
             work += self._adopt(*finished)
         self._schedule.work += work
         self._pace.note_round(work)
+        self.spent += costs.smo_round(work)
         self._n_rounds += 1
         is_stuck = not step_work and not self._working.is_local
         if is_stuck:
@@ -198,7 +196,7 @@ class Smo:
         if self._is_slow:
             goal = max(self._floor, factor * self._iterate.kkt_violation(self._active.members))
             return block.active_set_steps(values.values, own, goal, self._threads)
-        max_steps, before = _most_steps(own), own.violation()
+        max_steps, before = steps_per_set(len(own)), own.violation()
         n_steps = block.pairwise_steps(values, own, factor, self._floor, max_steps)
         if n_steps == max_steps and not self._working.is_local and self._problem.is_definite:
             # On a large block, Newton's steps are dear, so steady progress is good enough.
@@ -214,7 +212,7 @@ class Smo:
             if k > 0:
                 values = self._problem.working_block(sets[k], self._precision.dtype, alone)
             n_steps = block.pairwise_steps(
-                values, own, _THOROUGH_FACTOR, self._floor, _most_steps(own)
+                values, own, _THOROUGH_FACTOR, self._floor, steps_per_set(len(own))
             )
             joined.state.coefs[ends[k] - len(own) : ends[k]] = own.state.coefs
             return 2 * n_steps * len(own)
@@ -270,7 +268,3 @@ def _iterate_type(problem: Problem) -> type[Iterate]:
     from maxmargin._backends.iterates.device import DeviceIterate  # It needs PyTorch.
 
     return DeviceIterate
-
-
-def _most_steps(own: Subset) -> int:
-    return 6 * len(own) + 1000

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from maxmargin._solvers.driver import Budget
+from maxmargin._solvers.budget import Budget
 
 # The running gap is only an estimate, so it must be this far inside `tol`.
 _SAFETY = 0.8
@@ -51,10 +51,8 @@ class Pace:
     def __init__(self, budget: Budget) -> None:
         self._budget, self._last = budget, budget.seconds
         self._rates: list[float] = []  # seconds for a multiply-add
-        self.work = 0.0
 
     def note_round(self, work: float) -> None:
-        self.work += work
         if self._budget.max_time is not None:
             now = self._budget.seconds
             self._rates.append((now - self._last) / (work + PYTHON_WORK))

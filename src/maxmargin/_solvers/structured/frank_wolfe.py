@@ -14,6 +14,7 @@ import numpy as np
 
 from maxmargin._proof.bounds import Bounds
 from maxmargin._rounding import sum_error
+from maxmargin._solvers.iteration import Solver
 from maxmargin._types import Floats, Indices
 
 _CLEARANCE = 1e-6
@@ -35,7 +36,7 @@ class Blocks(Protocol):
         """Return each example's structured hinge loss."""
 
 
-class FrankWolfe:
+class FrankWolfe(Solver):
     max_iter = 20_000
     patience = 20
 

@@ -12,18 +12,22 @@ from maxmargin._backends.shards.base import Measure, Move, Shard
 from maxmargin._backends.shards.binary import BinaryShard
 from maxmargin._problems.dual import Dual
 from maxmargin._problems.linear import Examples, Objective
-from maxmargin._proof.certificate import best_intercepts, zero_of
+from maxmargin._proof.certificate import best_intercepts
 from maxmargin._proof.feasibility import feasible
 from maxmargin._proof.linear import Checker
-from maxmargin._rounding import Estimate
-from maxmargin._solvers.linear.workspace import Workspace
+from maxmargin._rounding import TIE, Estimate
 from maxmargin._solvers.solution import Start
+from maxmargin._solvers.workspace import Workspace
 from maxmargin._threads import Threads
 from maxmargin._types import Floats
 
 # w(alpha) can't be told from 0 once its terms have cancelled to this share of their size.
 _CANCELLED = 1e-12
 _UNSCALED = np.ones((2, 2))
+
+
+def has_cancelled(dual_w: Floats, mass: float, extents: Floats) -> bool:
+    return bool((np.abs(dual_w) <= _CANCELLED * mass * extents).all())
 
 
 class TotalsWorkspace(Workspace):
@@ -95,7 +99,10 @@ class _TotalsChecker(Checker):
     def __init__(self, space: TotalsWorkspace, tol: float) -> None:
         super().__init__(space.objective, space.checker.shards, space.checker.scale, tol)
         self._problem, self._alphas, self._shortfalls = space.dual, space.alphas, space.shortfalls
-        self._dual, self._zero = Estimate(-math.inf), zero_of(space.dual)
+        self._dual, self._zero = (
+            Estimate(-math.inf),
+            TIE * space.dual.mass * space.dual.largest_margin,
+        )
 
     def check(self, coef: Floats) -> Measure:
         """As `Checker.check`, but make the multipliers feasible, and try the best intercepts."""
@@ -113,9 +120,8 @@ class _TotalsChecker(Checker):
         loss = dual.losses(dual.shortfalls(scores + dual.by_group(best))).sum()
         measure = replace(measure, loss=float(loss + np.dot(dual.totals, best)))
         self._offer(np.append(w, best), measure, _UNSCALED, dual.mass)
-        noise = _CANCELLED * dual.mass * objective.extents
-        has_cancelled = (np.abs(measure.dual_w[: len(w)]) <= noise).all()
-        if dual.is_homogeneous and (has_cancelled or self._dual.highest >= 0):
+        is_zero = has_cancelled(measure.dual_w[: len(w)], dual.mass, objective.extents)
+        if dual.is_homogeneous and (is_zero or self._dual.highest >= 0):
             self.coef, self._primal = np.zeros_like(coef), Estimate(0.0)
             self._zero = abs(self._dual.value)
         self._shortfalls -= dual.signs * dual.by_group(intercepts)

@@ -9,7 +9,7 @@ from maxmargin._backends.shards.binary import BinaryShard
 from maxmargin._backends.shards.joint import JointShard
 from maxmargin._problems.linear import Examples, Objective, Scale
 from maxmargin._proof.linear import Checker
-from maxmargin._solvers.driver import Outcome
+from maxmargin._solvers.budget import Outcome
 from maxmargin._solvers.solution import Solution, Start, intercept_and_margin
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats

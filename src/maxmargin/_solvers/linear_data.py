@@ -1,6 +1,5 @@
 """Training data as the linear solvers see it, and the way back to the user's columns."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +9,8 @@ from maxmargin._arrays import is_mostly_empty, without_empty_columns
 from maxmargin._matrix import Matrix, checked_moments
 from maxmargin._problems.dual import Dual, JointDual
 from maxmargin._problems.linear import Examples
-from maxmargin._solvers.solution import Solution, Start
+from maxmargin._solvers.solution import Start
+from maxmargin._solvers.solutions import Solutions
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 
@@ -39,13 +39,13 @@ class LinearLayout:
     def examples(self, matrix: Matrix, dual: Dual | JointDual) -> Examples:
         return Examples(matrix, dual, self.squared_norm, self.extents)
 
-    def to_model(self, solutions: Sequence[Solution]) -> tuple[Floats, Floats]:
+    def to_model(self, solutions: Solutions) -> tuple[Floats, Floats]:
         """Return the user's weights and intercepts, with a row for each fitted output."""
-        w = np.array([solution.coef for solution in solutions])
+        w = np.array(solutions.coefs)
         w = w[0].T if w.ndim == 3 else w
         coef = np.zeros((len(w), self.n_features))
         coef[:, self.columns] = w
-        return coef, np.ravel([solution.intercept for solution in solutions])
+        return coef, solutions.intercepts.ravel()
 
     def from_model(self, earlier: Start, n_outputs: int) -> Start | None:
         """Restate a start that has a column for each output. A kernel model gives none."""

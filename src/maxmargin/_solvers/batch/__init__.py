@@ -1,1 +1,0 @@
-"""The solver for batches of small duals."""

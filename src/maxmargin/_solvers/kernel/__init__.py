@@ -1,1 +1,0 @@
-"""Kernel SVMs: sequential minimal optimisation on working sets."""

@@ -1,1 +1,0 @@
-"""Linear SVMs: Newton's method and coordinate descent, over shards of rows."""

@@ -47,6 +47,10 @@ class Checker:
         """Let the next check's model stand, even if it is not the best."""
         self._primal = Estimate(math.inf)
 
+    def forget_dual(self) -> None:
+        """Likewise for the next check's dual point."""
+        self._dual = Estimate(-math.inf)
+
     def centre_intercept(self) -> None:
         """Where a whole interval of intercepts is optimal, move to its midpoint."""
         objective, shards = self.objective, self.shards

@@ -125,7 +125,9 @@ def _net_dual_point(space: Workspace) -> tuple[Array, Floats]:
     support = np.flatnonzero(by_row)
     if len(support) < len(points) and not dual.mass:  # Twins that cancel only add to the gap.
         space.alphas[...] = BinaryShard.alphas_of(space.examples, by_row[dual.points])
+        space.checker.forget_dual()  # What is left of them must be balanced anew.
         space.checker.check(space.checker.coef)
+        return space.dual_point()
     return support, by_row[support]
 
 

@@ -319,11 +319,11 @@ def _lay_out(
         alphas[t] = clip(terms.signs[own] * coefs[own] / terms.costs[own], terms.box.limit)
         total += terms.costs[own]
     working = Working(room.order[:end], costs, v[4][:end], rates, marks[0][:end])
-    own, tiles = room.by_weight, room.tiles[: end // HEIGHT]
+    w, tiles = room.by_weight, room.tiles[: end // HEIGHT]
     return (
         Problem(tiles, margins, regulariser, terms.box, total / n, terms.score_unit),
         Iterate(coef, alphas, v[5][:end], marks[1][:end], room.gram),
-        Scratch(working, v[6][:end], own[0], own[1], own[2], own[3], room.factor, room.spare),
+        Scratch(working, v[6][:end], w[0], w[1], w[2], w[3], room.factor, room.spare),
     )
 
 

@@ -6,8 +6,11 @@ import scipy.sparse
 
 from benchmarks.datasets import with_category
 from maxmargin import LinearSVC, LinearSVR
+from maxmargin._solvers import costs
 from maxmargin._solvers.coordinate import damping, descent
 from maxmargin._solvers.newton import step as newton_step
+from maxmargin._solvers.newton import systems
+from maxmargin._threads import Threads
 from tests.campaign.trial import judge
 
 pytestmark = pytest.mark.usefixtures("without_batches")
@@ -42,7 +45,7 @@ def test_damping_reaches_the_same_optimum_in_fewer_passes(model, monkeypatch):
     X, y = word_counts()
     y = y > np.median(y) if isinstance(model, LinearSVC) else y
     with monkeypatch.context() as patch:
-        newton_steps = count_calls(patch, newton_step, "_solve_by_cg")
+        newton_steps = count_calls(patch, newton_step, "conjugate_gradients")
         n_checks, objective = len(model.fit(X, y).history_), model.objective_
     assert not judge(model, X, y)[0]
     assert not newton_steps
@@ -60,7 +63,7 @@ def test_newton_takes_over_from_damping_that_swings(monkeypatch):
 
 
 def test_a_large_category_needs_no_factorisation(monkeypatch):
-    factorisations = count_calls(monkeypatch, newton_step, "_solve_by_cholesky")
+    factorisations = count_calls(monkeypatch, newton_step, "cholesky")
     X, y = with_category(2000)
     model = LinearSVC(loss="hinge").fit(X, y)
     assert not judge(model, X, y)[0]
@@ -69,10 +72,37 @@ def test_a_large_category_needs_no_factorisation(monkeypatch):
 
 
 def test_conjugate_gradients_that_struggle_give_way_to_a_factorisation(monkeypatch):
-    factorisations = count_calls(monkeypatch, newton_step, "_solve_by_cholesky")
-    tries = count_calls(monkeypatch, newton_step, "_solve_by_cg")
+    factorisations = count_calls(monkeypatch, newton_step, "cholesky")
+    tries = count_calls(monkeypatch, newton_step, "conjugate_gradients")
     X, y = with_category(600)
     X = X @ scipy.sparse.diags_array(10 ** np.random.default_rng(0).uniform(0, 5, 604))
     assert not judge(LinearSVC(loss="hinge", solver="newton").fit(X, y), X, y)[0]
     assert tries
     assert factorisations
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"loss": "hinge", "fit_intercept": False}, {"multi_class": "crammer_singer"}],
+    ids=str,
+)
+def test_an_old_factor_serves_several_steps(options, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 60)).cumsum(axis=1)
+    y = (X @ rng.normal(size=(60, 3)) + 30 * rng.normal(size=(400, 3))).argmax(axis=1)
+    y = y if "multi_class" in options else y == 0
+    model = LinearSVC(solver="newton", **options)
+    fresh = count_calls(monkeypatch, newton_step.NewtonStep, "_factorised")
+    optimum, n_without = model.fit(X, y).objective_, len(fresh)
+    monkeypatch.setattr(costs, "lagged_products", lambda n_weights: 200)
+    assert model.fit(X, y).objective_ == pytest.approx(optimum, rel=2e-4)
+    assert not judge(model, X, y)[0]
+    assert len(fresh) - n_without < 0.7 * n_without
+
+
+@pytest.mark.parametrize("size", [1, 7, 8, 20])
+def test_a_factorisation_by_panels_solves_the_equations(size, monkeypatch):
+    monkeypatch.setattr(systems, "_PANEL", 8)
+    A, rhs = np.random.default_rng(0).normal(size=(30, size)), np.arange(1.0, size + 1)
+    inverse = systems.cholesky(np.tril(A.T @ A), 3.0, np.ones(size), Threads())
+    assert inverse(rhs) == pytest.approx(np.linalg.solve(np.eye(size) + 3 * A.T @ A, rhs))

@@ -154,6 +154,11 @@ def factorisation(n_weights: int, n_classes: int, scale: Scale, n_shards: int = 
     return _BLAS * size**3 / 6 + _COPY * n_weights**2 + updating
 
 
+def lagged_products(n_weights: int) -> int:
+    """Return how many products with a Hessian, and solves with an old factor, cost a new one."""
+    return n_weights // 60
+
+
 def _direction(s: Shape, n_products: float) -> float:
     n_weights, pass_size = (
         (s.n_features + 1) * s.n_classes,

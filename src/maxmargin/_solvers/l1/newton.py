@@ -1,4 +1,4 @@
-"""The rounds of `linear.newton`, under a penalty with an L1 part.
+"""The rounds of `newton.rounds`, under a penalty with an L1 part.
 
 A round's problem is still smooth but for the penalty, so it is solved by proximal Newton steps.
 

@@ -129,7 +129,7 @@ class Newton(Solver):
 
     def _is_exact(self, sums: Move, length: float) -> bool:
         """Say whether a step has stayed within one quadratic piece."""
-        return sums.n_crossed == 0 and length > 0.5 and self._step.is_direct
+        return sums.n_crossed == 0 and length > 0.5 and self._step.is_exact
 
     def _absorb(self, sums: Move) -> Move:
         self._dual_w += sums.w_change

@@ -1,15 +1,21 @@
 """One Newton step on a round's smooth problem: its direction, and how far to go."""
 
 import math
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from maxmargin._backends.cpu.newton_rules import LINE_ACCURACY, MOST_TRIALS, next_trial
 from maxmargin._backends.shards.base import Shard, Shards
 from maxmargin._problems.linear import Objective, Scale
 from maxmargin._solvers import costs
+from maxmargin._solvers.newton.systems import (
+    Operator,
+    cholesky,
+    cholesky_for_classes,
+    conjugate_gradients,
+)
 from maxmargin._threads import Threads
 from maxmargin._types import Floats
 
@@ -17,12 +23,15 @@ _CG_ACCURACY = 0.1
 _MAX_CG_STEPS = 500
 # A narrow band leaves most eigenvalues at exactly 1, and the full diagonal would scatter them.
 _DIAGONAL_SHARE = 0.01
-# A factorisation of this many more columns comes between two checkpoints.
-_PANEL = 1024
+# An old factor is a preconditioner until that has cost as much as a new one would.
+_LAGGED_ACCURACY, _FEWEST_LAGGED = 0.01, 10
 
 
 class NewtonStep:
-    """Finds directions by Cholesky's method, or by conjugate gradients while those cost less."""
+    """Finds directions by Cholesky's method, or by conjugate gradients while those cost less.
+
+    Few rows cross the band in a step, so the last factor is a good preconditioner for the next.
+    """
 
     def __init__(
         self, objective: Objective, shards: Shards, scale: Scale, threads: Threads
@@ -34,7 +43,9 @@ class NewtonStep:
             self._penalties.size, objective.n_classes, scale, threads.count
         )
         self.is_direct = self._factorisation <= costs.PRODUCTS_PER_STEP * self._pass
-        self._n_products = 0  # for the last direction
+        self._n_products, self.is_exact = 0, False  # of the last direction
+        self._inverse: Operator | None = None
+        self._credit = self._most_lagged = costs.lagged_products(self._penalties.size)
         self.spent = 0.0
 
     @property
@@ -50,9 +61,13 @@ class NewtonStep:
         self.is_direct |= self.is_overspending or (
             is_stalling and self.spent >= self._factorisation
         )
+        if is_stalling:
+            self._most_lagged = self._credit = 0
 
     def _count(self) -> None:
         solving = self._factorisation if self.is_direct else self._n_products * self._pass
+        if self.is_direct and self._n_products and not self.is_exact:
+            solving *= self._n_products / self._most_lagged
         self.spent += costs.NEWTON_STEP + 2 * self._pass + solving
 
     def direction(self, gradient: Floats, curvature: Floats, stiffness: float) -> Floats:
@@ -65,21 +80,25 @@ class NewtonStep:
         diagonal[intercepts] += stiffness * np.where(
             own > 1e-9 * self._cost, 1e-10 * own, self._cost
         )
+        self._n_products, self.is_exact = 0, False
         if not self.is_direct:
-            self._n_products = 0
-            preconditioner = diagonal + _DIAGONAL_SHARE * stiffness * band_diagonal
-            return _solve_by_cg(
-                lambda vector: self._multiply(vector, stiffness, diagonal),
-                preconditioner,
-                -gradient,
+            gram: Operator = partial(self._shards.sum, Shard.gram_product)  # type: ignore[call-arg]
+            scales = diagonal + _DIAGONAL_SHARE * stiffness * band_diagonal
+            multiply = partial(self._multiply, gram, stiffness, diagonal)
+            return conjugate_gradients(
+                multiply, lambda rhs: rhs / scales, -gradient, _CG_ACCURACY, _MAX_CG_STEPS
             )
-        n_free = len(gradient) - (not self._objective.has_intercept)
-        size, direction = gradient[:n_free].size, np.zeros(shape)
-        solve = _solve_for_classes if self._objective.joint_loss else _solve_by_cholesky
-        direction[:n_free] = solve(
-            curvature[:size, :size], stiffness, diagonal[:n_free], -gradient[:n_free], self._threads
-        )
-        return direction
+        if self._inverse and (most := min(self._credit, self._most_lagged // 2)) >= _FEWEST_LAGGED:
+            gram = partial(_symmetric_product, curvature)
+            multiply = partial(self._multiply, gram, stiffness, diagonal)
+            found = conjugate_gradients(multiply, self._inverse, -gradient, _LAGGED_ACCURACY, most)
+            self._credit -= self._n_products
+            if 0 < self._n_products < most:
+                return found
+        self._inverse = None  # Two factors need not be in memory at once.
+        self._inverse = self._factorised(curvature, stiffness, diagonal)
+        self._credit, self.is_exact = self._most_lagged, True
+        return self._inverse(-gradient)
 
     def length(self, direction: Floats, first_slope: float, longest: float) -> float:
         """Find the root of the piecewise linear slope, by Newton's method within a bracket."""
@@ -101,92 +120,31 @@ class NewtonStep:
             change, curvature = self._shards.sum(Shard.line_derivatives, length).tolist()
         return low
 
-    def _multiply(self, vector: Floats, stiffness: float, diagonal: Floats) -> Floats:
+    def _multiply(
+        self, gram: Operator, stiffness: float, diagonal: Floats, vector: Floats
+    ) -> Floats:
         self._threads.checkpoint()
         self._n_products += 1
-        product = self._shards.sum(Shard.gram_product, vector)
+        product = gram(vector)
         product *= stiffness
         product += diagonal * vector
         if not self._objective.has_intercept:
             product[-1] = 0.0
         return product
 
+    def _factorised(self, gram: Floats, stiffness: float, diagonal: Floats) -> Operator:
+        n_free = len(diagonal) - (not self._objective.has_intercept)
+        size = diagonal[:n_free].size
+        factorise = cholesky_for_classes if self._objective.joint_loss else cholesky
+        inverse = factorise(gram[:size, :size], stiffness, diagonal[:n_free], self._threads)
 
-def _solve_by_cholesky(
-    gram: Floats, stiffness: float, diagonal: Floats, rhs: Floats, threads: Threads
-) -> Floats:
-    """Solve `(diag(diagonal) + stiffness * gram) x = rhs`, given the lower triangle of `gram`."""
-    # Where rounding swamps the diagonal, a slightly heavier one still gives a descent direction.
-    for jitter in (0.0, 1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1.0):
-        hessian = np.multiply(stiffness, gram, order="F")  # The layout that LAPACK is fastest on.
-        entries = hessian.T.reshape(-1)[:: len(rhs) + 1]
-        if jitter:
-            entries[:] = np.abs(entries) * (1 + jitter)
-        entries += diagonal
-        if _factorise(hessian, threads):
-            return lapack.dpotrs(hessian, rhs, lower=True)[0]
-    return rhs / (diagonal + stiffness * np.abs(gram.diagonal()))
+        def solve(rhs: Floats) -> Floats:
+            solution = np.zeros(rhs.shape)
+            solution[:n_free] = inverse(rhs[:n_free])
+            return solution
+
+        return solve
 
 
-def _factorise(matrix: Floats, threads: Threads) -> bool:
-    """Overwrite the lower triangle with its Cholesky factor, a panel at a time, if it has one."""
-    for start in range(0, len(matrix), _PANEL):
-        own, below = slice(start, start + _PANEL), slice(start + _PANEL, None)
-        if start:
-            threads.checkpoint()
-            matrix[start:, own] -= (matrix[own, :start] @ matrix[start:, :start].T).T
-        factor, failed = lapack.dpotrf(matrix[own, own], lower=True, clean=False, overwrite_a=True)
-        if failed:
-            return False
-        matrix[own, own] = factor
-        if below.start < len(matrix):
-            matrix[below, own] = blas.dtrsm(
-                1.0, factor, matrix[below, own], side=1, lower=1, trans_a=1
-            )
-    return True
-
-
-def _solve_for_classes(
-    gram: Floats, stiffness: float, diagonal: Floats, rhs: Floats, threads: Threads
-) -> Floats:
-    """As `_solve_by_cholesky`, with a column for each class, by factorising one class fewer.
-
-    A shift of all classes alike changes no loss, so each feature's shift is eliminated exactly.
-    What remains is each class's step relative to the last one's.
-    """
-    n, k = rhs.shape
-    own, totals, features = diagonal[:, :-1], diagonal.sum(axis=1, keepdims=True), np.arange(n)
-    fractions, sums = own / totals, rhs.sum(axis=1, keepdims=True)
-    reduced = gram.reshape(n, k, n, k)[:, :-1, :, :-1].copy()
-    reduced[features, :, features, :] -= own[:, :, None] * fractions[:, None, :] / stiffness
-    relative = _solve_by_cholesky(
-        reduced.reshape(own.size, -1),
-        stiffness,
-        own.ravel(),
-        (rhs[:, :-1] - fractions * sums).ravel(),
-        threads,
-    ).reshape(own.shape)
-    shifts = sums / totals - (fractions * relative).sum(axis=1, keepdims=True)
-    return shifts + np.column_stack([relative, np.zeros(n)])
-
-
-def _solve_by_cg(
-    multiply: Callable[[Floats], Floats], preconditioner: Floats, rhs: Floats
-) -> Floats:
-    solution, residual = np.zeros_like(rhs), rhs.copy()
-    search = residual / preconditioner
-    size = first_size = np.vdot(residual, search)
-    for _ in range(_MAX_CG_STEPS):
-        if size <= _CG_ACCURACY**2 * first_size:
-            break
-        product = multiply(search)
-        curvature = np.vdot(search, product)
-        if not curvature > 0:  # Rounding has taken over.
-            break
-        solution += size / curvature * search
-        residual -= size / curvature * product
-        scaled = residual / preconditioner
-        size, earlier = np.vdot(residual, scaled), size
-        search *= size / earlier
-        search += scaled
-    return solution
+def _symmetric_product(lower: Floats, vector: Floats) -> Floats:
+    return blas.dsymv(1.0, lower.T, vector.ravel()).reshape(vector.shape)

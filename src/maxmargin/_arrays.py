@@ -43,8 +43,8 @@ def require_finite(X: Any, first_row: int = 0) -> None:
     """Raise an error that names the first value that is NaN, infinite or too large to square."""
     for start in range(0, X.shape[0], _ROWS_PER_BLOCK):
         block = X[start : start + _ROWS_PER_BLOCK]
-        values = block.data if scipy.sparse.issparse(block) else block
-        if (np.abs(values, dtype=np.float64) <= LARGEST_VALUE).all():
+        values = block if isinstance(block, np.ndarray) else block.data
+        if np.count_nonzero(np.abs(values, dtype=np.float64) <= LARGEST_VALUE) == values.size:
             continue
         cells = scipy.sparse.coo_array(block, dtype=np.float64)
         bad = np.argmin(np.abs(cells.data) <= LARGEST_VALUE)

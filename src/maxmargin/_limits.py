@@ -21,7 +21,8 @@ class Limit:
 
     @property
     def value(self) -> int:
-        text = os.environ.get(self.variable) or str(self.default)
+        if not (text := os.environ.get(self.variable)):
+            return self.default
         if not text.isdecimal():
             raise ValueError(f"{self.variable} must be a whole number, not {text!r}.")
         return int(text)

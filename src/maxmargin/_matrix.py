@@ -36,7 +36,7 @@ class Columns(NamedTuple):
 
     def squared_norm(self, centre: Floats) -> float:
         """Return the mean over the rows, less this centre."""
-        return float((self.variance + (self.mean - centre) ** 2).sum())
+        return float(self.variance.sum() + (offsets := self.mean - centre) @ offsets)
 
 
 @dataclass(frozen=True)
@@ -79,31 +79,26 @@ class Matrix:
         """The mean number of stored values in a row: the unit in which work is estimated."""
         return max(1.0, self.rows.values.size / max(1, self.n_rows))
 
-    def moments(self, weights: Floats, threads: Threads) -> Columns:
-        """Sum up the columns. A mean or variance is not finite if any value is not."""
+    def moments(self, weights: Floats, threads: Threads, X: Any = None) -> Columns:
+        """Sum up the columns, or name a value that is not finite, by its place in the user's X."""
         # Measuring from a row of the data avoids cancellation where columns have large offsets.
         origin = np.zeros(self.n_features)
         rows = self.rows
         if isinstance(rows, Dense):
-            origin += rows.values[np.argmax(weights > 0)]
+            origin += rows.values[weights.argmax()]
             rows = Dense(rows.values, origin)
 
         def add_up(part: slice) -> Floats:
-            sums = np.zeros((3, self.n_features))
-            indices = np.arange(part.start, part.stop, dtype=np.uint32)
-            compiled.add_moments(rows, indices, weights[part], *sums)
+            sums = np.zeros((4, self.n_features))
+            compiled.add_moments(rows, part.start, weights[part], sums)
             return sums
 
-        total, *others = threads.map(
-            add_up, threads.split(self.n_rows, self.n_rows * self.row_size)
-        )
-        with np.errstate(all="ignore"):
-            for other in others:
-                total[:2] += other[:2]
-                total[2] = np.maximum(total[2], other[2])
-            (mean, mean_square), reach = total[:2] / weights.sum(), total[2]
-            variance = np.maximum(mean_square - mean * mean, 0)
-            return Columns(origin + mean, variance, origin - reach, origin + reach)
+        parts = threads.map(add_up, threads.split(self.n_rows, self.n_rows * self.row_size))
+        sums = parts[0][None] if len(parts) == 1 else np.array(parts)
+        if not compiled.finish_moments(sums, origin, weights) < LARGEST_VALUE**2:
+            require_finite(self.stored if X is None else X)
+            raise ValueError("X times the weights overflows. Scale the features or the weights.")
+        return Columns(*sums[0])
 
     def centred(self, columns: Columns) -> "Matrix":
         """Return the rows less their mean, as far as that leaves zeros in place."""
@@ -232,16 +227,6 @@ def is_offset(columns: Columns) -> Array:
     return columns.mean**2 > 100 * columns.variance
 
 
-def checked_moments(matrix: Matrix, X: Any, weights: Floats, threads: Threads) -> Columns:
-    """Return `matrix.moments`. If they are not finite, raise an error that names the place in X."""
-    columns = matrix.moments(weights, threads)
-    with np.errstate(all="ignore"):
-        if not (columns.variance + columns.mean**2).sum() < LARGEST_VALUE**2:
-            require_finite(X)
-            raise ValueError("X times the weights overflows. Scale the features or the weights.")
-    return columns
-
-
 def _unfilled(n_values: int, n_rows: int, dtype: Any) -> Sparse:
     """Pages that are never written cost no memory, so `n_values` may be far too many."""
     starts = np.zeros(n_rows + 1, np.uint64)
@@ -255,6 +240,6 @@ def _filled(out: Sparse) -> Sparse:
 
 def _read_only(array: Array) -> Array:
     """Return a C-ordered, read-only view: each other variant would be another compilation."""
-    view = np.require(array, requirements=["C", "A", "E"]).view()
-    view.flags.writeable = False
+    view = np.array(array, order="C", copy=None if array.flags.aligned else True).view()
+    view.setflags(write=False)
     return view

@@ -118,13 +118,19 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_blas.after_fork)
 
 
+class _Flag:
+    """No one waits for it, so it needs none of an Event's locks."""
+
+    is_set = False
+
+
 class Threads:
     """Runs jobs side by side. Leaving the `with` block, for any reason, ends every thread."""
 
     def __init__(self, n_jobs: int | None = 1, *, uses_blas: bool = True) -> None:
         self.count, self._uses_blas = thread_count(n_jobs), uses_blas
         self._pool: ThreadPoolExecutor | None = None
-        self._cancelled = threading.Event()
+        self._cancelled = _Flag()
         self._deadline = math.inf
         # A fit that runs inside another pool's job, as in a search, ends when that job does.
         self._outer: Threads | None = getattr(_current, "threads", None)
@@ -137,7 +143,7 @@ class Threads:
     def __exit__(self, *exception: object) -> None:
         try:
             if self._pool is not None:
-                self._cancelled.set()
+                self._cancelled.is_set = True
                 self._pool.shutdown()
         finally:
             if self._uses_blas:
@@ -153,7 +159,7 @@ class Threads:
 
     def checkpoint(self) -> None:
         """Give up if the job is cancelled. Long loops call this about every 100 ms."""
-        if self._cancelled.is_set():
+        if self._cancelled.is_set:
             raise Cancelled
         if self._deadline < math.inf and _clock.now() > self._deadline:
             raise _OutOfTime
@@ -199,7 +205,7 @@ class Threads:
     def map(self, job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Return `job(item)` for each item, in order. The calling thread works too."""
         if self.count == 1 or len(items) < 2:
-            return [job(item) for item in items]
+            return list(map(job, items))
         if self._pool is None:
             self._pool = ThreadPoolExecutor(self.count - 1, "maxmargin", _blas.hold_new_thread)
         results: list[Any] = [None] * len(items)
@@ -216,7 +222,7 @@ class Threads:
                 failures.append(failure)
             except BaseException as failure:
                 failures.append(failure)
-                self._cancelled.set()
+                self._cancelled.is_set = True
             finally:
                 _current.threads = before
 

@@ -32,7 +32,7 @@ class _Loss:
     def __post_init__(self) -> None:
         for field in _fields(self):
             value = getattr(self, field.name)
-            if not isinstance(value, _Real) or not 0 < float(value) < _math.inf:
+            if not isinstance(value, float | _Real) or not 0 < float(value) < _math.inf:
                 raise ValueError(f"{field.name} must be a positive, finite number, not {value!r}.")
             # A NumPy scalar would promote float32 scores to float64.
             object.__setattr__(self, field.name, float(value))

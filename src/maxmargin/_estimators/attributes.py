@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
@@ -62,6 +63,11 @@ class Fitted:
             return self._read(estimator.__model__) is not None or self._may_be_none
         except AttributeError:
             return False
+
+
+@cache
+def fitted_names(kind: Any) -> set[str]:
+    return {name for name in dir(kind) if isinstance(getattr(kind, name, None), Fitted)}
 
 
 def in_full(value: Any, _: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from maxmargin._estimators.attributes import Fitted
+from maxmargin._estimators.attributes import Fitted, fitted_names
 from maxmargin._estimators.parameters import seed_of
 from maxmargin._model.source import set_source
 from maxmargin._solvers.budget import Budget
@@ -61,9 +61,9 @@ class CertifiedEstimator(BaseEstimator):
 
     def _adopt(self, model: Any) -> None:
         """Become this model, and nothing of an earlier one."""
-        for name in [name for name in vars(self) if name[-1] == "_"]:
-            if isinstance(getattr(type(self), name, None), Fitted):
-                del self.__dict__[name]
+        kind: Any = type(self)
+        for name in vars(self).keys() & fitted_names(kind):
+            del self.__dict__[name]
         self.__model__ = model
         set_source(self, {})
 

@@ -1,11 +1,13 @@
 """Probabilities, by one temperature on a classifier's held-out outputs."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from maxmargin._arrays import runs
 from maxmargin._estimators.budget import FOR_VALIDATION
 from maxmargin._fitting.assembly import as_proven
 from maxmargin._fitting.class_plans import ClassPlan
@@ -45,11 +47,8 @@ class HeldOut(NamedTuple):
         """Among few rows, a class would lose just where it is held out, and the outputs would seem
         to say nothing. So all classes give up rows together, and their others make up the weight.
         """
-        folds, count, rng = (
-            _folds(targets, run.seed),
-            len(plan.reduction.subproblems),
-            np.random.default_rng(run.seed),
-        )
+        rng, count = np.random.default_rng(run.seed), len(plan.reduction.subproblems)
+        folds = _folds(targets, rng)
         budget = replace(
             run.budget, max_time=run.budget.max_time and FOR_VALIDATION * run.budget.max_time
         )
@@ -74,7 +73,7 @@ def _without(targets: Targets, left_out: Array, totals: Floats) -> Targets:
     weights = targets.weights.copy()
     weights[left_out] = 0
     kept = np.bincount(targets.values, weights, len(totals))
-    return Targets(targets.values, weights * (totals / np.where(kept > 0, kept, 1))[targets.values])
+    return Targets(targets.values, weights * (totals / (kept + (kept == 0))).take(targets.values))
 
 
 def calibrated(held_out: HeldOut, plan: ClassPlan, labels: Labels, prior: str) -> ClassPlan:
@@ -85,20 +84,18 @@ def calibrated(held_out: HeldOut, plan: ClassPlan, labels: Labels, prior: str) -
     """
     targets, (head, rows, outputs) = plan.targets(labels), held_out
     weights = (labels if prior == "observed" else targets).weights[rows]
-    fit = _Fit(head, outputs, _softened(targets.values[rows], plan) * weights[:, None], plan)
-    size = np.abs(outputs[np.isfinite(outputs)]).mean() or 1.0
-
-    def candidate(exponent: float) -> Classes:
-        sharpness = float(np.exp(exponent) / size)
-        own = fit.prior(sharpness) if prior == "observed" else None
-        return replace(head, sharpness=sharpness, prior=own)
-
+    wanted = _softened(targets.values[rows], plan) * weights[:, None]
+    fit, finite = (
+        _Fit(head, outputs, wanted, plan, prior == "observed"),
+        outputs[np.isfinite(outputs)],
+    )
+    size = float(np.abs(finite).sum()) / len(finite) or 1.0
     found = minimize_scalar(
-        lambda exponent: fit.log_loss(candidate(exponent)),
-        bounds=(-7, 7), method="bounded", options={"xatol": 1e-3},
+        lambda exponent: fit.log_loss(math.exp(exponent) / size),
+        bounds=(-7, 7), method="bounded", options={"xatol": 0.02},
     )  # fmt: skip
-    best = candidate(found.x)
-    return replace(plan, sharpness=best.sharpness, prior=best.prior)
+    sharpness = math.exp(found.x) / size
+    return replace(plan, sharpness=sharpness, prior=fit.prior(sharpness))
 
 
 @dataclass(frozen=True)
@@ -107,12 +104,16 @@ class _Fit:
     outputs: Floats
     wanted: Floats  # each row's weight, shared among the classes that have any weight
     plan: ClassPlan
+    is_observed: bool
 
-    def log_loss(self, head: Classes) -> float:
-        return -float(np.vdot(self.wanted, head.log_probabilities(self.outputs)[:, self.plan.live]))
+    def log_loss(self, sharpness: float) -> float:
+        logs = self.head.log_probabilities_at(self.outputs, sharpness, self.prior(sharpness))
+        return -float(np.vdot(self.wanted, logs.take(self.plan.live, axis=1)))
 
-    def prior(self, sharpness: float) -> Prior:
+    def prior(self, sharpness: float) -> Prior | None:
         """Find the biases that give each class its frequency, by iterative scaling."""
+        if not self.is_observed:
+            return None
         live, totals = self.plan.live, self.wanted.sum(axis=0)
         odds = np.exp(log_softmax(self.head.logits(self.outputs, sharpness)[:, live])) + 1e-100
         factors, weights = np.ones(len(live)), self.wanted.sum(axis=1)
@@ -131,10 +132,10 @@ def _softened(codes: Array, plan: ClassPlan) -> Floats:
     return (1 - doubt) * (codes[:, None] == plan.live) + doubt / len(plan.live)
 
 
-def _folds(targets: Targets, seed: int) -> list[tuple[Array, Array]]:
+def _folds(targets: Targets, rng: np.random.Generator) -> list[tuple[Array, Array]]:
     """Return each fold's rows to leave out, and to score. A class's only row is just scored."""
-    rng, codes = np.random.default_rng(seed), np.where(targets.weights > 0, targets.values, -1)
-    classes = [rng.permutation(np.flatnonzero(codes == c)) for c in np.unique(codes[codes >= 0])]
-    n_folds, has_company = min(_N_FOLDS, max(map(len, classes))), np.bincount(codes + 1)[1:] > 1
-    parts = (np.concatenate([own[k::n_folds] for own in classes]) for k in range(n_folds))
-    return [(rows[has_company[codes[rows]]], rows) for rows in parts]
+    rows = rng.permutation(targets.rows)
+    rows, counts = rows[targets.values[rows].argsort(kind="stable")], targets.counts
+    n_folds, has_company = min(_N_FOLDS, max(counts.tolist())), (counts > 1).repeat(counts)
+    folds = runs(0 * counts, counts) % n_folds
+    return [(rows[(folds == k) & has_company], rows[folds == k]) for k in range(n_folds)]

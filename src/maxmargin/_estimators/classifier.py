@@ -90,7 +90,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
 
     def _needs_no_solver(self, X: Data, tally: ClassTally) -> bool:
         factors = class_factors(self.class_weight, tally.classes, tally.totals)
-        live = np.flatnonzero(factors * tally.totals)
+        live = (factors * tally.totals).nonzero()[0]
         if len(live) != 1 or len(tally.classes) == 1 or X.ndim != 2:
             return False
         label = tally.classes.tolist()[live[0]]

@@ -22,8 +22,8 @@ def check_fit(model: Model, X: Data, targets: Targets, totals: Floats, n_jobs: i
     assert isinstance(head, Classes)
     if support is None or not model.proof.converged:
         return
-    labels, codes, is_live = head.classes.tolist(), targets.values, targets.weights > 0
-    sizes = np.bincount(codes if is_live.all() else codes[is_live], minlength=len(labels))
+    labels, codes, everyone = head.classes.tolist(), targets.values, targets.rows
+    sizes = np.bincount(codes[everyone], minlength=len(labels))
     is_rare = are_rare(totals) & (sizes >= _FEWEST_ROWS)
 
     def answers(groups: Iterable[Array], most: int) -> tuple[Array, Array]:
@@ -31,18 +31,16 @@ def check_fit(model: Model, X: Data, targets: Targets, totals: Floats, n_jobs: i
         return codes[rows], head.codes(model.scorer.outputs(X[rows], n_jobs))
 
     def tally(classes: Array, most: int) -> tuple[Array, Array]:
-        truth, predicted = answers((np.flatnonzero(is_live & (codes == c)) for c in classes), most)
+        truth, predicted = answers((everyone[codes[everyone] == c] for c in classes), most)
         right = truth[truth == predicted]
         return np.bincount(truth, None, len(labels)), np.bincount(right, None, len(labels))
 
-    if np.count_nonzero(support.counts < sizes) <= 1:
-        everyone = np.flatnonzero(is_live)
-        if not np.ptp(answers([everyone], _GLANCE)[1]):
-            predicted = answers([everyone], len(everyone))[1]
-            if not np.ptp(predicted):
-                warn_of_constant(labels[predicted[0]], "training rows", bool(is_rare.any()))
-                return
-    if len(suspects := np.flatnonzero(is_rare & (2 * support.counts > sizes))):
+    if sum((support.counts < sizes).tolist()) <= 1 and not np.ptp(answers([everyone], _GLANCE)[1]):
+        predicted = answers([everyone], len(everyone))[1]
+        if not np.ptp(predicted):
+            warn_of_constant(labels[predicted[0]], "training rows", bool(is_rare.any()))
+            return
+    if len(suspects := (is_rare & (2 * support.counts > sizes)).nonzero()[0]):
         checked, found = tally(suspects, _GLANCE)
         suspects = np.flatnonzero(found < 0.8 * checked)
     if len(suspects):
@@ -53,7 +51,7 @@ def check_fit(model: Model, X: Data, targets: Targets, totals: Floats, n_jobs: i
 
 def are_rare(sizes: Array) -> Array:
     """Mark the classes that are under half the size of the largest."""
-    return 2 * sizes < sizes.max()
+    return 2 * sizes < sizes[sizes.argmax()]
 
 
 def warn_of_constant(label: object, rows: str, needs_weights: bool) -> None:

@@ -75,9 +75,11 @@ _RULES = {
 
 def check_parameters(estimator: Any, own_rules: Mapping[str, Rule]) -> None:
     """Raise a ValueError that names the first parameter that breaks its rule."""
-    given = vars(estimator)
-    for name, rule in {**_RULES, **own_rules}.items():
-        if name in given and not rule.accepts(value := given[name]):
+    defaults = type(estimator).__init__.__kwdefaults__ or {}
+    for name, value in vars(estimator).items():
+        if value is defaults.get(name, ...):
+            continue
+        if (rule := own_rules.get(name) or _RULES.get(name)) and not rule.accepts(value):
             raise ValueError(
                 f"{name} of {type(estimator).__name__} must be {rule.wanted}, not {value!r}."
             )

@@ -72,11 +72,11 @@ def kernel_support(
         rows, dual_coef = _packed(plan, strata, solutions)
     else:
         rows, dual_coef = _merged(plan, solutions, len(strata), may_be_sparse=False)
-    order = np.argsort(strata[rows], kind="stable")
+    order = (own := strata[rows]).argsort(kind="stable")
     rows = rows[order].astype(np.int32)
     vectors = X[rows] if keeps_vectors else np.empty((0, 0))
     return Support(
-        counts=np.bincount(strata[rows], minlength=plan.n_strata).astype(np.int32),
+        counts=np.bincount(own, None, plan.n_strata).astype(np.int32),
         rows=rows,
         dual_coef=dual_coef.take(order, axis=1),
         is_packed=reduction.is_pairwise,
@@ -91,12 +91,12 @@ def _merged(
     """Return the rows that support any subproblem, and their coefficients in each output."""
     reduction = plan.reduction
     if len(solutions) == 1:
-        dual_coef = reduction.spread(np.atleast_2d(solutions.dual_coefs[0].T))
+        dual_coef = reduction.spread(np.array(solutions.dual_coefs[0].T, copy=None, ndmin=2))
         return solutions.supports[0].astype(np.intp), dual_coef
     owners, support, values = solutions.entries(range(len(solutions)))
     is_support = np.zeros(n_rows, dtype=bool)
     is_support[support] = True
-    rows, positions = np.flatnonzero(is_support), np.cumsum(is_support, dtype=np.int32) - 1
+    rows, positions = is_support.nonzero()[0], is_support.cumsum() - 1
     places = reduction.outputs[owners], positions[support]
     shape = reduction.n_outputs, len(rows)
     if may_be_sparse and shape[0] * shape[1] >= max(_SPARSE_FROM, 2 * len(values)):

@@ -46,7 +46,7 @@ class ClassPlan(Plan):
         )  # fmt: skip
 
     def targets(self, column: Labels) -> Targets:
-        codes, is_plain = column.codes_in(self.classes), bool((self.factors == 1).all())
+        codes, is_plain = column.codes_in(self.classes), set(self.factors.tolist()) == {1}
         return Targets(codes, column.weights if is_plain else column.weights * self.factors[codes])
 
     @property
@@ -60,8 +60,8 @@ class ClassPlan(Plan):
         """Pose many pairs of classes at once, as `dual` would each."""
         sizes = targets.counts[sides := sides.ravel()]
         rows = targets.by_class[runs(targets.counts.cumsum()[sides] - sizes, sizes)]
-        signs = np.tile(np.array([1, -1], np.int8), len(sides) // 2).repeat(sizes)
-        return self._stack(rows, signs, np.append(0, sizes.cumsum()), targets)
+        signs = np.array([1, -1] * (len(sides) // 2), np.int8).repeat(sizes)
+        return self._stack(rows, signs, np.concatenate([[0], sizes.cumsum()]), targets)
 
     @abstractmethod
     def _stack(self, rows: Indices, signs: Array, edges: Array, targets: Targets) -> Stack:

@@ -54,7 +54,7 @@ class Labels:
 
 def live_classes(classes: Array, totals: Floats) -> Array:
     """Return the codes of the classes that have any weight, which must be at least two."""
-    live = np.flatnonzero(totals > 0)
+    live = totals.nonzero()[0]
     if len(live) == 0:
         raise ValueError("Every row's weight is zero. Give weight to rows of at least two classes.")
     if len(live) == 1:
@@ -68,13 +68,13 @@ def live_classes(classes: Array, totals: Floats) -> Array:
 
 def encode_labels(y: Array) -> tuple[Array, Array]:
     """Return the sorted classes, and each row's position among them."""
-    if y.dtype.kind in "biu" and 0 <= int(y.max()) - int(y.min()) < 1024 and y.max() < 2**62:
-        offsets = y.astype(np.intp)
-        lowest = offsets.min()
-        offsets -= lowest
-        is_present = np.bincount(offsets) > 0
-        positions = np.cumsum(is_present, dtype=np.int32) - 1
-        return (np.flatnonzero(is_present) + lowest).astype(y.dtype), positions[offsets]
+    if y.dtype.kind in "biu":
+        lowest, highest = int(y[y.argmin()]), int(y[y.argmax()])
+        if highest - lowest < 1024 and highest < 2**62:
+            offsets, positions = y.astype(np.intp) - lowest, np.empty(1024, np.int32)
+            present = np.bincount(offsets).nonzero()[0]
+            positions[present] = np.arange(len(present))
+            return (present + lowest).astype(y.dtype), positions[offsets]
     if y.dtype.kind == "O":
         if set(map(type, y)) == {str}:  # Hashing texts is far faster than sorting them.
             places = {label: code for code, label in enumerate(sorted(set(y)))}

@@ -14,7 +14,7 @@ from maxmargin._fitting.inputs import check_features
 from maxmargin._fitting.moments import Moments
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Subproblem
-from maxmargin._matrix import Columns, Matrix, checked_moments
+from maxmargin._matrix import Columns, Matrix
 from maxmargin._model import Model
 from maxmargin._model.heads import Classes
 from maxmargin._model.scorers import LinearScorer
@@ -84,7 +84,7 @@ class Part:
         matrix, weights = self._matrix, self._y.weights
         counted = weights if weights.any() else np.ones(len(weights))
         with Block(self._name, matrix).naming_places():
-            columns = checked_moments(matrix, matrix.stored, counted, self._threads)
+            columns = matrix.moments(counted, self._threads)
         moments = Moments(float(weights.sum()), columns.mean, columns.variance)
         return Census(self._y.tally(), moments, columns.lowest, columns.highest, matrix.is_dense)
 

@@ -63,4 +63,4 @@ class Plan(ABC):
 
 
 def margin_widths(margin: float, norms: Floats) -> Floats:
-    return np.divide(2 * margin, norms, out=np.full(len(norms), np.inf), where=norms != 0)
+    return np.array([2 * margin / norm if norm else math.inf for norm in norms.tolist()])

@@ -12,6 +12,8 @@ from maxmargin import _limits as limits
 from maxmargin._model.votes import class_pairs
 from maxmargin._types import Array, Data, Floats, Indices
 
+_SIGNS = np.array([-1, 1], np.int8)
+
 
 @dataclass(frozen=True)
 class Targets:
@@ -23,7 +25,7 @@ class Targets:
     @cached_property
     def rows(self) -> Indices:
         """Those that have any weight."""
-        return np.flatnonzero(self.weights > 0).astype(np.uint32)
+        return self.weights.nonzero()[0].astype(np.uint32)
 
     @cached_property
     def counts(self) -> Array:
@@ -61,7 +63,7 @@ class TwoSides(NamedTuple):
         if self.negative is not None:
             takes_part = (codes == self.positive) | (codes == self.negative)
             rows, codes = rows[takes_part], codes[takes_part]
-        return rows, 2 * (codes == self.positive).view(np.int8) - 1
+        return rows, _SIGNS.take(codes == self.positive)
 
 
 @dataclass(frozen=True)
@@ -167,7 +169,7 @@ def reduce_classes(n_classes: int, live: Array, strategy: str) -> Reduction:
         fact = f"y holds {{}} classes under multi_class={strategy!r}"
         limits.PAIRED_CLASSES.require(n_classes, fact, "Use multi_class='ovr'")
     if strategy == "ovo":
-        pairs, is_live = np.column_stack(class_pairs(n_classes)), np.zeros(n_classes)
+        pairs, is_live = np.array(class_pairs(n_classes)).T, np.zeros(n_classes)
         is_live[live] = 1.0
         first, second = is_live[pairs.T]
         fitted = (first * second).nonzero()[0]

@@ -23,6 +23,7 @@ class Training(ABC):
     _space: Space
     _targets: Targets
     _path: tuple[Solutions, Caches] | None = None
+    _left_by_folds: Caches | None = None
 
     def solve(self, plan: Plan, earlier: Start | None, run: Run, threads: Threads) -> Solutions:
         """Solve each subproblem. `earlier` is in the user's terms, with a column an output."""
@@ -31,7 +32,8 @@ class Training(ABC):
             starts = Solutions.of(
                 [earlier.column(own.output) for own in plan.reduction.subproblems]
             )
-        return driver.solve(self._space, self._duals(plan), starts, run, threads)
+        caches, self._left_by_folds = self._left_by_folds, None
+        return driver.solve(self._space, self._duals(plan), starts, run, threads, caches)
 
     def solve_next(self, plan: Plan, run: Run, threads: Threads) -> Solutions:
         """As `solve`, for the next plan of a path, from all that the last one left behind."""
@@ -47,7 +49,8 @@ class Training(ABC):
         self, plan: Plan, folds: Sequence[Targets], run: Run, threads: Threads
     ) -> Solutions:
         """Solve all the subproblems of each fold in turn, as one list."""
-        return driver.solve(self._space, Planned(plan, self._targets, folds), None, run, threads)
+        duals, self._left_by_folds = Planned(plan, self._targets, folds), Caches()
+        return driver.solve(self._space, duals, None, run, threads, self._left_by_folds)
 
     @abstractmethod
     def scorer(self, plan: Plan, solutions: Solutions) -> Scorer:

@@ -1,5 +1,6 @@
 """What a fit tells of how near the optimum it came: its proof, and a warning if it falls short."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -21,17 +22,16 @@ _EVENTS = {
 
 def proof_of(solutions: Solutions, *, counts_each: bool = False) -> Proof:
     """`counts_each` keeps each problem's iterations, and not only the most."""
-    figures, checks = solutions.figures, np.concatenate([np.empty((0, 4)), *solutions.checks])
-    history = np.empty(len(checks), HISTORY)
-    for name, column in zip(
-        HISTORY.names or (), checks[checks[:, 3].argsort(kind="stable")].T, strict=True
-    ):
-        history[name] = column
+    checks = np.concatenate(solutions.checks or [np.empty((0, 4))])
+    checks = checks.take(checks[:, 3].argsort(kind="stable"), axis=0)
+    history, figures = checks.view(HISTORY)[:, 0], solutions.figures
+    history["subproblem"] = checks[:, 3].astype(np.int64)
+    errors, n_iters = figures["error"], figures["n_iter"]
     return Proof(
-        objective=float(figures["primal"].sum()),
-        gap=np.nan if np.isnan(figures["dual"].sum()) else float(figures["error"].max()),
+        objective=sum(figures["primal"].tolist()),
+        gap=math.nan if math.isnan(sum(figures["dual"].tolist())) else errors.item(errors.argmax()),
         converged=solutions.are_proven,
-        n_iter=figures["n_iter"].copy() if counts_each else int(figures["n_iter"].max()),
+        n_iter=n_iters.copy() if counts_each else max(n_iters.tolist()),
         history=history,
         solver=tuple(solutions.stages),
     )

@@ -51,7 +51,7 @@ class Builtin(KernelMatrix):
         self.scale, self.row_offsets, self.column_offsets = formula.terms(left_norms, right_norms)
         used_norms = left_norms if used is None else left_norms[used]
         radius = formula.gamma * float(
-            max(used_norms.max(), 0 if right is left else right_norms.max())
+            max(used_norms[used_norms.argmax()], 0 if right is left else right_norms.max())
         )
         formula.require_finite(radius)
         self._squared_norms, self._radius, is_rbf = left_norms, radius, formula.is_radial

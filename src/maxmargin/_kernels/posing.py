@@ -1,7 +1,6 @@
 """Sets a kernel on data: among the training rows, or between new rows and a model's."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +11,7 @@ from maxmargin._kernels import Kernel
 from maxmargin._kernels.builtin import Builtin, lay_out
 from maxmargin._kernels.given import Called, Precomputed
 from maxmargin._kernels.matrix import KernelMatrix
-from maxmargin._matrix import Columns, Matrix, checked_moments
+from maxmargin._matrix import Columns, Matrix
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 
@@ -21,15 +20,16 @@ def training_matrix(
     kernel: Kernel, X: Data, gamma: float | str, weights: Floats, threads: Threads
 ) -> tuple[Kernel, KernelMatrix]:
     """Return the kernel with the `gamma` that is asked for, and its training matrix."""
-    rows = np.flatnonzero(weights).astype(np.uint32)
+    rows = weights.nonzero()[0].astype(np.uint32)
     if callable(kernel.function):
         return kernel, Called(kernel.function, X, X).examined(rows)
     if kernel.function == "precomputed":
         return kernel, Precomputed(X).examined(rows)
     kept, columns = _measured(X, weights, threads)
-    kernel = replace(kernel, gamma=_gamma_of(gamma, columns, X.shape[1]))
-    matrix = lay_out(kernel.formula, kept, columns, threads)
-    return kernel, Builtin(kernel.formula, matrix, matrix, weights > 0)
+    gamma = _gamma_of(gamma, columns, X.shape[1])
+    kernel = Kernel(kernel.function, gamma, kernel.degree, kernel.coef0)
+    matrix = lay_out(formula := kernel.formula, kept, columns, threads)
+    return kernel, Builtin(formula, matrix, matrix, weights > 0)
 
 
 def matrices_against(
@@ -61,7 +61,7 @@ def resolve_gamma(gamma: float | str, X: Data, weights: Floats, threads: Threads
 def _measured(X: Data, weights: Floats, threads: Threads) -> tuple[Data, Columns]:
     """Check X. Return the columns that are worth keeping, and their moments."""
     kept = without_empty_columns(X)[0] if is_mostly_empty(X) else X
-    return kept, checked_moments(Matrix.of(kept, dense_from=np.inf), X, weights, threads)
+    return kept, Matrix.of(kept, dense_from=np.inf).moments(weights, threads, X)
 
 
 def _gamma_of(gamma: float | str, columns: Columns, n_features: int) -> float:

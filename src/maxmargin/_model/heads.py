@@ -60,18 +60,27 @@ class Classes(ABC):
 
     def log_probabilities(self, outputs: Floats) -> Floats:
         assert self.sharpness is not None
-        logits = self.logits(outputs, self.sharpness)
-        if self.prior is not None:
-            logits += self.prior.biases
-        if self.raises_winner:
+        return self.log_probabilities_at(outputs, self.sharpness, self.prior)
+
+    def log_probabilities_at(
+        self, outputs: Floats, sharpness: float, prior: Prior | None
+    ) -> Floats:
+        logits = self.logits(outputs, sharpness)
+        if prior is not None:
+            logits += prior.biases
+        if prior is not None or self.may_outscore_winner:
             winners = replace(self, threshold=None).codes(outputs)
             logits[np.arange(len(logits)), winners] = logits.max(axis=1) + WINNERS_EDGE
-        return log_softmax(logits if self.prior is None else logits - self.prior.log_weights)
+        return log_softmax(logits if prior is None else logits - prior.log_weights)
 
     @property
     def raises_winner(self) -> bool:
         """Say whether a rival's logit can be the largest, so that the winner's must be raised."""
-        return self.prior is not None
+        return self.prior is not None or self.may_outscore_winner
+
+    @property
+    def may_outscore_winner(self) -> bool:
+        return False
 
     def probabilities(self, outputs: Floats) -> Floats:
         probabilities = np.exp(self.log_probabilities(outputs))
@@ -141,8 +150,8 @@ class Votes(Classes):
         return sharpness * self.deciding_scores(outputs)
 
     @property
-    def raises_winner(self) -> bool:
-        return self.couples or self.prior is not None  # A vote can be won by narrow margins.
+    def may_outscore_winner(self) -> bool:
+        return self.couples  # A vote can be won by narrow margins.
 
     def leads(self, outputs: Floats, codes: Array) -> Floats:
         (first, second), leads = class_pairs(len(self.classes)), np.empty(len(codes))
@@ -204,8 +213,10 @@ def top_codes(scores: Floats) -> Array:
 
 def log_softmax(logits: Floats) -> Floats:
     """SciPy's takes a tenth of a second to import."""
-    logits = logits - logits.max(axis=1, keepdims=True)
-    return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+    by_class = logits.T.copy()  # NumPy is slow along short rows.
+    by_class -= np.maximum.reduce(by_class)
+    by_class -= np.log(np.add.reduce(np.exp(by_class)))
+    return by_class.T.copy()
 
 
 def _off_zero(outputs: Floats, positive_rank: Array, negative_rank: Array) -> Floats:

@@ -82,7 +82,7 @@ class KernelScorer:
         if not self.takes_anything:
             require_finite(X)
         support, kernel = self.support, self.kernel
-        scores = np.full((X.shape[0], len(self.intercept)), self.intercept, np.float64)
+        scores = np.zeros((X.shape[0], len(self.intercept))) + self.intercept
         if not support.dual_coef.shape[1]:
             return scores
         if not (kernel.is_given or self.is_extended):

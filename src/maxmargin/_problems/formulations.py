@@ -32,8 +32,8 @@ def regression(
     Drucker et al., Support vector regression machines, 1997.
     Takeuchi et al., Nonparametric quantile estimation, 2006.
     """
-    signs = np.tile(_BOTH_SIGNS, len(rows))  # Twins side by side read their row only once.
-    sides = np.outer(costs, [2 * quantile, 2 * (1 - quantile)]).ravel()
+    signs = _BOTH_SIGNS[None].repeat(len(rows), 0).ravel()  # Twins side by side share a read.
+    sides = (costs[:, None] * [2 * quantile, 2 * (1 - quantile)]).ravel()
     return Dual(rows.repeat(2), signs, sides, signs * y.repeat(2) - epsilon, box, has_twins=True)
 
 

@@ -1,12 +1,12 @@
 """What the stages that solve many problems in one compiled call share."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from maxmargin._backends.cpu.proof import FIGURES
 from maxmargin._backends.cpu.stack import Stack
-from maxmargin._solvers.budget import Stop
 from maxmargin._solvers.stage import Turn
 from maxmargin._types import Array, Floats
 
@@ -23,8 +23,9 @@ class Batch:
             stack if turn.space.has_free_intercept else stack._replace(n_groups=0, score_centre=0.0)
         )
         self.sizes = stack.starts[1:] - stack.starts[:-1]
+        self.largest: int = max(self.sizes.tolist())
         self.figures, self.coefs = np.zeros(len(chosen), FIGURES), np.zeros(len(stack.points))
-        self.is_warm = bool(turn.solutions.is_begun[chosen].any())
+        self.is_warm = True in turn.solutions.is_begun[chosen].tolist()
         if self.is_warm:
             self._take_starts()
 
@@ -52,11 +53,10 @@ class Batch:
     def entries(self, count: int) -> tuple[Array, Array, Floats]:
         """Return the first problems' coefficients by row, as `Solutions.add_all` takes them."""
         starts, points, coefs = self.stack.starts[: count + 1], self.stack.points, self.coefs
-        is_ruined = ~np.isfinite(coefs)  # Rounding has made some dual unbounded.
-        if is_ruined.any():
-            coefs[np.logical_or.reduceat(is_ruined, self.stack.starts[:-1]).repeat(self.sizes)] = (
-                0.0
-            )
+        if np.count_nonzero(is_finite := np.isfinite(coefs)) < len(coefs):
+            # Rounding has made some dual unbounded.
+            is_sound = np.logical_and.reduceat(is_finite, self.stack.starts[:-1])
+            coefs[~is_sound.repeat(self.sizes)] = 0.0
         if self.stack.has_twins and self.stack.n_groups == 2:  # Each sign lists all the rows.
             for start, size in zip(starts.tolist(), self.sizes.tolist(), strict=False):
                 up, down = coefs[start : start + size].reshape(2, -1)
@@ -70,7 +70,7 @@ class Batch:
     ) -> None:
         turn, count = self._turn, len(entries[0]) - 1
         chosen, figures = self.chosen[:count], self.figures[:count]
-        figures["stop"] = (figures["error"] <= turn.run.budget.tol) * int(Stop.CONVERGED)
+        figures["stop"] = figures["error"] <= turn.run.budget.tol  # `Stop.CONVERGED`, or `OVERRAN`
         turn.solutions.add_all(
             chosen, figures, entries, coefs, intercepts[:count], turn.run.budget.seconds
         )
@@ -93,9 +93,7 @@ class Batch:
         order = keys.argsort(kind="stable")
         found = order[keys.searchsorted(wanted, sorter=order).clip(max=len(keys) - 1)]
         self.coefs = np.where(keys[found] == wanted, values[found], 0.0)
-        if (
-            stack.score_unit == np.inf
-        ):  # Such a model may have any scale, but its totals demand one.
+        if stack.score_unit == np.inf:  # Such a model has any scale, but its totals demand one.
             masses = np.add.reduceat(np.abs(self.coefs), stack.starts[:-1])
             self.coefs *= (stack.n_groups * stack.totals / np.where(masses, masses, 1)).repeat(
                 self.sizes
@@ -105,5 +103,5 @@ class Batch:
 def cut(turn: Turn, chosen: Array, n_threads: int) -> list[Array]:
     """Return batches of these problems, with at least one for each thread."""
     most = min(_MULTIPLIERS_PER_BATCH / turn.shape.n_multipliers, len(turn.chosen) / n_threads)
-    length = max(1, int(np.ceil(most)))
+    length = max(1, math.ceil(most))
     return [chosen[k : k + length] for k in range(0, len(chosen), length)]

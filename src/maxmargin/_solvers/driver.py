@@ -33,14 +33,14 @@ def solve(
         budget = replace(budget, max_time=budget.max_time - seconds)
     with Progress(run.verbose, len(duals), budget.tol) as progress:
         turn = Turn(
-            "check", space, duals, shape, solutions, np.arange(len(duals)), math.inf,
-            replace(run, budget=budget) if seconds else run, threads, progress, Caches(), solve,
+            "check", math.inf, Caches(), space, duals, shape, solutions, np.arange(len(duals)),
+            replace(run, budget=budget) if seconds else run, threads, progress, solve,
         )  # fmt: skip
         for stage, allowance in route(shape):
-            own = turn._replace(stage=stage.name, allowance=allowance, caches=caches or Caches())
-            n_iter, later = solutions.figures["n_iter"].sum(), len(solutions.stages)
+            own = Turn(stage.name, allowance, caches or Caches(), *turn[3:])
+            n_iter, later = solutions.n_iter, len(solutions.stages)
             stage.advance(own)
-            if solutions.figures["n_iter"].sum() > n_iter:
+            if solutions.n_iter > n_iter:
                 names = list(solutions.stages)  # A stage's name goes before those that it called.
                 solutions.stages = dict.fromkeys([*names[:later], stage.name, *names[later:]])
             if solutions.are_proven:

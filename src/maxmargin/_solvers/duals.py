@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,7 @@ class Sampled(Duals):
 def stack_of(dual: Dual, starts: Array | None = None, totals: Floats | None = None) -> Stack:
     """`dual` is one problem, or else it holds the multipliers of several end to end."""
     starts = np.array([0, len(dual)]) if starts is None else starts
-    totals = np.full(len(starts) - 1, dual.totals[0]) if totals is None else totals
+    totals = np.array([dual.totals[0]] * (len(starts) - 1)) if totals is None else totals
     return Stack(
         starts, dual.points, dual.signs, dual.costs, dual.margins, totals, dual.box,
         len(dual.totals), dual.includes_boundary, dual.has_twins, float(dual.score_unit),
@@ -92,7 +93,7 @@ def joined(stacks: Sequence[Stack]) -> Stack:
     if len(stacks) == 1:
         return stacks[0]
     starts, points, signs, costs, margins, totals, *_ = zip(*stacks, strict=True)
-    ends = np.cumsum([0, *map(len, points)]).tolist()
+    ends = accumulate(map(len, points), initial=0)
     return stacks[0]._replace(
         starts=np.concatenate([[0], *(a[1:] + end for a, end in zip(starts, ends, strict=False))]),
         points=np.concatenate(points), signs=np.concatenate(signs), costs=np.concatenate(costs),

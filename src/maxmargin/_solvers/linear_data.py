@@ -6,7 +6,7 @@ import numpy as np
 
 from maxmargin import _limits as limits
 from maxmargin._arrays import is_mostly_empty, without_empty_columns
-from maxmargin._matrix import Matrix, checked_moments
+from maxmargin._matrix import Matrix
 from maxmargin._problems.dual import Dual, JointDual
 from maxmargin._problems.linear import Examples
 from maxmargin._solvers.solution import Start
@@ -90,7 +90,7 @@ class LinearData(LinearLayout):
             without_empty_columns(X) if compact and is_mostly_empty(X) else (X, slice(None))
         )
         matrix = Matrix.of(kept)
-        columns = checked_moments(matrix, X, weights, threads)
+        columns = matrix.moments(weights, threads, X)
         if centre:
             matrix = matrix.centred(columns)
         shift = matrix.centre

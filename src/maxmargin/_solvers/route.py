@@ -112,8 +112,8 @@ def route(shape: Shape) -> list[tuple[Stage, float]]:
     A stage that may crawl is tried only ahead of those that don't. If several of those all fall
     short, the first goes on from where they end, with no limit.
     """
-    forecasts = ((stage, stage.cost(shape)) for stage in STAGES if stage.takes(shape))
-    ranked = sorted((own for own in forecasts if own[1] < math.inf), key=itemgetter(1))
+    forecasts = [(stage, stage.cost(shape)) for stage in STAGES if stage.takes(shape)]
+    ranked = sorted([own for own in forecasts if own[1] < math.inf], key=itemgetter(1))
     steady = [own for own in ranked if not own[0].may_crawl]
     ranked = ranked[: ranked.index(steady[0])] + steady if steady else ranked
     allowances = [_PATIENCE * cost for _, cost in ranked[1:]] + [math.inf]

@@ -39,7 +39,7 @@ class Shape:
 
     @classmethod
     def of(cls, duals: Duals, squared_norm: float, **space: Any) -> "Shape":
-        first, n_rows = duals.first, math.sqrt(duals.sizes @ duals.sizes / len(duals))
+        first, n_rows = duals.first, math.sqrt(int(duals.sizes.dot(duals.sizes)) / len(duals))
         shape = cls(
             len(duals), n_rows, len(duals.rows), duals.share_rows, first.box, n_rows, **space
         )

@@ -1,6 +1,5 @@
 """What is known of each problem of a list. It is kept by column, since there may be millions."""
 
-import copy
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
@@ -48,7 +47,8 @@ class Solutions:
 
     def __getitem__(self, part: slice) -> "Solutions":
         """Return some of the models and their figures, in lists of their own."""
-        own = copy.copy(self)
+        own = Solutions.__new__(Solutions)
+        vars(own).update(vars(self))
         own.figures, own.intercepts = self.figures[part].copy(), self.intercepts[part].copy()
         own.supports, own.dual_coefs = self.supports[part], self.dual_coefs[part]
         own.coefs, own.is_begun = self.coefs[part], self.is_begun[part].copy()
@@ -72,7 +72,11 @@ class Solutions:
 
     @property
     def are_proven(self) -> bool:
-        return not np.count_nonzero(self.figures["stop"] - int(Stop.CONVERGED))
+        return set(self.figures["stop"].tolist()) == {Stop.CONVERGED}
+
+    @property
+    def n_iter(self) -> int:
+        return sum(self.figures["n_iter"].tolist())
 
     @property
     def is_zero(self) -> Array:
@@ -127,11 +131,8 @@ class Solutions:
     ) -> None:  # fmt: skip
         """Replace some models. `entries` are where each support starts, the rows and values."""
         figures["n_iter"] += self.figures["n_iter"][chosen]
-        self.figures[chosen], self.intercepts[chosen], self.is_begun[chosen] = (
-            figures,
-            intercepts,
-            True,
-        )
+        self.figures.put(chosen, figures)
+        self.intercepts[chosen], self.is_begun[chosen] = intercepts, True
         (starts, rows, values), numbers = entries, chosen.tolist()
         for k, (start, stop) in zip(numbers, pairwise(starts.tolist()), strict=True):
             self.supports[k], self.dual_coefs[k] = rows[start:stop], values[start:stop]
@@ -140,18 +141,10 @@ class Solutions:
         for k in numbers if self._latest else ():
             self._latest.pop(k, None)
         checks = np.empty((len(chosen), 4))
-        checks[:, 0], checks[:, 1], checks[:, 2], checks[:, 3] = (
-            seconds,
-            figures["primal"],
-            figures["dual"],
-            chosen,
-        )
-        self.checks.append(checks[checks[:, 1] == checks[:, 1]])
+        checks[:, 0], checks[:, 3] = seconds, chosen
+        checks[:, 1], checks[:, 2] = figures["primal"], figures["dual"]
+        self.checks.append(checks.compress(figures["error"] < np.inf, axis=0))
 
     def _put(self, k: int, start: Start) -> None:
-        self.supports[k], self.dual_coefs[k], self.coefs[k] = (
-            start.support,
-            start.dual_coef,
-            start.coef,
-        )
-        self.intercepts[k], self.is_begun[k] = start.intercept, True
+        self.supports[k], self.dual_coefs[k] = start.support, start.dual_coef
+        self.coefs[k], self.intercepts[k], self.is_begun[k] = start.coef, start.intercept, True

@@ -67,16 +67,16 @@ class Turn(NamedTuple):
     """A stage's turn at the `chosen` problems. It adds what it finds to `solutions`."""
 
     stage: str
+    allowance: float  # seconds for each problem, after which it should hand that on
+    caches: Caches
     space: Any
     duals: Duals
     shape: Shape
     solutions: Solutions
     chosen: Array
-    allowance: float  # seconds for each problem, after which it should hand that on
     run: Run
     threads: Threads
     progress: Progress
-    caches: Caches
     solve: Callable[..., Solutions]  # the driver, for a stage that restates its problem
 
     @property
@@ -88,7 +88,7 @@ class Turn(NamedTuple):
     def each(self, solve: Callable[["Job"], Solution | None]) -> None:
         """Solve the problems one by one, or side by side if that keeps the threads busy."""
         solutions, budget = self.solutions, self.run.budget
-        is_untouched = not solutions.figures["n_iter"].any()
+        is_untouched = not solutions.n_iter
 
         def attempt(k: int, threads: Threads) -> None:
             own = budget.after(int(solutions.figures["n_iter"][k]))

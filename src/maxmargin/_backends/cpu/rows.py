@@ -176,12 +176,11 @@ def squared_norms(X: Rows, rows: Indices, out: Floats) -> None:
 
 
 @loop(reorder_sums=True)
-def add_moments(
-    X: Rows, rows: Indices, weights: Floats, sums: Floats, squares: Floats, largest: Floats
-) -> None:
+def add_moments(X: Rows, first_row: int, weights: Floats, out: Floats) -> None:
     """Add the weighted sums of each column and of its squares, and note its largest size."""
-    for k, row in enumerate(rows):
-        weight = weights[k]
+    sums, squares, largest = out[0], out[1], out[2]
+    for k, weight in enumerate(weights):
+        row = np.uint64(first_row + k)
         counts, (start, stop) = np.float64(weight > 0), span(X, row)
         for position in range(start, stop):
             column, value = entry(X, row, position)
@@ -189,6 +188,24 @@ def add_moments(
             squares[column] += weight * value * value
             size = counts * abs(value)
             largest[column] = size if size > largest[column] else largest[column]
+
+
+@loop(reorder_sums=True)
+def finish_moments(parts: Floats, origin: Floats, weights: Floats) -> float:
+    """Turn the first part's sums into the `Columns` of all. Return the mean squared norm."""
+    total = size = 0.0
+    for weight in weights:
+        total += weight
+    for j, start in enumerate(origin):
+        mean = square = reach = 0.0
+        for k in range(len(parts)):
+            mean, square = mean + parts[k, 0, j] / total, square + parts[k, 1, j] / total
+            reach = max(reach, parts[k, 2, j])
+        variance, out = square - mean * mean, parts[0]
+        out[0, j], out[1, j] = start + mean, max(variance, 0.0)
+        out[2, j], out[3, j] = start - reach, start + reach
+        size += variance + out[0, j] ** 2
+    return size
 
 
 @loop(reorder_sums=True)

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 DEVICE_NAMES = "'cpu', 'auto', 'cuda' or a GPU such as 'cuda:1'"
 # It runs a GPU's code on the CPU, which is how that code is tested.
 CPU_TENSORS = "torch:cpu"
+_NAME = re.compile(f"cpu|auto|cuda(:(0|[1-9][0-9]*))?|{CPU_TENSORS}")
 
 
 def is_device_name(name: object) -> bool:
-    pattern = f"cpu|auto|cuda(:(0|[1-9][0-9]*))?|{CPU_TENSORS}"
-    return isinstance(name, str) and re.fullmatch(pattern, name) is not None
+    return isinstance(name, str) and _NAME.fullmatch(name) is not None
 
 
 def find_device(name: str) -> "Device | None":

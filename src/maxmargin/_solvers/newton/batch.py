@@ -28,7 +28,7 @@ def _solve(turn: Turn, chosen: Array) -> None:
     most_steps = min(int(min(turn.allowance, costs.LONGEST_CALL) / step) + 1, turn.most_iterations)
     tol = turn.run.budget.for_size(shape.n_multipliers * shape.row_size).tol
     goal = compiled.Goal(tol, most_steps, int(costs.CALL / step) + 1, data.squared_norm)
-    n_tiles, size = -(-int(batch.sizes.max()) // HEIGHT), models.shape[1]
+    n_tiles, size = -(-batch.largest // HEIGHT), models.shape[1]
     # Lanes may start in the last column of the Gram matrix, and of its factor.
     gram, factor = np.zeros((2, size, size + HEIGHT))
     room = compiled.Workspace(

@@ -86,12 +86,12 @@ def _solve(turn: Turn, tiles: _Tiles, home: tuple[int, ...], chosen: Array) -> N
     if a != b:
         rows = np.append(rows, tiles.groups[b])
         blocks[1:] = tiles.between(a, b, alone), tiles.between(b, b, alone)
-    places = np.empty(int(rows.max()) + 1, np.uint32)
+    places = np.empty(int(turn.duals.rows[-1]) + 1, np.uint32)
     places[rows] = np.arange(len(rows))
     error = DEVIATIONS * kernel.entry_error(np.float64)
     own = compiled.Tiles(*blocks, kernel.norms(rows), error, kernel.is_definite)  # type: ignore[call-arg,arg-type]
 
-    size, budget = int(batch.sizes.max()), turn.run.budget
+    size, budget = batch.largest, turn.run.budget
     tol = budget.for_size(turn.shape.n_values).tol if kernel.is_definite else budget.tol
     step, overshoot = (
         costs.pairwise_step(size),
@@ -144,5 +144,5 @@ def _as_weights(
         intercepts[:] = [space.constant * values[a:b].sum() for a, b in pairwise(starts)]
     else:
         intercepts -= w @ space.data.centre
-    figures["norm"] = np.sqrt(np.einsum("ij,ij->i", w, w))
+    figures["norm"] = np.sqrt(np.vecdot(w, w))
     return w

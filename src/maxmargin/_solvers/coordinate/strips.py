@@ -8,7 +8,7 @@ Hsieh et al., A dual coordinate descent method for large-scale linear SVM, 2008.
 
 import numpy as np
 
-from maxmargin._backends.cpu import labels as compiled
+from maxmargin._backends.cpu import strips as compiled
 from maxmargin._backends.cpu.binary import State
 from maxmargin._backends.cpu.dual import Terms
 from maxmargin._backends.cpu.linear_proof import Room
@@ -54,7 +54,7 @@ def _solve_strip(turn: Turn, chosen: Array, norms: Floats) -> None:
             for k, descent in enumerate(live):
                 coef[:, k] = descent.coef
             scores = np.empty((len(live), size))
-            compiled.score_labels(X.rows, live[0].state.rows, coef, spare, scores)
+            compiled.score_strip(X.rows, live[0].state.rows, coef, spare, scores)
         else:
             scores = [X.scores(descent.coef, descent.state.rows) for descent in live]  # type: ignore[assignment]
         live = [descent for descent, own in zip(live, scores, strict=True) if descent.goes_on(own)]

@@ -1,4 +1,4 @@
-"""Many labels on the same rows: one pass scores them all, and each descends on its hard rows."""
+"""Many problems on the same rows: one pass scores them all, and each descends on its hard rows."""
 
 import numpy as np
 
@@ -16,8 +16,8 @@ STRIP = BYTES // 8
 
 
 @loop()
-def score_labels(X: Rows, rows: Indices, coef: Floats, spare: Floats, scores: Floats) -> None:
-    """Set `scores[label, k]`. `coef` has a column for each of a strip of labels."""
+def score_strip(X: Rows, rows: Indices, coef: Floats, spare: Floats, scores: Floats) -> None:
+    """Set `scores[problem, k]`. `coef` has a column for each of a strip of problems."""
     use_widest_registers()
     for k, row in enumerate(rows):
         total = load(coef, (len(coef) - 1) * STRIP)
@@ -26,8 +26,8 @@ def score_labels(X: Rows, rows: Indices, coef: Floats, spare: Floats, scores: Fl
             column, value = entry(X, row, position)
             total = total + value * load(coef, np.int64(column) * STRIP)
         store(spare, 0, total)
-        for label in range(len(scores)):
-            scores[label, k] = spare[label]
+        for problem in range(len(scores)):
+            scores[problem, k] = spare[problem]
 
 
 @loop(reorder_sums=True)

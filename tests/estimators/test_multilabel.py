@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 
 import maxmargin
 from maxmargin import SVC, LinearSVC, NuSVC, PathSearchCV
-from maxmargin._backends.cpu import labels
+from maxmargin._backends.cpu import strips as compiled_strips
 from maxmargin._backends.shards.passes import Passes
 from tests.campaign.trial import judge
 from tests.samples import measured
@@ -52,14 +52,14 @@ def test_each_label_has_its_own_optimum(model, X, Y):
 
 
 def test_labels_share_their_passes_over_X(monkeypatch, stages):
-    def counted(*arguments, original=labels.score_labels):
+    def counted(*arguments, original=compiled_strips.score_strip):
         passes.append(len(arguments[-1]))
         original(*arguments)
 
     passes = []
     stages(lambda name: name == "batch_coordinate")
     monkeypatch.setattr("maxmargin._solvers.costs.shares_a_pass", lambda shape, count: True)
-    monkeypatch.setattr(labels, "score_labels", counted)
+    monkeypatch.setattr(compiled_strips, "score_strip", counted)
     monkeypatch.setattr(Passes, "measure", None)
     assert LinearSVC(n_jobs=1).fit(WORDS, TOPICS).converged_
     assert passes[0] == 10

@@ -115,7 +115,7 @@ def coordinate_visit(s: Shape) -> float:
 
 
 def coordinate_pass(s: Shape) -> float:
-    return s.n_multipliers * coordinate_visit(s)
+    return s.n_rows * coordinate_visit(s)
 
 
 def shares_a_pass(s: Shape, count: int) -> bool:
@@ -123,13 +123,18 @@ def shares_a_pass(s: Shape, count: int) -> bool:
     return s.share_rows and 5 * _pass(s) + count * s.n_features * _COPY < count * _pass(s)
 
 
+def _sweeps(s: Shape) -> float:
+    """A regression's hinge keeps most rows on the margin, where they settle slowly."""
+    return hardness(s) * (1 if s.box.smoothing else s.n_multipliers / s.n_rows)
+
+
 def batch_coordinate(s: Shape) -> float:
-    return _PROBLEM / 3 + 10 * hardness(s) * coordinate_pass(s)
+    return _PROBLEM / 3 + 10 * _sweeps(s) * coordinate_pass(s)
 
 
 def coordinate(s: Shape) -> float:
     """It damps heavy columns and returns to slow rows, so hard problems slow it less."""
-    return _PROBLEM + 14 * hardness(s) ** 0.85 * (coordinate_pass(s) + EPOCH)
+    return _PROBLEM + 14 * _sweeps(s) ** 0.85 * (coordinate_pass(s) + EPOCH)
 
 
 # Newton's method

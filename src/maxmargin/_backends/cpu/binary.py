@@ -197,41 +197,39 @@ def damped_norms(X: Rows, rows: Indices, rates: Floats, out: Floats) -> None:
 
 @loop()
 def sweep(
-    X: Rows,
-    state: State,
-    box: Box,
-    norms: Floats,
-    order: Indices,
-    coef: Floats,
-    rates: Floats,
-    intercept_rate: float,
-    threshold: float,
-    gains: Floats,
-) -> tuple[float, float, float]:
+    X: Rows, state: State, box: Box, has_twins: bool, norms: Floats, order: Indices, coef: Floats,
+    rates: Floats, intercept_rate: float, threshold: float, gains: Floats,
+) -> tuple[float, float, float]:  # fmt: skip
     """Maximise the dual along each listed row in turn, keeping `coef` equal to w(alpha).
 
+    Of twins, the first is listed, and they move as one: apart, they would zigzag.
     If `rates` is not empty, each weight follows w(alpha) only at its rate.
     `gains` gets about what each row gained, or -1 if a bound holds it by more than `threshold`.
     Returns the change in `sum(multiplier * sign)`, the rows' part of the gap as it was met, and the
     largest violation.
     """
     imbalance = gap = worst = 0.0
-    for k, member in enumerate(order):
+    for k, first in enumerate(order):
         look_ahead(X, state.rows, order, k)
-        row, sign, cost = state.rows[member], state.signs[member], state.costs[member]
-        alpha = state.alphas[member]
-        shortfall = margin_of(state.margins, member) - sign * score(X, row, coef)
-        ascent = shortfall - box.smoothing * alpha
-        if (alpha == 0.0 and ascent <= 0.0) or (alpha == box.limit and ascent >= 0.0):
-            gains[k] = 0.0 if abs(ascent) <= threshold else -1.0
+        row, norm, scale, gain = state.rows[first], norms[first] + intercept_rate, 0.0, -1.0
+        own_score, in_use = score(X, row, coef), has_twins and state.alphas[first] == 0.0
+        for turn in range(1 + has_twins):
+            member = np.uint64(first + (turn ^ in_use))
+            sign, cost, alpha = state.signs[member], state.costs[member], state.alphas[member]
+            shortfall = margin_of(state.margins, member) - sign * (own_score + scale * norm)
+            ascent = shortfall - box.smoothing * alpha
+            if (alpha == 0.0 and ascent <= 0.0) or (alpha == box.limit and ascent >= 0.0):
+                gain = max(gain, 0.0) if abs(ascent) <= threshold else gain
+                continue
+            gap, worst = gap + cost * gap_of(box, alpha, shortfall), max(worst, abs(ascent))
+            # An all-zero row has no curvature: its alpha just grows.
+            curvature = cost * norm + box.smoothing
+            moved = clip(alpha + (ascent / curvature if curvature > 0 else 1.0 + alpha), box.limit)
+            state.alphas[member], gain = moved, max(gain, 0.0) + cost * ascent * (moved - alpha)
+            scale += sign * cost * (moved - alpha)
+        gains[k] = gain
+        if not scale:
             continue
-        gap += cost * gap_of(box, alpha, shortfall)
-        worst = max(worst, abs(ascent))
-        curvature = cost * (norms[member] + intercept_rate) + box.smoothing
-        # An all-zero row has no curvature: its alpha just grows.
-        updated = clip(alpha + (ascent / curvature if curvature > 0 else 1.0 + alpha), box.limit)
-        state.alphas[member], gains[k] = updated, cost * ascent * (updated - alpha)
-        scale = sign * cost * (updated - alpha)
         if len(rates):
             start, stop = span(X, row)
             for position in range(start, stop):
@@ -242,3 +240,26 @@ def sweep(
         coef[-1] += intercept_rate * scale
         imbalance += scale
     return imbalance, gap, worst
+
+
+@loop()
+def list_unsettled(
+    state: State, box: Box, has_twins: bool, threshold: float, order: Indices, keys: Floats
+) -> tuple[int, int]:
+    """List the rows within `threshold` of moving, as `sweep` takes them. Urgent keys are low.
+
+    Returns their number, and that of the support.
+    """
+    count = n_support = 0
+    for first in range(0, len(state.alphas), 1 + has_twins):
+        key, is_settled = np.inf, True
+        for k in range(first, first + 1 + has_twins):
+            alpha = state.alphas[k]
+            ascent = state.shortfalls[k] - box.smoothing * alpha
+            key, n_support = min(key, -np.inf if alpha > 0 else -ascent), n_support + (alpha > 0)
+            is_settled &= (alpha == 0) & (ascent < -threshold) | (alpha == box.limit) & (
+                ascent > threshold
+            )
+        order[count], keys[count] = first, key
+        count += not is_settled
+    return count, n_support

@@ -45,7 +45,7 @@ def estimate(
 
 @loop()
 def descend(
-    X: Rows, state: State, box: Box, norms: Floats, order: Indices, coef: Floats,
+    X: Rows, state: State, box: Box, has_twins: bool, norms: Floats, order: Indices, coef: Floats,
     rate: float, imbalance_price: float, imbalance: float, goal: float, most_rows: float, seed: int,
     gains: Floats,
 ) -> tuple[int, float]:  # fmt: skip
@@ -59,7 +59,7 @@ def descend(
         own = order[:count]
         shuffle(own, seed + visited)
         change, gap, worst = sweep(
-            X, state, box, norms, own, coef, gains[:0], rate, threshold, gains
+            X, state, box, has_twins, norms, own, coef, gains[:0], rate, threshold, gains
         )
         imbalance, visited = imbalance + change, visited + count
         threshold, count = SHRINKING_THRESHOLD * worst, 0
@@ -70,25 +70,6 @@ def descend(
             order[count] = own[k]
             count += gains[k] >= 0
     return visited, imbalance
-
-
-@loop()
-def list_unsettled(
-    state: State, box: Box, threshold: float, order: Indices, keys: Floats
-) -> tuple[int, int]:
-    """List the rows within `threshold` of moving, the neediest with the least keys.
-
-    Returns their number, and that of the support.
-    """
-    count = n_support = 0
-    for k, alpha in enumerate(state.alphas):
-        ascent = state.shortfalls[k] - box.smoothing * alpha
-        order[count], keys[count] = k, -np.inf if alpha > 0 else -ascent
-        count += not (
-            (alpha == 0) & (ascent < -threshold) | (alpha == box.limit) & (ascent > threshold)
-        )
-        n_support += alpha > 0
-    return count, n_support
 
 
 @loop()

@@ -56,7 +56,7 @@ class BinaryShard(Shard):
             else Passes(examples.matrix, self._state, threads)
         )
         n, self.shortfalls = len(examples), shortfalls
-        self._largest_margin = dual.largest_margin
+        self._largest_margin, self._has_twins = dual.largest_margin, dual.has_twins
         # Pages that are never written cost no memory, so coordinate descent doesn't pay for these.
         self._buffers = binary.Working(
             np.empty(n, np.uint32), np.empty(n), np.empty(n), np.empty(n), np.empty(n, np.int8)
@@ -132,11 +132,9 @@ class BinaryShard(Shard):
         return [self._band]
 
     def unsettled(self, threshold: float) -> Indices:
-        alphas, limit = self._state.alphas, self._box.limit
-        ascent = self._state.shortfalls - self._box.smoothing * alphas
-        is_settled = (alphas == 0) & (ascent < -threshold)
-        is_settled |= (alphas == limit) & (ascent > threshold)
-        return np.flatnonzero(~is_settled).astype(np.uint32)
+        order, keys = np.empty(len(self.examples), np.uint32), np.empty(len(self.examples))
+        terms = self._state, self._box, self._has_twins, threshold
+        return order[: binary.list_unsettled(*terms, order, keys)[0]]
 
     def damp(self, rates: Floats) -> Floats:
         """Have sweeps move each weight at its rate, and return the norms that they then need."""
@@ -145,17 +143,11 @@ class BinaryShard(Shard):
         return norms
 
     def sweep(
-        self,
-        order: Indices,
-        norms: Floats,
-        coef: Floats,
-        rate: float,
-        threshold: float,
+        self, order: Indices, norms: Floats, coef: Floats, rate: float, threshold: float,
         gains: Floats,
-    ) -> Sweep:
-        met = binary.sweep(
-            self._X, self._state, self._box, norms, order, coef, self._rates, rate, threshold, gains
-        )
+    ) -> Sweep:  # fmt: skip
+        terms = self._X, self._state, self._box, self._has_twins, norms
+        met = binary.sweep(*terms, order, coef, self._rates, rate, threshold, gains)
         return Sweep(*met, len(order))
 
     def draw_sample(self) -> int:

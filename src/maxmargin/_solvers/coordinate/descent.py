@@ -77,7 +77,7 @@ class CoordinateDescent(Solver):
         self._intercept_rate = intercept_rate(objective.intercept_penalty, *sizes)
         self._pass_seconds, self._gaps = pass_seconds, list[tuple[float, float]]()
         self._imbalance = np.zeros(objective.shape[1:])
-        self._threshold = math.inf
+        self._threshold, self._n_rows = math.inf, len(rows.unsettled(math.inf))
         self._allowed_gap = 0.0
         self.passes = self._passes_at_check = 0.0
         if warm is None:
@@ -94,7 +94,7 @@ class CoordinateDescent(Solver):
             self._coef[-1] += self._intercept_rate * self._imbalance
             drag = self._objective.score_unit * float(np.abs(self._imbalance).sum())
             # If the rows in play no longer resist the intercept, others must be called back.
-            is_adrift, gap = drag > 10 * gap and len(gains) < len(self._norms), gap + drag
+            is_adrift, gap = drag > 10 * gap and len(gains) < self._n_rows, gap + drag
         # A few rows, such as near twins with different labels, converge far slower than the rest.
         n_slow = int(_SLOW_SHARE * len(gains))
         if n_slow > 1:
@@ -140,8 +140,8 @@ class CoordinateDescent(Solver):
             self._imbalance += sweep.imbalance
             gap, worst, work = gap + sweep.gap, max(worst, sweep.worst), work + sweep.work
         # Even a sweep over few rows has a fixed cost.
-        self.passes += max(work / len(rows.examples), 0.01)
-        self.spent += work / len(rows.examples) * self._pass_seconds + costs.EPOCH
+        self.passes += max(work / self._n_rows, 0.01)
+        self.spent += work / self._n_rows * self._pass_seconds + costs.EPOCH
         return gains, gap, worst
 
     def certify(self) -> Bounds:

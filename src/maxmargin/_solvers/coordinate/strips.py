@@ -9,7 +9,7 @@ Hsieh et al., A dual coordinate descent method for large-scale linear SVM, 2008.
 import numpy as np
 
 from maxmargin._backends.cpu import strips as compiled
-from maxmargin._backends.cpu.binary import State
+from maxmargin._backends.cpu.binary import State, list_unsettled
 from maxmargin._backends.cpu.dual import Terms
 from maxmargin._backends.cpu.linear_proof import Room
 from maxmargin._solvers import costs
@@ -87,11 +87,12 @@ class _Descent:
         self._most_rounds = min(_MOST_ROUNDS, turn.most_iterations)
         self._order, self._goal, self._best = np.empty(0, np.uint32), 0.0, (np.inf, coef)
         if not batch.is_warm:  # The rarer side's rows are the likeliest support.
-            sign = 1 if 2 * np.count_nonzero(signs > 0) < size else -1
+            sign = 1 if 2 * np.count_nonzero(signs > 0) <= size else -1
             is_first = signs == sign
-            is_first[:: max(1, size // (_FIRST_OTHERS + np.count_nonzero(is_first)))] = True
+            if not stack.has_twins:
+                is_first[:: max(1, size // (_FIRST_OTHERS + np.count_nonzero(is_first)))] = True
+                coef[-1] -= sign * self._imbalance_price
             self._order = is_first.nonzero()[0].astype(np.uint32)
-            coef[-1] -= sign * self._imbalance_price * (not stack.has_twins)
             self._goal = _FIRST_ACCURACY * unit * float(costs_ @ is_first)
 
     def advance(self) -> None:
@@ -99,8 +100,8 @@ class _Descent:
         if turn.run.budget.seconds_left <= 0:
             return
         visited, self._imbalance = compiled.descend(
-            turn.space.data.matrix.rows, self.state, self._terms.box, self._norms, order, self.coef,
-            self._rate, self._imbalance_price, self._imbalance, self._goal,
+            turn.space.data.matrix.rows, self.state, self._terms.box, self._has_twins, self._norms,
+            order, self.coef, self._rate, self._imbalance_price, self._imbalance, self._goal,
             min(self._rows_left, costs.CALL / self._visit), turn.run.seed, self._room.values,
         )  # fmt: skip
         self._rows_left -= visited
@@ -152,8 +153,8 @@ class _Descent:
     def _hardest(self, threshold: float) -> Indices:
         """List the support and the rows nearest to joining it, but not too many at once."""
         order, wants = np.empty(len(self._coefs), np.uint32), self._room.values
-        count, n_support = compiled.list_unsettled(
-            self.state, self._terms.box, threshold, order, wants
+        count, n_support = list_unsettled(
+            self.state, self._terms.box, self._has_twins, threshold, order, wants
         )
         if count <= (most := _GROWTH * n_support + _FIRST_OTHERS):
             return order[:count]

@@ -144,7 +144,8 @@ def forced(fit: Fit, shape: Shape, cap: float) -> Iterator[tuple[str, float]]:
 
             def alone(own: Shape, stage: Any = stage) -> Any:
                 is_restated = own.method != shape.method or own.n_pairs != shape.n_pairs
-                return route.route(own) if is_restated else [(stage, math.inf)]
+                is_free = is_restated or stage.cost(own) == math.inf
+                return route.route(own) if is_free else [(stage, math.inf)]
 
             with patch.object(driver, "route", alone):
                 yield stage.name, seconds(clone(fit.ours()).set_params(max_time=cap), fit)

@@ -1,0 +1,30 @@
+from . import errors as errors
+from . import losses as losses
+from . import plot as plot
+from . import structures as structures
+from . import svm as svm
+from ._data.conll import read_conll as read_conll
+from ._data.encoder import TableEncoder as TableEncoder
+from ._data.svmlight import read_svmlight as read_svmlight
+from ._data.table import read_table as read_table
+from ._estimators.classification import SVC as SVC
+from ._estimators.classification import LinearSVC as LinearSVC
+from ._estimators.classification import NuSVC as NuSVC
+from ._estimators.l1_bound import l1_min_c as l1_min_c
+from ._estimators.outlier import OneClassSVM as OneClassSVM
+from ._estimators.ranking import RankSVM as RankSVM
+from ._estimators.regression import SVR as SVR
+from ._estimators.regression import LinearSVR as LinearSVR
+from ._estimators.regression import NuSVR as NuSVR
+from ._estimators.sgd import SGDSVC as SGDSVC
+from ._estimators.structured import StructuredSVM as StructuredSVM
+from ._formats import export as export
+from ._formats import load as load
+from ._formats import save as save
+from ._jobs.api import evaluate as evaluate
+from ._jobs.api import explain as explain
+from ._jobs.api import train as train
+from ._search.search import PathSearchCV as PathSearchCV
+from .errors import NotSeparableError as NotSeparableError
+
+__version__: str

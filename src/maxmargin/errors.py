@@ -63,6 +63,17 @@ class _UsageError(ValueError):
     """Options that are wrong, or don't go together, whatever the rows hold."""
 
 
+class _ParameterError(ValueError):
+    """An estimator's parameter that breaks its rule. A job restates it for its own option."""
+
+    def __init__(self, estimator: str, name: str, wanted: str, value: object) -> None:
+        super().__init__(estimator, name, wanted, value)
+
+    def __str__(self) -> str:
+        estimator, name, wanted, value = self.args
+        return f"{name} of {estimator} must be {wanted}, not {value!r}."
+
+
 class _DataError(ValueError):
     """A fault in a user's file, at a line if one can be named."""
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxmargin._backends.cuda import DEVICE_NAMES, is_device_name
+from maxmargin.errors import _ParameterError
 
 # The built-in types come first, since a test against an abstract one is slow.
 _PLAIN, _NUMBER, _INTEGER = (str, int, Integral), (float, int, Real), (int, Integral)
@@ -80,9 +81,7 @@ def check_parameters(estimator: Any, own_rules: Mapping[str, Rule]) -> None:
         if value is defaults.get(name, ...):
             continue
         if (rule := own_rules.get(name) or _RULES.get(name)) and not rule.accepts(value):
-            raise ValueError(
-                f"{name} of {type(estimator).__name__} must be {rule.wanted}, not {value!r}."
-            )
+            raise _ParameterError(type(estimator).__name__, name, rule.wanted, value)
 
 
 def is_calibrated(estimator: Any) -> bool:

@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import re
 from contextlib import suppress
 from typing import Any
 
@@ -30,7 +29,7 @@ from maxmargin._jobs.tasks.tagging import Tagging
 from maxmargin._jobs.units import cost_unit, unscaled_l1_ratio
 from maxmargin._kernels.formula import KERNEL_PARAMETERS
 from maxmargin._model.source import Source
-from maxmargin.errors import _UsageError
+from maxmargin.errors import _ParameterError, _UsageError
 
 # Any other option has its parameter's name.
 _PARAMETERS = {"jobs": "n_jobs", "epochs": "max_iter", "seed": "random_state", "hard_margin": "C"}
@@ -184,11 +183,11 @@ def _value(name: str, value: Any) -> Any:
 def _checked(estimator: Any) -> Any:
     try:
         estimator.__validate__()
+    except _ParameterError as error:
+        _, name, wanted, value = error.args
+        wanted = wanted.removeprefix("None or ").replace("math.inf", "inf")
+        named = option(_OPTIONS.get(name, name))
+        raise _UsageError(f"{named} must be {wanted}, not {value!r}.") from None
     except ValueError as error:
-        message = re.sub(
-            r"^(\w+) of \w+ must be (None or )?",
-            lambda match: f"{option(_OPTIONS.get(match[1], match[1]))} must be ",
-            str(error),
-        )
-        raise _UsageError(message.replace("math.inf", "inf")) from None
+        raise _UsageError(str(error)) from None
     return estimator

@@ -34,7 +34,7 @@ class RankSVM(SupportVectorMachine):
     """A linear model that puts the rows of each query in order, with a proof.
 
     It minimises `1/2 |w|^2 + C * sum(loss(w.(x_i - x_j)))` over the pairs in one query with
-    `y_i > y_j`. Each pair counts once, at the product of its rows' weights. They are never listed.
+    `y_i > y_j`. Each pair counts once, at the product of its rows' weights.
     """
 
     _y_type = Grades

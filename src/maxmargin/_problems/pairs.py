@@ -1,4 +1,4 @@
-"""The problem of ranking, over pairs of rows that are never listed.
+"""The problem of ranking, over pairs of rows that may be too many to list.
 
     minimise  1/2 |w|^2 + C * sum(weight_i * weight_j * loss(margin - w.(x_i - x_j)))
 

@@ -1,5 +1,6 @@
 """What is known of each problem of a list. It is kept by column, since there may be millions."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
@@ -89,11 +90,12 @@ class Solutions:
 
     def start(self, k: int) -> Start | None:
         """Return where the next stage should go on from."""
-        if not self.is_begun[k]:
-            return None
-        return self._latest.get(k) or Start(
+        return (self._latest.get(k) or self._kept(k)) if self.is_begun[k] else None
+
+    def _kept(self, k: int) -> Start:
+        return Start(
             support=self.supports[k], dual_coef=self.dual_coefs[k], coef=self.coefs[k],
-            intercept=self.intercepts[k],
+            intercept=self.intercepts[k].copy(),
         )  # fmt: skip
 
     def solution(self, k: int) -> Solution:
@@ -129,8 +131,10 @@ class Solutions:
         self, chosen: Array, figures: Array, entries: tuple[Array, Array, Floats],
         coefs: Floats | None, intercepts: Floats, seconds: float,
     ) -> None:  # fmt: skip
-        """Replace some models. `entries` are where each support starts, the rows and values."""
+        """As `add`, for many. `entries` are where each support starts, the rows and values."""
         figures["n_iter"] += self.figures["n_iter"][chosen]
+        contested = chosen[(self.figures["error"][chosen] < np.inf) > figures["stop"]].tolist()
+        rivals = [(k, self._kept(k), self.bounds(k), self.figures[k].copy()) for k in contested]
         self.figures.put(chosen, figures)
         self.intercepts[chosen], self.is_begun[chosen] = intercepts, True
         (starts, rows, values), numbers = entries, chosen.tolist()
@@ -140,6 +144,11 @@ class Solutions:
             self.coefs[k] = coef
         for k in numbers if self._latest else ():
             self._latest.pop(k, None)
+        for k, model, bounds, own in rivals:
+            if math.isnan(self.figures["primal"][k]) or bounds.is_better_than(self.bounds(k)):
+                own["n_iter"], own["stop"] = self.figures[k].item()[-2:]
+                self._latest[k], self.figures[k] = self._kept(k), own
+                self._put(k, model)
         checks = np.empty((len(chosen), 4))
         checks[:, 0], checks[:, 3] = seconds, chosen
         checks[:, 1], checks[:, 2] = figures["primal"], figures["dual"]

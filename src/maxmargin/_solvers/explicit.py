@@ -45,7 +45,7 @@ def _solve(job: Job, features: Floats, conflict: type[NotSeparableError]) -> Sol
     dual, is_free = job.dual, job.turn.space.has_free_intercept
     try:
         found = solve_on(
-            job, features, replace(dual, points=dual.positions), None, min(job.budget.tol, _TOL),
+            job, features, replace(dual, points=dual.positions), None, tol=_TOL,
             intercept_penalty=0.0 if is_free else math.inf,
             centre=is_free and not dual.includes_boundary,
         )  # fmt: skip

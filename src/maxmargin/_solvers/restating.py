@@ -14,16 +14,23 @@ from maxmargin._solvers.solutions import Solutions
 from maxmargin._solvers.stage import Job, Run
 from maxmargin._types import Data
 
+_ROOM_FOR_ROUNDING = 0.9  # of `tol`
+
 
 def solve_on(
-    job: Job, features: Data, dual: object, start: Start | None, tol: float, *,
+    job: Job, features: Data, dual: object, start: Start | None, *, tol: float = math.inf,
     intercept_penalty: float = math.inf, centre: bool = False, method: str = "newton",
 ) -> Solution:  # fmt: skip
-    """`dual` and `start` are on the rows of `features`."""
+    """`dual` and `start` are on the rows of `features`.
+
+    A problem is mostly restated for the sake of Newton's method, so that is the `solver` it names.
+    """
     data = LinearData.of(features, np.ones(features.shape[0]), job.threads, centre=centre)
     space, turn = LinearSpace(data, intercept_penalty, method=method), job.turn
     duals = One(dual, np.arange(features.shape[0], dtype=np.uint32))
-    run = Run(replace(job.budget, tol=tol), turn.run.seed, False)
+    run = Run(
+        replace(job.budget, tol=min(tol, _ROOM_FOR_ROUNDING * job.budget.tol)), turn.run.seed, False
+    )
     found = turn.solve(space, duals, start and Solutions.of([start]), run, job.threads)
     turn.solutions.stages.update(found.stages)
     return found.solution(0)

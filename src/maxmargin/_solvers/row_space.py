@@ -24,7 +24,6 @@ from maxmargin._types import Array, Floats
 from maxmargin.errors import NotSeparableError
 
 _PANEL = 128  # rows between two checkpoints
-_ROOM_FOR_ROUNDING = 0.9  # of `tol`
 
 
 def in_row_space(job: Job) -> Solution | None:
@@ -44,13 +43,10 @@ def in_row_space(job: Job) -> Solution | None:
             support=np.arange(len(rows)), dual_coef=dual_coef, coef=rotation.there(start.coef),
             intercept=start.intercept + shift,
         )  # fmt: skip
-    dual, tol = (
-        replace(job.dual, **{field: positions.astype(np.uint32)}),
-        _ROOM_FOR_ROUNDING * job.budget.tol,
-    )
+    dual = replace(job.dual, **{field: positions.astype(np.uint32)})
     try:
         found = solve_on(
-            job, rotation.features, dual, start, tol, intercept_penalty=space.intercept_penalty
+            job, rotation.features, dual, start, intercept_penalty=space.intercept_penalty
         )
     except NotSeparableError as error:
         raise NotSeparableError(rows[error.rows]) from None

@@ -14,8 +14,6 @@ from maxmargin._solvers.restating import solve_on
 from maxmargin._solvers.solution import Solution, Start
 from maxmargin._solvers.stage import Job
 
-_ROOM_FOR_ROUNDING = 0.9  # of `tol`
-
 
 def on_differences(job: Job) -> Solution:
     problem, X = job.dual, job.turn.space.data.matrix.stored
@@ -30,9 +28,7 @@ def on_differences(job: Job) -> Solution:
     )
     differences = X[upper].astype(np.float64, copy=False) - X[lower]
     start = job.start and Start(support=upper[:0], dual_coef=costs[:0], coef=job.start.coef)
-    found = solve_on(
-        job, differences, dual, start, _ROOM_FOR_ROUNDING * job.budget.tol, method="auto"
-    )
+    found = solve_on(job, differences, dual, start, method="auto")
 
     gain = dual[found.support].gain(found.dual_coef)
     sides = (np.bincount(own[found.support], found.dual_coef, X.shape[0]) for own in (upper, lower))

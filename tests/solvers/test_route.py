@@ -171,3 +171,29 @@ def test_the_sweep_times_a_fit_beside_its_peer_and_each_stage(capsys):
     assert {"batch_smo", "coordinate", "newton"} <= set(result.stages)
     sweep.report([result])
     assert "Of 1 fits beside scikit-learn" in capsys.readouterr().out
+
+
+def low_rank(n, d, n_classes, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 5)) @ rng.normal(size=(5, d)) + 0.01 * rng.normal(size=(n, d))
+    return X, rng.geometric(0.5, size=n).clip(max=n_classes)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("max_iter", [2, 3, 4, 6, 10])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_model_that_is_kept_is_the_best_that_any_stage_found(max_iter, seed):
+    X, y = low_rank(300, 300, 2, seed)
+    model = LinearSVC(loss="hinge", max_iter=max_iter).fit(X, y)
+    assert model.objective_ <= model.history_["primal"].min() * (1 + 1e-4)
+    assert not judge(model, X, y)[0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_max_iter_that_is_just_enough_changes_nothing(seed):
+    X, y = low_rank(150, 100, 4, seed)
+    free = LinearSVC(loss="hinge").fit(X, y)
+    limited = LinearSVC(loss="hinge", max_iter=free.n_iter_).fit(X, y)
+    assert len(free.solver_) > 1
+    assert limited.solver_ == free.solver_
+    assert limited.objective_ == pytest.approx(free.objective_, rel=1e-4)

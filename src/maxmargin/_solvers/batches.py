@@ -25,6 +25,8 @@ class Batch:
         self.sizes = stack.starts[1:] - stack.starts[:-1]
         self.largest: int = max(self.sizes.tolist())
         self.figures, self.coefs = np.zeros(len(chosen), FIGURES), np.zeros(len(stack.points))
+        used = turn.solutions.figures["n_iter"][chosen]
+        self.iterations_left = min(turn.run.budget.max_iter or 2**40, 2**40) - used
         self.is_warm = True in turn.solutions.is_begun[chosen].tolist()
         if self.is_warm:
             self._take_starts()

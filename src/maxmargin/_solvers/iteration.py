@@ -52,12 +52,15 @@ def iterate(
     """Advance `solver` until it proves `tol`, stalls, reaches a limit or overruns."""
     history: list[tuple[float, float, float]] = []
     n_iter, records = 0, _Records()
+    max_iter = budget.max_iter or solver.max_iter
+    if allowance < math.inf:  # Another stage is waiting, so the user can't prolong this one.
+        max_iter = min(max_iter, solver.max_iter)
     while True:
         threads.checkpoint()
         check_is_due = threads.until(budget.deadline, solver.advance)
         n_iter += 1
         stop = None
-        if n_iter >= (budget.max_iter or solver.max_iter):
+        if n_iter >= max_iter:
             stop = Stop.MAX_ITER
         elif budget.seconds_left <= 0 or solver.needs_the_time_left():
             stop = Stop.MAX_TIME

@@ -79,12 +79,6 @@ class Turn(NamedTuple):
     progress: Progress
     solve: Callable[..., Solutions]  # the driver, for a stage that restates its problem
 
-    @property
-    def most_iterations(self) -> int:
-        """What `max_iter` leaves to each of the chosen."""
-        used = self.solutions.figures["n_iter"][self.chosen]
-        return int(self.run.budget.max_iter - used.max()) if self.run.budget.max_iter else 2**40
-
     def each(self, solve: Callable[["Job"], Solution | None]) -> None:
         """Solve the problems one by one, or side by side if that keeps the threads busy."""
         solutions, budget = self.solutions, self.run.budget

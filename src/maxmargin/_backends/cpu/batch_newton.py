@@ -31,7 +31,7 @@ _SWEEP_ACCURACY, _MOST_SWEEPS = 1e-2, 200
 
 class Goal(NamedTuple):
     tol: float
-    most_steps: int  # for one problem
+    most_steps: Array  # for each problem
     steps_per_call: int
     squared_norm: float  # a typical row's
 
@@ -329,15 +329,13 @@ def _lay_out(
 
 @loop()
 def _solve_and_prove(
-    terms: Terms, has_twins: bool, laid: tuple[Problem, Iterate, Scratch], sigma: float, goal: Goal,
-    room: Workspace, coefs: Floats, figures: Any,
+    terms: Terms, has_twins: bool, laid: tuple[Problem, Iterate, Scratch], sigma: float, tol: float,
+    most_steps: int, room: Workspace, coefs: Floats, figures: Any,
 ) -> None:  # fmt: skip
     use_widest_registers()
-    (problem, at, scratch), n, aim = laid, len(coefs), 0.9 * goal.tol
+    (problem, at, scratch), n, aim = laid, len(coefs), 0.9 * tol
     for _ in range(_MOST_CHECKS):
-        sigma, n_steps = _run_rounds(
-            problem, at, scratch, sigma, aim, goal.most_steps - figures.n_iter
-        )
+        sigma, n_steps = _run_rounds(problem, at, scratch, sigma, aim, most_steps - figures.n_iter)
         figures.n_iter, aim, dual_w = figures.n_iter + n_steps, _TIGHTER * aim, scratch.gradient
         linear_proof.balance(terms, at.alphas, has_twins, coefs)
         for t in range(len(scratch.weights)):
@@ -350,7 +348,7 @@ def _solve_and_prove(
         linear_proof.prove(
             terms, problem.regulariser, coefs, dual_w, at.coef, at.shortfalls[:n], own, figures
         )
-        if figures.error <= goal.tol or figures.n_iter == goal.most_steps:
+        if figures.error <= tol or figures.n_iter == most_steps:
             break
     figures.n_iter = max(1, figures.n_iter)
 
@@ -378,8 +376,9 @@ def solve_each(
             sigma = max(sigma, first)
             if is_whole:
                 _solve_and_prove(
-                    terms, stack.has_twins, laid, sigma, goal, room, coefs[own], figures[k]
-                )
+                    terms, stack.has_twins, laid, sigma, goal.tol, goal.most_steps[k], room,
+                    coefs[own], figures[k],
+                )  # fmt: skip
                 continue
             _run_rounds(problem, at, scratch, sigma, rules.SAMPLE_TOL, 100)
             n_support = 0

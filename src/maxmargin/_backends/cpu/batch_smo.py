@@ -33,7 +33,7 @@ class Tiles(NamedTuple):
 class Goal(NamedTuple):
     tol: float
     overshoot: float  # as in `Iterate`
-    most_sets: int  # iterations, each of `steps_per_set`
+    most_sets: Array  # for each dual: iterations, each of `steps_per_set`
     most_steps: int  # for one dual
     steps_per_call: int
 
@@ -207,7 +207,7 @@ def solve_each(
         )
         size, edges = len(terms.signs), room.edges[: max(1, terms.n_groups) + 1]
         zeros, scores, floor, n_steps = room.vectors[6], room.vectors[7][:size], np.inf, 0
-        most_steps = min(goal.most_steps, goal.most_sets * steps_per_set(size))
+        most_steps = min(goal.most_steps, goal.most_sets[k] * steps_per_set(size))
         for n_checks in range(_MOST_CHECKS + 1):
             if stack.has_twins and not terms.total:
                 net_twins(coefs[own])

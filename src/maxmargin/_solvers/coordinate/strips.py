@@ -12,13 +12,13 @@ from maxmargin._backends.cpu import strips as compiled
 from maxmargin._backends.cpu.binary import State, list_unsettled
 from maxmargin._backends.cpu.dual import Terms
 from maxmargin._backends.cpu.linear_proof import Room
+from maxmargin._backends.cpu.strips import STRIP
 from maxmargin._solvers import costs
 from maxmargin._solvers.batches import Batch
 from maxmargin._solvers.coordinate.descent import intercept_rate
 from maxmargin._solvers.stage import Turn
 from maxmargin._types import Array, Floats, Indices
 
-STRIP = compiled.STRIP
 # A problem that needs more rounds is left to the next stage.
 _MOST_ROUNDS = 16
 # A round aims at this share of the gap's square, and the last at this share of `tol`.
@@ -84,7 +84,7 @@ class _Descent:
         self._imbalance_price, self._imbalance = unit * stack.n_groups, 0.0
         self._visit = costs.coordinate_visit(turn.shape)
         self._rows_left, self._n_rounds = min(turn.allowance / self._visit, 2.0**60), 0
-        self._most_rounds = min(_MOST_ROUNDS, turn.most_iterations)
+        self._most_rounds = min(_MOST_ROUNDS, int(batch.iterations_left[k]))
         self._order, self._goal, self._best = np.empty(0, np.uint32), 0.0, (np.inf, coef)
         if not batch.is_warm:  # The rarer side's rows are the likeliest support.
             sign = 1 if 2 * np.count_nonzero(signs > 0) <= size else -1

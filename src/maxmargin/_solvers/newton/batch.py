@@ -25,7 +25,9 @@ def _solve(turn: Turn, chosen: Array) -> None:
         return
     batch, data, shape = Batch(turn, chosen), turn.space.data, turn.shape
     models, step = batch.first_models(), costs.batch_newton_step(shape)
-    most_steps = min(int(min(turn.allowance, costs.LONGEST_CALL) / step) + 1, turn.most_iterations)
+    most_steps = np.minimum(
+        batch.iterations_left, int(min(turn.allowance, costs.LONGEST_CALL) / step) + 1
+    )
     tol = turn.run.budget.for_size(shape.n_multipliers * shape.row_size).tol
     goal = compiled.Goal(tol, most_steps, int(costs.CALL / step) + 1, data.squared_norm)
     n_tiles, size = -(-batch.largest // HEIGHT), models.shape[1]

@@ -99,7 +99,7 @@ def _solve(turn: Turn, tiles: _Tiles, home: tuple[int, ...], chosen: Array) -> N
     )
     most_steps = int(min(turn.allowance, costs.LONGEST_CALL) / step)
     goal = compiled.Goal(
-        tol, float(overshoot), turn.most_iterations, most_steps, int(costs.CALL / step)
+        tol, float(overshoot), batch.iterations_left, most_steps, int(costs.CALL / step)
     )
     room = compiled.Workspace(
         np.empty((size, size)),  # Only written pages cost memory.

@@ -36,7 +36,7 @@ _MOST_VALUES = 1_500_000
 # LIBSVM is stopped after about this many steps times rows, and then counts as if it had finished.
 _PEERS_WORK = 3e9
 # Our fit is stopped after this many seconds, and a forced stage after this many times our fit.
-_OUR_CAP, _FORCED_CAP = 10, 6
+_OUR_CAP, _FORCED_CAP = 30, 6
 _REPEAT_SECONDS = 0.02
 
 

@@ -60,7 +60,7 @@ def test_every_route_ends_in_a_steady_stage_with_no_limit(
     n_rows, n_features, count, stiffness, has_totals, has_l1
 ):
     shape = Shape(
-        count, n_rows, n_rows, True, HINGE, n_rows, has_totals=has_totals, stiffness=stiffness,
+        count, n_rows, n_rows**2, True, HINGE, n_rows, has_totals=has_totals, stiffness=stiffness,
         entry_cost=1.0, n_features=n_features, row_size=n_features,
         has_l1=has_l1 and n_features > 0 and not has_totals,
     )  # fmt: skip

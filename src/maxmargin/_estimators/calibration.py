@@ -12,6 +12,7 @@ from maxmargin._estimators.budget import FOR_VALIDATION
 from maxmargin._fitting.assembly import as_proven
 from maxmargin._fitting.class_plans import ClassPlan
 from maxmargin._fitting.labels import Labels
+from maxmargin._fitting.planned import Folds
 from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.training import Training
 from maxmargin._fitting.verdict import warn_unless_converged
@@ -48,17 +49,18 @@ class HeldOut(NamedTuple):
         to say nothing. So all classes give up rows together, and their others make up the weight.
         """
         rng, count = np.random.default_rng(run.seed), len(plan.reduction.subproblems)
-        folds = _folds(targets, rng)
+        homes = _homes(targets, rng)
         budget = replace(
             run.budget, max_time=run.budget.max_time and FOR_VALIDATION * run.budget.max_time
         )
-        weightings = [_without(targets, left_out, plan.totals) for left_out, _ in folds]
-        solved = training.solve_folds(plan, weightings, replace(run, budget=budget), threads)
+        fitted = _without(targets, homes, plan.totals)
+        solved = training.solve_folds(plan, fitted, replace(run, budget=budget), threads)
+        solved = plan.rescaled(solved)
         warn_unless_converged(solved, budget.tol, plan.easier, training.likely_cause)
         outputs, rows = list[Floats](), list[Array]()
         most_rows = max(1, _MOST_OUTPUTS // (_N_FOLDS * plan.reduction.n_outputs))
-        for k, (_, scored) in enumerate(folds):
-            own = plan.rescaled(solved[k * count : (k + 1) * count])
+        for k in range(len(fitted.weights)):
+            own, scored = solved[k * count : (k + 1) * count], (homes == k).nonzero()[0]
             if rows and not all(map(len, own.supports)):  # There was no time for this fold.
                 continue
             scorer = as_proven(training.scorer(plan, own), own, budget.tol)[0]
@@ -69,11 +71,14 @@ class HeldOut(NamedTuple):
         return cls(plan.head(own, None), np.concatenate(rows), np.concatenate(outputs))
 
 
-def _without(targets: Targets, left_out: Array, totals: Floats) -> Targets:
-    weights = targets.weights.copy()
-    weights[left_out] = 0
-    kept = np.bincount(targets.values, weights, len(totals))
-    return Targets(targets.values, weights * (totals / (kept + (kept == 0))).take(targets.values))
+def _without(targets: Targets, homes: Array, totals: Floats) -> Folds:
+    """A class's only row is never left out."""
+    codes, n_folds = targets.values, homes[homes.argmax()] + 1
+    is_alone = np.bincount(codes[targets.rows], None, len(totals))[codes] == 1
+    weights = targets.weights * ((homes != np.arange(n_folds)[:, None]) | is_alone)
+    cells = codes + len(totals) * np.arange(n_folds)[:, None]
+    kept = np.bincount(cells.ravel(), weights.ravel(), n_folds * len(totals))[cells]
+    return Folds(codes[None].repeat(n_folds, 0), weights * totals[codes] / (kept + (kept == 0)))
 
 
 def calibrated(held_out: HeldOut, plan: ClassPlan, labels: Labels, prior: str) -> ClassPlan:
@@ -132,10 +137,8 @@ def _softened(codes: Array, plan: ClassPlan) -> Floats:
     return (1 - doubt) * (codes[:, None] == plan.live) + doubt / len(plan.live)
 
 
-def _folds(targets: Targets, rng: np.random.Generator) -> list[tuple[Array, Array]]:
-    """Return each fold's rows to leave out, and to score. A class's only row is just scored."""
-    rows = rng.permutation(targets.rows)
-    rows, counts = rows[targets.values[rows].argsort(kind="stable")], targets.counts
-    n_folds, has_company = min(_N_FOLDS, max(counts.tolist())), (counts > 1).repeat(counts)
-    folds = runs(0 * counts, counts) % n_folds
-    return [(rows[(folds == k) & has_company], rows[folds == k]) for k in range(n_folds)]
+def _homes(targets: Targets, rng: np.random.Generator) -> Array:
+    """Return the fold that scores each row, which is -1 if it has no weight."""
+    rows, counts, homes = rng.permutation(targets.rows), targets.counts, 0 * targets.values - 1
+    homes[rows[targets.values[rows].argsort(kind="stable")]] = runs(0 * counts, counts) % _N_FOLDS
+    return homes

@@ -125,14 +125,14 @@ class HingePlan(ClassPlan):
     def rescaled(self, solutions: Solutions) -> Solutions:
         if not self._is_doubled:
             return solutions
-        halved = solutions.times(np.array([0.5 if len(self.classes) > 2 else 1.0]))
+        halved = solutions.times(np.full(len(solutions), 0.5 if len(self.classes) > 2 else 1.0))
         for name in ("primal", "dual", "allowance", "zero", "scoring_error"):
             halved.figures[name] /= 2
         halved.checks = [own * [1, 0.5, 0.5, 1] for own in solutions.checks]
         return halved
 
     def _stack(self, rows: Indices, signs: Array, edges: Array, targets: Targets) -> Stack:
-        costs = targets.costs(self.C, rows)
+        costs = targets.costs(self.solved_C, rows)
         dual = formulations.classification(rows, signs, costs, self.margin, self.box)
         return stack_of(dual, edges[::2].copy())
 

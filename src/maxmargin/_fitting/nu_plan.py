@@ -55,6 +55,7 @@ class NuPlan(ClassPlan):
         # At its limit, nu leaves the lighter side's edge free to move outwards at no cost. It moves
         # in proportion to the nu that was asked for, as it would under an ever smaller C.
         own, found, sides = solutions[:], solutions.figures["margin"], self._sides()
+        sides = sides[:, np.arange(len(solutions)) % sides.shape[1]]  # There may be several folds.
         has_margin = (found > 0) & ~solutions.is_zero
         stretches = np.where(has_margin, self.nu * sides.sum(axis=0) / 2 / self._total(sides), 1.0)
         own.figures["margin"] = margins = found * stretches

@@ -1,9 +1,8 @@
 """What the linear and the kernel side of fitting both offer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 
-from maxmargin._fitting.planned import Planned
+from maxmargin._fitting.planned import Folds, Planned
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._model import DescentState
@@ -45,9 +44,7 @@ class Training(ABC):
         )
         return self._path[0]
 
-    def solve_folds(
-        self, plan: Plan, folds: Sequence[Targets], run: Run, threads: Threads
-    ) -> Solutions:
+    def solve_folds(self, plan: Plan, folds: Folds, run: Run, threads: Threads) -> Solutions:
         """Solve all the subproblems of each fold in turn, as one list."""
         duals, self._left_by_folds = Planned(plan, self._targets, folds), Caches()
         return driver.solve(self._space, duals, None, run, threads, self._left_by_folds)

@@ -76,7 +76,7 @@ def smo_round(work: float) -> float:
 
 
 def batch_smo(s: Shape) -> float:
-    size, n_entries = s.n_multipliers, min(s.n_points**2 / s.count, 2 * s.n_rows**2)
+    size, n_entries = s.n_multipliers, min(s.n_entries / s.count, 2 * s.n_rows**2)
     entry = _entry(s) + (2 * _ENTRY if s.n_features else 0.0)
     seconds = 1e-5 + n_entries * entry + 3.5 * size * hardness(s) * pairwise_step(size)
     return seconds if size <= MAX_BLOCK else math.inf

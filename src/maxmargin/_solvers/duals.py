@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,12 +14,20 @@ from maxmargin._proof.bounds import Bounds
 from maxmargin._types import Array, Floats, Indices
 
 
+class Views(NamedTuple):
+    """X is several versions of the same rows, one below another. A problem is on just one."""
+
+    of: Array  # each problem
+    size: int  # the rows in one
+
+
 class Duals(ABC):
     """Each is a `Dual`, a `JointDual` or a `RankingProblem`, and they are all of one form."""
 
     sizes: Array  # each one's number of rows
     rows: Indices  # of them all
     share_rows: bool  # whether each has all of those
+    views: Views | None = None
 
     def __len__(self) -> int:
         return len(self.sizes)

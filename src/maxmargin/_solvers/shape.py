@@ -15,7 +15,7 @@ class Shape:
 
     count: int
     n_rows: float
-    n_points: int  # the rows of all the problems together
+    n_entries: float  # of the kernel among all the problems' rows
     share_rows: bool
     box: Box
     n_multipliers: float = 0.0
@@ -40,9 +40,8 @@ class Shape:
     @classmethod
     def of(cls, duals: Duals, squared_norm: float, **space: Any) -> "Shape":
         first, n_rows = duals.first, math.sqrt(int(duals.sizes.dot(duals.sizes)) / len(duals))
-        shape = cls(
-            len(duals), n_rows, len(duals.rows), duals.share_rows, first.box, n_rows, **space
-        )
+        n_entries = len(duals.rows) * (duals.views.size if duals.views else len(duals.rows))
+        shape = cls(len(duals), n_rows, n_entries, duals.share_rows, first.box, n_rows, **space)
         if isinstance(first, Dual):
             shape.n_multipliers, shape.has_totals = n_rows * (1 + first.has_twins), first.mass > 0
             unit = first.score_unit
@@ -64,7 +63,7 @@ class Shape:
         """Return the shape of a ranking problem's pairs as rows. About a third are ties."""
         n, row_size = 1 + 2 * self.n_pairs / 3, self.row_size * (1 if self.is_dense else 2)
         return replace(
-            self, n_pairs=0, n_rows=n, n_multipliers=n, n_points=int(n), row_size=row_size
+            self, n_pairs=0, n_rows=n, n_multipliers=n, n_entries=n * n, row_size=row_size
         )
 
     @property

@@ -60,8 +60,8 @@ def hardness(s: Shape) -> float:
     stiffness = (s.stiffness or 3.0) ** 0.7 * (0.7 if s.box.smoothing else 1.5)
     if not s.n_features:
         return 1 + stiffness / 15
-    crowding = s.n_rows / s.n_features / (1 if s.n_multipliers > s.n_rows else 4.5)
-    return 1 + stiffness / (1 + crowding**-5)
+    crowding = s.n_rows / s.n_features / (1 if s.n_multipliers > s.n_rows else 3)
+    return 1 + stiffness / (1 + crowding**-4)
 
 
 # Sequential minimal optimisation

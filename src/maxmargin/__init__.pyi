@@ -24,6 +24,8 @@ from ._formats import save as save
 from ._jobs.api import evaluate as evaluate
 from ._jobs.api import explain as explain
 from ._jobs.api import train as train
+from ._search.resampling import permutation_test_score as permutation_test_score
+from ._search.resampling import subset_scores as subset_scores
 from ._search.search import PathSearchCV as PathSearchCV
 from .errors import NotSeparableError as NotSeparableError
 

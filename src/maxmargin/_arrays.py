@@ -100,6 +100,12 @@ def is_missing(value: object) -> bool:
     return same is value
 
 
+def distinct_rows(table: Array) -> tuple[Array, Array]:
+    """Return the first of each distinct row, and which of those each row is."""
+    rows = np.ascontiguousarray(table).view(f"V{table.shape[1] * table.itemsize}")[:, 0]
+    return np.unique(rows, return_index=True, return_inverse=True)[1:]
+
+
 def runs(starts: Array, lengths: Array) -> Array:
     """Return `arange(start, start + length)` for each, end to end."""
     return np.arange(lengths.sum()) + (starts - lengths.cumsum() + lengths).repeat(lengths)

@@ -1,7 +1,7 @@
 """What every estimator here shares.
 
 Their public names are promised to users, so the rest of this package reaches them as scikit-learn
-does, through a few special names: `__model__`, `__validate__`, `__fit_path__`, `__fit_cluster__`.
+does, through a few special names: `__model__`, `__validate__`, `__fit_path__` and the like.
 """
 
 from collections.abc import Iterator

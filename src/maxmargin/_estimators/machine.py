@@ -4,7 +4,7 @@ import copy
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse
@@ -17,11 +17,12 @@ from maxmargin._estimators.attributes import Fitted, in_full
 from maxmargin._estimators.base import CertifiedEstimator, require_fitted
 from maxmargin._fitting.assembly import as_proven
 from maxmargin._fitting.inputs import check_features, check_points
+from maxmargin._fitting.planned import Folds
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.training import Training
 from maxmargin._fitting.verdict import proof_of, warn_unless_converged
 from maxmargin._model import Model
-from maxmargin._model.heads import Votes
+from maxmargin._model.heads import Head, Votes
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._model.support import Support
 from maxmargin._solvers.solution import Start
@@ -31,6 +32,13 @@ from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 
 _OUTPUTS_AT_A_TIME = 2**22
+
+
+class FoldOutputs(NamedTuple):
+    fits: Array
+    head: Any
+    outputs: Floats  # of every row, under each of those fits in turn
+    solutions: Solutions
 
 
 class SupportVectorMachine(CertifiedEstimator):
@@ -82,6 +90,29 @@ class SupportVectorMachine(CertifiedEstimator):
                 warn_unless_converged(solutions, self.tol, plan.easier, training.likely_cause)
                 yield
 
+    def __fit_folds__(
+        self, X: Data, column: Any, views: Array | None, threads: Threads
+    ) -> Iterator[FoldOutputs]:
+        """Solve many fits, but build no model. `column` has a row for each, as in `Folds`."""
+        training, n_rows = None, X.shape[0]
+        for tally, fits in column.tallies():
+            own = replace(column, values=column.values[fits], weights=column.weights[fits])
+            plan, run = self._plan(tally), self._run()
+            if training is None:
+                weights = own.weights[0] if views is None else np.ones(n_rows)
+                whole = replace(own, values=np.resize(own.values[0], n_rows), weights=weights)
+                training = self._training(X, whole, plan, threads)
+            targets = plan.targets(own)
+            folds = Folds(targets.values, targets.weights, None if views is None else views[fits])
+            budget = replace(run.budget, max_time=self.max_time and self.max_time * len(fits))
+            solved = training.solve_folds(plan, folds, replace(run, budget=budget), threads)
+            solved, reduction = plan.rescaled(solved), plan.reduction
+            scores = training.fold_scores(solved, folds, threads)
+            outputs = reduction.spread(scores.reshape(-1, scores.shape[2]).T).T
+            outputs = outputs + reduction.spread_intercepts(np.zeros(scores.shape[2]))
+            head = _with_tie_rule(self, plan.head(solved[: len(reduction.subproblems)], None))
+            yield FoldOutputs(fits, head, outputs, solved)
+
     def _column(self, y: Data, sample_weight: Data, n_rows: int, **by_row: Data) -> Any:
         return self._y_type.of(y, sample_weight, n_rows, **by_row)
 
@@ -130,9 +161,8 @@ class SupportVectorMachine(CertifiedEstimator):
         scorer, solutions = as_proven(training.scorer(plan, solutions), solutions, self.tol)
         head = plan.head(solutions, scorer.coef if isinstance(scorer, LinearScorer) else None)
         proof = proof_of(solutions, counts_each=self._counts_each_subproblem)
-        self._adopt(
-            _with_tie_rule(self, Model(scorer, head, proof, None, training.descent_state()))
-        )
+        head = _with_tie_rule(self, head)
+        self._adopt(Model(scorer, head, proof, None, training.descent_state()))
         return solutions
 
     def _warn(self, training: Training, plan: Plan, solutions: Solutions) -> Self:
@@ -184,15 +214,15 @@ class SupportVectorMachine(CertifiedEstimator):
 
 def model_of(estimator: SupportVectorMachine) -> Model:
     require_fitted(estimator)
-    return _with_tie_rule(estimator, estimator.__model__)
+    head = _with_tie_rule(estimator, (model := estimator.__model__).head)
+    return model if head is model.head else replace(model, head=head)
 
 
-def _with_tie_rule(estimator: SupportVectorMachine, model: Model) -> Model:
+def _with_tie_rule(estimator: SupportVectorMachine, head: Head) -> Head:
     """As in scikit-learn, `break_ties` may change after a fit."""
     break_ties = bool(getattr(estimator, "break_ties", True))
-    if isinstance(model.head, Votes) and model.head.break_ties != break_ties:
-        return replace(model, head=replace(model.head, break_ties=break_ties))
-    return model
+    is_stale = isinstance(head, Votes) and head.break_ties != break_ties
+    return replace(head, break_ties=break_ties) if is_stale else head  # type: ignore[call-arg]
 
 
 def checked_rows(estimator: SupportVectorMachine, X: Data) -> Data:

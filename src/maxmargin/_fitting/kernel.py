@@ -5,9 +5,11 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy.sparse
 
 from maxmargin._fitting.assembly import kernel_support
 from maxmargin._fitting.device_kernel import DeviceKernelSource
+from maxmargin._fitting.planned import Folds
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.training import Training
@@ -71,6 +73,23 @@ class KernelTraining(Training):
         return KernelScorer(
             self._kernel, plan.reduction.spread_intercepts(solutions.intercepts), support
         )
+
+    def fold_scores(self, solutions: Solutions, folds: Folds, threads: Threads) -> Floats:
+        (n_folds, size), tiles = folds.weights.shape, getattr(self._left_by_folds, "tiles", {})
+        if folds.views is not None and tiles:
+            owners, rows, values = solutions.entries(range(len(solutions)))
+            starts, shape = (
+                owners.searchsorted(range(len(solutions) + 1)),
+                (len(solutions), self._X.shape[0]),
+            )
+            scores = scipy.sparse.csr_array((values, rows, starts), shape) @ tiles[0, 0]
+        else:
+            scores = np.empty((len(solutions), size))
+            tops = size * folds.view_of_each.repeat(len(solutions) // n_folds)
+            for k, own in enumerate((tops[:, None] + np.arange(size)).astype(np.uint32)):
+                support, coefs = solutions.supports[k].astype(np.uint32), solutions.dual_coefs[k]
+                scores[k] = self._matrix.product(own, support, coefs, np.float64, threads)
+        return (scores + solutions.intercepts[:, None]).reshape(n_folds, -1, size).mT
 
     def kernel_size(self) -> float:
         return self._matrix.typical_diagonal(self._rows, Threads())

@@ -1,12 +1,13 @@
 """A classifier's labels, and the weights of its classes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from maxmargin._arrays import distinct_rows
 from maxmargin._fitting.inputs import check_column, check_sample_weight
 from maxmargin._types import Array, Data, Floats
 
@@ -44,6 +45,15 @@ class Labels:
     def tally(self) -> ClassTally:
         totals: Array = np.bincount(self.values, self.weights, len(self.classes))
         return ClassTally(self.classes, totals)
+
+    def tallies(self) -> Iterator[tuple[ClassTally, Array]]:
+        """Given a row for each of several fits, yield each tally, and the fits that have it."""
+        n_fits, n_classes = len(self.values), len(self.classes)
+        cells = self.values + n_classes * np.arange(n_fits)[:, None]
+        totals = np.bincount(cells.ravel(), self.weights.ravel(), n_fits * n_classes)
+        firsts, kinds = distinct_rows(totals := totals.reshape(n_fits, -1))
+        for kind, first in enumerate(firsts):
+            yield ClassTally(self.classes, totals[first]), np.flatnonzero(kinds == kind)
 
     def codes_in(self, classes: Array) -> Array:
         """Return each row's position among these classes, which include its own."""

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from maxmargin._fitting.assembly import kernel_support, linear_scorer, plain_support
+from maxmargin._fitting.planned import Folds
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.training import FeatureTraining
@@ -13,7 +16,7 @@ from maxmargin._solvers.linear_data import LinearData, require_room_for_weights
 from maxmargin._solvers.linear_space import LinearSpace
 from maxmargin._solvers.solutions import Solutions
 from maxmargin._threads import Threads
-from maxmargin._types import Data
+from maxmargin._types import Data, Floats
 
 if TYPE_CHECKING:
     from maxmargin._backends.cuda.device import Device
@@ -52,3 +55,10 @@ class LinearTraining(FeatureTraining):
         else:
             support = plain_support(plan, self._targets, solutions)
         return linear_scorer(plan, self._data, solutions, support)
+
+    def fold_scores(self, solutions: Solutions, folds: Folds, threads: Threads) -> Floats:
+        (n_folds, size), w = folds.weights.shape, np.array(solutions.coefs)
+        w = w if w.ndim == 3 else w.reshape(n_folds, -1, w.shape[1]).mT
+        views = self._X.reshape(-1, size, self._X.shape[1])
+        scores = (views if len(views) == 1 else views[folds.view_of_each]) @ w
+        return scores + solutions.intercepts.reshape(n_folds, 1, -1)

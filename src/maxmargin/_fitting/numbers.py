@@ -1,5 +1,6 @@
 """A regressor's targets."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -48,6 +49,13 @@ class Numbers:
         mean = float(shares @ values)
         moments = Moments(float(weights.sum()), mean, float(shares @ (values - mean) ** 2))
         return NumberTally(moments, float(values.min()), float(values.max()))
+
+    def tallies(self) -> Iterator[tuple[NumberTally, Array]]:
+        """Given a row for each of several fits, yield one tally for all. It only sets a scale."""
+        yield (
+            Numbers(self.values.ravel(), self.weights.ravel()).tally(),
+            np.arange(len(self.values)),
+        )
 
 
 class Unlabelled(Numbers):

@@ -26,6 +26,10 @@ class Folds(NamedTuple):
     weights: Floats
     views: Array | None = None  # which of X's views each is on, if they have rows of their own
 
+    @property
+    def view_of_each(self) -> Array:
+        return np.zeros(len(self.weights), int) if self.views is None else self.views
+
 
 class Planned(Duals):
     def __init__(self, plan: Plan, whole: Targets, folds: Folds | None = None) -> None:

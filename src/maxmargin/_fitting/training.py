@@ -14,6 +14,7 @@ from maxmargin._solvers.solution import Start
 from maxmargin._solvers.solutions import Solutions
 from maxmargin._solvers.stage import Caches, Run, Space
 from maxmargin._threads import Threads
+from maxmargin._types import Floats
 
 
 class Training(ABC):
@@ -46,8 +47,13 @@ class Training(ABC):
 
     def solve_folds(self, plan: Plan, folds: Folds, run: Run, threads: Threads) -> Solutions:
         """Solve all the subproblems of each fold in turn, as one list."""
-        duals, self._left_by_folds = Planned(plan, self._targets, folds), Caches()
+        self._left_by_folds = self._left_by_folds or Caches()
+        duals = Planned(plan, self._targets, folds)
         return driver.solve(self._space, duals, None, run, threads, self._left_by_folds)
+
+    def fold_scores(self, solutions: Solutions, folds: Folds, threads: Threads) -> Floats:
+        """Score all the rows of each fold's view, with a column for each fitted output."""
+        raise NotImplementedError
 
     @abstractmethod
     def scorer(self, plan: Plan, solutions: Solutions) -> Scorer:

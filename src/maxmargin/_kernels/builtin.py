@@ -95,6 +95,22 @@ class Builtin(KernelMatrix):
             block[:, far] = self.block(rows, columns[far], np.float64)
         return block
 
+    def square_blocks(self, groups: Indices, threads: Threads) -> Floats:
+        if self.by_distance or not self.left.is_dense:
+            return super().square_blocks(groups, threads)
+        # The columns' offsets differ by group, so they go in as one more feature.
+        rows, width = groups.ravel(), lanes.BYTES // 8
+        sides = np.ones((2, len(rows), self.left.n_features + 1))
+        gather(self.left.rows, rows, np.ones(len(rows)), sides[0])
+        gather(self.left.rows, rows, np.full(len(rows), self.scale), sides[1])
+        sides[1, :, -1] = self.column_offsets[rows]
+        left, right = sides.reshape(2, *groups.shape, -1)
+        blocks, none = np.matmul(left, right.mT).reshape(len(rows), -1), np.empty(0)
+        offsets, edge = np.zeros(groups.shape[1] + width), np.zeros(width)
+        panel = compiled.Panel(_KINDS[self.formula.name], self.formula.degree, offsets, none, edge)
+        compiled.finish_rows(panel, blocks, self.row_offsets[rows], none)
+        return blocks
+
     def working_block(
         self, members: Indices, dtype: Any, threads: Threads
     ) -> Array | compiled.Lazy:

@@ -39,6 +39,12 @@ class InnerProducts(KernelMatrix):
             return self.block(members, members, dtype)
         return self._dense_block(members, members, dtype, threads)
 
+    def square_blocks(self, groups: Indices, threads: Threads) -> Floats:
+        if not self._matrix.is_dense:
+            return super().square_blocks(groups, threads)
+        own = self._matrix.take(groups)
+        return (np.matmul(own, own.mT) + self._constant).reshape(groups.size, -1)
+
     def norms(self, points: Indices) -> Floats:
         """They include the centre, since the user's model is for rows that still hold it."""
         centre = self._matrix.centre

@@ -88,6 +88,10 @@ class KernelMatrix(ABC):
         """Return the kernel among some training points."""
         return self.block_in_threads(members, members, dtype, threads)
 
+    def square_blocks(self, groups: Indices, threads: Threads) -> Floats:
+        """Return the kernel within each row of `groups`, one block below another."""
+        return np.concatenate([self.square_block(own, np.float64, threads) for own in groups])
+
     def working_block(self, members: Indices, dtype: Any, threads: Threads) -> Array | Lazy:
         """As `square_block`, for pairwise steps, which may have its rows computed as they go."""
         return self.square_block(members, dtype, threads)

@@ -191,17 +191,21 @@ def _score_unit(dual: _Posed, scores: Floats) -> float:
 
 @loop()
 def solve_each(
-    tiles: Tiles, stack: Stack, places: Indices, goal: Goal, room: Workspace, k: int,
-    coefs: Floats, intercepts: Floats, figures: Array,
+    all_tiles: Tiles, tops: Array, stack: Stack, places: Indices, goal: Goal, room: Workspace,
+    k: int, coefs: Floats, intercepts: Floats, figures: Array,
 ) -> int:  # fmt: skip
     """From dual k on, step until each is proven or has had its steps. Return the next one's number.
 
     `coefs` holds the starts, and is given the answers. `places` are the multipliers' in the tiles.
+    The first tile may be several, one below another. Dual k's starts at the row `tops[k]`.
     """
     use_widest_registers()
     all_steps = 0
     while k < len(figures) and all_steps < goal.steps_per_call:
         own, terms = slice(stack.starts[k], stack.starts[k + 1]), terms_of(stack, k)
+        first, cross, second, norms, error, is_definite = all_tiles
+        first = first[tops[k] : tops[k] + first.shape[1]]
+        tiles = Tiles(first, cross, second, norms[tops[k] :], error, is_definite)
         dual = _pose(
             tiles, terms, places[own], coefs[own], goal.overshoot, stack.score_centre, room
         )

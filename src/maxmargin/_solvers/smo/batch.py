@@ -57,6 +57,7 @@ class _Tiles:
 
     def __init__(self, turn: Turn, groups: Sequence[Indices]) -> None:
         self.groups, self._kernel, self._caches = groups, turn.space.kernel, turn.caches
+        self._views = turn.duals.views
         self._bytes_left = turn.space.cache_bytes - sum(
             t.nbytes for t in turn.caches.tiles.values()
         )
@@ -64,7 +65,9 @@ class _Tiles:
     def between(self, a: int, b: int, threads: Threads, must_keep: bool = False) -> Floats:
         if (tile := self._caches.tiles.get((a, b))) is not None:
             return tile
-        if a == b:
+        if self._views:
+            tile = self._kernel.square_blocks(self.groups[a].reshape(-1, self._views.size), threads)
+        elif a == b:
             tile = self._kernel.square_block(self.groups[a], np.float64, threads)
         else:
             tile = self._kernel.block(self.groups[a], self.groups[b], np.float64)
@@ -76,12 +79,8 @@ class _Tiles:
 def _solve(turn: Turn, tiles: _Tiles, home: tuple[int, ...], chosen: Array) -> None:
     if turn.run.budget.seconds_left <= 0:
         return
-    (a, b), kernel, batch, alone = (
-        home,
-        turn.space.kernel,
-        Batch(turn, chosen),
-        turn.threads.alone(),
-    )
+    (a, b), kernel, alone = home, turn.space.kernel, turn.threads.alone()
+    batch = Batch(turn, chosen)
     rows, blocks = tiles.groups[a], [tiles.between(a, a, alone), _NO_TILE, _NO_TILE]
     if a != b:
         rows = np.append(rows, tiles.groups[b])
@@ -106,22 +105,16 @@ def _solve(turn: Turn, tiles: _Tiles, home: tuple[int, ...], chosen: Array) -> N
         np.zeros((compiled.N_VECTORS, size)), np.empty(size, np.uint32),
         np.empty(size + 1, np.int64), np.zeros(3, np.int64),
     )  # fmt: skip
-    terms, intercepts = (
-        (own, batch.stack, places[batch.stack.points], goal, room),
-        np.zeros(len(chosen)),
-    )
+    places, tops, intercepts = places[batch.stack.points], 0 * chosen, np.zeros(len(chosen))
+    if views := turn.duals.views:
+        places, tops = places % np.uint32(views.size), views.of[chosen] * views.size
+    terms = own, tops, batch.stack, places, goal, room
     count = batch.solve(
         lambda k: compiled.solve_each(*terms, k, batch.coefs, intercepts, batch.figures)
     )
-    entries, intercepts = (
-        batch.entries(count),
-        np.where(np.isfinite(intercepts), intercepts, 0.0)[:count],
-    )
-    w = (
-        _as_weights(turn, batch.figures[:count], entries, intercepts)
-        if turn.shape.n_features
-        else None
-    )
+    intercepts[~np.isfinite(intercepts)] = 0.0
+    entries, figures, intercepts = batch.entries(count), batch.figures[:count], intercepts[:count]
+    w = _as_weights(turn, figures, entries, intercepts) if turn.shape.n_features else None
     batch.hand_in(entries, w, intercepts)
 
 

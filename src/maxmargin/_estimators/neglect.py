@@ -13,7 +13,7 @@ from maxmargin.errors import NeglectWarning
 
 _FEWEST_ROWS = 5  # Of fewer, missing most may be chance.
 # Of each class's rows. A glance at a few clears most models, at little cost to a small fit.
-_GLANCE, _MOST_CHECKED = 12, 500
+_GLANCES, _MOST_CHECKED = (4, 12), 500
 
 
 def check_fit(model: Model, X: Data, targets: Targets, totals: Floats, n_jobs: int | None) -> None:
@@ -23,7 +23,9 @@ def check_fit(model: Model, X: Data, targets: Targets, totals: Floats, n_jobs: i
     if support is None or not model.proof.converged:
         return
     labels, codes, everyone = head.classes.tolist(), targets.values, targets.rows
-    sizes = np.bincount(codes[everyone], minlength=len(labels))
+    sizes = np.bincount(
+        codes if len(everyone) == len(codes) else codes[everyone], None, len(labels)
+    )
     is_rare = are_rare(totals) & (sizes >= _FEWEST_ROWS)
 
     def answers(groups: Iterable[Array], most: int) -> tuple[Array, Array]:
@@ -31,17 +33,21 @@ def check_fit(model: Model, X: Data, targets: Targets, totals: Floats, n_jobs: i
         return codes[rows], head.codes(model.scorer.outputs(X[rows], n_jobs))
 
     def tally(classes: Array, most: int) -> tuple[Array, Array]:
-        truth, predicted = answers((everyone[codes[everyone] == c] for c in classes), most)
+        truth, predicted = answers(
+            (((codes == c) & (targets.weights > 0)).nonzero()[0] for c in classes), most
+        )
         right = truth[truth == predicted]
         return np.bincount(truth, None, len(labels)), np.bincount(right, None, len(labels))
 
-    if sum((support.counts < sizes).tolist()) <= 1 and not np.ptp(answers([everyone], _GLANCE)[1]):
-        predicted = answers([everyone], len(everyone))[1]
-        if not np.ptp(predicted):
-            warn_of_constant(labels[predicted[0]], "training rows", bool(is_rare.any()))
+    if sum((support.counts < sizes).tolist()) <= 1:
+        for most in (*_GLANCES, len(everyone)):
+            if len(predicted := set(answers([everyone], most)[1].tolist())) > 1:
+                break
+        else:
+            warn_of_constant(labels[predicted.pop()], "training rows", bool(is_rare.any()))
             return
     if len(suspects := (is_rare & (2 * support.counts > sizes)).nonzero()[0]):
-        checked, found = tally(suspects, _GLANCE)
+        checked, found = tally(suspects, _GLANCES[-1])
         suspects = np.flatnonzero(found < 0.8 * checked)
     if len(suspects):
         is_sample = bool(sizes[suspects].max() > _MOST_CHECKED)

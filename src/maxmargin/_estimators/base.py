@@ -6,6 +6,7 @@ does, through a few special names: `__model__`, `__validate__`, `__fit_path__` a
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -36,6 +37,12 @@ class CertifiedEstimator(BaseEstimator):
     n_iter_ = Fitted("proof.n_iter")
     solver_ = Fitted("proof.solver")
     history_ = Fitted("proof.history")
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn would read the signature again for each clone and `set_params`."""
+        return super()._get_param_names()
 
     def __sklearn_is_fitted__(self) -> bool:
         return self.__model__ is not None

@@ -76,9 +76,8 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """Return the share of rows, by weight, that are predicted right."""
         if not is_dask(X):
-            if getattr(y, "dtype", None) == np.dtype(object) and not is_multilabel(y):
-                y = check_column(y, len(y))
-            return super().score(X, in_memory(y, "y"), in_memory(sample_weight, "sample_weight"))
+            weights = in_memory(sample_weight, "sample_weight")
+            return _accuracy(self.predict(X), in_memory(y, "y"), weights)
         from maxmargin._backends.dask.collections import gather, sources
 
         right, total = np.sum(gather(self._count_right, sources(X, y, sample_weight)), axis=0)
@@ -169,6 +168,21 @@ class Calibrated(Classifier):
                 head=replace(held_out.head, break_ties=getattr(self, "break_ties", True))
             )
         return calibrated(held_out, plan, column, self.class_prior)
+
+
+def _accuracy(answers: Data, y: Data, weights: Data) -> float:
+    """Plain labels need none of scikit-learn's checks, which take longer than a small fit."""
+    kind = getattr(getattr(y, "dtype", None), "kind", None)
+    if type(y) is np.ndarray and y.shape == answers.shape == (len(y),):
+        is_whole = kind == "f" and np.array_equal(y, y.round()) and np.isfinite(y).all()
+        if kind == answers.dtype.kind and (is_whole or y.dtype.kind in "biuU"):
+            weights = check_sample_weight(weights, len(y))
+            if total := weights.sum():
+                return float((weights * (answers == y)).sum() / total)
+    from sklearn.metrics import accuracy_score
+
+    y = check_column(y, len(y)) if kind == "O" and not is_multilabel(y) else y
+    return accuracy_score(y, answers, sample_weight=weights)
 
 
 def rows_right(predicted: Data, y: Data) -> Array:

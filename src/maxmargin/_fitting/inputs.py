@@ -104,10 +104,12 @@ def check_sample_weight(sample_weight: Data, n_rows: int) -> Floats:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(
-        in_memory(sample_weight, "sample_weight"), ensure_2d=False, dtype=np.float64,
-        ensure_all_finite=False, input_name="sample_weight",
-    )  # fmt: skip
+    weights = sample_weight
+    if type(weights) is not np.ndarray or weights.dtype.kind not in "biuf":
+        weights = check_array(
+            in_memory(weights, "sample_weight"), ensure_2d=False, dtype=np.float64,
+            ensure_all_finite=False, input_name="sample_weight",
+        )  # fmt: skip
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
     is_valid = (weights >= 0) & (weights < np.inf)
@@ -119,4 +121,4 @@ def check_sample_weight(sample_weight: Data, n_rows: int) -> Floats:
             f"sample_weight is {cause} at row {row} (counted from 0). "
             "Weights must be finite and at least zero."
         )
-    return np.array(weights)
+    return np.array(weights, np.float64)

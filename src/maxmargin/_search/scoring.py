@@ -4,12 +4,9 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring, get_scorer
 
 from maxmargin._caller import silenced, warn
-from maxmargin._estimators.classifier import rows_right
 from maxmargin._estimators.pipelines import final_step, with_final_step
 from maxmargin._search.folds import Fold, Rows
 from maxmargin._types import Data
@@ -27,7 +24,6 @@ class Scoring:
 
     def __init__(self, estimator: Any, scoring: Any) -> None:
         svm = final_step(estimator)
-        self._is_accuracy = scoring is None and is_classifier(svm)
         self._is_several = isinstance(scoring, list | tuple | set | dict)
         check_scoring(svm, scoring)
         if self._is_several:
@@ -55,11 +51,7 @@ class Scoring:
         scores: Scores = {}
         for name, scorer in self.scorers.items():
             options = rows.options.get(name, {})
-            if self._is_accuracy:  # `score`'s checks on the labels take longer than a warm fit.
-                is_right = rows_right(model.predict(rows.X), rows.y)
-                found: Any = np.average(is_right, weights=options.get("sample_weight"))
-            else:
-                found = scorer(model, rows.X, rows.y, **options)
+            found = scorer(model, rows.X, rows.y, **options)
             scores |= found if isinstance(found, Mapping) else {name: found}
         return {name: float(score) for name, score in scores.items()}
 

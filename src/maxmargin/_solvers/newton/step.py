@@ -45,6 +45,7 @@ class NewtonStep:
         self.is_direct = self._factorisation <= costs.PRODUCTS_PER_STEP * self._pass
         self._n_products, self.is_exact = 0, False  # of the last direction
         self._inverse: Operator | None = None
+        self._share_of_factorising = 1.0  # that it cost
         self._credit = self._most_lagged = costs.lagged_products(self._penalties.size)
         self.spent = 0.0
 
@@ -65,9 +66,8 @@ class NewtonStep:
             self._most_lagged = self._credit = 0
 
     def _count(self) -> None:
-        solving = self._factorisation if self.is_direct else self._n_products * self._pass
-        if self.is_direct and self._n_products and not self.is_exact:
-            solving *= self._n_products / self._most_lagged
+        direct = self._factorisation * self._share_of_factorising
+        solving = direct if self.is_direct else self._n_products * self._pass
         self.spent += costs.NEWTON_STEP + 2 * self._pass + solving
 
     def direction(self, gradient: Floats, curvature: Floats, stiffness: float) -> Floats:
@@ -94,10 +94,11 @@ class NewtonStep:
             found = conjugate_gradients(multiply, self._inverse, -gradient, _LAGGED_ACCURACY, most)
             self._credit -= self._n_products
             if 0 < self._n_products < most:
+                self._share_of_factorising = self._n_products / self._most_lagged
                 return found
         self._inverse = None  # Two factors need not be in memory at once.
         self._inverse = self._factorised(curvature, stiffness, diagonal)
-        self._credit, self.is_exact = self._most_lagged, True
+        self._credit, self._share_of_factorising, self.is_exact = self._most_lagged, 1.0, True
         return self._inverse(-gradient)
 
     def length(self, direction: Floats, first_slope: float, longest: float) -> float:

@@ -181,6 +181,8 @@ def _accuracy(answers: Data, y: Data, weights: Data) -> float:
                 return float((weights * (answers == y)).sum() / total)
     from sklearn.metrics import accuracy_score
 
+    if answers.shape[1:] == (1,):  # It takes a matrix of one label only as a dense column.
+        answers, y = as_dense(answers), as_dense(y)
     y = check_column(y, len(y)) if kind == "O" and not is_multilabel(y) else y
     return accuracy_score(y, answers, sample_weight=weights)
 

@@ -71,7 +71,8 @@ class QueryShard:
         """Return the true loss of a multiple of the model, and that if each score errs so much."""
         problem, scores = self._problem, stretch * self._scores
         windows = (
-            Window(scores, problem.margin + more, _width(problem.box)) for more in (0, 2 * error)
+            Window(scores, problem.margin + more, float(_width(problem.box)))
+            for more in (0, 2 * error)
         )
         sums = np.array([self.pairs.sums(window, self._order)[0].sum(axis=0) for window in windows])
         loss, smoothing = sums[:, BEYOND_SHORTFALL], problem.box.smoothing
@@ -118,7 +119,9 @@ class QueryShard:
         """Scores go on a grid that makes their differences exact: both rows see one multiplier."""
         margin, width = self._problem.margin, self._smoothing * self._problem.box.limit
         coarse = math.ldexp(3.0, math.frexp(float(np.abs(scores).max()) + margin)[1])
-        return Window(scores + coarse - coarse, margin + coarse - coarse, width), scores.argsort()
+        return Window(
+            scores + coarse - coarse, margin + coarse - coarse, float(width)
+        ), scores.argsort()
 
     def _net(self, sums: Floats) -> Floats:
         upper, lower = self._by_side(sums)

@@ -1,18 +1,14 @@
 """The one way in which loops are compiled."""
 
-import hashlib
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numba.extending import overload, register_jitable
 
 from maxmargin import _clock
+from maxmargin._backends.cpu.store import Store
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,16 +16,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _REORDER_SUMS = {"reassoc", "contract", "nsz"}
 # Nothing allocates, so reference counts, which would be atomic operations in hot loops, are off.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-
-
-def _fingerprint() -> str:
-    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:12]
-
-
-_FINGERPRINT = _fingerprint()
 
 
 class _ClockStopper(event.Listener):
@@ -50,34 +36,13 @@ class _ClockStopper(event.Listener):
 event.register("numba:compile", _ClockStopper())
 
 
-class _ForgivingCache(FunctionCache):
-    """A damaged entry, or a full disk, costs only the time to compile."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            # Numba would first import its whole compiler, but cached code needs only its runtime.
-            rtsys.initialize(context)
-            return self._load_overload(signature, context)
-        except Exception:  # Unpickling damaged bytes may raise anything.
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        with suppress(Exception):
-            super().save_overload(signature, result)
-
-
 def loop(*, reorder_sums: bool = False) -> Callable[[Function], Function]:
     """Compile a function that Python calls: on first use, without the GIL, cached on disk."""
 
     def decorate(function: Function) -> Function:
-        # Numba's cache misses edits to helpers in other files, but it does key on this name.
-        function.__qualname__ += f"_{_FINGERPRINT}"
         options = {**_OPTIONS, "nogil": True, "fastmath": reorder_sums and _REORDER_SUMS}
         compiled = numba.njit(**options)(function)
-        with suppress(RuntimeError):  # No folder is writable.
-            compiled._cache = _ForgivingCache(function)  # noqa: SLF001  As `cache=True` does.
+        compiled._cache = Store(function)  # noqa: SLF001  As `cache=True` does.
         return compiled
 
     return decorate

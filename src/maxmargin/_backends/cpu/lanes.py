@@ -11,12 +11,11 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-# Numba's cache is keyed on these same features, so cached code always agrees with this width.
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-BYTES = 512 if "+avx512f" in _FEATURES else 256
+from maxmargin._backends.cpu.target import VECTOR_BYTES
+
+BYTES = VECTOR_BYTES
 # For rows that are seldom longer.
 SHORT_BYTES = 256
 

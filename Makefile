@@ -3,7 +3,7 @@ VENV ?= .venv
 SEED ?= $(shell date +%Y%m%d)
 BIN = $(VENV)/bin
 
-.PHONY: campaign demo docs pictures test test-setup
+.PHONY: campaign demo docs pictures test test-setup wheel
 
 demo: $(VENV)/installed
 	$(BIN)/maxmargin train examples/penguins.csv --target sex --cv 5 --report penguins.html
@@ -22,6 +22,10 @@ campaign: test-setup
 docs: $(VENV)/installed-for-docs
 	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/site
 	@echo "Open build/site/docs/index.html"
+
+# Compiles every loop into dist/, for this Python and the newest Numba. It takes some minutes.
+wheel: | $(BIN)/python
+	MAXMARGIN_COMPILE=all $(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
 
 pictures: $(VENV)/installed
 	cd docs/pictures && for name in *.png; do $(abspath $(BIN))/python ../../examples/$${name%.png}.py; done

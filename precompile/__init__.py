@@ -1,0 +1,1 @@
+"""Compiles the loops while a wheel is built, so that users don't wait for that."""

@@ -18,6 +18,7 @@ from benchmarks.datasets import MissingData
 SUITES = [
     "everyday",
     "sweep",
+    "resampling",
     "accuracy",
     "costs",
     "start_up",

@@ -1,4 +1,4 @@
-"""Whole processes: commands beside their least imports, and first runs that must compile."""
+"""Whole processes: commands beside their least imports, and first runs."""
 
 import os
 import subprocess
@@ -29,6 +29,12 @@ FIRST_RUNS = {
     "a `LinearSVC` fit": ["-c", _FIT.format("LinearSVC")],
     "an RBF fit": ["-c", _FIT.format("SVC")],
 }
+_IRIS = """
+from sklearn.datasets import load_iris
+from {} import SVC
+X, y = load_iris(return_X_y=True)
+SVC().fit(X, y).predict(X)
+"""
 _TRAINING = [
     "train {penguins} --target species --out linear",
     "train {penguins} --target species --kernel rbf --out rbf",
@@ -56,7 +62,7 @@ def seconds_of(arguments: list[str], folder: str, site: str | None = None) -> fl
 
 
 def fresh_runs(arguments: list[str], count: int, site: str | None = None) -> list[float]:
-    """Time some runs in a new folder, so that the first must compile."""
+    """Time some runs in a new folder, so that the first must compile what the package lacks."""
     with tempfile.TemporaryDirectory() as folder:
         return [seconds_of(arguments, folder, site) for _ in range(count)]
 
@@ -72,7 +78,14 @@ def run(chosen: Callable, cap: float) -> None:
     for name, seconds in zip(_COMMANDS, best, strict=True):
         tables.row(name, f"{seconds:.2f}", f"{seconds / best[0]:.1f}x")
 
-    tables.header("whole process", "the first time, compiling", "later")
+    tables.header("whole process", "the first time", "later")
     for name, arguments in FIRST_RUNS.items():
         times = zip(fresh_runs(arguments, 2), fresh_runs(arguments, 2), strict=True)
         tables.row(name, *(f"{min(pair):.1f}" for pair in times))
+
+    tables.header("a new script that fits iris", "seconds", "against scikit-learn's")
+    scripts = [["-c", _IRIS.format(module)] for module in ("maxmargin", "sklearn.svm")]
+    ours, theirs = map(
+        min, zip(*([fresh_runs(own, 1)[0] for own in scripts] for _ in range(8)), strict=True)
+    )
+    tables.row("maxmargin", f"{ours:.2f}", f"{ours / theirs:.2f}x")

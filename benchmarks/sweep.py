@@ -37,7 +37,7 @@ _MOST_VALUES = 1_500_000
 _PEERS_WORK = 3e9
 # Our fit is stopped after this many seconds, and a forced stage after this many times our fit.
 _OUR_CAP, _FORCED_CAP = 30, 6
-_REPEAT_SECONDS = 0.02
+_REPEAT_SECONDS, _LONG_SECONDS = 0.02, 3.0
 
 
 @dataclass(frozen=True)
@@ -159,6 +159,7 @@ class Result:
     ours: float
     peer: float | None
     stages: dict[str, float]
+    peer_gave_up: bool = False
 
     @property
     def best(self) -> float:
@@ -172,18 +173,22 @@ def measured(fit: Fit) -> Result:
             return Result(
                 str(fit), shape, first.solver_, math.inf, seconds(peer, fit) if peer else None, {}
             )
-        runs = [(seconds(ours, fit), seconds(peer, fit) if peer else math.nan) for _ in range(2)]
+        runs: list[tuple[float, float]] = []
+        while len(runs) < 2 and np.nansum(runs) < _LONG_SECONDS:
+            runs.append((seconds(ours, fit), seconds(peer, fit) if peer else math.nan))
         own, other = np.min(runs, axis=0).tolist()
         stages = dict(forced(fit, shape, min(_FORCED_CAP * own + 0.02, own + 3)))
-    return Result(str(fit), shape, ours.solver_, own, other if peer else None, stages)
+    gave_up = peer is not None and np.max(peer.n_iter_) >= peer.max_iter
+    return Result(str(fit), shape, ours.solver_, own, other if peer else None, stages, gave_up)
 
 
 def report(results: list[Result]) -> None:
     ratios = {own.fit: own.peer / own.ours for own in results if own.peer}
     slower = sorted((ratio, name) for name, ratio in ratios.items() if ratio < 1)
-    tables.header("slower than scikit-learn", "its time over ours")
+    tables.header("slower than scikit-learn", "our seconds", "its time over ours", "its fit")
     for ratio, name in slower:
-        tables.row(name, f"{ratio:.2f}")
+        own = next(own for own in results if own.fit == name)
+        tables.row(name, f"{own.ours:.2g}", f"{ratio:.2f}", "unconverged" * int(own.peer_gave_up))
     wins, needs = Counter[str](), Counter[str]()
     for own in filter(lambda own: own.stages, results):
         name = min(own.stages, key=own.stages.__getitem__)

@@ -197,3 +197,12 @@ def test_a_max_iter_that_is_just_enough_changes_nothing(seed):
     assert len(free.solver_) > 1
     assert limited.solver_ == free.solver_
     assert limited.objective_ == pytest.approx(free.objective_, rel=1e-4)
+
+
+@pytest.mark.parametrize("n_rows", range(20, 400, 60))
+def test_a_dual_that_runs_off_in_a_batch_is_not_handed_on(n_rows):
+    X, y = table(n_rows, 5)
+    model = SVR(kernel="precomputed", loss="squared_epsilon_insensitive", C=1e4, max_iter=1)
+    with pytest.warns(ConvergenceWarning):
+        model.fit(np.tanh(X @ X.T), y + X[:, 0])
+    assert np.abs(model.dual_coef_).sum() < 1e145

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from maxmargin._arrays import LARGEST_VALUE
 from maxmargin._backends.cpu.proof import FIGURES
 from maxmargin._backends.cpu.stack import Stack
 from maxmargin._solvers.stage import Turn
@@ -55,10 +56,11 @@ class Batch:
     def entries(self, count: int) -> tuple[Array, Array, Floats]:
         """Return the first problems' coefficients by row, as `Solutions.add_all` takes them."""
         starts, points, coefs = self.stack.starts[: count + 1], self.stack.points, self.coefs
-        if np.count_nonzero(is_finite := np.isfinite(coefs)) < len(coefs):
-            # Rounding has made some dual unbounded.
-            is_sound = np.logical_and.reduceat(is_finite, self.stack.starts[:-1])
-            coefs[~is_sound.repeat(self.sizes)] = 0.0
+        if np.count_nonzero(is_bounded := np.abs(coefs) < LARGEST_VALUE) < len(coefs):
+            # Rounding, or an indefinite kernel, has made some dual unbounded.
+            is_lost = ~np.logical_and.reduceat(is_bounded, self.stack.starts[:-1])
+            coefs[is_lost.repeat(self.sizes)] = 0.0
+            self.figures["primal"][is_lost], self.figures["error"][is_lost] = np.nan, np.inf
         if self.stack.has_twins and self.stack.n_groups == 2:  # Each sign lists all the rows.
             for start, size in zip(starts.tolist(), self.sizes.tolist(), strict=False):
                 up, down = coefs[start : start + size].reshape(2, -1)

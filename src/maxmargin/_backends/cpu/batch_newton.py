@@ -380,7 +380,7 @@ def solve_each(
                     coefs[own], figures[k],
                 )  # fmt: skip
                 continue
-            _run_rounds(problem, at, scratch, sigma, rules.SAMPLE_TOL, 100)
+            _run_rounds(problem, at, scratch, sigma, rules.SAMPLE_TOL, np.int64(100))
             n_support = 0
             for alpha in at.alphas:
                 n_support += alpha > 0

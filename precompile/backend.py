@@ -18,7 +18,15 @@ from hatchling.build import *  # noqa: F403  All the other hooks are its own.
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 _ROOT = Path(__file__).parents[1]
-_FOR_A_FIT = ("lazy-loader", "numba", "numpy", "scikit-learn", "scipy", "threadpoolctl")
+_FOR_A_FIT = (
+    "array-api-compat",
+    "lazy-loader",
+    "numba",
+    "numpy",
+    "scikit-learn",
+    "scipy",
+    "threadpoolctl",
+)
 
 
 def _extent() -> str:

@@ -1,9 +1,11 @@
+import ast
 import math
 import os
 import shutil
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
 import numba
@@ -151,3 +153,14 @@ def test_a_wheel_s_rehearsals_run_compiled_code(job):
     finally:
         sys.setprofile(None)
     assert store.SHIPPED.parent in called
+
+
+def test_an_install_s_build_has_all_that_its_rehearsals_import():
+    root = Path(rehearsals.__file__).parents[1]
+    source = (root / "precompile/backend.py").read_text()
+    needed = ast.literal_eval(source.partition("_FOR_A_FIT = ")[2].partition(")")[0] + ")")
+    lines = tomllib.loads((root / "pyproject.toml").read_text())["project"]["dependencies"]
+    others = [line.split(">")[0].replace("-", "_") for line in lines if not line.startswith(needed)]
+    hide = f"import sys; sys.modules.update(dict.fromkeys({others}))\n"
+    code = "from precompile.rehearsals import mm; mm.SVC, mm.SVR, mm.LinearSVC, mm.LinearSVR"
+    subprocess.run([sys.executable, "-c", hide + code], cwd=root, check=True)

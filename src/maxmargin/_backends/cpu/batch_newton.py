@@ -237,7 +237,7 @@ def _find_shortfalls(problem: Problem, at: Iterate) -> None:
         at.shortfalls[t] = problem.margins[t] - at.shortfalls[t]
 
 
-@loop()
+@helper(inline=False)
 def _run_rounds(
     problem: Problem, at: Iterate, scratch: Scratch, sigma: float, tol: float, most_steps: int
 ) -> tuple[float, int]:
@@ -327,7 +327,7 @@ def _lay_out(
     )
 
 
-@loop()
+@helper(inline=False)
 def _solve_and_prove(
     terms: Terms, has_twins: bool, laid: tuple[Problem, Iterate, Scratch], sigma: float, tol: float,
     most_steps: int, room: Workspace, coefs: Floats, figures: Any,

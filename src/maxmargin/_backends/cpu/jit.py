@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import overload, register_jitable
 
 from maxmargin import _clock
@@ -36,6 +38,26 @@ class _ClockStopper(event.Listener):
 event.register("numba:compile", _ClockStopper())
 
 
+class _ToBeLinked(JITCodeLibrary):
+    """Numba would optimise a function and emit its code, and then do both again in each caller."""
+
+    def _optimize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # It keeps a copy.
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+
+
+class _ForCallers(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _ToBeLinked(self.state.targetctx.codegen(), function.__name__)
+        return super().compile_extra(function)
+
+
+_INNER = {**_OPTIONS, "pipeline_class": _ForCallers, "no_cpython_wrapper": True}
+
+
 def loop(*, reorder_sums: bool = False) -> Callable[[Function], Function]:
     """Compile a function that Python calls: on first use, without the GIL, cached on disk."""
 
@@ -48,18 +70,16 @@ def loop(*, reorder_sums: bool = False) -> Callable[[Function], Function]:
     return decorate
 
 
-def helper(*, reorder_sums: bool = False, fuse: bool = False) -> Callable[[Function], Function]:
-    """Compile a function that only loops call, to be inlined into them.
+def helper(
+    *, reorder_sums: bool = False, fuse: bool = False, inline: bool = True
+) -> Callable[[Function], Function]:
+    """Compile a function that only loops call.
 
     `fuse` allows fused multiply-adds only, and keeps the order of operations.
     """
     # fastmath is always given, because a helper would inherit its first caller's setting.
-    return numba.njit(
-        **_OPTIONS,
-        fastmath=_REORDER_SUMS if reorder_sums else fuse and {"contract"},
-        forceinline=True,
-        no_cpython_wrapper=True,
-    )
+    fastmath = _REORDER_SUMS if reorder_sums else fuse and {"contract"}
+    return numba.njit(**_INNER, fastmath=fastmath, forceinline=inline)
 
 
 def case(
@@ -71,7 +91,7 @@ def case(
         def choose(first: Any, *others: Any) -> Function | None:
             return body if getattr(first, "instance_class", None) is kind else None
 
-        options = {**_OPTIONS, "fastmath": reorder_sums and _REORDER_SUMS, "forceinline": True}
+        options = {**_INNER, "fastmath": reorder_sums and _REORDER_SUMS, "forceinline": True}
         overload(generic, jit_options=options, strict=False)(choose)
         return body
 
@@ -80,4 +100,4 @@ def case(
 
 def shared(function: Function) -> Function:
     """Leave a rule as it is for Python, and let loops call it too."""
-    return register_jitable(**_OPTIONS, fastmath=False, forceinline=True)(function)
+    return register_jitable(**_INNER, fastmath=False, forceinline=True)(function)

@@ -9,7 +9,7 @@ import numpy as np
 
 from maxmargin._backends.cpu.dual import Terms, margin_of
 from maxmargin._backends.cpu.intercepts import best_intercepts
-from maxmargin._backends.cpu.jit import helper, loop
+from maxmargin._backends.cpu.jit import helper
 from maxmargin._backends.cpu.proof import objectives, record, sum_error
 from maxmargin._backends.cpu.stack import net_twins
 from maxmargin._types import Floats, Indices
@@ -32,7 +32,7 @@ class Room(NamedTuple):
     order: Indices
 
 
-@loop()
+@helper(inline=False)
 def balance(terms: Terms, alphas: Floats, has_twins: bool, coefs: Floats) -> None:
     """Write feasible coefficients. For a free intercept, the heavier sign is scaled down."""
     for t in range(len(coefs)):
@@ -91,7 +91,7 @@ def _centre_intercept(
         shortfalls[t] -= terms.signs[t] * shift
 
 
-@loop()
+@helper(inline=False)
 def prove(
     terms: Terms, regulariser: Regulariser, coefs: Floats, dual_w: Floats, coef: Floats,
     shortfalls: Floats, room: Room, figures: Any,

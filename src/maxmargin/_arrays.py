@@ -116,3 +116,10 @@ def products(rows: Any, others: Any) -> Array:
     if not isinstance(others, np.ndarray):
         return (others @ rows.T).T
     return rows @ others.T if len(rows) > _FEW_ROWS else np.vecdot(rows[:, None], others)
+
+
+def sums_by_code(codes: Array, values: Array | None, n_codes: int) -> Array:
+    """As `np.bincount`, for each row of `codes`. `values` are flat."""
+    size = len(codes) * n_codes
+    cells = codes + np.arange(0, size, n_codes)[:, None]
+    return np.bincount(cells.ravel(), values, size).reshape(-1, n_codes)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from maxmargin._arrays import runs
+from maxmargin._arrays import runs, sums_by_code
 from maxmargin._estimators.budget import FOR_VALIDATION
 from maxmargin._fitting.assembly import as_proven
 from maxmargin._fitting.class_plans import ClassPlan
@@ -76,9 +76,9 @@ def _without(targets: Targets, homes: Array, totals: Floats) -> Folds:
     codes, n_folds = targets.values, homes[homes.argmax()] + 1
     is_alone = np.bincount(codes[targets.rows], None, len(totals))[codes] == 1
     weights = targets.weights * ((homes != np.arange(n_folds)[:, None]) | is_alone)
-    cells = codes + len(totals) * np.arange(n_folds)[:, None]
-    kept = np.bincount(cells.ravel(), weights.ravel(), n_folds * len(totals))[cells]
-    return Folds(codes[None].repeat(n_folds, 0), weights * totals[codes] / (kept + (kept == 0)))
+    by_fold = codes[None].repeat(n_folds, 0)
+    kept = sums_by_code(by_fold, weights.ravel(), len(totals))[:, codes]
+    return Folds(by_fold, weights * totals[codes] / (kept + (kept == 0)))
 
 
 def calibrated(held_out: HeldOut, plan: ClassPlan, labels: Labels, prior: str) -> ClassPlan:

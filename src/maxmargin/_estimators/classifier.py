@@ -16,7 +16,7 @@ from maxmargin._caller import silenced, warn
 from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.calibration import HeldOut, calibrated
 from maxmargin._estimators.glossary import takes
-from maxmargin._estimators.machine import SupportVectorMachine, model_of
+from maxmargin._estimators.machine import SupportVectorMachine, model_of, with_tie_rule
 from maxmargin._estimators.neglect import check_fit
 from maxmargin._estimators.parameters import is_calibrated
 from maxmargin._fitting.class_plans import ClassPlan
@@ -26,7 +26,7 @@ from maxmargin._fitting.label_sets import is_multilabel
 from maxmargin._fitting.labels import ClassTally, Labels, class_factors
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.training import Training
-from maxmargin._model.heads import Classes, Votes
+from maxmargin._model.heads import Classes
 from maxmargin._solvers.stage import Run
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
@@ -163,10 +163,7 @@ class Calibrated(Classifier):
         held_out = HeldOut.of(
             training, plan, X, plan.targets(column), replace(run, seed=seed), threads
         )
-        if isinstance(held_out.head, Votes):
-            held_out = held_out._replace(
-                head=replace(held_out.head, break_ties=getattr(self, "break_ties", True))
-            )
+        held_out = held_out._replace(head=cast(Classes, with_tie_rule(self, held_out.head)))
         return calibrated(held_out, plan, column, self.class_prior)
 
 

@@ -110,7 +110,7 @@ class SupportVectorMachine(CertifiedEstimator):
             scores = training.fold_scores(solved, folds, threads)
             outputs = reduction.spread(scores.reshape(-1, scores.shape[2]).T).T
             outputs = outputs + reduction.spread_intercepts(np.zeros(scores.shape[2]))
-            head = _with_tie_rule(self, plan.head(solved[: len(reduction.subproblems)], None))
+            head = with_tie_rule(self, plan.head(solved[: len(reduction.subproblems)], None))
             yield FoldOutputs(fits, head, outputs, solved)
 
     def _column(self, y: Data, sample_weight: Data, n_rows: int, **by_row: Data) -> Any:
@@ -161,7 +161,7 @@ class SupportVectorMachine(CertifiedEstimator):
         scorer, solutions = as_proven(training.scorer(plan, solutions), solutions, self.tol)
         head = plan.head(solutions, scorer.coef if isinstance(scorer, LinearScorer) else None)
         proof = proof_of(solutions, counts_each=self._counts_each_subproblem)
-        head = _with_tie_rule(self, head)
+        head = with_tie_rule(self, head)
         self._adopt(Model(scorer, head, proof, None, training.descent_state()))
         return solutions
 
@@ -214,11 +214,11 @@ class SupportVectorMachine(CertifiedEstimator):
 
 def model_of(estimator: SupportVectorMachine) -> Model:
     require_fitted(estimator)
-    head = _with_tie_rule(estimator, (model := estimator.__model__).head)
+    head = with_tie_rule(estimator, (model := estimator.__model__).head)
     return model if head is model.head else replace(model, head=head)
 
 
-def _with_tie_rule(estimator: SupportVectorMachine, head: Head) -> Head:
+def with_tie_rule(estimator: SupportVectorMachine, head: Head) -> Head:
     """As in scikit-learn, `break_ties` may change after a fit."""
     break_ties = bool(getattr(estimator, "break_ties", True))
     is_stale = isinstance(head, Votes) and head.break_ties != break_ties

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._arrays import distinct_rows
+from maxmargin._arrays import distinct_rows, sums_by_code
 from maxmargin._fitting.inputs import check_column, check_sample_weight
 from maxmargin._types import Array, Data, Floats
 
@@ -48,10 +48,8 @@ class Labels:
 
     def tallies(self) -> Iterator[tuple[ClassTally, Array]]:
         """Given a row for each of several fits, yield each tally, and the fits that have it."""
-        n_fits, n_classes = len(self.values), len(self.classes)
-        cells = self.values + n_classes * np.arange(n_fits)[:, None]
-        totals = np.bincount(cells.ravel(), self.weights.ravel(), n_fits * n_classes)
-        firsts, kinds = distinct_rows(totals := totals.reshape(n_fits, -1))
+        totals = sums_by_code(self.values, self.weights.ravel(), len(self.classes))
+        firsts, kinds = distinct_rows(totals)
         for kind, first in enumerate(firsts):
             yield ClassTally(self.classes, totals[first]), np.flatnonzero(kinds == kind)
 

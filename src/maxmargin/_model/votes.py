@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from maxmargin._arrays import sums_by_code
 from maxmargin._types import Array, Floats
 
 SUREST_LOG_ODDS = 600.0  # Sums of odds must stay finite.
@@ -26,13 +27,13 @@ def contests(n_classes: int) -> Array:
 
 def count_votes(outputs: Floats, n_classes: int) -> Floats:
     first, second = class_pairs(n_classes)
-    return _sum_by_class(np.where(outputs >= 0, first, second), None, n_classes).astype(np.float64)
+    return sums_by_code(np.where(outputs >= 0, first, second), None, n_classes).astype(np.float64)
 
 
 def sum_in_favour(outputs: Floats, n_classes: int) -> Floats:
     """Return the sum of the outputs in each class's favour."""
     first, second = (
-        _sum_by_class(np.broadcast_to(side, outputs.shape), outputs.ravel(), n_classes)
+        sums_by_code(np.broadcast_to(side, outputs.shape), outputs.ravel(), n_classes)
         for side in class_pairs(n_classes)
     )
     return first - second
@@ -49,11 +50,5 @@ def coupled(log_odds: Floats, n_classes: int) -> Floats:
     """
     odds = np.exp(log_odds.clip(-SUREST_LOG_ODDS, SUREST_LOG_ODDS))
     first, second = (np.broadcast_to(side, odds.shape) for side in class_pairs(n_classes))
-    against = _sum_by_class(first, 1 / odds.ravel(), n_classes)
-    return -np.log1p(against + _sum_by_class(second, odds.ravel(), n_classes))
-
-
-def _sum_by_class(codes: Array, values: Floats | None, n_classes: int) -> Array:
-    size = len(codes) * n_classes
-    cells = codes + np.arange(0, size, n_classes)[:, None]
-    return np.bincount(cells.ravel(), values, size).reshape(-1, n_classes)
+    against = sums_by_code(first, 1 / odds.ravel(), n_classes)
+    return -np.log1p(against + sums_by_code(second, odds.ravel(), n_classes))

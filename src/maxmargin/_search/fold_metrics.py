@@ -11,7 +11,7 @@ from maxmargin._model.heads import Classes
 from maxmargin._types import Array, Floats
 
 
-class HeldOut(NamedTuple):
+class ScoredRows(NamedTuple):
     """The rows of one fit after another."""
 
     head: Any
@@ -37,19 +37,19 @@ class HeldOut(NamedTuple):
         return self.head.answers(self.outputs) - self.y
 
 
-def _balanced_accuracy(rows: HeldOut) -> Floats:
+def _balanced_accuracy(rows: ScoredRows) -> Floats:
     sizes = rows.by_class()
     recalls = rows.by_class(rows.is_right) / np.maximum(sizes, 1)
     return recalls.sum(axis=1) / np.count_nonzero(sizes, axis=1)
 
 
-def _r2(rows: HeldOut) -> Floats:
+def _r2(rows: ScoredRows) -> Floats:
     spread = rows.means((rows.y - rows.means(rows.y)[rows.fits]) ** 2)
     is_varied = rows.means(rows.y != rows.y[rows.fits.searchsorted(rows.fits)]) > 0
     return 1 - rows.means(rows.errors**2) / np.where(is_varied, spread, np.nan)
 
 
-def _roc_auc(rows: HeldOut) -> Floats:
+def _roc_auc(rows: ScoredRows) -> Floats:
     if len(rows.head.classes) > 2:
         return np.full(rows.fits[-1] + 1, np.nan)
     _, levels = np.unique(rows.head.scores(rows.outputs), return_inverse=True)
@@ -61,12 +61,12 @@ def _roc_auc(rows: HeldOut) -> Floats:
 
 
 # Where one of these gives NaN, scikit-learn's scorer has the last word.
-_FOR_CLASSES: dict[str, Callable[[HeldOut], Floats]] = {
+_FOR_CLASSES: dict[str, Callable[[ScoredRows], Floats]] = {
     "accuracy": lambda rows: rows.means(rows.is_right),
     "balanced_accuracy": _balanced_accuracy,
     "roc_auc": _roc_auc,
 }
-_FOR_NUMBERS: dict[str, Callable[[HeldOut], Floats]] = {
+_FOR_NUMBERS: dict[str, Callable[[ScoredRows], Floats]] = {
     "r2": _r2,
     "neg_mean_squared_error": lambda rows: -rows.means(rows.errors**2),
     "neg_mean_absolute_error": lambda rows: -rows.means(np.abs(rows.errors)),
@@ -81,7 +81,7 @@ def needs_no_model(scoring: Any) -> bool:
     return bool({"predict", "decision_function"} & set(np.atleast_1d(methods)))
 
 
-def scores_of(rows: HeldOut, scoring: str | None) -> Floats:
+def scores_of(rows: ScoredRows, scoring: str | None) -> Floats:
     has_classes = isinstance(rows.head, Classes)
     name = scoring or ("accuracy" if has_classes else "r2")
     metric = (_FOR_CLASSES if has_classes else _FOR_NUMBERS).get(name)

@@ -22,7 +22,7 @@ from maxmargin._fitting.label_sets import is_multilabel
 from maxmargin._fitting.labels import Labels
 from maxmargin._fitting.numbers import Numbers
 from maxmargin._fitting.verdict import warn_unless_converged
-from maxmargin._search.fold_metrics import HeldOut, needs_no_model, scores_of
+from maxmargin._search.fold_metrics import ScoredRows, needs_no_model, scores_of
 from maxmargin._search.views import Viewer
 from maxmargin._solvers.solutions import Solutions
 from maxmargin._terminal import Progress
@@ -126,7 +126,7 @@ class Trials:
         ):
             own = tested[fits].ravel()
             cells = own.nonzero()[0].repeat(own[own > 0])
-            rows = HeldOut(head, cells // y.shape[1], outputs[cells], y[fits].ravel()[cells])
+            rows = ScoredRows(head, cells // y.shape[1], outputs[cells], y[fits].ravel()[cells])
             scores[fits] = scores_of(rows, self._scoring)
             self._unproven = self._unproven if solved.are_proven else solved
         return scores

@@ -41,7 +41,7 @@ def check_fit(model: Model, X: Data, targets: Targets, totals: Floats, n_jobs: i
 
     if sum((support.counts < sizes).tolist()) <= 1:
         for most in (*_GLANCES, len(everyone)):
-            if len(predicted := set(answers([everyone], most)[1].tolist())) > 1:
+            if len(predicted := set(answers([targets.by_class], most)[1].tolist())) > 1:
                 break
         else:
             warn_of_constant(labels[predicted.pop()], "training rows", bool(is_rare.any()))

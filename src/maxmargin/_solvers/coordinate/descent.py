@@ -77,12 +77,11 @@ class CoordinateDescent(Solver):
         self._intercept_rate = intercept_rate(objective.intercept_penalty, *sizes)
         self._pass_seconds, self._gaps = pass_seconds, list[tuple[float, float]]()
         self._imbalance = np.zeros(objective.shape[1:])
-        self._threshold, self._n_rows = math.inf, len(rows.unsettled(math.inf))
+        self._threshold, self._active = math.inf, rows.unsettled(math.inf)
+        self._n_rows = len(self._active)
         self._allowed_gap = 0.0
         self.passes = self._passes_at_check = 0.0
-        if warm is None:
-            self._active = rows.unsettled(math.inf)
-        else:
+        if warm is not None:
             self.certify()
 
     def advance(self) -> bool:

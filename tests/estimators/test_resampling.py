@@ -273,3 +273,12 @@ def test_rows_that_conflict_are_the_user_s_own():
     with pytest.raises(NotSeparableError) as error:
         subset_scores(LinearSVC(C=np.inf), X, y, [np.arange(5, 40), np.arange(35)], cv=sk.KFold(2))
     assert sorted(error.value.rows) == [3, 9]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_fit_that_rests_on_an_audit_is_scored_as_its_own_model_would_be():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 3))
+    y, model = X[:, 0] * X[:, 1] + 0.3 * rng.normal(size=80), SVR(kernel="poly", gamma=1)
+    found = subset_scores(model, X + 100, y, [[0, 1, 2]], cv=3)[0]
+    np.testing.assert_allclose(found, sk.cross_val_score(model, X + 100, y, cv=3), atol=3e-3)

@@ -110,7 +110,12 @@ class SupportVectorMachine(CertifiedEstimator):
             scores = training.fold_scores(solved, folds, threads)
             outputs = reduction.spread(scores.reshape(-1, scores.shape[2]).T).T
             outputs = outputs + reduction.spread_intercepts(np.zeros(scores.shape[2]))
-            head = with_tie_rule(self, plan.head(solved[: len(reduction.subproblems)], None))
+            count, size = len(reduction.subproblems), folds.weights.shape[1]
+            for k in np.unique(solved.figures["scoring_error"].nonzero()[0] // count).tolist():
+                audited, top = solved[k * count : (k + 1) * count], size * folds.view_of_each[k]
+                scorer = as_proven(training.scorer(plan, audited), audited, self.tol)[0]
+                outputs[k * size : (k + 1) * size] = scorer.outputs(X[top : top + size], 1)
+            head = with_tie_rule(self, plan.head(solved[:count], None))
             yield FoldOutputs(fits, head, outputs, solved)
 
     def _column(self, y: Data, sample_weight: Data, n_rows: int, **by_row: Data) -> Any:

@@ -35,8 +35,9 @@ test-setup: $(VENV)/installed-for-tests
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+# Python will compile the few modules that are used, in less time than pip would compile them all.
 $(VENV)/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --no-compile --editable .
 	touch $@
 
 $(VENV)/installed-for-docs: pyproject.toml | $(BIN)/python

@@ -69,6 +69,7 @@ class Iterate:
         self.whole = Subset(self.state, edges, bool(dual.totals))
         self.levels = np.zeros(len(dual.groups))  # each group's intercept, less the centre
         self.n_free = 0  # this and the levels are as `kkt_violation` last found them
+        self._n_draws = 0
 
     def set_scores(self, scores: Floats) -> None:
         self.state.gradient[:] = self._targets - scores - self.state.ridges * self.state.coefs
@@ -86,15 +87,19 @@ class Iterate:
         return min(len(active), len(self.dual.rows)) * len(changed) * self._problem.kernel.cost
 
     def most_violating(self, group: int, members: Indices, count: int) -> Indices:
-        """Of a group's active members, return the `count` most eager to rise, and to fall."""
+        """Of a group's active members, return `count` that would rise, and as many that would fall.
+
+        Half are a sample of all the violators. The worst alone are alike, and a few steps end them.
+        """
         keys, found = np.empty((2, len(members))), np.empty((2, len(members)), np.uint32)
-        ways = zip(keys, found, compiled.rank_ways(self.state, members, keys, found), strict=True)
-        return np.concatenate(
-            [
-                way[own[:n].argpartition(count)[:count]] if n > count else way[:n]
-                for own, way, n in ways
-            ]
-        )
+        lengths, chosen = compiled.rank_ways(self.state, members, keys, found), []
+        for own, way, n, sign in zip(keys, found, lengths, (-1, 1), strict=True):
+            if len(violators := (own[:n] < sign * self.levels[group]).nonzero()[0]) > count:
+                stride = 2 * len(violators) // count + 1
+                own[violators[self._n_draws % stride :: stride]] = -np.inf
+            chosen.append(way[own[:n].argpartition(count)[:count]] if n > count else way[:n])
+        self._n_draws += 1
+        return np.concatenate(chosen)
 
     def kkt_violation(self, members: Indices) -> float:
         """Update the guess at each intercept, and return these members' violation."""

@@ -202,12 +202,23 @@ class Threads:
         for part in self.paced(length, work / size / max(1, length)) if work else ():
             self.map(partial(job, np.zeros(1, np.int64)), [part] * size)
 
+    def beside(self, job: Callable[[], Item], other: Callable[[], Result]) -> tuple[Item, Result]:
+        """Do a `job` on one thread, and the `other` on the rest, which the first then joins."""
+        if self.count == 1:
+            return job(), other()
+        helper = self._started_pool().submit(copy_context().run, job)
+        try:
+            result = other()
+        finally:
+            if not helper.cancel():
+                helper.exception()
+        return job() if helper.cancelled() else helper.result(), result
+
     def map(self, job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Return `job(item)` for each item, in order. The calling thread works too."""
         if self.count == 1 or len(items) < 2:
             return list(map(job, items))
-        if self._pool is None:
-            self._pool = ThreadPoolExecutor(self.count - 1, "maxmargin", _blas.hold_new_thread)
+        pool = self._started_pool()
         results: list[Any] = [None] * len(items)
         failures: list[BaseException] = []
         tickets = count()
@@ -227,7 +238,7 @@ class Threads:
                 _current.threads = before
 
         n_helpers = min(self.count, len(items)) - 1
-        helpers = [self._pool.submit(copy_context().run, work) for _ in range(n_helpers)]
+        helpers = [pool.submit(copy_context().run, work) for _ in range(n_helpers)]
         work()
         for helper in helpers:
             if not helper.cancel():  # One that has not begun has nothing left to do.
@@ -235,3 +246,8 @@ class Threads:
         if failures:
             raise min(failures, key=lambda failure: isinstance(failure, _OutOfTime))
         return results
+
+    def _started_pool(self) -> ThreadPoolExecutor:
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(self.count - 1, "maxmargin", _blas.hold_new_thread)
+        return self._pool

@@ -14,7 +14,6 @@ from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.training import Training
 from maxmargin._kernels import Kernel
-from maxmargin._kernels.matrix import KernelMatrix
 from maxmargin._kernels.posing import training_matrix
 from maxmargin._limits import memory_bytes
 from maxmargin._model.scorers import KernelScorer
@@ -55,17 +54,14 @@ class KernelTraining(Training):
         threads: Threads,
     ) -> None:  # fmt: skip
         self._X, self._targets, self._rows = X, targets, targets.rows
-        weights, device_cache = sample_weight * (targets.weights > 0), None
+        weights = sample_weight * (targets.weights > 0)
         make = partial(training_matrix, options.kernel, X, options.gamma, threads=threads)
         if options.on_device:
-            self._kernel, device_cache = options.on_device.kernel(make, weights)
-            self._matrix: KernelMatrix = device_cache.kernel
+            self._kernel, self._matrix = options.on_device.kernel(make, weights)
         else:
             self._kernel, self._matrix = make(weights)
         cache_bytes = cache_megabytes(options.cache_size) * 2**20
-        self._space = KernelSpace(
-            self._kernel, X, self._matrix, options.fit_intercept, cache_bytes, device_cache
-        )
+        self._space = KernelSpace(self._kernel, X, self._matrix, options.fit_intercept, cache_bytes)
 
     def scorer(self, plan: Plan, solutions: Solutions) -> KernelScorer:
         keeps_vectors = self._kernel.function != "precomputed"

@@ -22,6 +22,7 @@ class KernelMatrix(ABC):
     is_sharp = False  # whether products skip the pairs that are far apart
     neglected = 0.0  # bounds each entry that a float64 product skips
     n_rbf_features = 0  # if it offers `rbf_points`
+    place = "cpu"  # or "device" or "cluster": where the rows are
     has_cache = False
     is_caching = False  # whether `recurring_product` on all rows still has room to keep its columns
 

@@ -20,6 +20,8 @@ def kernel_among(
     whole: KernelMatrix, points: Indices, cache_bytes: float, threads: Threads
 ) -> KernelMatrix:
     """Return the kernel among some points, which are then known by their positions."""
+    if whole.place != "cpu":
+        return Submatrix(whole, points)
     own = sharpened(Submatrix(whole, points), len(points), len(points), threads)
     if whole.cost >= _WORTH_CACHING and not own.is_sharp:
         return _Cached(whole, points, cache_bytes)

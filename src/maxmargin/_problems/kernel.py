@@ -1,7 +1,7 @@
 """What the kernel solver is given."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,6 @@ from maxmargin._problems.dual import Dual
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 
-if TYPE_CHECKING:
-    from maxmargin._backends.cuda.cache import KernelCache
-
 
 @dataclass(frozen=True)
 class Problem:
@@ -23,7 +20,6 @@ class Problem:
     dual: Dual
     kernel: KernelMatrix  # among `dual.rows`
     is_definite: bool
-    device_cache: "KernelCache | None" = None  # among all the data's rows, if a device holds them
 
     def block(self, members: Indices, dtype: Any, threads: Threads) -> Array:
         return self.kernel.square_block(self.dual.positions[members], dtype, threads)

@@ -14,6 +14,8 @@ from maxmargin._types import Array, Floats, Indices
 _BEYOND = 0.01
 # An entry in extended precision takes about this many times as long as one in float64.
 _EXTENDED_COST = 400
+# A part of a product has at least this many multiply-adds, and whole strips of this many columns.
+_PART, _STRIP = 2e6, 64
 
 
 class Scores:
@@ -40,19 +42,27 @@ class Scores:
 
     def exact(self, coefs: Floats) -> Floats:
         """Return every score in float64, by way of the coefficients changed since last time."""
-        change = coefs - self._coefs
-        self._travelled += float(np.abs(change) @ self._norms)
+        change, before = coefs - self._coefs, self._scores
+        travelled = self._travelled + float(np.abs(change) @ self._norms)
         # Rounding errors grow with the path taken, so a long path is cut short.
-        is_long = self._travelled > 3 * np.abs(coefs) @ self._norms
+        is_long = travelled > 3 * np.abs(coefs) @ self._norms
         if is_long or np.count_nonzero(change) >= np.count_nonzero(coefs):
-            change, self._travelled = coefs, 0.0
-            self._scores = np.zeros(len(coefs))
+            change, before, travelled = coefs, np.zeros(len(coefs)), 0.0
         changed = np.flatnonzero(change).astype(np.uint32)
         product = self._kernel.product(
             self._everyone, changed, change[changed], np.float64, self._threads
         )
-        self._coefs, self._scores = coefs.copy(), self._scores + product
+        self._coefs, self._scores, self._travelled = coefs.copy(), before + product, travelled
         return self._scores
+
+    def begin(self, coefs: Floats, is_settled: Array) -> None:
+        """Do a part of the next `exact` now, for coefficients that won't change before it."""
+        due = np.flatnonzero(is_settled & (coefs != self._coefs))
+        count = max(len(due) // 4, int(_PART / len(coefs) / self._kernel.cost)) // _STRIP + 1
+        if len(due := due[: min(count, len(due) // _STRIP) * _STRIP]):
+            part = self._coefs.copy()
+            part[due] = coefs[due]
+            self.exact(part)
 
     def screened(self, coefs: Floats, guess: Floats, score_unit: float, tol: float) -> Floats:
         """Return float64 scores, but cached float32 ones for rows provably beyond the margin.

@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
+from maxmargin._backends.iterates.host import Iterate
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.matrix import KernelMatrix
 from maxmargin._kernels.polynomial import n_monomials
-from maxmargin._kernels.training import Submatrix, kernel_among
+from maxmargin._kernels.training import kernel_among
 from maxmargin._problems.kernel import Problem
 from maxmargin._proof.bounds import Bounds
 from maxmargin._proof.separability import ConflictWatch, conflicting
@@ -17,16 +18,14 @@ from maxmargin._solvers import costs
 from maxmargin._solvers.budget import Outcome, Stop
 from maxmargin._solvers.duals import Duals
 from maxmargin._solvers.shape import Shape
-from maxmargin._solvers.smo.rounds import Smo
+from maxmargin._solvers.smo.rounds import HostSmo
+from maxmargin._solvers.smo.solver import Smo
 from maxmargin._solvers.smo.starts import along_path
 from maxmargin._solvers.solution import Solution, intercept_and_margin
 from maxmargin._solvers.stage import Job, Space, Turn
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 from maxmargin.errors import _TooCloseError
-
-if TYPE_CHECKING:
-    from maxmargin._backends.cuda.cache import KernelCache
 
 # Features recovered from a kernel block have half of float64's digits.
 _NARROWEST = 1e-7
@@ -36,11 +35,10 @@ _MOST_SUSPECTS = 1000
 class KernelSpace(Space):
     def __init__(
         self, function: Kernel, X: Data, kernel: KernelMatrix, has_intercept: bool,
-        cache_bytes: float, device_cache: "KernelCache | None",
+        cache_bytes: float,
     ) -> None:  # fmt: skip
         self.function, self.X, self.kernel = function, X, kernel
         self.has_free_intercept, self.cache_bytes = has_intercept, cache_bytes
-        self._device_cache = device_cache
 
     def shape(self, duals: Duals) -> Shape:
         function, kernel = self.function, self.kernel
@@ -50,7 +48,7 @@ class KernelSpace(Space):
         return Shape.of(
             duals, 1.0, entry_cost=kernel.cost, is_definite=kernel.is_definite,
             n_monomials=n_monomials(function.formula, self.X.shape[1]) if has_monomials else 0,
-            place="device" if self._device_cache else "cpu",
+            place=kernel.place,
         )  # fmt: skip
 
     def takes_turns(self, turn: Turn) -> bool:
@@ -58,7 +56,7 @@ class KernelSpace(Space):
         caches, shape = turn.caches, turn.shape
         # Under nu, each problem lists the rows in an order of its own.
         are_alike = shape.share_rows and shape.count > 1 and not shape.has_totals
-        if are_alike and not (caches.shared_kernel or self._device_cache):
+        if are_alike and not caches.shared_kernel:
             caches.shared_kernel = kernel_among(
                 self.kernel, turn.duals.rows, self.cache_bytes, turn.threads
             )
@@ -67,8 +65,6 @@ class KernelSpace(Space):
     def problem(self, job: Job) -> Problem:
         turn, caches, is_definite = job.turn, job.turn.caches, self.kernel.is_definite
         dual = job.dual if self.has_free_intercept else job.dual.without_intercept()
-        if self._device_cache:
-            return Problem(dual, Submatrix(self.kernel, dual.rows), is_definite, self._device_cache)
         if job.k in caches.problems:
             return replace(caches.problems[job.k][0], dual=dual)
         n_caches = (
@@ -80,9 +76,9 @@ class KernelSpace(Space):
         return Problem(dual, kernel, is_definite)
 
     def checked(self, job: Job) -> Solution:
-        return self.attempt(job, may_step=False)
+        return self.attempt(job, HostSmo, may_step=False)
 
-    def attempt(self, job: Job, may_step: bool) -> Solution:
+    def attempt(self, job: Job, kind: type[Smo], may_step: bool = True) -> Solution:
         """Run `Smo` from the job's start."""
         problem, start, threads, caches = self.problem(job), job.start, job.threads, job.turn.caches
         if (
@@ -94,7 +90,7 @@ class KernelSpace(Space):
         budget = (
             job.budget.for_size(len(problem.dual.rows) ** 2) if problem.is_definite else job.budget
         )
-        solver = Smo(problem, start, budget, job.turn.run.seed, threads)
+        solver = kind(Iterate, problem, start, budget, job.turn.run.seed, threads)
 
         def find_conflict(effort: int) -> Array | None:
             if costs.monomials(job.turn.shape) < math.inf:  # They will show one with more digits.

@@ -181,6 +181,20 @@ def find_movers(
 
 
 @loop()
+def find_unheld(
+    state: Multipliers, members: Indices, level: float, threshold: float, is_kept: Array,
+    found: Indices,
+) -> int:  # fmt: skip
+    """List the members that no bound holds by more than `threshold`. Return how many they are."""
+    count = 0
+    for t in members:
+        excess, found[count] = state.gradient[t] - level, t
+        is_held = state.coefs[t] == (state.upper[t] if excess > 0 else state.lower[t])
+        count += is_kept[t] | (not is_held) | (abs(excess) <= threshold)
+    return count
+
+
+@loop()
 def lower_at(gradient: Floats, members: Indices, changes: Floats) -> None:
     for k, t in enumerate(members):
         gradient[t] -= changes[k]

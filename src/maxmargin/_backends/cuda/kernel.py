@@ -22,6 +22,8 @@ _DENSE_FROM = 1 / 32
 class DeviceKernel(KernelMatrix):
     """It has the errors of `host`, which still serves for audits in extended precision."""
 
+    place = "device"
+
     def __init__(self, host: KernelMatrix, device: Device) -> None:
         self._host, self.device = host, device
         self.cost, self.is_definite = host.cost, host.is_definite

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from maxmargin._backends.cpu.smo import MAX_BLOCK, Multipliers
-from maxmargin._backends.iterates.host import Subset
+from maxmargin._backends.iterates.gradients import Subset
 from maxmargin._backends.shards.base import Move
 from maxmargin._backends.shards.binary import BinaryShard
 from maxmargin._solvers import costs

@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 from maxmargin._backends.cpu import face, smo
 from maxmargin._backends.cpu.kernel import Lazy
 from maxmargin._backends.cpu.smo import Whole
-from maxmargin._backends.iterates.host import Subset
+from maxmargin._backends.iterates.gradients import Subset
 from maxmargin._threads import Threads
 from maxmargin._types import Floats
 

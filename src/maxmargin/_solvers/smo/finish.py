@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from maxmargin._backends.iterates.host import Iterate, Subset
+from maxmargin._backends.iterates.gradients import Subset
+from maxmargin._backends.iterates.host import Iterate
 from maxmargin._problems.kernel import Problem
 from maxmargin._solvers.smo import block
 from maxmargin._solvers.smo.schedule import PYTHON_WORK
@@ -21,19 +22,18 @@ class NewtonFinish:
         self._rounds_to_wait = 20 + len(problem.dual.rows) / 200
         self._credit = 0.0
 
-    def after_round(
-        self, iterate: Iterate, work: float, n_active: int
-    ) -> tuple[Indices, Subset] | None:
+    def after_round(self, iterate: Iterate, work: float) -> tuple[Indices, Subset] | None:
         """Return the free multipliers and their new state, if a step is affordable now."""
         self._rounds_to_wait -= 1
         if self._rounds_to_wait >= 0 or not self._problem.is_definite:
             return None
         self._credit += work + PYTHON_WORK
         free = iterate.whole.free()
-        entry = len(free) * (2 * len(free) + n_active) * self._problem.kernel.cost
+        entry = len(free) * (2 * len(free) + iterate.n_active) * self._problem.kernel.cost
         is_affordable = self._credit >= entry + 3 * block.newton_work(len(free))
         if not is_affordable or not _FEWEST_FREE < len(free) <= _MOST_FREE:
             return None
+        iterate.pool_with(free)
         own, values = (
             iterate.whole.among(free),
             self._problem.block(free, np.float64, self._threads),

@@ -19,9 +19,9 @@ _ROWS_PER_MEMBER = 5
 # Up to this size, one working set that holds everything beats two that take turns.
 _WHOLE_UP_TO = 1536
 # With fewer free multipliers, sets of the most violating ones get there sooner.
-_LOCAL_FROM = 2560
+LOCAL_FROM = 2560
 # Neighbourhoods can't pass multipliers to each other, so one set in this many is not one.
-_ROUNDS_PER_GLOBAL = 4
+ROUNDS_PER_GLOBAL = 4
 # That size and that number where many neighbourhoods go at once, and so have more to pass on.
 _IF_SHARP = MAX_BLOCK, 2
 
@@ -37,44 +37,38 @@ class WorkingSet:
         self._problem, self._seed, self._threads = problem, seed, threads
         self.members: Indices = np.empty(0, np.uint32)  # in order by group
         self.block: Whole | Lazy = Whole(np.empty((0, 0)))
-        self.is_local = False
+        self.is_local = self.has_all = False  # "all" are the active multipliers
         self.apart: list[Indices] = []  # more neighbourhoods, which touch neither it nor each other
         self._n_rounds = 0
 
-    def choose(self, iterate: Iterate, active: Indices, dtype: Any) -> None:
+    def choose(self, iterate: Iterate, dtype: Any) -> None:
         self._n_rounds += 1
         size, period = _SIZE, 1
-        if iterate.n_free > _LOCAL_FROM:
+        if iterate.n_free > LOCAL_FROM:
             size, period = (
-                _IF_SHARP if self._problem.kernel.is_sharp else (_SIZE, _ROUNDS_PER_GLOBAL)
+                _IF_SHARP if self._problem.kernel.is_sharp else (_SIZE, ROUNDS_PER_GLOBAL)
             )
-        self.is_local = self._n_rounds % period > 0
-        self.apart = []
-        if len(active) <= _WHOLE_UP_TO:
-            members, self.is_local = active, False
+        self.has_all, self.apart = iterate.n_active <= _WHOLE_UP_TO, []
+        self.is_local = self._n_rounds % period > 0 and not self.has_all
+        if self.has_all:
+            members = iterate.pool
         elif self.is_local:
-            members, *self.apart = self._neighbourhoods(iterate, active, size)
+            members, *self.apart = iterate.neighbourhoods(size)
         else:
             size = min(size, len(iterate.dual) // _ROWS_PER_MEMBER) // len(iterate.levels)
             groups = range(len(iterate.levels))
-            members = np.concatenate([self._violators(iterate, g, active, size) for g in groups])
+            members = np.concatenate([self._violators(iterate, g, size) for g in groups])
         if not np.array_equal(members, self.members) or self.block.values.dtype != dtype:
             self.block = self._problem.working_block(members, dtype, self._threads)
         self.members = members
 
-    def _violators(self, iterate: Iterate, group: int, active: Indices, size: int) -> Indices:
+    def _violators(self, iterate: Iterate, group: int, size: int) -> Indices:
         coefs, _, lower, upper, _ = iterate.state
-        active, last = (iterate.whole.split(own)[group] for own in (active, self.members))
+        pool, last = (iterate.whole.split(own)[group] for own in (iterate.pool, self.members))
         kept = last[(lower[last] < coefs[last]) & (coefs[last] < upper[last])][-size // 2 :]
         if not len(self.members):  # Gradients tie, and the first rows of sorted data are all alike.
-            shuffle(active := active.copy(), self._seed)
+            shuffle(pool := pool.copy(), self._seed)
         is_fresh = np.zeros(len(coefs), bool)
-        is_fresh[iterate.most_violating(group, active, (size - len(kept)) // 2)] = True
+        for way, _ in iterate.most_eager(group, pool, (size - len(kept)) // 2):
+            is_fresh[way] = True
         return np.concatenate([kept[~is_fresh[kept]], is_fresh.nonzero()[0].astype(np.uint32)])
-
-    def _neighbourhoods(self, iterate: Iterate, active: Indices, size: int) -> list[Indices]:
-        """Of the multipliers that want to move, return those nearest to the most violating ones."""
-        movers, violations = iterate.movers(active)
-        if len(movers) <= size:
-            return [movers]
-        return self._problem.neighbourhoods(movers, violations, size)

@@ -1,5 +1,6 @@
 """Checks and conversions of users' arrays, dense and sparse."""
 
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,64 @@ from maxmargin._types import Array
 # Squares of larger values, summed over rows, would overflow.
 LARGEST_VALUE = 1e140
 _ROWS_PER_BLOCK, _FEW_ROWS = 1024, 4
+
+
+class Elsewhere(ABC):
+    """Rows that a device or a cluster holds."""
+
+    ndim = 2
+    shape: tuple[int, ...]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @abstractmethod
+    def __getitem__(self, rows: Any) -> Any:
+        """Return some of them, which may be elsewhere too."""
+
+    @abstractmethod
+    def on_host(self) -> Any: ...
+
+    @abstractmethod
+    def require_finite(self) -> None: ...
+
+    @abstractmethod
+    def moments(self, weights: Array) -> Any:
+        """As `Matrix.moments`."""
+
+
+def is_tensor(values: Any) -> bool:
+    """Say whether it is another library's array, which speaks DLPack."""
+    kind = type(values)
+    return (
+        kind is not np.ndarray and hasattr(kind, "__dlpack__") and not issubclass(kind, np.ndarray)
+    )
+
+
+def on_host(values: Any) -> Any:
+    """Return a tensor, or rows from elsewhere, as NumPy or SciPy holds them. Leave all else."""
+    if isinstance(values, Elsewhere):
+        return values.on_host()
+    if not is_tensor(values) or hasattr(values, "__arrow_c_array__"):
+        return values
+    values = values.detach() if hasattr(values, "detach") else values
+    if "bfloat16" in str(getattr(values, "dtype", "")):  # NumPy has none.
+        from array_api_compat import array_namespace
+
+        values = (xp := array_namespace(values)).astype(values, xp.float32)
+    return np.from_dlpack(values, device="cpu")
+
+
+def like(model: Any, answers: Any) -> Any:
+    """Return an array of numbers as the kind of tensor that `model` is, and on its device."""
+    from array_api_compat import array_namespace, device, is_array_api_obj
+
+    if (
+        not (is_array_api_obj(model) and type(answers) is np.ndarray)
+        or answers.dtype.kind not in "biuf"
+    ):
+        return answers
+    return array_namespace(model).asarray(np.ascontiguousarray(answers), device=device(model))
 
 
 def canonical_csr(X: Any) -> Any:
@@ -41,6 +100,8 @@ def canonical_csr(X: Any) -> Any:
 
 def require_finite(X: Any, first_row: int = 0) -> None:
     """Raise an error that names the first value that is NaN, infinite or too large to square."""
+    if isinstance(X, Elsewhere):
+        return X.require_finite()
     for start in range(0, X.shape[0], _ROWS_PER_BLOCK):
         block = X[start : start + _ROWS_PER_BLOCK]
         values = block if isinstance(block, np.ndarray) else block.data
@@ -55,6 +116,7 @@ def require_finite(X: Any, first_row: int = 0) -> None:
         if np.isinf(value):
             raise ValueError(f"X holds infinity at {where}. Correct the value, or drop the row.")
         raise ValueError(f"X holds {value:g} at {where}, which overflows. Scale the features.")
+    return None
 
 
 def as_dense(X: Any) -> Any:

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -48,6 +48,7 @@ class Matrix:
     n_features: int
     centre: Floats
     is_exact: bool = True  # False if centring has rounded the stored values of sparse rows
+    place: ClassVar[str] = "cpu"
 
     @classmethod
     def of(cls, X: Any, dense_from: float = _DENSE_FROM) -> "Matrix":

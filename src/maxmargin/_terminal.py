@@ -74,6 +74,11 @@ class Progress:
 
         return watch
 
+    def estimate(self, run: int, stage: str, gap: float) -> None:
+        """Show how a run seems to stand between two checks, which may be minutes apart."""
+        if self._verbose:
+            self.update(run, self._share_done(gap), f"{stage}, gap about {gap:.0e}")
+
     def update(self, run: int, share_done: float, text: str) -> None:
         if not self._verbose:
             return

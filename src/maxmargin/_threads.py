@@ -157,6 +157,12 @@ class Threads:
         single._cancelled = self._cancelled
         return single
 
+    def with_count(self, count: int) -> "Threads":
+        """Return another pool, whose jobs are cancelled with this one's."""
+        other = Threads(count)
+        other._outer = self
+        return other
+
     def checkpoint(self) -> None:
         """Give up if the job is cancelled. Long loops call this about every 100 ms."""
         if self._cancelled.is_set:

@@ -74,7 +74,8 @@ def _given_scores(model, X, step):
     """A few rows at a time are scored in another way than many."""
     score = getattr(model, "decision_function", model.predict)
     if getattr(model, "multi_class", "") == "ovo" and len(model.classes_) > 2:
-        score = model._outputs  # They are each pair's, which `decision_function` counts as votes.
+        # They are each pair's, which `decision_function` counts as votes.
+        score = partial(model._from_outputs, np.asarray)
     parts = [score(X[start : start + step]) for start in range(0, X.shape[0], step)]
     return np.concatenate(parts).reshape(X.shape[0], -1).astype(WIDE)
 

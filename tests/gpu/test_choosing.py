@@ -101,13 +101,13 @@ def test_a_model_loads_and_predicts_where_there_is_no_device(kind, device, tmp_p
 def test_prediction_runs_on_the_device(device, counts):
     model = SVC().fit(X, CLASSES).set_params(device=device)
     model.predict(X)
-    assert counts["values"] == len(X) * len(model.support_)
+    assert counts["downloaded"] >= len(X) * len(model.intercept_)
 
 
 def test_the_commands_take_a_device(cli, device, counts):
     train = f"train {PENGUINS} --target species --kernel rbf --out m.model --device"
     assert cli(train, device).status == 0
-    assert counts["values"]
+    assert counts["downloads"]
     answers = cli(f"predict m.model {PENGUINS} --device", device).column
     assert answers == cli(f"predict m.model {PENGUINS} --device cpu").column
     assert "--device must be" in cli(f"predict m.model {PENGUINS} --device gpu").err
@@ -125,24 +125,26 @@ class TestStopping:
         def fail(*_):
             raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
 
-        monkeypatch.setattr("maxmargin._backends.cuda.cache.weighted_sums", fail)
-        before = threading.enumerate()
+        monkeypatch.setattr("maxmargin._backends.cuda.rounds._with_top", fail)
+        before, model = threading.enumerate(), SVC(n_jobs=n_jobs).fit(X[:, :2], CLASSES > 1)
+        answers = model.predict(X[:, :2])
         with pytest.raises(MemoryError, match=r"has run out of memory.*lower cache_size"):
-            SVC(device=device, n_jobs=n_jobs).fit(X, CLASSES)
+            model.set_params(device=device).fit(X, CLASSES)
+        assert (model.predict(X[:, :2]) == answers).all()
         assert threading.enumerate() == before
 
     @pytest.mark.parametrize("n_jobs", [1, 3])
     def test_ctrl_c_ends_every_thread(self, n_jobs, device, monkeypatch):
-        from maxmargin._backends.cuda import gradients
+        from maxmargin._backends.cuda import rounds
 
-        def violations(*arguments, original=gradients._violations):
+        def with_top(*arguments, original=rounds._with_top):
             if next(calls) == 3:
                 signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
             return original(*arguments)
 
         calls, before = count(), threading.enumerate()
         signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
-        monkeypatch.setattr(gradients, "_violations", violations)
+        monkeypatch.setattr(rounds, "_with_top", with_top)
         model = SVC(device=device, n_jobs=n_jobs)
         with pytest.raises(KeyboardInterrupt):
             model.fit(X, CLASSES)
@@ -151,17 +153,17 @@ class TestStopping:
         assert model.fit(X, CLASSES).converged_
 
     @pytest.mark.parametrize(
-        "model", [SVC(n_jobs=1, cache_size=0.1), SVC(n_jobs=3), LinearSVC()], ids=repr
+        "model", [SVC(n_jobs=1), SVC(n_jobs=3), LinearSVC(loss="hinge", C=9)], ids=repr
     )
-    @pytest.mark.parametrize("max_time", [0.01, 0.05])
+    @pytest.mark.parametrize("max_time", [0.05, 0.1])
     def test_max_time_leaves_a_true_gap(self, model, max_time, device, monkeypatch):
         ticks = count()
         monkeypatch.setattr("maxmargin._clock._state", (0.0, np.inf))
         monkeypatch.setattr(time, "perf_counter", lambda: next(ticks) / 100)
         with pytest.warns(ConvergenceWarning, match="reached max_time"):
-            model.set_params(device=device, max_time=10 * max_time).fit(X, CLASSES)
+            model.set_params(device=device, max_time=max_time).fit(X, CLASSES)
         assert not judge(model, X, CLASSES)[0]
 
     def test_progress_is_shown(self, device, capsys):
         SVC(device=device, verbose=True, n_jobs=3).fit(X, CLASSES)
-        assert "gap" in capsys.readouterr().err
+        assert "device_smo" in capsys.readouterr().err

@@ -53,17 +53,16 @@ def assert_as_on_the_cpu(template, device, X=X, y=None, can_recheck=True):
 def test_every_estimator_reaches_the_cpus_optimum(model, rows, device, counts):
     assert_as_on_the_cpu(model, device, rows)
     assert counts["downloads"] > 2
-    assert bool(counts["steps"]) == (model in KERNEL_MODELS)
+    assert bool(counts["rounds"]) == (model in KERNEL_MODELS)
 
 
 @pytest.mark.parametrize("model", KERNEL_MODELS + LINEAR_MODELS[:2], ids=repr)
-@pytest.mark.parametrize("cache_size", [0.01, 0.2], ids=["no cache", "a full cache"])
-def test_so_it_does_in_tiles(model, cache_size, device, monkeypatch):
+def test_so_it_does_in_tiles(model, device, monkeypatch):
     for name in ("_CPU_TILE", "_GPU_TILE"):
         monkeypatch.setattr(
             f"maxmargin._backends.cuda.device.{name}", 4096 if model in KERNEL_MODELS else 99
         )
-    budget = {"cache_size": cache_size} if model in KERNEL_MODELS else {}
+    budget = {"cache_size": 0.01} if model in KERNEL_MODELS else {}
     assert_as_on_the_cpu(clone(model).set_params(**budget), device)
 
 
@@ -117,9 +116,9 @@ def test_each_kernel_and_loss(model, rows, device):
     assert_as_on_the_cpu(model, device, rows)
 
 
-def test_a_kernel_function(device, counts):
+def test_a_kernel_function_stays_on_the_host(device, counts):
     assert_as_on_the_cpu(SVC(kernel=laplacian_kernel), device, can_recheck=False)
-    assert counts["steps"]
+    assert not counts
 
 
 def test_the_sigmoid_kernel(device):
@@ -130,8 +129,7 @@ def test_the_sigmoid_kernel(device):
 
 @pytest.mark.parametrize("model", [SVC(gamma=2), NuSVR(gamma=2)], ids=repr)
 def test_neighbourhoods(model, device, monkeypatch):
-    monkeypatch.setattr(working_set, "_LOCAL_FROM", 20)
-    monkeypatch.setattr(working_set, "_SIZE", 50)
+    monkeypatch.setattr(working_set, "LOCAL_FROM", 20)
     assert_as_on_the_cpu(model, device)
 
 

@@ -14,7 +14,6 @@ from sklearn.preprocessing import StandardScaler
 from maxmargin import SVC, LinearSVC, NuSVR, OneClassSVM, PathSearchCV
 from maxmargin._estimators.pipelines import final_step
 from maxmargin._solvers.smo import working_set
-from maxmargin._solvers.smo.rounds import Smo
 from tests.samples import measured, noisy
 
 X, NUMBERS = measured(600, 6)
@@ -23,27 +22,21 @@ SIGNS, TWO_CS = np.where(NUMBERS < 1, 1, -1), {"Cs": [1, 2], "gammas": [0.1]}
 WORDS = scipy.sparse.random_array((600, 200), density=0.02, format="csr", rng=0)
 
 
-@pytest.mark.parametrize("n_rows", [2000, 4000])
-@pytest.mark.parametrize("cache_size", [1000, 6, 1], ids=["all kept", "some kept", "tiles"])
-def test_a_working_set_takes_a_few_round_trips(n_rows, cache_size, device, counts, monkeypatch):
-    def advance(solver, original=Smo.advance):
-        before = counts.copy()
-        is_due = original(solver)
-        rounds.append(counts - before)
-        return is_due
+def test_linear_classes_share_their_waits(device, counts):
+    def waits(n_classes):
+        counts.clear()
+        model = LinearSVC(device=device).fit(rows, np.arange(len(rows)) % n_classes)
+        assert model.solver_ == ("device_newton",)
+        return counts["waits"]
 
-    rounds = []
-    monkeypatch.setattr(Smo, "advance", advance)
-    SVC(device=device, cache_size=cache_size).fit(*noisy(n_rows, 10))
-    assert len(rounds) > 5
-    assert {each["downloads"] for each in rounds} == {2}  # the block, and the ranked gradient
-    assert max(each["uploads"] for each in rounds) <= 11
-    assert np.median([each["uploads"] for each in rounds]) <= 7
+    rows = noisy(2000, 30)[0]
+    assert waits(60) < 2 * waits(3)
 
 
 @pytest.mark.usefixtures("in_working_sets")
 @pytest.mark.parametrize("model", [SVC(gamma=2), NuSVR(cache_size=2), LinearSVC()], ids=repr)
 @pytest.mark.parametrize("rows", [X, 1e3 * X, WORDS], ids=["dense", "far apart", "sparse"])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_nothing_else_crosses_or_waits(model, rows, torch, counts, monkeypatch):
     """A tensor that is made without a device lands on `meta`, where no value can be read."""
     from torch.overrides import TorchFunctionMode
@@ -66,15 +59,17 @@ def test_nothing_else_crosses_or_waits(model, rows, torch, counts, monkeypatch):
             assert torch.Tag.data_dependent_output not in function.tags, function
             return function(*args, **kwargs or {})
 
-    monkeypatch.setattr(working_set, "_LOCAL_FROM", 20)
-    monkeypatch.setattr(working_set, "_SIZE", 100)
-    model = clone(model).set_params(device="torch:cpu", n_jobs=1, tol=0.01)
+    monkeypatch.setattr(working_set, "LOCAL_FROM", 20)
+    monkeypatch.setattr("maxmargin._backends.cuda.rounds.steps_per_set", lambda size: 4)
+    monkeypatch.setattr("maxmargin._solvers.smo.on_device.DeviceSmo.overruns", lambda *_: False)
+    model = clone(model).set_params(device="torch:cpu", n_jobs=1, max_iter=2)
     with torch.device("meta"), Crossings(), Waits():
         model.fit(rows, CLASSES > 1).predict(rows)
     assert counts["in"] == counts["uploads"] > 0
     assert counts["out"] == counts["downloads"] > 0
 
 
+@pytest.mark.usefixtures("in_working_sets")
 def test_the_budget_holds_and_is_given_back(device, torch):
     from torch.utils._python_dispatch import TorchDispatchMode
     from torch.utils._pytree import tree_leaves
@@ -87,15 +82,14 @@ def test_the_budget_holds_and_is_given_back(device, torch):
             sizes.append(sum(storage.nbytes() for storage in storages))
             return result
 
-    storages, sizes, (rows, y) = weakref.WeakSet(), [], noisy(4000, 10)
+    storages, sizes, (rows, y) = weakref.WeakSet(), [], noisy(1500, 10)
     gc.disable()
     try:
         with Memory():
-            model = SVC(device=device, cache_size=8, n_jobs=1).fit(rows, y)
+            model = SVC(device=device, cache_size=1, tol=0.5).fit(rows, y)
     finally:
         gc.enable()
-    blocks, vectors = 3 * 800**2 * 4, 40 * len(y) * 8
-    assert 4 * 2**20 < max(sizes) < 8 * 2**20 + rows.nbytes + blocks + vectors
+    assert max(sizes) < 2**20 + 2 * rows.nbytes + 30 * len(y) * 8
     assert len(model.support_) * len(y) * 4 > max(sizes)
     assert not storages
 
@@ -103,31 +97,23 @@ def test_the_budget_holds_and_is_given_back(device, torch):
 @pytest.mark.usefixtures("in_working_sets")
 @pytest.mark.filterwarnings("ignore:The best")
 class TestProblemsAdvanceTogether:
-    def test_class_pairs(self, device, counts):
-        model = SVC(device=device, n_jobs=6).fit(X, CLASSES)
-        assert counts["steps"] == model.n_iter_.sum()
-        assert counts["meetings"] == model.n_iter_.max()
+    @pytest.mark.parametrize("n_jobs", [1, 3])
+    def test_class_pairs(self, n_jobs, device, counts):
+        model = SVC(device=device, n_jobs=n_jobs).fit(X, CLASSES)
+        assert counts["problems"] == model.n_iter_.sum()
+        assert counts["batches"] < counts["problems"] / 3
         assert (clone(model).fit(X, CLASSES).dual_coef_ == model.dual_coef_).all()
 
-    def test_more_pairs_than_threads(self, device, counts):
-        model = SVC(device=device, n_jobs=2).fit(X, CLASSES)
-        assert counts["meetings"] < 0.7 * counts["steps"]
+    def test_more_pairs_than_lanes(self, device, counts, monkeypatch):
+        monkeypatch.setattr("maxmargin._backends.cuda.lockstep._MOST_LANES", 2)
+        model = SVC(device=device, C=0.1).fit(X, CLASSES)
+        assert 0.5 <= counts["batches"] / counts["problems"] < 0.8
         assert (clone(model).fit(X, CLASSES).dual_coef_ == model.dual_coef_).all()
 
-    def test_folds_and_values_of_C_compute_each_kernel_row_once(self, device, counts, monkeypatch):
-        from maxmargin._backends.cuda.cache import KernelCache
-
-        def keep(cache, *arguments, original=KernelCache._keep):
-            before = counts["values"]
-            kept = original(cache, *arguments)
-            counts["kept"] += counts["values"] - before
-            return kept
-
-        monkeypatch.setattr(KernelCache, "_keep", keep)
-        grid = {"Cs": [0.5, 1, 2], "gammas": [0.1], "cv": 3, "refit": False, "n_jobs": 9}
+    def test_folds_and_grid_points(self, device, counts):
+        grid = {"Cs": [0.5, 1, 2], "gammas": [0.1, 0.2], "cv": 3, "refit": False}
         PathSearchCV(SVC(device=device), scoring="roc_auc", **grid).fit(X, CLASSES > 1)
-        assert counts["steps"] > 5 * counts["meetings"]
-        assert 0 < counts["kept"] <= len(X) ** 2
+        assert counts["problems"] > 8 * counts["batches"]
 
     @pytest.mark.parametrize(
         ("model", "y", "grid"),

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from maxmargin._backends.dask import is_dask
 from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.classifier import Calibrated, classes_of
@@ -106,10 +108,13 @@ class KernelClassifier(Calibrated, KernelMachine):
 
     def decision_function(self, X: Data) -> Floats:
         """Return a score per class or per pair. For two classes, it is positive for the second."""
-        if self.decision_function_shape == "ovr" or is_dask(X):
+        if (
+            self.decision_function_shape == "ovr"
+            or is_dask(X)
+            or len(classes_of(self).classes) == 2
+        ):
             return super().decision_function(X)
-        outputs = self._outputs(X)
-        return classes_of(self).scores(outputs) if self._is_binary else outputs
+        return self._from_outputs(np.asarray, X)
 
     def __validate__(self) -> None:
         self._check_kernel(_KERNEL_RULES)

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from maxmargin._arrays import as_dense
+from maxmargin._arrays import as_dense, on_host
 from maxmargin._backends.dask import in_memory, is_dask
 from maxmargin._caller import silenced, warn
 from maxmargin._estimators.attributes import Fitted
@@ -77,7 +77,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         """Return the share of rows, by weight, that are predicted right."""
         if not is_dask(X):
             weights = in_memory(sample_weight, "sample_weight")
-            return _accuracy(self.predict(X), in_memory(y, "y"), weights)
+            return _accuracy(on_host(self.predict(X)), in_memory(y, "y"), weights)
         from maxmargin._backends.dask.collections import gather, sources
 
         right, total = np.sum(gather(self._count_right, sources(X, y, sample_weight)), axis=0)

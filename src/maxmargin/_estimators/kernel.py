@@ -19,8 +19,7 @@ from maxmargin._estimators.parameters import (
     one_of,
 )
 from maxmargin._fitting.assembly import require_room_for_support
-from maxmargin._fitting.device_kernel import DeviceKernelSource
-from maxmargin._fitting.kernel import KernelOptions, KernelTraining, cache_megabytes
+from maxmargin._fitting.kernel import KernelOptions, KernelTraining
 from maxmargin._fitting.linear import LinearOptions, LinearTraining
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.training import Training
@@ -47,7 +46,6 @@ class KernelMachine(SupportVectorMachine):
     coef0: float
     cache_size: float | str
     device: str
-    __shared_kernel__: DeviceKernelSource | None = None  # A search gives one to its fits.
 
     coef_ = Fitted(
         "scorer.coef",
@@ -88,8 +86,7 @@ class KernelMachine(SupportVectorMachine):
             linear = LinearOptions(penalty, keeps_vectors=True, device=device)
             return LinearTraining(X, plan, targets, linear, threads)
         kernel = Kernel(self.kernel, degree=int(self.degree), coef0=float(self.coef0))
-        source = self.__shared_kernel__
-        if source is None and (device := require_device(self.device)):
-            source = DeviceKernelSource(device, cache_megabytes(self.cache_size, device) * 2**20)
-        options = KernelOptions(kernel, self.gamma, self.cache_size, fit_intercept, source)
+        device = require_device(self.device)
+        device = None if kernel.is_given else device
+        options = KernelOptions(kernel, self.gamma, self.cache_size, fit_intercept, device)
         return KernelTraining(X, column.weights, targets, options, threads)

@@ -10,7 +10,8 @@ import numpy as np
 import scipy.sparse
 from sklearn.base import BaseEstimator
 
-from maxmargin._arrays import as_dense, require_finite
+from maxmargin._arrays import as_dense, is_tensor, like, on_host, require_finite
+from maxmargin._backends.cuda import left_in_place
 from maxmargin._backends.dask import is_dask
 from maxmargin._caller import warn
 from maxmargin._estimators.attributes import Fitted, in_full
@@ -140,8 +141,8 @@ class SupportVectorMachine(CertifiedEstimator):
         self.__validate__()
         run = self._run()
         with self._unchanged_on_failure(), self._threads() as threads:
-            X = check_points(self, X, reset=True)
-            column = self._column(y, sample_weight, X.shape[0], **by_row)
+            X = check_points(self, placed(self, X), reset=True)
+            column = self._column(on_host(y), sample_weight, X.shape[0], **by_row)
             if self._needs_no_solver(X, tally := column.tally()):
                 return self
             training = self._training(X, column, plan := self._plan(tally), threads)
@@ -189,11 +190,11 @@ class SupportVectorMachine(CertifiedEstimator):
             rows, dual_coef = support.rows, support.by_output().T
         return Start(support=rows, dual_coef=dual_coef, coef=coef, intercept=intercept)
 
-    def _outputs(self, X: Data) -> Floats:
-        return outputs_of(self, checked_rows(self, X))
-
     def _from_outputs(self, answer: Callable[[Floats], Array], X: Data) -> Array:
         """Return `answer` of the outputs. Those of many class pairs would dwarf it and X."""
+        if is_tensor(X) and getattr(self, "device", "cpu") != "cpu":
+            rows = placed(self, X)
+            return like(X, self._from_outputs(answer, on_host(X) if rows is X else rows))
         rows = checked_rows(self, X)
         step = max(1, _OUTPUTS_AT_A_TIME // len(self.__model__.scorer.intercept))
         if rows.shape[0] <= step:
@@ -230,13 +231,18 @@ def with_tie_rule(estimator: SupportVectorMachine, head: Head) -> Head:
     return replace(head, break_ties=break_ties) if is_stale else head  # type: ignore[call-arg]
 
 
+def placed(estimator: Any, X: Data) -> Data:
+    """Leave a tensor where it is, if that is the estimator's device."""
+    return left_in_place(X, getattr(estimator, "device", "cpu"))
+
+
 def checked_rows(estimator: SupportVectorMachine, X: Data) -> Data:
     """Return new rows as the estimator's scorer takes them."""
     model = model_of(estimator)
     if model.origin is None:
         return check_points(estimator, X, reset=False)
     # An imported model knows only the features that its training file happened to use.
-    X = scipy.sparse.csr_array(check_features(BaseEstimator(), X, reset=True), copy=True)
+    X = scipy.sparse.csr_array(check_features(BaseEstimator(), on_host(X), reset=True), copy=True)
     keeps_more = model.scorer.counts_unseen_features and X.shape[1] > estimator.n_features_in_
     X.resize(X.shape if keeps_more else (X.shape[0], estimator.n_features_in_))
     return X

@@ -74,11 +74,13 @@ class OneClassSVM(OutlierMixin, KernelMachine):
 
     def decision_function(self, X: Data) -> Floats:
         """Return each row's score less `offset_`, which is negative for an outlier."""
-        return self._lazily("decision_function", X) if is_dask(X) else self._outputs(X)[:, 0]
+        if is_dask(X):
+            return self._lazily("decision_function", X)
+        return self._from_outputs(lambda outputs: outputs[:, 0], X)
 
     def score_samples(self, X: Data) -> Floats:
         """Return each row's score. The lower it is, the more unusual the row."""
-        return self.decision_function(X) + self.offset_
+        return self.decision_function(X) + float(self.offset_[0])
 
     @property
     def offset_(self) -> Floats:

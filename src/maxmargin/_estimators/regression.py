@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from maxmargin._arrays import on_host
 from maxmargin._backends.cpu.dual import Box
 from maxmargin._backends.dask import in_memory, is_dask
 from maxmargin._estimators.attributes import Fitted
@@ -48,7 +49,10 @@ class Regressor(RegressorMixin, SupportVectorMachine):
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """Return R^2: the share of y's variance, by weight, that the model explains."""
         if not is_dask(X):
-            return super().score(X, in_memory(y, "y"), in_memory(sample_weight, "sample_weight"))
+            from sklearn.metrics import r2_score
+
+            weights = in_memory(sample_weight, "sample_weight")
+            return r2_score(in_memory(y, "y"), on_host(self.predict(X)), sample_weight=weights)
         from maxmargin._backends.dask.collections import gather, sources
 
         tallies, errors = zip(*gather(self._errors, sources(X, y, sample_weight)), strict=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse
 
+from maxmargin._arrays import on_host
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._limits import require_memory
@@ -74,7 +75,7 @@ def kernel_support(
         rows, dual_coef = _merged(plan, solutions, len(strata), may_be_sparse=False)
     order = (own := strata[rows]).argsort(kind="stable")
     rows = rows[order].astype(np.int32)
-    vectors = X[rows] if keeps_vectors else np.empty((0, 0))
+    vectors = on_host(X[rows]) if keeps_vectors else np.empty((0, 0))
     return Support(
         counts=np.bincount(own, None, plan.n_strata).astype(np.int32),
         rows=rows,

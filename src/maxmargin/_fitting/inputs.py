@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from maxmargin._arrays import canonical_csr, require_finite, unless_arrow
+from maxmargin._arrays import Elsewhere, canonical_csr, on_host, require_finite, unless_arrow
 from maxmargin._backends.dask import in_memory, is_dask
 from maxmargin._types import Array, Data, Floats
 
@@ -23,9 +23,12 @@ def check_features(estimator: Any, X: Data, *, reset: bool) -> Data:
             f"{type(estimator).__name__} can't train on a Dask cluster. "
             "Use LinearSVC or LinearSVR, or bring the rows into memory with X.compute()."
         )
-    if scipy.sparse.issparse(X):
-        X = canonical_csr(X)
-    X, kept = unless_arrow(X), _FLOATS
+    if isinstance(X, Elsewhere):
+        names = getattr(X, "columns", ())
+        validate_data(estimator, _outline(X.shape[1], names), reset=reset, skip_check_array=True)
+        return X
+    X = canonical_csr(X) if scipy.sparse.issparse(X) else X
+    X, kept = X if type(X) is np.ndarray else unless_arrow(on_host(X)), _FLOATS
     # A kernel function's own products of small integers would overflow.
     if _is_large_and_narrow(X) and not callable(getattr(estimator, "kernel", None)):
         X, kept = _narrow(X), [*_FLOATS, np.int8, np.uint8]
@@ -49,6 +52,7 @@ def check_features(estimator: Any, X: Data, *, reset: bool) -> Data:
 def check_points(estimator: Any, X: Data, *, reset: bool) -> Data:
     """As `check_features`, but a kernel function may take any objects: strings, images or NaN."""
     kernel = getattr(estimator, "kernel", None)
+    X = on_host(X) if callable(kernel) or kernel == "precomputed" else X
     if callable(kernel) and not scipy.sparse.issparse(X):
         objects = np.asarray(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
         if objects.ndim == 1 and objects.dtype.kind in "OSU":
@@ -64,6 +68,15 @@ def check_points(estimator: Any, X: Data, *, reset: bool) -> Data:
     if reset and kernel == "precomputed":
         require_finite(X)
     return X
+
+
+def _outline(n_features: int, names: Any) -> Data:
+    """Return what scikit-learn's checks should see of rows that are elsewhere."""
+    if not len(names):
+        return np.empty((1, n_features))
+    import pandas as pd  # The names are a Dask DataFrame's.
+
+    return pd.DataFrame(columns=names)
 
 
 def _is_large_and_narrow(X: Data) -> bool:

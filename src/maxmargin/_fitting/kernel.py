@@ -1,20 +1,20 @@
 """Training in a kernel's feature space."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse
 
+from maxmargin._arrays import on_host
 from maxmargin._fitting.assembly import kernel_support
-from maxmargin._fitting.device_kernel import DeviceKernelSource
 from maxmargin._fitting.planned import Folds
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.training import Training
 from maxmargin._kernels import Kernel
-from maxmargin._kernels.posing import training_matrix
+from maxmargin._kernels.matrix import KernelMatrix
+from maxmargin._kernels.posing import resolve_gamma, training_matrix
 from maxmargin._limits import memory_bytes
 from maxmargin._model.scorers import KernelScorer
 from maxmargin._solvers.kernel_space import KernelSpace
@@ -37,7 +37,7 @@ class KernelOptions:
     gamma: float | str
     cache_size: float | str
     fit_intercept: bool
-    on_device: DeviceKernelSource | None = None
+    device: "Device | None" = None
 
 
 def cache_megabytes(cache_size: float | str, device: "Device | None" = None) -> float:
@@ -48,6 +48,23 @@ def cache_megabytes(cache_size: float | str, device: "Device | None" = None) -> 
     return float(cache_size)
 
 
+def _posed(
+    X: Data, weights: Floats, options: KernelOptions, threads: Threads
+) -> tuple[Kernel, KernelMatrix]:
+    """Return the kernel with the `gamma` that is asked for, and its training matrix."""
+    if options.device:
+        from maxmargin._backends.cuda.kernel import DeviceKernel
+        from maxmargin._backends.cuda.resident import Resident
+
+        X = Resident.of(X, options.device)
+        X.device.fit_tiles_to(cache_megabytes(options.cache_size, X.device) * 2**20)
+        kernel = replace(options.kernel, gamma=resolve_gamma(options.gamma, X, weights, threads))
+        points = X.points(is_centred=kernel.formula.is_radial)
+        if (matrix := DeviceKernel(kernel, X, points, points, weights > 0)).can_run:
+            return kernel, matrix
+    return training_matrix(options.kernel, on_host(X), options.gamma, weights, threads)
+
+
 class KernelTraining(Training):
     def __init__(
         self, X: Data, sample_weight: Floats, targets: Targets, options: KernelOptions,
@@ -55,13 +72,11 @@ class KernelTraining(Training):
     ) -> None:  # fmt: skip
         self._X, self._targets, self._rows = X, targets, targets.rows
         weights = sample_weight * (targets.weights > 0)
-        make = partial(training_matrix, options.kernel, X, options.gamma, threads=threads)
-        if options.on_device:
-            self._kernel, self._matrix = options.on_device.kernel(make, weights)
-        else:
-            self._kernel, self._matrix = make(weights)
-        cache_bytes = cache_megabytes(options.cache_size) * 2**20
-        self._space = KernelSpace(self._kernel, X, self._matrix, options.fit_intercept, cache_bytes)
+        self._kernel, self._matrix = _posed(X, weights, options, threads)
+        megabytes = cache_megabytes(options.cache_size, getattr(self._matrix, "device", None))
+        self._space = KernelSpace(
+            self._kernel, X, self._matrix, options.fit_intercept, megabytes * 2**20
+        )
 
     def scorer(self, plan: Plan, solutions: Solutions) -> KernelScorer:
         keeps_vectors = self._kernel.function != "precomputed"

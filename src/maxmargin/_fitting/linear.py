@@ -1,10 +1,11 @@
 """Training with explicit weights, in memory."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from maxmargin._arrays import on_host
 from maxmargin._fitting.assembly import kernel_support, linear_scorer, plain_support
 from maxmargin._fitting.planned import Folds
 from maxmargin._fitting.plans import Plan
@@ -39,15 +40,15 @@ class LinearTraining(FeatureTraining):
     ) -> None:
         self._X, self._targets, self._options = X, targets, options
         centre = plan.is_shift_invariant(has_free_intercept=not options.intercept_penalty)
-        self._data = LinearData.of(X, targets.weights, threads, centre=centre, compact=True)
-        require_room_for_weights(plan.reduction.n_outputs, X.shape[1], 2 * len(self._data.centre))
-        on_device = None
         if options.device:
-            from maxmargin._backends.cuda.linear import DeviceMatrix
-
-            on_device = DeviceMatrix(self._data.matrix, options.device)
+            self._data = _on_device(X, options.device, targets.weights, centre, threads)
+        else:
+            self._data = LinearData.of(
+                on_host(X), targets.weights, threads, centre=centre, compact=True
+            )
+        require_room_for_weights(plan.reduction.n_outputs, X.shape[1], 2 * len(self._data.centre))
         terms = options.intercept_penalty, options.penalty, options.solver
-        self._space = LinearSpace(self._data, *terms, on_device)
+        self._space = LinearSpace(self._data, *terms)
 
     def scorer(self, plan: Plan, solutions: Solutions) -> LinearScorer:
         if self._options.keeps_vectors:
@@ -62,3 +63,22 @@ class LinearTraining(FeatureTraining):
         views = self._X.reshape(-1, size, self._X.shape[1])
         scores = (views if len(views) == 1 else views[folds.view_of_each]) @ w
         return scores + solutions.intercepts.reshape(n_folds, 1, -1)
+
+
+def _on_device(
+    X: Data, device: "Device", weights: Floats, centre: bool, threads: Threads
+) -> LinearData:
+    from maxmargin._backends.cuda.linear import DeviceMatrix
+    from maxmargin._backends.cuda.resident import Resident, rows_on
+
+    if (X := Resident.of(X, device)).is_sparse:
+        data = LinearData.of(X.on_host(), weights, threads, centre=centre, compact=True)
+        matrix: Any = DeviceMatrix(data.matrix, rows_on(device, data.matrix), data.centre)
+        return replace(data, matrix=matrix)
+    columns = X.moments(weights)
+    shift = columns.mean * centre
+    sizes, matrix = (
+        (columns.extents(shift), columns.squared_norm(shift)),
+        DeviceMatrix(X, X.less(shift), shift),
+    )
+    return LinearData(shift, *sizes, X.shape[1], slice(None), matrix)

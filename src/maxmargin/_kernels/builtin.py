@@ -12,8 +12,9 @@ from maxmargin._arrays import as_csr, as_dense
 from maxmargin._backends.cpu import kernel as compiled
 from maxmargin._backends.cpu import lanes
 from maxmargin._backends.cpu.rows import gather, sparse_products
+from maxmargin._kernels.analytic import Analytic
 from maxmargin._kernels.formula import Formula
-from maxmargin._kernels.matrix import TILE_COLUMNS, TILE_ROWS, KernelMatrix, panels
+from maxmargin._kernels.matrix import TILE_COLUMNS, TILE_ROWS, panels
 from maxmargin._kernels.polynomial import CentredSum
 from maxmargin._matrix import Columns, Matrix
 from maxmargin._threads import Threads
@@ -29,51 +30,40 @@ _PANEL_BYTES = 600_000  # It stays in a core's own cache.
 _NONE = np.empty(0)
 # A dense panel of wider sparse data would be nearly all zeros.
 _WIDEST_PANEL = 4096
-# `|x|^2 + |z|^2 - 2 x.z` cancels. These are the largest `gamma * |x|^2` that each precision bears.
-_FLOAT32_UP_TO, _FLOAT64_UP_TO = 100.0, 1e4
+_FLOAT32_UP_TO = 100.0  # of `gamma * |x|^2`
 # If no more than this share of the points is too far out for float32, only those need float64.
 _MOST_FAR = 0.05
 
 
-class Builtin(KernelMatrix):
+class Builtin(Analytic):
     def __init__(
         self, formula: Formula, left: Matrix, right: Matrix, used: Array | None = None
     ) -> None:
         """`used` marks the rows that will be asked for, if not all. Both sides share a centre."""
-        self.formula, self.left, self.right = formula, left, right
-        self._longest_row = left.longest_row
+        self.left, self.right = left, right
         self._float32_left: Array | None = None
         self._float32_lock = threading.Lock()
         self.is_far: Array | None = None
 
         left_norms = left.squared_norms()
         right_norms = left_norms if right is left else right.squared_norms()
+        super().__init__(formula, left_norms, right_norms, left.longest_row, used)
         self.scale, self.row_offsets, self.column_offsets = formula.terms(left_norms, right_norms)
-        used_norms = left_norms if used is None else left_norms[used]
-        radius = formula.gamma * float(
-            max(used_norms[used_norms.argmax()], 0 if right is left else right_norms.max())
-        )
-        formula.require_finite(radius)
-        self._squared_norms, self._radius, is_rbf = left_norms, radius, formula.is_radial
-        self.is_definite = formula.is_definite
-
         is_compact = left.n_features <= 8 * left.row_size  # or a dense copy would dwarf it
-        self.n_rbf_features = left.n_features * (is_rbf and is_compact)
-        self.by_distance = is_rbf and radius > _FLOAT64_UP_TO
+        self.n_rbf_features = left.n_features * (formula.is_radial and is_compact)
         self._is_fused = left.n_features <= (_FUSED_UP_TO if left.is_dense else _WIDEST_PANEL)
         self.cost = 0.3 + left.row_size / (100 if left.is_dense else 40)
         if self.by_distance or not (left.is_dense or self._is_fused):
             self.cost *= 20
-        elif is_rbf and 1e-30 < formula.gamma < 1e30:
-            if radius > _FLOAT32_UP_TO:
-                self.is_far = formula.gamma * right_norms > _FLOAT32_UP_TO
-                if self.is_far.mean() > _MOST_FAR:
-                    return
-                # Against a near point, a far one's error grows with its norm, but vanishes with
-                # the kernel's value sooner.
-                radius = 1.2 * _FLOAT32_UP_TO
-            # Each product and each partial sum rounds once, and so do the inputs and `exp`.
-            self.float32_error = 2.0**-24 * ((self._longest_row + 12) * 2 * radius + 16)
+        elif self._suits_float32:
+            if self._radius <= _FLOAT32_UP_TO:
+                self._offer_float32(self._radius)
+                return
+            self.is_far = formula.gamma * right_norms > _FLOAT32_UP_TO
+            # Against a near point, a far one's error grows with its norm, but vanishes with the
+            # kernel's value sooner.
+            if self.is_far.mean() <= _MOST_FAR:
+                self._offer_float32(1.2 * _FLOAT32_UP_TO)
 
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
         return self.block_in_threads(rows, columns, dtype, Threads())
@@ -160,19 +150,6 @@ class Builtin(KernelMatrix):
         if self.right is self.left and np.array_equal(rows, columns):
             return left, left
         return left, _gathered(self.right, columns, scale, np.float64)
-
-    def norms(self, points: Indices) -> Floats:
-        return self.formula.norms(self._squared_norms[points])
-
-    def entry_error(self, dtype: Any) -> float:
-        """An inner product's error is magnified by the degree, or by the terms that it cancels."""
-        product_error = 1 + math.sqrt(self._longest_row) / 4
-        if self.by_distance:
-            return 2.0**-52 * product_error
-        if self.formula.name == "poly":
-            return float(np.finfo(dtype).eps) * product_error * self.formula.degree
-        # A proof should also survive a recheck whose distances are in float64.
-        return product_error * max(float(np.finfo(dtype).eps) * (1 + self._radius), 2.0**-55)
 
     def _far_among(self, columns: Indices, dtype: Any) -> Array:
         """Return the positions of the columns that need more precision than was asked for."""

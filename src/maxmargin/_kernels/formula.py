@@ -5,10 +5,11 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from maxmargin._types import Array, Floats
+from maxmargin._types import Floats
 
 KERNEL_PARAMETERS = {
     "linear": (),
@@ -33,12 +34,12 @@ class Formula:
     def is_definite(self) -> bool:
         return self.is_radial or (self.name == "poly" and self.coef0 >= 0)
 
-    def values(self, measures: Array) -> Array:
+    def values(self, measures: Any, xp: Any = np) -> Any:
         """`measures` are squared distances if it is radial, and else inner products."""
         if self.is_radial:
-            return np.exp(-self.gamma * measures)
+            return xp.exp(-self.gamma * measures)
         bases = self.gamma * measures + self.coef0
-        return bases**self.degree if self.name == "poly" else np.tanh(bases)
+        return bases**self.degree if self.name == "poly" else xp.tanh(bases)
 
     def norms(self, squared_norms: Floats) -> Floats:
         """Return points' lengths in the feature space, or a bound on them."""

@@ -23,6 +23,7 @@ class KernelMatrix(ABC):
     neglected = 0.0  # bounds each entry that a float64 product skips
     n_rbf_features = 0  # if it offers `rbf_points`
     place = "cpu"  # or "device" or "cluster": where the rows are
+    is_fused = False  # on a device, by Triton
     has_cache = False
     is_caching = False  # whether `recurring_product` on all rows still has room to keep its columns
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import scipy.sparse
 
-from maxmargin._arrays import is_mostly_empty, without_empty_columns
+from maxmargin._arrays import Elsewhere, is_mostly_empty, without_empty_columns
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.builtin import Builtin, lay_out
 from maxmargin._kernels.given import Called, Precomputed
@@ -25,8 +25,11 @@ def training_matrix(
         return kernel, Called(kernel.function, X, X).examined(rows)
     if kernel.function == "precomputed":
         return kernel, Precomputed(X).examined(rows)
-    kept, columns = _measured(X, weights, threads)
-    gamma = _gamma_of(gamma, columns, X.shape[1])
+    kept, columns = measured(X, weights, threads)
+    is_scale = gamma == "scale"
+    gamma = (
+        _scale_gamma(columns, X.shape[1]) if is_scale else resolve_gamma(gamma, X, weights, threads)
+    )
     kernel = Kernel(kernel.function, gamma, kernel.degree, kernel.coef0)
     matrix = lay_out(formula := kernel.formula, kept, columns, threads)
     return kernel, Builtin(formula, matrix, matrix, weights > 0)
@@ -55,23 +58,25 @@ def matrices_against(
 
 
 def resolve_gamma(gamma: float | str, X: Data, weights: Floats, threads: Threads) -> float:
-    return _gamma_of(gamma, _measured(X, weights, threads)[1], X.shape[1])
+    if gamma != "scale":
+        return 1 / X.shape[1] if gamma == "auto" else float(gamma)
+    is_here = not isinstance(X, Elsewhere)
+    columns = measured(X, weights, threads)[1] if is_here else X.moments(weights)
+    return _scale_gamma(columns, X.shape[1])
 
 
-def _measured(X: Data, weights: Floats, threads: Threads) -> tuple[Data, Columns]:
+def measured(X: Data, weights: Floats, threads: Threads) -> tuple[Data, Columns]:
     """Check X. Return the columns that are worth keeping, and their moments."""
     kept = without_empty_columns(X)[0] if is_mostly_empty(X) else X
     return kept, Matrix.of(kept, dense_from=np.inf).moments(weights, threads, X)
 
 
-def _gamma_of(gamma: float | str, columns: Columns, n_features: int) -> float:
-    """Under "scale", gamma is `1 / (n_features * X.var())`, where rows count by their weight."""
-    if gamma == "scale":
-        mean, n_empty = columns.mean.sum() / n_features, n_features - len(columns.mean)
-        between = np.square(columns.mean - mean).sum() + n_empty * mean**2
-        spread = float(columns.variance.sum() + between)
-        return 1 / spread if spread > 0 else 1.0
-    return 1 / n_features if gamma == "auto" else float(gamma)
+def _scale_gamma(columns: Columns, n_features: int) -> float:
+    """Return `1 / (n_features * X.var())`, where rows count by their weight."""
+    mean, n_empty = columns.mean.sum() / n_features, n_features - len(columns.mean)
+    between = np.square(columns.mean - mean).sum() + n_empty * mean**2
+    spread = float(columns.variance.sum() + between)
+    return 1 / spread if spread > 0 else 1.0
 
 
 def _projected(X: Data, columns: Array) -> Data:

@@ -22,8 +22,9 @@ from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 
 _HALVING = Formula("rbf", math.log(2), 1, 0.0)
-# Entries below 2 to the minus these powers are skipped.
-_REACH = {np.float32: 27.0, np.float64: 56.0}
+# Entries below 2 to the minus these powers are skipped, in floats of so many bytes.
+REACH = {4: 27.0, 8: 56.0}
+NEGLECTED = 2.0 ** -REACH[8]
 # With fewer points on a side, cutting them into cells takes longer than it saves.
 FEWEST_POINTS = 2000
 _MOST_FEATURES = 256
@@ -42,7 +43,7 @@ def seems_sharp(plain: KernelMatrix, n_rows: int, n_columns: int, n_outputs: int
         return False
     rows = np.arange(0, n_rows, n_rows // SAMPLE, dtype=np.uint32)
     columns = np.arange(1, n_columns, n_columns // SAMPLE, dtype=np.uint32)
-    share = np.mean(plain.block(rows, columns, np.float64) > 2.0 ** -_REACH[np.float32])
+    share = np.mean(plain.block(rows, columns, np.float64) > 2.0 ** -REACH[4])
     return bool(share * n_outputs <= _LARGEST_SHARE)
 
 
@@ -69,7 +70,7 @@ class Sharp(KernelMatrix):
     """Blocks are small, or for an audit, so they skip nothing."""
 
     is_definite = is_sharp = True
-    neglected = 2.0 ** -_REACH[np.float64]
+    neglected = NEGLECTED
 
     def __init__(self, plain: KernelMatrix, left: Cells, right: Cells, threads: Threads) -> None:
         self._plain, self._left, self._right = plain, left, right
@@ -78,7 +79,7 @@ class Sharp(KernelMatrix):
         self._is_near = np.empty((len(low), len(right.members)), bool)
 
         def mark(tickets: Array, part: slice) -> None:
-            own, reach = Boxes(low[part], high[part]), _REACH[np.float64]
+            own, reach = Boxes(low[part], high[part]), REACH[8]
             compiled.mark_near(own, right.boxes, reach, tickets, self._is_near[part])
 
         threads.team(mark, len(low), len(low) * right.boxes.low.size / 4)
@@ -153,8 +154,8 @@ class Sharp(KernelMatrix):
         def add(tickets: Array, part: slice) -> None:
             scratch = np.empty((2, max(CELL, points.shape[1])), dtype)
             compiled.add_products(
-                boxes, packed, self._is_near, wanted[part], sources, _REACH[dtype], tickets,
-                scratch, out,
+                boxes, packed, self._is_near, wanted[part], sources, REACH[scratch.itemsize],
+                tickets, scratch, out,
             )  # fmt: skip
 
         work = self._work[cells] @ np.diff(starts) * len(wanted) / len(is_wanted)

@@ -1,12 +1,20 @@
 """Scorers turn rows that have been checked into a column for each output, in float64."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse
 
-from maxmargin._arrays import is_mostly_empty, products, require_finite, without_empty_columns
+from maxmargin._arrays import (
+    Elsewhere,
+    as_dense,
+    is_mostly_empty,
+    on_host,
+    products,
+    require_finite,
+    without_empty_columns,
+)
 from maxmargin._backends.cuda import find_device
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.direct import direct_block
@@ -29,8 +37,14 @@ class LinearScorer:
     ) -> Floats:
         """Return `X @ coef.T + intercept`, without a float64 copy of X. BLAS picks the threads.
 
-        No device is used, since copying X there would take longer than this.
+        A device is used only for rows that are there, since a copy would take longer than this.
         """
+        if isinstance(X, Elsewhere):
+            rows: Any = X
+            if self.is_extended or not rows.is_tensor:
+                return self.outputs(rows.on_host())
+            rows.require_finite()
+            return rows.times(as_dense(self.coef).T) + self.intercept
         coef = self.coef.astype(np.longdouble) if self.is_extended else self.coef
         with np.errstate(all="ignore"):
             if scipy.sparse.issparse(coef):
@@ -85,7 +99,9 @@ class KernelScorer:
         scores = np.zeros((X.shape[0], len(self.intercept))) + self.intercept
         if not support.dual_coef.shape[1]:
             return scores
-        if not (kernel.is_given or self.is_extended):
+        is_there = isinstance(X, Elsewhere) and not self.is_extended
+        X = X if is_there else on_host(X)
+        if not (kernel.is_given or self.is_extended or is_there):
             block = direct_block(kernel.formula, X, support.vectors, is_cold)
             if block is not None:
                 return scores + support.outputs(block, is_cold)
@@ -94,7 +110,7 @@ class KernelScorer:
 
         if self.is_extended:
             add_extended_outputs(kernel, support, X, n_jobs, scores)
-        elif found := not kernel.is_given and find_device(device):
+        elif found := X.device if is_there else not kernel.is_given and find_device(device):
             add_outputs_on(found, kernel, support, X, n_jobs, scores)
         else:
             add_outputs(kernel, support, X, n_jobs, scores)

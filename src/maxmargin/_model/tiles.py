@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy.sparse
 
+from maxmargin._arrays import on_host
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.matrix import TILE_COLUMNS, TILE_ROWS, KernelMatrix
 from maxmargin._kernels.posing import matrices_against
@@ -71,14 +72,16 @@ def add_extended_outputs(
 def add_outputs_on(
     device: "Device", kernel: Kernel, support: Support, X: Data, n_jobs: int | None, scores: Floats
 ) -> None:
-    from maxmargin._backends.cuda.kernel import DeviceKernel
+    from maxmargin._backends.cuda.kernel import against
 
     vectors = np.arange(support.dual_coef.shape[1], dtype=np.uint32)
     with Threads(n_jobs) as threads:
-        against = matrices_against(kernel, support.vectors, support.rows, X.shape[1:], threads)
-        most_rows = max(_ROWS_AT_A_TIME, _VALUES_ON_A_DEVICE // X.shape[1])
-        for part in _parts(X.shape[0], most_rows, 1):
-            matrix, out = DeviceKernel(against(X[part]), device), scores[part]
+        on_device = against(device, kernel, support.vectors, X, threads)
+        for part in _parts(X.shape[0], max(_ROWS_AT_A_TIME, _VALUES_ON_A_DEVICE // X.shape[1]), 1):
+            matrix, out = on_device(X[part]), scores[part]
+            if not matrix.can_run:
+                add_outputs(kernel, support, on_host(X[part]), n_jobs, out)
+                continue
             rows = np.arange(len(out), dtype=np.uint32)
             for run, outputs in support.runs():
                 coefs = support.dual_coef[:, run].T

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,9 +13,6 @@ from maxmargin._problems.dual import HARD_MARGIN, Dual, JointDual
 from maxmargin._problems.penalties import L2, Penalty
 from maxmargin._rounding import sum_error
 from maxmargin._types import Array, Floats
-
-if TYPE_CHECKING:
-    from maxmargin._backends.cuda.linear import DeviceMatrix
 
 
 @dataclass(frozen=True)
@@ -161,12 +157,9 @@ class Examples:
     dual: Dual | JointDual
     squared_norm: float  # a typical row's
     extents: Floats  # a bound on the size of each feature
-    on_device: "DeviceMatrix | None" = None  # a copy of the matrix, which then makes the passes
 
     def __getitem__(self, part: slice | Array) -> "Examples":
-        return Examples(
-            self.matrix, self.dual[part], self.squared_norm, self.extents, self.on_device
-        )
+        return Examples(self.matrix, self.dual[part], self.squared_norm, self.extents)
 
     def __len__(self) -> int:
         return len(self.dual)
@@ -182,8 +175,8 @@ class Examples:
 
     def row_work(self, n_classes: int) -> float:
         """Return the time to score a row, in multiply-adds. A sparse value is dear to look up."""
-        if self.on_device:
-            return 1.0
+        if self.matrix.place == "device":  # Threads would only take turns there.
+            return 0.0
         return self.matrix.row_size * (n_classes + (0 if self.matrix.is_dense else 3))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from functools import partial
+from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,11 +12,12 @@ from sklearn.base import clone
 
 from maxmargin import _clock
 from maxmargin._backends.cuda import require_device
-from maxmargin._backends.cuda.lockstep import map_in_lockstep
+from maxmargin._backends.cuda.lockstep import lane_count, map_in_lockstep
 from maxmargin._estimators.budget import TimeBudget
-from maxmargin._fitting.device_kernel import DeviceKernelSource
+from maxmargin._fitting.inputs import check_features
 from maxmargin._fitting.kernel import cache_megabytes
-from maxmargin._search.folds import Fold
+from maxmargin._kernels import Kernel
+from maxmargin._search.folds import Fold, Rows
 from maxmargin._search.scoring import Scores, Scoring
 from maxmargin._terminal import Progress
 from maxmargin._threads import Threads
@@ -42,9 +43,12 @@ def measure(
     along = "C" if "C" in grid else "nu"
     values, others = grid[along], {name: grid[name] for name in grid if name != along}
     settings = [dict(zip(others, point, strict=True)) for point in product(*others.values())]
-    device = None if getattr(svm, "kernel", "linear") == "linear" else require_device(svm.device)
-    # A device's paths share their kernel values, so cutting them to fill the threads costs little.
-    n_cuts = min(len(values), max(1, threads.count // len(folds))) if device else 1
+    kernel = getattr(svm, "kernel", "linear")
+    device = None if kernel == "linear" or Kernel(kernel).is_given else require_device(svm.device)
+    trainings = _on_device(svm, folds, device) if device else [fold.training for fold in folds]
+    # On a device, many fits from nothing cost little more than one.
+    n_lanes = lane_count(len(trainings[0].y)) if device else 1
+    n_cuts = min(len(values), max(1, n_lanes // len(folds) // len(settings)))
     cuts = np.array_split(np.argsort(values), n_cuts)
     # A point needs all its folds, so they come one after another.
     paths = [
@@ -53,16 +57,14 @@ def measure(
     found: dict[tuple[int, int, int], Scores] = {}
     config, progress = get_config(), Progress(verbose, len(paths), tol=1.0)
 
-    def follow_path(job: int, shared: Sequence[DeviceKernelSource] = ()) -> None:
+    def follow_path(job: int) -> None:
         if job and budget.is_spent:
             return
         (s, k, steps), own = (
             paths[job],
-            TimeBudget(budget.share(threads.count / (len(paths) - job))),
+            TimeBudget(budget.share(max(threads.count, n_lanes) / (len(paths) - job))),
         )
-        rows, model = folds[k].training, _for_a_path(svm, settings[s], threads.count)
-        if shared:
-            rows, model.__shared_kernel__ = folds[k].training_in_place(), shared[k]
+        rows, model = trainings[k], _for_a_path(svm, settings[s], 0 if device else threads.count)
         started, model.max_time = _clock.now(), own.within(svm.max_time)
         path = model.__fit_path__(rows.X, rows.y, along, [values[v] for v in steps], **rows.options)
         with closing(path), config_context(**config):
@@ -82,11 +84,8 @@ def measure(
     with progress:
         if device is None:
             threads.map(follow_path, range(len(paths)))
-        else:  # One setting goes at a time, so that its kernel has the whole budget.
-            for jobs in np.arange(len(paths)).reshape(len(settings), -1).tolist():
-                map_in_lockstep(
-                    partial(follow_path, shared=_shared_kernels(svm, folds, device)), jobs, threads
-                )
+        else:
+            map_in_lockstep(follow_path, range(len(paths)), threads, n_lanes)
     names = list(next(iter(found.values())))
     results = np.full((len(names), len(folds), len(values), len(settings)), np.nan)
     for place, measures in found.items():
@@ -96,18 +95,19 @@ def measure(
 
 
 def _for_a_path(svm: Any, setting: dict[str, float], n_threads: int) -> Any:
+    """The fits of `n_threads` share the host's cache. A device's budget is for them all."""
     model = clone(svm).set_params(n_jobs=1, verbose=False, **setting)
-    if hasattr(model, "cache_size"):
+    if hasattr(model, "cache_size") and n_threads:
         model.cache_size = cache_megabytes(model.cache_size) / n_threads
     return model
 
 
-def _shared_kernels(svm: Any, folds: Sequence[Fold], device: "Device") -> list[DeviceKernelSource]:
-    """Return each fold's kernel. They are all one, unless the folds have features of their own."""
-    n_bytes = cache_megabytes(svm.cache_size, device) * 2**20
-    if (whole := folds[0].whole) is None:
-        return [
-            DeviceKernelSource(device, n_bytes / len(folds), fold.training.all_weights)
-            for fold in folds
-        ]
-    return [DeviceKernelSource(device, n_bytes, whole.all_weights)] * len(folds)
+def _on_device(svm: Any, folds: Sequence[Fold], device: "Device") -> list[Rows]:
+    """Return each fold's rows. They have one X, unless the folds have features of their own."""
+    from maxmargin._backends.cuda.resident import Resident
+
+    trainings, copies = [fold.training_in_place() for fold in folds], dict[int, Resident]()
+    for rows in trainings:
+        if id(rows.X) not in copies:
+            copies[id(rows.X)] = Resident.of(check_features(clone(svm), rows.X, reset=True), device)
+    return [replace(rows, X=copies[id(rows.X)]) for rows in trainings]

@@ -15,11 +15,11 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin._arrays import unless_arrow
+from maxmargin._arrays import on_host, unless_arrow
 from maxmargin._caller import warn
 from maxmargin._estimators.budget import FOR_VALIDATION, TimeBudget
 from maxmargin._estimators.hinge_classifier import HingeClassifier
-from maxmargin._estimators.machine import SupportVectorMachine
+from maxmargin._estimators.machine import SupportVectorMachine, placed
 from maxmargin._estimators.parameters import FLAG, Rule, check_parameters
 from maxmargin._estimators.pipelines import final_prefix, final_step, preparation_of
 from maxmargin._fitting.inputs import check_column, check_sample_weight
@@ -141,6 +141,7 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
         """
         budget, svm = TimeBudget(self.max_time), self._checked_svm(y)
         scoring = Scoring(self.estimator, self.scoring)
+        X, y = _for_all_fits(self.estimator, X), on_host(y)
         X = unless_arrow(X) if hasattr(X, "shape") or isinstance(X, list | tuple) else np.asarray(X)
         n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
         weights = None if sample_weight is None else check_sample_weight(sample_weight, n_rows)
@@ -300,6 +301,12 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
             )
         elif metric:
             self.at_edge_ = warn_of_edges(table, self.best_params_, mean_scores(table, metric))
+
+
+def _for_all_fits(model: Any, X: Data) -> Data:
+    """A tensor stays on its device, unless there are steps before the SVM."""
+    rows = placed(model, X)
+    return on_host(X) if rows is X else rows
 
 
 def _checked_y(y: Data, n_rows: int) -> Array:

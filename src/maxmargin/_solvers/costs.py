@@ -21,6 +21,14 @@ _ENTRY, _COPY = 1.3e-9, 4e-9  # to store a kernel's entry; and to copy or reorde
 # Seconds in Python: to set up and conclude a problem, and for an iteration of each kind.
 _PROBLEM, EPOCH, NEWTON_STEP, _WORKING_SET = 5e-4, 7e-5, 8e-5, 2e-4
 NETWORK = 5e-3  # for a sum over a cluster
+SET = 1500  # multipliers in a typical working set
+# A GPU's rates are an H100's: for a multiply-add of `KernelMatrix.cost`, and for a pairwise step,
+# by Triton and without it; for a number of X in a product; and for the launches of one.
+_FUSED, _FUSED_STEP, _UNFUSED, _UNFUSED_STEP = 3e-12, 1.3e-6, 3e-11, 2e-4
+_DEVICE_VALUE, _LAUNCHES = 1e-11, 2e-4
+_SETS_AT_ONCE = 128
+# The host's steps on a device's blocks take this long each, with their share of the copies.
+_STEP_BESIDE_A_DEVICE = 4e-6
 # Conjugate gradients are tried where a factorisation costs more than this many of their products.
 PRODUCTS_PER_STEP = 50
 
@@ -85,8 +93,20 @@ def batch_smo(s: Shape) -> float:
 def smo(s: Shape) -> float:
     """It computes only some entries, in float32, but may do so more than once."""
     size, entry = s.n_multipliers, 1.5 * _ENTRY * s.entry_cost
-    steps = 3.5 * size * hardness(s) * pairwise_step(min(size, 1500))
-    return 2 * _PROBLEM + s.n_rows**2 * entry + steps
+    step = pairwise_step(min(size, SET))
+    if s.place == "device":
+        entry, step = s.entry_cost * (_FUSED if s.is_fused else _UNFUSED), _STEP_BESIDE_A_DEVICE
+    return 2 * _PROBLEM + s.n_rows**2 * entry + 3.5 * size * hardness(s) * step
+
+
+def device_rounds(n_steps: float, work: float, n_problems: int, is_fused: bool) -> float:
+    rate, step = (_FUSED, _FUSED_STEP) if is_fused else (_UNFUSED, _UNFUSED_STEP)
+    return work * rate + n_steps * step / min(n_problems, _SETS_AT_ONCE)
+
+
+def device_smo(s: Shape) -> float:
+    n_steps, work = 3.5 * s.n_multipliers * hardness(s), s.n_rows**2 * s.entry_cost
+    return 2 * _PROBLEM + device_rounds(n_steps, work, s.count, s.is_fused)
 
 
 def _on_explicit_features(s: Shape, width: float) -> float:
@@ -177,6 +197,16 @@ def _direction(s: Shape, n_products: float) -> float:
 def newton(s: Shape) -> float:
     direction = _direction(s, 10 * hardness(s) ** 0.25)
     return 2 * _PROBLEM + _n_steps(s) * (NEWTON_STEP + 3 * _pass(s) + direction)
+
+
+def device_product(s: Shape) -> float:
+    """Return a problem's share of a product with X and one with its transpose."""
+    return (_LAUNCHES + s.n_values * _DEVICE_VALUE) / s.count + 10 * s.n_multipliers * _DEVICE_VALUE
+
+
+def device_newton(s: Shape) -> float:
+    """It is a step of `newton`'s without the host's part, so it is never the slower."""
+    return min(_n_steps(s) * 10 * device_product(s), newton(s) / 2)
 
 
 def batch_newton_step(s: Shape) -> float:

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import lapack
 
-from maxmargin._arrays import as_dense
+from maxmargin._arrays import as_dense, on_host
 from maxmargin._kernels.polynomial import monomials
 from maxmargin._rounding import EPSILON
 from maxmargin._solvers.restating import judged, solve_on
@@ -27,7 +27,7 @@ _TOL = 1e-10
 
 def on_monomials(job: Job) -> Solution:
     space = job.turn.space
-    X = as_dense(space.X[job.dual.rows]).astype(np.float64)
+    X = as_dense(on_host(space.X[job.dual.rows])).astype(np.float64)
     return _solve(job, monomials(space.function.formula, X), NotSeparableError)
 
 

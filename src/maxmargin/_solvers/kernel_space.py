@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -33,6 +34,8 @@ _MOST_SUSPECTS = 1000
 
 
 class KernelSpace(Space):
+    iterate_type = Iterate
+
     def __init__(
         self, function: Kernel, X: Data, kernel: KernelMatrix, has_intercept: bool,
         cache_bytes: float,
@@ -48,7 +51,7 @@ class KernelSpace(Space):
         return Shape.of(
             duals, 1.0, entry_cost=kernel.cost, is_definite=kernel.is_definite,
             n_monomials=n_monomials(function.formula, self.X.shape[1]) if has_monomials else 0,
-            place=kernel.place,
+            place=kernel.place, is_fused=kernel.is_fused,
         )  # fmt: skip
 
     def takes_turns(self, turn: Turn) -> bool:
@@ -90,7 +93,9 @@ class KernelSpace(Space):
         budget = (
             job.budget.for_size(len(problem.dual.rows) ** 2) if problem.is_definite else job.budget
         )
-        solver = kind(Iterate, problem, start, budget, job.turn.run.seed, threads)
+        solver = kind(self, problem, start, budget, job.turn.run.seed, threads)
+
+        solver.show_estimate = partial(job.turn.progress.estimate, job.k, job.turn.stage)
 
         def find_conflict(effort: int) -> Array | None:
             if costs.monomials(job.turn.shape) < math.inf:  # They will show one with more digits.

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -27,9 +27,6 @@ from maxmargin._solvers.totals import TotalsWorkspace
 from maxmargin._solvers.workspace import Workspace, solution_of
 from maxmargin._types import Array, Floats
 
-if TYPE_CHECKING:
-    from maxmargin._backends.cuda.linear import DeviceMatrix
-
 # It is given a workspace whose multipliers are the start's, that start's `coef`, and the budget.
 SolverMaker = Callable[[Any, Floats, Budget], Solver]
 
@@ -39,15 +36,11 @@ class LinearSpace(Space):
 
     def __init__(
         self, data: LinearData, intercept_penalty: float, penalty: Penalty = L2,
-        method: str = "auto", on_device: "DeviceMatrix | None" = None,
+        method: str = "auto",
     ) -> None:  # fmt: skip
         """`intercept_penalty` is as in `Objective`."""
         self.data, self.intercept_penalty, self.penalty = data, intercept_penalty, penalty
-        self.has_free_intercept, self._method, self._on_device = (
-            not intercept_penalty,
-            method,
-            on_device,
-        )
+        self.has_free_intercept, self._method = not intercept_penalty, method
         # A penalised intercept is the weight of one more feature, which is constant.
         self.constant = intercept_penalty and 1 / intercept_penalty
         self.kernel = InnerProducts(data.matrix, self.constant)
@@ -58,7 +51,7 @@ class LinearSpace(Space):
         return Shape.of(
             duals, self.data.squared_norm, entry_cost=self.kernel.cost,
             n_features=matrix.n_features, row_size=matrix.row_size, is_dense=matrix.is_dense,
-            has_l1=self.penalty.l1 > 0, place="device" if self._on_device else "cpu",
+            has_l1=self.penalty.l1 > 0, place=matrix.place,
             method=self._method,
         )  # fmt: skip
 
@@ -81,7 +74,7 @@ class LinearSpace(Space):
     def attempt(self, job: Job, make: SolverMaker | None) -> Solution:
         """Run a solver from the job's start."""
         data, tol = self.data, job.budget.tol
-        examples = Examples(data.matrix, job.dual, data.squared_norm, data.extents, self._on_device)
+        examples = Examples(data.matrix, job.dual, data.squared_norm, data.extents)
         objective = Objective.of(examples, self.intercept_penalty, self.penalty)
         kind = (
             L1Workspace

@@ -11,9 +11,11 @@ from maxmargin._solvers.l1.smooth import by_smooth_newton
 from maxmargin._solvers.l1.working_sets import by_working_sets
 from maxmargin._solvers.newton import batch as batch_newton
 from maxmargin._solvers.newton import listed_pairs, ranking
+from maxmargin._solvers.newton import on_device as newton_on_device
 from maxmargin._solvers.newton.head_start import by_newton
 from maxmargin._solvers.shape import Shape
 from maxmargin._solvers.smo import batch as batch_smo
+from maxmargin._solvers.smo import on_device as smo_on_device
 from maxmargin._solvers.smo.rounds import by_smo
 from maxmargin._solvers.stage import Stage, one_by_one
 
@@ -46,13 +48,19 @@ def _stacks(s: Shape) -> bool:
 
 STAGES = (
     Stage(
-        "batch_smo", lambda s: _stacks(s) and not s.has_l1 and s.method == "auto",
+        "batch_smo",
+        lambda s: _stacks(s) and not s.has_l1 and s.method == "auto"
+        and (s.place == "cpu" or not s.n_features),
         costs.batch_smo, batch_smo.advance, may_crawl=True,
+    ),
+    Stage(
+        "device_smo", lambda s: not s.n_features and s.place == "device",
+        costs.device_smo, smo_on_device.advance, may_crawl=True,
     ),
     Stage("smo", lambda s: not s.n_features, costs.smo, one_by_one(by_smo)),
     Stage(
         "monomials", lambda s: s.n_monomials > 0,
-        costs.monomials, one_by_one(explicit.on_monomials),
+        costs.monomials, one_by_one(explicit.on_monomials), needs_rows=True,
     ),
     Stage(
         "kernel_factor", lambda s: not s.n_features and s.is_definite,
@@ -73,18 +81,25 @@ STAGES = (
         costs.batch_newton, batch_newton.advance, may_crawl=True,
     ),
     Stage(
-        "newton", lambda s: (_is_l2(s) or s.place == "cluster") and s.method != "coordinate",
+        "device_newton",
+        lambda s: _is_l2(s) and _stacks(s) and not s.has_totals and s.place == "device",
+        costs.device_newton, newton_on_device.advance, may_crawl=True,
+    ),
+    Stage(
+        "newton",
+        lambda s: (_is_l2(s) or (s.place == "cluster" and s.n_features > 0))
+        and s.method != "coordinate",
         costs.newton, one_by_one(by_newton),
     ),
     Stage(
         "row_space",
         lambda s: (_is_l2(s) or s.n_pairs > 0) and s.n_rows < s.n_features
         and s.method != "coordinate",
-        costs.row_space, one_by_one(row_space.in_row_space),
+        costs.row_space, one_by_one(row_space.in_row_space), needs_rows=True,
     ),
     Stage(
         "interior_point", lambda s: _is_l2(s) and s.is_dual and s.method != "coordinate",
-        costs.interior_point, one_by_one(by_interior_point),
+        costs.interior_point, one_by_one(by_interior_point), needs_rows=True,
     ),
     Stage(
         "l1_smooth", lambda s: _is_l1(s) and s.box.smoothing > 0,
@@ -110,9 +125,13 @@ def route(shape: Shape) -> list[tuple[Stage, float]]:
     """Return stages in the order of their forecasts, each with the seconds that it may spend.
 
     A stage that may crawl is tried only ahead of those that don't. If several of those all fall
-    short, the first goes on from where they end, with no limit.
+    short, the first goes on from where they end, with no limit. Rows that are not on the host
+    are fetched only as a last resort.
     """
     forecasts = [(stage, stage.cost(shape)) for stage in STAGES if stage.takes(shape)]
+    if shape.place != "cpu":
+        there = max(cost for stage, cost in forecasts if cost < math.inf and not stage.needs_rows)
+        forecasts = [(stage, cost + there * stage.needs_rows) for stage, cost in forecasts]
     ranked = sorted([own for own in forecasts if own[1] < math.inf], key=itemgetter(1))
     steady = [own for own in ranked if not own[0].may_crawl]
     ranked = ranked[: ranked.index(steady[0])] + steady if steady else ranked

@@ -35,6 +35,7 @@ class Shape:
     n_monomials: int = 0  # if the kernel is a polynomial
 
     place: str = "cpu"  # or "device", or "cluster"
+    is_fused: bool = False  # whether a device runs Triton
     method: str = "auto"  # or the one that the user names: "newton" or "coordinate"
 
     @classmethod

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from maxmargin._backends.cuda.lockstep import map_in_lockstep
+from maxmargin._backends.cuda.lockstep import lane_count, map_in_lockstep
 from maxmargin._kernels.matrix import KernelMatrix
 from maxmargin._solvers.budget import Budget, Outcome
 from maxmargin._solvers.duals import Duals
@@ -79,7 +79,7 @@ class Turn(NamedTuple):
     progress: Progress
     solve: Callable[..., Solutions]  # the driver, for a stage that restates its problem
 
-    def each(self, solve: Callable[["Job"], Solution | None]) -> None:
+    def each(self, solve: Callable[["Job"], Solution | None], in_lockstep: bool = False) -> None:
         """Solve the problems one by one, or side by side if that keeps the threads busy."""
         solutions, budget = self.solutions, self.run.budget
         is_untouched = not solutions.n_iter
@@ -91,9 +91,9 @@ class Turn(NamedTuple):
                 solutions.add(k, found)
 
         work = 0.0 if self.space.takes_turns(self) else self.shape.pass_work
-        in_lockstep = self.shape.place == "device" and not self.shape.n_features
+        n_lanes = lane_count(self.shape.n_multipliers) if in_lockstep else 0
         side_by_side(
-            attempt, self.chosen.tolist(), budget, self.threads, work, is_untouched, in_lockstep
+            attempt, self.chosen.tolist(), budget, self.threads, work, is_untouched, n_lanes
         )
 
 
@@ -118,6 +118,7 @@ class Stage(NamedTuple):
     cost: Callable[[Shape], float]  # forecast seconds for each problem
     advance: Callable[[Turn], None]
     may_crawl: bool = False  # on problems that it takes, so that another must stand behind it
+    needs_rows: bool = False  # on the host
 
 
 def one_by_one(solve: Callable[[Job], Solution | None]) -> Callable[[Turn], None]:
@@ -126,11 +127,11 @@ def one_by_one(solve: Callable[[Job], Solution | None]) -> Callable[[Turn], None
 
 def side_by_side(
     attempt: Callable[[int, Threads], None], chosen: list[int], budget: Budget, threads: Threads,
-    work: float, must_begin: bool = True, in_lockstep: bool = False,
+    work: float, must_begin: bool = True, n_lanes: int = 0,
 ) -> None:  # fmt: skip
     """Attempt each problem while there is time. `work` is the size of one pass over one of them."""
     is_in_turn = len(chosen) < max(2, threads.count) or work < _WORK_FOR_A_THREAD
-    is_in_turn = len(chosen) < 2 if in_lockstep else is_in_turn
+    is_in_turn = len(chosen) < 2 if n_lanes else is_in_turn
 
     has_time = True
 
@@ -138,9 +139,10 @@ def side_by_side(
         nonlocal has_time
         has_time = has_time and budget.seconds_left >= (len(chosen) - place) * _SECONDS_TO_SKIP
         if has_time or (must_begin and not place):
-            attempt(chosen[place], threads if is_in_turn else threads.alone())
+            own = Threads() if n_lanes else threads.alone()  # Each has a deadline of its own.
+            attempt(chosen[place], threads if is_in_turn else own)
 
-    if in_lockstep:
-        map_in_lockstep(attempt_in_time, range(len(chosen)), threads)
+    if n_lanes:
+        map_in_lockstep(attempt_in_time, range(len(chosen)), threads, n_lanes)
     else:
         (threads.alone() if is_in_turn else threads).map(attempt_in_time, range(len(chosen)))

@@ -9,10 +9,10 @@ import numpy as np
 
 from maxmargin._backends.cpu.dual import Terms, margin_of
 from maxmargin._backends.cpu.intercepts import best_intercepts
-from maxmargin._backends.cpu.jit import helper
+from maxmargin._backends.cpu.jit import helper, loop
 from maxmargin._backends.cpu.proof import objectives, record, sum_error
-from maxmargin._backends.cpu.stack import net_twins
-from maxmargin._types import Floats, Indices
+from maxmargin._backends.cpu.stack import Stack, net_twins, terms_of
+from maxmargin._types import Array, Floats, Indices
 
 
 class Regulariser(NamedTuple):
@@ -126,3 +126,22 @@ def prove(
             coefs[t] = 0.0
     record(figures, primal, dual, error + sum_error(len(coef)) * (penalty + paid), miss, 0.0)
     figures.norm = np.sqrt(square)
+
+
+@loop()
+def balance_each(stack: Stack, alphas: Floats, coefs: Floats) -> None:
+    for k in range(len(stack.totals)):
+        own = slice(stack.starts[k], stack.starts[k + 1])
+        balance(terms_of(stack, k), alphas[own], stack.has_twins, coefs[own])
+
+
+@loop()
+def prove_each(
+    stack: Stack, regulariser: Regulariser, coefs: Floats, dual_ws: Floats, models: Floats,
+    shortfalls: Floats, room: Room, figures: Array,
+) -> None:  # fmt: skip
+    for k in range(len(figures)):
+        own, terms = slice(stack.starts[k], stack.starts[k + 1]), terms_of(stack, k)
+        prove(
+            terms, regulariser, coefs[own], dual_ws[k], models[k], shortfalls[own], room, figures[k]
+        )

@@ -1,12 +1,13 @@
-"""Every GPU operation, in PyTorch. Importing this file, or `lockstep`, does not import PyTorch.
+"""Every GPU operation, in PyTorch and Triton.
 
-A device supplies operations to the usual solvers. It has no solver, driver or proof of its own.
+Importing this file, or `lockstep`, does not import PyTorch. A device has no driver or proof.
 """
 
 import re
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from maxmargin._arrays import is_tensor
 from maxmargin._caller import option
 from maxmargin.errors import _UsageError
 
@@ -33,6 +34,15 @@ def find_device(name: str) -> "Device | None":
         return Device("cpu")
     is_there = int(name.partition(":")[2] or 0) < gpu_count()
     return Device("cuda" if name == "auto" else name) if is_there else None
+
+
+def left_in_place(X: Any, name: str) -> Any:
+    """Return a tensor as a `Resident` if it is on this kind of device. Return all else as it is."""
+    if not is_tensor(X) or not (device := find_device(name)):
+        return X
+    from maxmargin._backends.cuda.resident import Resident
+
+    return Resident.of_tensor(X, device if ":" in name else None, device.is_gpu) or X
 
 
 def require_device(name: str) -> "Device | None":

@@ -1,99 +1,147 @@
-"""A `Matrix` on a device. No operation has a size that depends on the values there."""
+"""Rows on a device. No operation has a size that depends on the values there."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from maxmargin._backends.cpu.rows import Sparse
-from maxmargin._backends.cuda.device import Device, Picked
+from maxmargin._backends.cuda.device import Device
 from maxmargin._matrix import Matrix
+from maxmargin._types import Floats
+
+_LEAF = 64
 
 
 class DeviceRows(ABC):
-    """Its methods run within `Device.working`, on as many rows as make a tile."""
+    """They read as `X - centre`. Its methods run within `Device.working`."""
 
+    device: Device
+    n_rows: int
     n_features: int
-    row_size: float  # the numbers that `times` and `combine` hold for each row
+    row_size: float
+    longest_row: int
 
     @abstractmethod
-    def take(self, rows: Picked, dtype: torch.dtype) -> Tensor:
-        """Return a dense copy of some rows."""
+    def take(self, rows: Tensor, dtype: torch.dtype) -> Tensor:
+        """Return a dense copy of some rows, in one more dimension than `rows` has."""
 
     @abstractmethod
-    def times(self, rows: Picked, factor: Tensor) -> Tensor:
+    def times(self, rows: Tensor, factor: Tensor) -> Tensor:
         """Return `X[rows] @ factor`, in the factor's precision."""
 
     @abstractmethod
-    def combine(self, rows: Picked, weights: Tensor, power: int) -> Tensor:
-        """Return `weights @ X[rows] ** power`, in float64."""
+    def combine(self, rows: Tensor, weights: Tensor, power: int = 1) -> Tensor:
+        """Return `X[rows].T ** power @ weights`, in float64."""
+
+    @property
+    @abstractmethod
+    def squared_norms(self) -> Tensor: ...
+
+    @cached_property
+    def host_norms(self) -> Floats:
+        return self.device.download(self.squared_norms)
+
+    def gram(self, rows: Tensor, weights: Tensor) -> Tensor:
+        """Return the sum of `weight * [x, 1] [x, 1]'`."""
+        out = self.device.zeros(size := self.n_features + 1, size)
+        for part in self.device.tiles(len(rows), size):
+            tile = torch.nn.functional.pad(self.take(rows[part], torch.float64), (0, 1), value=1.0)
+            out.addmm_(tile.T, weights[part, None] * tile)
+        return out
 
 
 class DenseRows(DeviceRows):
-    def __init__(self, values: Tensor, centre: Tensor) -> None:
-        self.values, self._centre = values, centre  # Rows read as `values - centre`.
-        self.n_features = self.row_size = values.shape[1]
+    def __init__(self, values: Tensor, centre: Tensor, device: Device) -> None:
+        self.values, self.centre, self.device = values, centre, device
+        self.n_rows, self.n_features = values.shape
+        self.row_size = self.longest_row = self.n_features
 
-    def take(self, rows: Picked, dtype: torch.dtype) -> Tensor:
-        taken = self.values.index_select(0, rows.device).to(torch.float64)
-        return taken.sub_(self._centre).to(dtype)
+    def take(self, rows: Tensor, dtype: torch.dtype) -> Tensor:
+        return (self.values[rows] - self.centre).to(dtype)
 
-    def times(self, rows: Picked, factor: Tensor) -> Tensor:
-        return self.take(rows, factor.dtype) @ factor
+    def times(self, rows: Tensor, factor: Tensor) -> Tensor:
+        parts = self.device.tiles(len(rows), self.n_features)
+        return torch.cat([self.take(rows[part], factor.dtype) @ factor for part in parts])
 
-    def combine(self, rows: Picked, weights: Tensor, power: int) -> Tensor:
-        return weights @ self.take(rows, torch.float64).pow_(power)
+    def combine(self, rows: Tensor, weights: Tensor, power: int = 1) -> Tensor:
+        out = self.device.zeros(self.n_features, weights.shape[1])
+        for part in self.device.tiles(len(rows), self.n_features):
+            out.addmm_(self.take(rows[part], torch.float64).pow_(power).T, weights[part])
+        return out
+
+    @cached_property
+    def squared_norms(self) -> Tensor:
+        parts = self.device.tiles(self.n_rows, self.n_features)
+        return torch.cat([(self.values[part] - self.centre).square_().sum(1) for part in parts])
+
+    @cached_property
+    def in_float32(self) -> "DenseRows":
+        """A centred copy, so that float32 products need no float64 arithmetic."""
+        parts, shape = self.device.tiles(self.n_rows, self.n_features), self.values.shape
+        values = self.device.zeros(*shape, dtype=torch.float32)
+        for part in parts:
+            values[part] = self.values[part] - self.centre
+        return DenseRows(values, self.centre.new_zeros(shape[1], dtype=values.dtype), self.device)
+
+    @cached_property
+    def ranks(self) -> Tensor:
+        """Each row's place in a k-d tree, so that rows of near ranks lie in a small box."""
+        n_levels = max(0, (self.n_rows // _LEAF).bit_length() - 1)
+        size = -(-self.n_rows // 2**n_levels) * 2**n_levels
+        order, values = self.device.arange(size) % self.n_rows, self.in_float32.values
+        for level in range(n_levels):
+            order = order.view(2**level, -1)
+            sample = order[:, :: max(1, order.shape[1] // _LEAF)]
+            widest = values[sample].var(dim=1).argmax(dim=1, keepdim=True)
+            order = order.gather(1, values[order, widest].argsort(dim=1, stable=True))
+        places = self.device.arange(size)
+        ranks = places.new_zeros(self.n_rows)
+        return ranks.scatter_reduce_(0, order.flatten(), places, "amax")
 
 
 class SparseRows(DeviceRows):
-    def __init__(self, X: Sparse, n_features: int, device: Device) -> None:
-        self._device, self.n_features = device, n_features
-        starts = X.starts.astype(np.int64)
-        self._host_lengths = np.diff(starts)
-        self.row_size = 4 * max(1.0, self._host_lengths.mean())  # Each entry has three indices.
-        self._values, self._columns = (
-            device.upload(X.values),
-            device.upload(X.columns.view(np.int32)),
-        )
-        self._starts, self._lengths = device.upload(starts), device.upload(self._host_lengths)
+    """A product reads every row, since only the device knows the lengths of those wanted."""
 
-    def take(self, rows: Picked, dtype: torch.dtype) -> Tensor:
-        values, columns, owners, _ = self._entries(rows)
-        dense = self._device.zeros(len(rows), self.n_features, dtype=dtype)
-        return dense.index_put_((owners, columns), values.to(dtype))
+    def __init__(self, matrix: Matrix, device: Device) -> None:
+        self._matrix, self.device = matrix, device
+        self.n_rows, self.n_features = matrix.n_rows, matrix.n_features
+        self.row_size, self.longest_row = matrix.row_size, matrix.longest_row
+        self.starts, self.columns, self.values = self._uploaded(matrix.stored)
 
-    def times(self, rows: Picked, factor: Tensor) -> Tensor:
-        values, columns, _, starts = self._entries(rows)
-        return weighted_sums(factor.contiguous(), columns, starts, values.to(factor.dtype))
+    def take(self, rows: Tensor, dtype: torch.dtype) -> Tensor:
+        places = self.starts[rows, None] + self.device.arange(self.longest_row)
+        places = places.where(places < self.starts[rows + 1, None], -1)
+        dense = self.device.zeros(*rows.shape, self.n_features, dtype=dtype)
+        return dense.scatter_add_(-1, self.columns[places], self.values[places].to(dtype))
 
-    def combine(self, rows: Picked, weights: Tensor, power: int) -> Tensor:
-        values, columns, owners, _ = self._entries(rows)
-        terms = weights[owners] * values.to(torch.float64) ** power
-        return self._device.zeros(self.n_features).index_add_(0, columns, terms)
+    def times(self, rows: Tensor, factor: Tensor) -> Tensor:
+        return _product(self.starts, self.columns, self.values, factor)[rows]
 
-    def _entries(self, rows: Picked) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Return each entry's value, column and position in `rows`, and where each row starts."""
-        count, lengths = int(self._host_lengths[rows.host].sum()), self._lengths[rows.device]
-        owners = torch.repeat_interleave(lengths, output_size=count)
-        starts = lengths.cumsum(0) - lengths
-        places = torch.arange(count, device=self._device.place)
-        places += (self._starts[rows.device] - starts)[owners]
-        return self._values[places], self._columns[places].long(), owners, starts
+    def combine(self, rows: Tensor, weights: Tensor, power: int = 1) -> Tensor:
+        starts, owners, values = self._transposed
+        spread = self.device.zeros(self.n_rows, weights.shape[1]).index_add_(0, rows, weights)
+        return _product(starts, owners, values**power, spread)
 
+    @cached_property
+    def squared_norms(self) -> Tensor:
+        return self.device.upload(self._matrix.squared_norms())
 
-def weighted_sums(table: Tensor, chosen: Tensor, starts: Tensor, weights: Tensor) -> Tensor:
-    """Return a CSR matrix times `table`. Unlike `torch.sparse`, this is stable, and never waits."""
-    return embedding_bag(chosen, table, starts, mode="sum", per_sample_weights=weights)
+    @cached_property
+    def _transposed(self) -> tuple[Tensor, Tensor, Tensor]:
+        return self._uploaded(self._matrix.stored.T.tocsr())
+
+    def _uploaded(self, X: Any) -> tuple[Tensor, Tensor, Tensor]:
+        """One more entry, of 0, stands for those that a row lacks."""
+        columns, values = (np.append(part[: X.nnz], 0) for part in (X.indices, X.data))
+        device = self.device
+        return device.pick(X.indptr), device.pick(columns), device.upload(values, torch.float64)
 
 
-def rows_on(device: Device, matrix: Matrix, dense_from: float = 1.0) -> DeviceRows:
-    """Copy a matrix to the device. Sparse rows with this share of non-zeros become dense."""
-    if not isinstance(matrix.rows, Sparse):
-        return DenseRows(device.upload(matrix.rows.values), device.upload(matrix.centre))
-    rows = SparseRows(matrix.rows, matrix.n_features, device)
-    if matrix.row_size < dense_from * matrix.n_features:
-        return rows
-    everyone = device.pick(np.arange(matrix.n_rows, dtype=np.uint32))
-    return DenseRows(rows.take(everyone, torch.float64), device.zeros(matrix.n_features))
+def _product(starts: Tensor, columns: Tensor, values: Tensor, factor: Tensor) -> Tensor:
+    """Return a CSR matrix times `factor`. Unlike `torch.sparse`, it is stable, and never waits."""
+    weights, table = values.to(factor.dtype), factor.contiguous()
+    return embedding_bag(columns, table, starts[:-1], mode="sum", per_sample_weights=weights)

@@ -1,6 +1,7 @@
 """A shard of a `Dual`, whose multipliers each have one of two signs."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -50,11 +51,8 @@ class BinaryShard(Shard):
         self._state = binary.State(
             dual.points, dual.signs, dual.costs, dual.margins, alphas, shortfalls
         )
-        self._passes = (
-            DevicePasses(examples.on_device, self._state, threads)
-            if examples.on_device
-            else Passes(examples.matrix, self._state, threads)
-        )
+        kind: Any = Passes if examples.matrix.place == "cpu" else DevicePasses
+        self._passes: Passes | DevicePasses = kind(examples.matrix, self._state, threads)
         n, self.shortfalls = len(examples), shortfalls
         self._largest_margin, self._has_twins = dual.largest_margin, dual.has_twins
         # Pages that are never written cost no memory, so coordinate descent doesn't pay for these.

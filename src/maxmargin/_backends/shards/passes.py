@@ -47,13 +47,13 @@ class DevicePasses:
 
     def measure(self, coef: Floats, dual_ws: Floats) -> None:
         points, signs, costs, margins, alphas, shortfalls = self._state
-        shortfalls[:] = margins - signs * self._matrix.scores(points, coef, self._threads)
+        shortfalls[:] = margins - signs * self._matrix.scores(points, coef)
         for dual_w, sign in zip(dual_ws, (-1, 1), strict=True):
             dual_w += self._sum(points, sign * (signs == sign) * costs * alphas)
 
     def set_direction(self, working: Working, direction: Floats) -> None:
         points, signs = self._state.rows[working.members], self._state.signs[working.members]
-        working.rates[:] = signs * self._matrix.scores(points, direction, self._threads)
+        working.rates[:] = signs * self._matrix.scores(points, direction)
 
     def move(
         self, working: Working, limit: float, length: float, fresh: bool, dual_w: Floats
@@ -64,13 +64,14 @@ class DevicePasses:
         return counts
 
     def add_gram(self, band: Indices, weights: Floats, gram: Floats) -> None:
-        gram += self._matrix.gram(band, weights, self._threads)
+        self._threads.checkpoint()
+        gram += self._matrix.gram(band, weights)
 
     def add_gram_diagonal(self, band: Indices, weights: Floats, diagonal: Floats) -> None:
-        diagonal += self._matrix.combine(band, weights, self._threads, power=2)
+        diagonal += self._matrix.combine(band, weights, power=2)
 
     def add_gram_product(self, band: Indices, weights: Floats, vector: Floats, out: Floats) -> None:
-        out += self._sum(band, weights * self._matrix.scores(band, vector, self._threads))
+        out += self._sum(band, weights * self._matrix.scores(band, vector))
 
     def _sum(self, points: Indices, weights: Floats) -> Floats:
-        return self._matrix.combine(points[weights != 0], weights[weights != 0], self._threads)
+        return self._matrix.combine(points[weights != 0], weights[weights != 0])

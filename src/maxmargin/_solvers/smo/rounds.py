@@ -13,16 +13,12 @@ from maxmargin._backends.iterates.gradients import Subset
 from maxmargin._solvers import costs
 from maxmargin._solvers.smo import block
 from maxmargin._solvers.smo.finish import NewtonFinish
-from maxmargin._solvers.smo.solver import Smo
+from maxmargin._solvers.smo.solver import INNER_FACTOR, LAZY_FACTOR, THOROUGH_FACTOR, Smo
 from maxmargin._solvers.smo.working_set import LOCAL_FROM, WorkingSet
 from maxmargin._solvers.solution import Solution
 from maxmargin._solvers.stage import Job
 from maxmargin._types import Floats, Indices
 
-# A working set is left once its violation has fallen by this factor, and sooner if its block cost
-# nothing. A neighbourhood's flat directions are what it is there for, and they come last. After a
-# warm start, few multipliers outside the set will move, so it too is worth solving further.
-_LAZY_FACTOR, _INNER_FACTOR, _THOROUGH_FACTOR = 0.2, 0.1, 0.03
 _SMALL_BLOCK, _STEADY = 1024, 0.5
 # With fewer rows, a part of a product is not worth a thread's waking.
 _DEFER_FROM, _PROVE_EARLY_FROM = 10_000, 5000
@@ -82,8 +78,8 @@ class HostSmo(Smo):
         if self._working.has_all:
             return 0.0
         if self._working.is_local or self._is_warm:
-            return _THOROUGH_FACTOR
-        return _LAZY_FACTOR if isinstance(self._working.block, Lazy) else _INNER_FACTOR
+            return THOROUGH_FACTOR
+        return LAZY_FACTOR if isinstance(self._working.block, Lazy) else INNER_FACTOR
 
     @property
     def _may_defer(self) -> bool:
@@ -130,7 +126,7 @@ class HostSmo(Smo):
             if k > 0:
                 values = self._problem.working_block(sets[k], self._precision.dtype, alone)
             n_steps = block.pairwise_steps(
-                values, own, _THOROUGH_FACTOR, self._floor, steps_per_set(len(own))
+                values, own, THOROUGH_FACTOR, self._floor, steps_per_set(len(own))
             )
             joined.state.coefs[ends[k] - len(own) : ends[k]] = own.state.coefs
             return 2 * n_steps * len(own)

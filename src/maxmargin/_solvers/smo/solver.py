@@ -8,10 +8,11 @@ Wen et al., ThunderSVM: a fast SVM library on GPUs and CPUs, 2018.
 """
 
 import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from maxmargin._backends.iterates.host import Iterate
 from maxmargin._problems.kernel import Problem
 from maxmargin._proof.bounds import Bounds
 from maxmargin._proof.feasibility import feasible
@@ -26,6 +27,13 @@ from maxmargin._solvers.solution import Start
 from maxmargin._threads import Threads
 from maxmargin._types import Floats, Indices
 
+if TYPE_CHECKING:
+    from maxmargin._solvers.kernel_space import KernelSpace
+
+# A working set is left once its violation has fallen by this factor, and sooner if its block cost
+# nothing. A neighbourhood's flat directions are what it is there for, and they come last. After a
+# warm start, few multipliers outside the set will move, so it too is worth solving further.
+LAZY_FACTOR, INNER_FACTOR, THOROUGH_FACTOR = 0.2, 0.1, 0.03
 _ROUNDS_PER_SHRINK = 2
 # A multiplier is shrunk if a bound holds it by more than this times the KKT violation.
 _THRESHOLD = 0.45
@@ -42,21 +50,25 @@ class Smo(Solver):
     patience = 20
 
     def __init__(
-        self, iterate_type: type[Iterate], problem: Problem, start: Start | None, budget: Budget,
+        self, space: "KernelSpace", problem: Problem, start: Start | None, budget: Budget,
         seed: int, threads: Threads,
     ) -> None:  # fmt: skip
         dual, tol = problem.dual, budget.tol
         start = start and start.fitted_to(dual)
         self._problem, self._tol, self._seed, self._threads = problem, tol, seed, threads
+        self._space, self._deadline = space, budget.deadline
         self.max_iter = 10_000 + len(dual)
         overshoot = dual.overshoot(tol) if problem.is_definite else 0.0
-        self._iterate = iterate_type(problem, first_coefs(dual, start, seed), overshoot, threads)
+        self._iterate = space.iterate_type(
+            problem, first_coefs(dual, start, seed), overshoot, threads
+        )
         self._precision = Precision(problem)
         self._schedule = CheckSchedule(tol)
         self._pace = Pace(budget)
         self.checker = Checker(problem, tol, budget.deadline, threads)
         self._score_unit = dual.score_unit
         self._largest_floor = math.inf  # of the violation down to which a working set is solved
+        self.show_estimate: Callable[[float], None] = lambda gap: None
         self._n_rounds, self._is_warm = 0, start is not None
         self._begin(start)
 
@@ -154,6 +166,7 @@ class Smo(Solver):
         size, error = self._measure_scores(), violation / min(1.0, dual.score_unit)
         if self._problem.is_definite:
             error = iterate.gap() / max(size, 1e-300)
+        self.show_estimate(error)
         if self._schedule.is_near_the_end(error, is_stuck, iterate.is_shrunk):
             return True
         by_row = dual.by_row(iterate.state.coefs)

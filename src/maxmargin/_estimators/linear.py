@@ -63,7 +63,7 @@ class LinearMachine(SupportVectorMachine):
 
     def __fit_cluster__(self, cluster: Any, names: Sequence[Any] = ()) -> Self:
         """Fit on rows that a `Cluster` holds. `names` are their columns'."""
-        from maxmargin._fitting.cluster import ClusterTraining
+        from maxmargin._fitting.cluster.linear import ClusterTraining
 
         run = self._run()
         with self._unchanged_on_failure(), Threads() as threads:
@@ -80,7 +80,7 @@ class LinearMachine(SupportVectorMachine):
         if not is_dask(X):
             return super()._fit(X, y, sample_weight)
         from maxmargin._backends.dask.collections import sources
-        from maxmargin._fitting.cluster import training_rows
+        from maxmargin._fitting.cluster.linear import training_rows
 
         self.__validate__()
         self._check_for_cluster()

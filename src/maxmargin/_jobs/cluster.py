@@ -14,9 +14,9 @@ import numpy as np
 from maxmargin._backends.dask.connection import connected
 from maxmargin._caller import option
 from maxmargin._estimators.machine import model_of
+from maxmargin._fitting.cluster.part import Part
 from maxmargin._fitting.labels import Labels
 from maxmargin._fitting.numbers import Numbers
-from maxmargin._fitting.part import Part
 from maxmargin._jobs import cautions, cluster_input
 from maxmargin._jobs.answering import preparing
 from maxmargin._jobs.assessment import Assessment, Tallied

@@ -1,4 +1,4 @@
-"""Training on a Dask cluster: the same Newton solver, over shards that stay on the workers."""
+"""A linear fit: the same Newton solver, over shards that stay on the workers."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,7 +10,7 @@ import numpy as np
 from maxmargin._backends.dask.cluster import Cluster
 from maxmargin._backends.shards.base import Inner
 from maxmargin._fitting.assembly import linear_scorer
-from maxmargin._fitting.part import Census, Part
+from maxmargin._fitting.cluster.part import Census, Part
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.reduction import Subproblem
 from maxmargin._fitting.training import FeatureTraining

@@ -1,0 +1,1 @@
+"""Training on a Dask cluster: the usual solvers, over rows that stay on the workers."""

@@ -93,9 +93,7 @@ def test_an_unreachable_scheduler_is_explained(cli, monkeypatch):
     assert "no Dask scheduler answers" in result.err
 
 
-@pytest.mark.parametrize(
-    "flag", ["--cv 3", "--tune", "--kernel rbf", "--solver sgd", "--hard-margin"]
-)
+@pytest.mark.parametrize("flag", ["--cv 3", "--tune", "--solver sgd", "--hard-margin"])
 def test_what_cannot_run_on_a_cluster_is_bad_usage(cli, flag):
     result = cli(f"train absent.csv --target y --scheduler local {flag}")
     assert result.status == 2
@@ -123,3 +121,12 @@ _cli.main()
     assert children
     survivors = psutil.wait_procs(children, timeout=5)[1]
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in survivors)
+
+
+@pytest.mark.parametrize("target", ["species", "body_mass_g"])
+def test_a_kernel_model_is_the_in_memory_one(cli, cluster, target):
+    penguins = Path(__file__).parents[2] / "examples" / "penguins.csv"
+    train = f"train {penguins} --kernel rbf --json --target {target}"
+    theirs, ours = cli(train).json, cli(train, "--scheduler", cluster.scheduler_address).json
+    assert ours["converged"]
+    assert ours["objective"] == pytest.approx(theirs["objective"], rel=1e-3)

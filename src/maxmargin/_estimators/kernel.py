@@ -1,13 +1,13 @@
 """What the estimators that take a kernel share."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 from maxmargin._backends.cuda import require_device
 from maxmargin._estimators.attributes import Fitted, like_vectors
+from maxmargin._estimators.cluster import ClusterMachine
 from maxmargin._estimators.linear import linear_device
-from maxmargin._estimators.machine import SupportVectorMachine
 from maxmargin._estimators.parameters import (
     COUNT,
     FINITE,
@@ -39,7 +39,7 @@ _RULES = {
 }
 
 
-class KernelMachine(SupportVectorMachine):
+class KernelMachine(ClusterMachine):
     kernel: str | Callable[[Data, Data], Data]
     gamma: float | str
     degree: int
@@ -71,6 +71,21 @@ class KernelMachine(SupportVectorMachine):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
+
+    def __fit_cluster__(self, cluster: Any, names: Sequence[Any] = ()) -> Self:
+        from maxmargin._fitting.cluster.rows import ClusterRows
+
+        def fit() -> Any:
+            X = ClusterRows(cluster, self.kernel == "rbf", names)
+            return self._fit(X, X.y, X.weights)
+
+        return cluster.complete(fit)
+
+    def _against_cluster(self) -> dict[str, tuple[bool, str]]:
+        return {
+            "kernel='linear'": (self.kernel == "linear", "Use LinearSVC or LinearSVR"),
+            "A kernel of your own": (Kernel(self.kernel).is_given, "Use a built-in one"),
+        }
 
     def _check_kernel(self, own_rules: dict[str, Rule]) -> None:
         check_parameters(self, _RULES | own_rules)

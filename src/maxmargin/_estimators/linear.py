@@ -10,10 +10,9 @@ import scipy.sparse
 
 from maxmargin._arrays import as_dense
 from maxmargin._backends.cuda import require_device
-from maxmargin._backends.dask import is_dask
 from maxmargin._caller import option, warn
 from maxmargin._estimators.base import require_fitted
-from maxmargin._estimators.machine import SupportVectorMachine
+from maxmargin._estimators.cluster import ClusterMachine
 from maxmargin._estimators.parameters import (
     FINITE,
     FLAG,
@@ -44,7 +43,7 @@ _RULES = {
 }
 
 
-class LinearMachine(SupportVectorMachine):
+class LinearMachine(ClusterMachine):
     C: float
     fit_intercept: bool
     intercept_scaling: float | None
@@ -62,7 +61,6 @@ class LinearMachine(SupportVectorMachine):
         return self._with_coef(as_dense)
 
     def __fit_cluster__(self, cluster: Any, names: Sequence[Any] = ()) -> Self:
-        """Fit on rows that a `Cluster` holds. `names` are their columns'."""
         from maxmargin._fitting.cluster.linear import ClusterTraining
 
         run = self._run()
@@ -75,18 +73,6 @@ class LinearMachine(SupportVectorMachine):
         if names and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
         return self._warn(training, plan, solutions)
-
-    def _fit(self, X: Data, y: Data, sample_weight: Data, **_: Data) -> Self:
-        if not is_dask(X):
-            return super()._fit(X, y, sample_weight)
-        from maxmargin._backends.dask.collections import sources
-        from maxmargin._fitting.cluster.linear import training_rows
-
-        self.__validate__()
-        self._check_for_cluster()
-        parts = sources(X, y, sample_weight)
-        with training_rows(parts, self._y_type.of, self.n_jobs) as cluster:
-            return self.__fit_cluster__(cluster, list(getattr(X, "columns", [])))
 
     def _training(self, X: Data, column: Any, plan: Plan, threads: Threads) -> Training:
         device = None if self._needs_the_cpu() else linear_device(self.device, X)
@@ -129,17 +115,13 @@ class LinearMachine(SupportVectorMachine):
             return "multi_class"
         return "solver" if self.solver == "coordinate" else None
 
-    def _check_for_cluster(self) -> None:
-        refusals = {
+    def _against_cluster(self) -> dict[str, tuple[bool, str]]:
+        return {
             f"penalty={self.penalty!r}": (self._penalty().l1 > 0, "Leave penalty out"),
             "C=inf": (math.isinf(self.C), "Use a large, finite C"),
             "solver='coordinate'": (self.solver == "coordinate", "Leave solver out"),
             "probability=True": (is_calibrated(self), "Calibrate on a sample in memory"),
-            f"device={self.device!r}": (self.device not in ("cpu", "auto"), "Leave device out"),
         }
-        for setting, (is_given, mend) in refusals.items():
-            if is_given:
-                raise ValueError(f"{setting} can't run on a Dask cluster. {mend}.")
 
     def _penalty(self) -> Penalty:
         l1 = {"l2": 0.0, "l1": 1.0, "elasticnet": float(self.l1_ratio)}[self.penalty]

@@ -21,7 +21,7 @@ def check_features(estimator: Any, X: Data, *, reset: bool) -> Data:
     if is_dask(X):
         raise ValueError(
             f"{type(estimator).__name__} can't train on a Dask cluster. "
-            "Use LinearSVC or LinearSVR, or bring the rows into memory with X.compute()."
+            "Bring the rows into memory with X.compute()."
         )
     if isinstance(X, Elsewhere):
         names = getattr(X, "columns", ())

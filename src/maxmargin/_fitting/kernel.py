@@ -52,6 +52,11 @@ def _posed(
     X: Data, weights: Floats, options: KernelOptions, threads: Threads
 ) -> tuple[Kernel, KernelMatrix]:
     """Return the kernel with the `gamma` that is asked for, and its training matrix."""
+    if hasattr(X, "cluster"):
+        from maxmargin._fitting.cluster.kernel import ClusterKernel
+
+        kernel = replace(options.kernel, gamma=resolve_gamma(options.gamma, X, weights, threads))
+        return kernel, ClusterKernel(kernel, X, weights > 0)
     if options.device:
         from maxmargin._backends.cuda.kernel import DeviceKernel
         from maxmargin._backends.cuda.resident import Resident

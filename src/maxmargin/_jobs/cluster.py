@@ -14,6 +14,7 @@ import numpy as np
 from maxmargin._backends.dask.connection import connected
 from maxmargin._caller import option
 from maxmargin._estimators.machine import model_of
+from maxmargin._fitting.cluster.kernel_part import KernelPart
 from maxmargin._fitting.cluster.part import Part
 from maxmargin._fitting.labels import Labels
 from maxmargin._fitting.numbers import Numbers
@@ -54,7 +55,7 @@ def train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
             for data in _test_blocks(reader, job):
                 prepare(data)
         check_y = Labels.of if sources.has_classes else Numbers.of
-        sources.spools.convert(sources.stage, partial(Part, check_y), recipe.jobs)
+        sources.spools.convert(sources.stage, partial(KernelPart, check_y), recipe.jobs)
         cluster = sources.spools.cluster
         read = time.perf_counter()
         if kind is Regression:
@@ -111,7 +112,7 @@ def _refuse_what_needs_one_machine(job: TrainingJob, kind: type[Task] | None) ->
     refuse({name: value for name, value in options.items() if name != "task"}, reason)
     is_refused = {
         "An infinite C": math.inf == recipe.C,
-        option("kernel", str(recipe.kernel)): recipe.kernel not in (None, "linear"),
+        option("kernel", str(recipe.kernel)): recipe.kernel == "precomputed",
         option("solver", str(recipe.solver)): recipe.solver in ("coordinate", "sgd"),
         option("device", str(recipe.device)): recipe.device not in (None, "cpu", "auto"),
         option("task", kind and kind.name): kind in (Anomaly, Multilabel, Ranking),

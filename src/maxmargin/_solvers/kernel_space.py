@@ -1,6 +1,7 @@
 """Rows in a kernel's feature space, and the frame around the solver that runs on them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -34,14 +35,13 @@ _MOST_SUSPECTS = 1000
 
 
 class KernelSpace(Space):
-    iterate_type = Iterate
-
     def __init__(
         self, function: Kernel, X: Data, kernel: KernelMatrix, has_intercept: bool,
         cache_bytes: float,
     ) -> None:  # fmt: skip
         self.function, self.X, self.kernel = function, X, kernel
         self.has_free_intercept, self.cache_bytes = has_intercept, cache_bytes
+        self.iterate: Callable[..., Iterate] = getattr(kernel, "iterate", Iterate)
 
     def shape(self, duals: Duals) -> Shape:
         function, kernel = self.function, self.kernel
@@ -63,7 +63,8 @@ class KernelSpace(Space):
             caches.shared_kernel = kernel_among(
                 self.kernel, turn.duals.rows, self.cache_bytes, turn.threads
             )
-        return bool(caches.shared_kernel and caches.shared_kernel.has_cache)
+        has_cache = bool(caches.shared_kernel and caches.shared_kernel.has_cache)
+        return has_cache or shape.place == "cluster"  # Workers hold one problem at a time.
 
     def problem(self, job: Job) -> Problem:
         turn, caches, is_definite = job.turn, job.turn.caches, self.kernel.is_definite

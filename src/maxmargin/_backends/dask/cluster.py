@@ -92,6 +92,7 @@ class Cluster:
     ) -> None:
         self._sources, self._make, self._n_jobs = sources, make, n_jobs
         self._client, self._job = current_client(), uuid.uuid4().hex
+        self.n_placings = 0  # It rises whenever parts are made anew.
         self._owned: dict[str, list[int]] = {}
         self._attendants: dict[str, Any] = {}  # a future for each worker that holds parts
 
@@ -131,11 +132,28 @@ class Cluster:
         """Call a method of every part, and add up the answers. Each worker sends one."""
         return add_up(self._call(worker.ask, self._n_jobs, method, arguments))
 
+    def each(self, method: Callable[..., Result], *arguments: Any) -> dict[worker.Key, Result]:
+        """Call a method of every part. Return the answers, in the order of the parts."""
+        found = self._call(worker.ask_each, self._n_jobs, method, arguments)
+        return dict(sorted((pair for own in found for pair in own), key=lambda pair: pair[0]))
+
+    def tell(self, method: Callable[..., None], arguments: dict[worker.Key, Any]) -> None:
+        """Call a method of every part, with arguments that go only to its own worker."""
+        for address in sorted(self._owned) if self._client else [None]:
+            sources = address and set(self._owned[address])
+            own = {key: arguments[key] for key in arguments if not sources or key[0] in sources}
+            self._call(worker.tell, method, own, address=address)
+
+    @property
+    def n_workers(self) -> int:
+        return len(self._owned)
+
     def _place(self) -> None:
         placed = {index for indices in self._owned.values() for index in indices}
         due = [index for index in range(len(self._sources)) if index not in placed]
         if not due:
             return
+        self.n_placings += 1
         calls = ((self._job, index, self._make, self._sources[index]) for index in due)
         for address, index in run_tasks(worker.hold, calls, self._attend):
             self._owned.setdefault(address, []).append(index)
@@ -147,18 +165,20 @@ class Cluster:
                 worker.attend, self._job, workers=[address], priority=1, pure=False
             )
 
-    def _call(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+    def _call(
+        self, function: Callable[..., Any], *arguments: Any, address: str | None = None
+    ) -> list[Any]:
         if self._client is None:
             return [function(worker.HERE, self._job, *arguments)]
-        addresses = sorted(self._owned)
+        addresses = [address] if address else sorted(self._owned)
         answers = self._client.run(
             worker.serve, function, self._job, *arguments, workers=addresses, on_error="return"
         )
         # The workers' own errors come as failures, so an exception is a broken connection.
         lost = [a for a in addresses if a not in answers or isinstance(answers[a], Exception)]
-        for address in lost:
-            del self._owned[address]
-            self._attendants.pop(address, None)
+        for gone in lost:
+            del self._owned[gone]
+            self._attendants.pop(gone, None)
         if lost:
             raise WorkersLost
-        return [_unwrapped(answers[address]) for address in addresses]
+        return [_unwrapped(answers[a]) for a in addresses]

@@ -13,6 +13,8 @@ from maxmargin._backends.dask.store import Store
 from maxmargin._sums import add_up, caller
 from maxmargin._threads import Threads, thread_count
 
+Key = tuple[int, int]  # a part's source, and its place among that source's parts
+
 HERE = "this process"
 # Dask pauses a worker at 80% of its limit. Libraries, and a block that is being read, need room.
 _MEMORY_SHARE, _RESERVED_BYTES = 0.6, 500e6
@@ -87,12 +89,29 @@ def ask(
     address: str, job: str, n_jobs: int | None, method: Callable[..., Any], arguments: Sequence[Any]
 ) -> Any:
     """Call a method of every part, and add up the answers."""
-    holding = _holdings[job, address]
-    parts = [part for group in holding.parts.values() for part in group]
+    call = caller(method, arguments)
+    return _summed(_holdings[job, address], n_jobs, lambda _, part: call(part))
 
-    def answer(part: Any) -> Any:
+
+def ask_each(
+    address: str, job: str, n_jobs: int | None, method: Callable[..., Any], arguments: Sequence[Any]
+) -> list[tuple[Key, Any]]:
+    call = caller(method, arguments)
+    return _summed(_holdings[job, address], n_jobs, lambda key, part: [(key, call(part))]) or []
+
+
+def tell(address: str, job: str, method: Callable[..., None], arguments: dict[Key, Any]) -> None:
+    _summed(_holdings[job, address], 1, lambda key, part: caller(method, arguments[key])(part))
+
+
+def _summed(holding: _Holding, n_jobs: int | None, call: Callable[[Key, Any], Any]) -> Any:
+    parts = [
+        ((k, place), part) for k, own in holding.parts.items() for place, part in enumerate(own)
+    ]
+
+    def answer(keyed: tuple[Key, Any]) -> Any:
         try:
-            return caller(method, arguments)(part)
+            return call(*keyed)
         finally:
             holding.store.rest()
 

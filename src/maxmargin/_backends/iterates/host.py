@@ -20,6 +20,8 @@ _POOL, _LEAST_FROM_A_SLICE = 2000, 768
 class Iterate(Gradients):
     """Working sets come from its `pool`. Other gradients may be a round behind."""
 
+    holds_all = True
+
     def __init__(self, problem: Problem, coefs: Floats, overshoot: float, threads: Threads) -> None:
         super().__init__(problem.dual, coefs, overshoot, threads)
         self._problem = problem

@@ -1,9 +1,7 @@
 """A linear fit: the same Newton solver, over shards that stay on the workers."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
@@ -31,16 +29,10 @@ from maxmargin._solvers.solution import Solution
 from maxmargin._solvers.solutions import Solutions
 from maxmargin._solvers.stage import Job, Space, Turn
 from maxmargin._solvers.workspace import solution_of, start_coef
-from maxmargin._types import Array, Data
+from maxmargin._types import Array
 
 # The census does not count a sparse row's values, so they are taken to be this many.
 _SPARSE_ROW = 50
-
-
-def training_rows(
-    sources: Sequence[Any], check_y: Callable[[Data, Data, int], Any], n_jobs: int | None
-) -> Cluster:
-    return Cluster(sources, partial(Part, check_y), n_jobs)
 
 
 class ClusterTraining(FeatureTraining):

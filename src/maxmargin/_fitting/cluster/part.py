@@ -80,8 +80,8 @@ class Part:
         self._stored: dict[str, Array] = {}
         self._shard: Shard | None = None
 
-    def census(self) -> Census:
-        matrix, weights = self._matrix, self._y.weights
+    def census(self, weights: Floats | None = None) -> Census:
+        matrix, weights = self._matrix, self._y.weights if weights is None else weights
         counted = weights if weights.any() else np.ones(len(weights))
         with Block(self._name, matrix).naming_places():
             columns = matrix.moments(counted, self._threads)
@@ -138,11 +138,11 @@ class Part:
 
     def _outputs(self, model: Model) -> Iterator[Floats]:
         scorer, matrix, n_rows = model.scorer, self._matrix, len(self._y.values)
-        assert isinstance(scorer, LinearScorer)
-        centred = replace(scorer, intercept=scorer.intercept + scorer.coef @ matrix.centre)
+        if isinstance(scorer, LinearScorer):
+            scorer = replace(scorer, intercept=scorer.intercept + scorer.coef @ matrix.centre)
         for start in range(0, n_rows, _ROWS_AT_A_TIME):
             rows = np.arange(start, min(start + _ROWS_AT_A_TIME, n_rows), dtype=np.uint32)
-            yield centred.outputs(matrix.take(rows))
+            yield scorer.outputs(matrix.take(rows), n_jobs=1)
 
     def _in_store(self, name: str, values: Floats) -> Array:
         """Copy a subproblem's array into stored space, which each subproblem uses in turn."""

@@ -87,12 +87,12 @@ class HostSmo(Smo):
         iterate, kernel = self._iterate, self._problem.kernel
         is_large = min(len(iterate.active), len(iterate.dual.rows)) >= _DEFER_FROM
         is_whole = iterate.n_free > LOCAL_FROM or kernel.has_cache or kernel.is_sharp
-        return is_large and not is_whole
+        return iterate.holds_all and is_large and not is_whole
 
     @property
     def _may_prove_early(self) -> bool:
         iterate, n_rows = self._iterate, len(self._problem.dual.rows)
-        return len(iterate.active) < len(iterate.dual) and n_rows >= _PROVE_EARLY_FROM
+        return iterate.holds_all and iterate.is_shrunk and n_rows >= _PROVE_EARLY_FROM
 
     def _meanwhile(self, members: Indices) -> tuple[bool, Indices | None]:
         """End the last round. Return whether a check is due, and the next round's pool if any."""

@@ -59,9 +59,7 @@ class Smo(Solver):
         self._space, self._deadline = space, budget.deadline
         self.max_iter = 10_000 + len(dual)
         overshoot = dual.overshoot(tol) if problem.is_definite else 0.0
-        self._iterate = space.iterate_type(
-            problem, first_coefs(dual, start, seed), overshoot, threads
-        )
+        self._iterate = space.iterate(problem, first_coefs(dual, start, seed), overshoot, threads)
         self._precision = Precision(problem)
         self._schedule = CheckSchedule(tol)
         self._pace = Pace(budget)

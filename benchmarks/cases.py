@@ -90,6 +90,10 @@ ALL_FASHION = Case("Fashion-MNIST, 60,000", _fashion(60_000), 10, None, "scale")
 COVTYPE = Case("covtype", datasets.covtype, 32, None, 32)
 
 
+def noisy(n_rows: int) -> Case:
+    return Case(f"noisy({n_rows:,})", partial(datasets.noisy, n_rows), 1, None, 1 / 18)
+
+
 def _genes(name: str) -> Callable[[], tuple]:
     def load() -> tuple:
         X, y = datasets.svmlight(name, dense=True)
@@ -174,7 +178,7 @@ def _odd_newsgroups() -> tuple:
     return X, np.unique(y, return_inverse=True)[1] % 2
 
 
-def _embeddings(*shape: int) -> Case:
+def embeddings(*shape: int) -> Case:
     name = "embeddings, {:,} x {}, {} classes".format(*shape)
     return Case(name, partial(datasets.embeddings, *shape))
 
@@ -194,7 +198,7 @@ EVERYDAY_LINEAR = [
     Case("leukemia72, scaled", _LEUKEMIA),
     Case("20newsgroups", _words("20newsgroups")),
     Case("imdb", _words("imdb")),
-    _embeddings(10_000, 768, 20),
+    embeddings(10_000, 768, 20),
 ]
 EVERYDAY_KERNEL = [
     Case("iris", _bundled(load_iris)),
@@ -205,8 +209,8 @@ EVERYDAY_KERNEL = [
         "linear, noise, 200 x 500, 8 classes", partial(datasets.noise, 200, 500, 8), kernel="linear"
     ),
     Case("linear, leukemia72, scaled", _LEUKEMIA, kernel="linear"),
-    _embeddings(400, 384, 20),
-    _embeddings(2000, 20, 100),
+    embeddings(400, 384, 20),
+    embeddings(2000, 20, 100),
     Case("20newsgroups, a quarter, odd against even", _odd_newsgroups),
 ]
 # Each pair differs in a way that should not change the time by much.

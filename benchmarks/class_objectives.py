@@ -20,19 +20,23 @@ def scale_gamma(X) -> float:
     return 1 / (X.shape[1] * variance)
 
 
-def pair_bounds(model, X, y) -> tuple[np.ndarray, np.ndarray]:
+def _product(rows, vectors, coefs: np.ndarray, kernel: str, gamma: float) -> np.ndarray:
+    parts = (rows[start : start + 1000] for start in range(0, rows.shape[0], 1000))
+    options = {"metric": kernel, "filter_params": True, "gamma": gamma}
+    return np.concatenate([pairwise_kernels(part, vectors, **options) @ coefs for part in parts])
+
+
+def pair_bounds(model, X, y, product=_product) -> tuple[np.ndarray, np.ndarray]:
     """Return the primal and the dual objective of each class pair of an `SVC`."""
     classes, codes = np.unique(y, return_inverse=True)
     support, dual_coef = np.asarray(model.support_), _dense(model.dual_coef_)
     gamma = scale_gamma(X) if model.gamma == "scale" else model.gamma
-    options = {"metric": model.kernel, "filter_params": True, "gamma": gamma}
     found = []
     for (i, j), b in zip(combinations(range(len(classes)), 2), model.intercept_, strict=True):
         coefs = dual_coef[j - 1] * (codes[support] == i) + dual_coef[i] * (codes[support] == j)
         vectors, coefs = support[coefs != 0], coefs[coefs != 0]
         rows, scores = np.flatnonzero((codes == i) | (codes == j)), np.zeros(len(y))
-        for part in np.array_split(rows, len(rows) // 1000 + 1):
-            scores[part] = pairwise_kernels(X[part], X[vectors], **options) @ coefs
+        scores[rows] = product(X[rows], X[vectors], coefs, model.kernel, gamma)
         signs = np.where(codes[rows] == (j if len(classes) == 2 else i), 1, -1)
         square = coefs @ scores[vectors]
         loss = model.C * np.maximum(0, 1 - signs * (scores[rows] + b)).sum()

@@ -1,4 +1,4 @@
-"""LinearSVC on two one-thread Dask workers: beyond their memory, and beside a fit in memory."""
+"""Fits on two one-thread Dask workers: beyond their memory, and beside a fit in memory."""
 
 import json
 import logging
@@ -15,7 +15,8 @@ import numpy as np
 import polars as pl
 
 import maxmargin
-from benchmarks import tables
+from benchmarks import cases, tables
+from benchmarks.class_objectives import pair_bounds
 from benchmarks.timing import timed
 
 N_FEATURES, ROWS_PER_PART = 50, 250_000
@@ -87,47 +88,77 @@ def _in_memory(n_parts: int):
     return timed(fit, lambda model: model.objective_, warm_up=fit)
 
 
-def _on_workers(n_parts: int) -> tuple[float, maxmargin.LinearSVC, list[int]]:
-    """Return the best time, the model, and the bytes that each round of one fit moves."""
+def _on_workers(model, data: Callable) -> tuple[float, list[int]]:
+    """Return the best time, and the bytes that each sum over the workers moves in one fit."""
     import dask
-    import dask.array as da
     from distributed import Client, wait
 
     with _workers(8e9) as cluster, Client(cluster) as client:
-        rows = [dask.delayed(_features)(part) for part in range(n_parts)]
-        labels = [dask.delayed(_labels)(part, X) for part, X in enumerate(rows)]
-        X = da.concatenate([da.from_delayed(r, (ROWS_PER_PART, N_FEATURES), float) for r in rows])
-        y = da.concatenate([da.from_delayed(part, (ROWS_PER_PART,), bool) for part in labels])
-        wait(data := dask.persist(X, y))
-        model, rounds, times, plain_run = maxmargin.LinearSVC(loss="hinge"), [], [], client.run
+        wait(parts := dask.persist(*data()))
+        rounds, times, plain_run = [], [], client.run
 
-        def weighed_run(function, *arguments, **options):
-            answers = plain_run(function, *arguments, **options)
-            rounds.append(2 * len(pickle.dumps(arguments)) + len(pickle.dumps(answers)))
+        def weighed_run(serve, function, *arguments, **options):
+            answers = plain_run(serve, function, *arguments, **options)
+            if function.__name__ == "ask":
+                rounds.append(2 * len(pickle.dumps(arguments)) + len(pickle.dumps(answers)))
             return answers
 
         client.run = weighed_run
-        model.fit(*data)
+        model.fit(*parts)
         client.run = plain_run
         for _ in range(2):
             started = time.perf_counter()
-            model.fit(*data)
+            model.fit(*parts)
             times.append(time.perf_counter() - started)
-    return min(times), model, rounds
+    return min(times), rounds
+
+
+def _made_on_workers(n_parts: int) -> tuple:
+    import dask
+    import dask.array as da
+
+    rows = [dask.delayed(_features)(part) for part in range(n_parts)]
+    labels = [dask.delayed(_labels)(part, X) for part, X in enumerate(rows)]
+    X = da.concatenate([da.from_delayed(r, (ROWS_PER_PART, N_FEATURES), float) for r in rows])
+    return X, da.concatenate([da.from_delayed(part, (ROWS_PER_PART,), bool) for part in labels])
+
+
+def _in_four_parts(*arrays: np.ndarray) -> list:
+    import dask.array as da
+
+    return [
+        da.from_array(own, {0: len(own) // 4, 1: -1} if own.ndim > 1 else len(own) // 4)
+        for own in arrays
+    ]
+
+
+def _compare(name: str, model, local, data: Callable) -> None:
+    seconds, rounds = _on_workers(model, data)
+    tables.row(
+        name, local, f"{seconds:.3g}", tables.times(seconds / local.seconds),
+        f"{abs(model.objective_ / local.result - 1):.0e}", len(rounds),
+        f"{np.mean(rounds):,.0f}", f"{max(rounds):,}",
+    )  # fmt: skip
 
 
 def run(chosen: Callable, cap: float) -> None:
     tables.header(
-        "rows", "in memory", "on workers", "ratio", "objectives differ by", "rounds",
+        "fit", "in memory", "on workers", "ratio", "objectives differ by", "rounds",
         "mean bytes a round", "most bytes in a round",
     )  # fmt: skip
-    for n_parts in (4, 40):
-        local, (seconds, model, rounds) = _in_memory(n_parts), _on_workers(n_parts)
-        tables.row(
-            f"{n_parts * ROWS_PER_PART:,}", local, f"{seconds:.3g}",
-            tables.times(seconds / local.seconds),
-            f"{abs(model.objective_ / local.result - 1):.0e}", len(rounds),
-            f"{np.mean(rounds):,.0f}", f"{max(rounds):,}",
-        )  # fmt: skip
-    with tempfile.TemporaryDirectory() as folder:
-        _beyond_memory(Path(folder))
+    for case in chosen([cases.noisy(25_000), cases.noisy(100_000)]):
+        model, (X, y) = maxmargin.SVC(gamma=case.gamma), case.load()
+        warm_up = partial(model.fit, X[:20_000], y[:20_000])
+        local = timed(partial(model.fit, X, y), lambda model: model.objective_, warm_up=warm_up)
+        _compare(f"RBF, {case.name}", model, local, partial(_in_four_parts, X, y))
+        primal, dual = pair_bounds(model, X, y)
+        assert 1 - dual[0] / primal[0] <= model.duality_gap_ <= model.tol
+    for case in chosen([cases.Case("linear", lambda: (4, 40))]):
+        for n_parts in case.load():
+            name, model = (
+                f"linear, {n_parts * ROWS_PER_PART:,} rows",
+                maxmargin.LinearSVC(loss="hinge"),
+            )
+            _compare(name, model, _in_memory(n_parts), partial(_made_on_workers, n_parts))
+        with tempfile.TemporaryDirectory() as folder:
+            _beyond_memory(Path(folder))

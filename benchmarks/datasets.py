@@ -113,6 +113,12 @@ def gaussian(n_rows: int = 1_000_000) -> tuple[np.ndarray, np.ndarray]:
     return X, X @ rng.normal(size=50) / 7 + 0.5 * rng.normal(size=n_rows) > 0.3
 
 
+def noisy(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """About half of its rows are support vectors, as in the physics sets SUSY and HIGGS."""
+    X = (rng := np.random.default_rng(0)).normal(size=(n_rows, 18))
+    return X, np.sign(X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + X[:, 3] + rng.normal(size=n_rows))
+
+
 def ocr_letters() -> tuple[list, list, np.ndarray]:
     """Return each word's pixels, its letters, and its fold."""
     with np.load(path("ocr_letters.npz")) as file:

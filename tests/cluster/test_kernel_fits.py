@@ -47,7 +47,8 @@ def assert_as_in_memory(model, rows, y, weights=None):
 @pytest.mark.parametrize(
     "model",
     [SVC(), SVC(kernel="poly", loss="squared_hinge", multi_class="ovr"), NuSVC(nu=0.3),
-     SVR(fit_intercept=False), NuSVR(gamma=3), OneClassSVM(nu=0.2), SVC(probability=True)],
+     SVR(fit_intercept=False), NuSVR(gamma=3), OneClassSVM(nu=0.2), SVC(probability=True),
+     SVC(class_weight={"a": 0, "b": 1, "c": 2})],
     ids=repr,
 )  # fmt: skip
 @pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])

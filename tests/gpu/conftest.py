@@ -40,6 +40,7 @@ def triton_device(torch, monkeypatch):
 def in_working_sets(torch, monkeypatch, without_batches):
     """Have even a few rows take the way of many, so that the device takes each round."""
     monkeypatch.setattr("maxmargin._backends.cuda.rounds._SIZE", 64)
+    monkeypatch.setattr("maxmargin._backends.cuda.rounds.steps_per_set", lambda size: 2 * size)
     monkeypatch.setattr(costs, "_UNFUSED_STEP", costs._FUSED_STEP)
 
 

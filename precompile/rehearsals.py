@@ -13,8 +13,10 @@ import numpy as np
 import scipy.sparse
 
 import maxmargin as mm
+from maxmargin._backends.cpu import linear_proof
 from maxmargin._fitting import inputs
 from maxmargin._solvers import costs, driver
+from maxmargin._solvers.batches import Batch
 from maxmargin._solvers.coordinate import descent
 from maxmargin._solvers.coordinate.damping import Damping
 from maxmargin._solvers.route import STAGES, route
@@ -119,6 +121,21 @@ def _special_kernels() -> None:
         mm.permutation_test_score(mm.SVC(kernel=kernel), X[:40], y[:40] > 0, n_permutations=2)
 
 
+def _proofs_of_a_devices_batch() -> None:
+    """A build has no PyTorch, so the start stands in for the device's answers."""
+
+    def prove(turn: Any) -> None:
+        batch, regulariser = Batch(turn, turn.chosen), turn.space.regulariser
+        models, zeros = batch.first_models(), np.zeros(len(batch.coefs))
+        room = linear_proof.Room(zeros.copy(), zeros.copy(), zeros.astype(np.uint32))
+        linear_proof.balance_each(batch.stack, zeros, batch.coefs)
+        terms = batch.coefs, models, models, zeros, room, batch.figures
+        linear_proof.prove_each(batch.stack, regulariser, *terms)
+
+    with patch.object(driver, "route", partial(_route_from, [STAGES[0]._replace(advance=prove)])):
+        _use(mm.LinearSVC(), *_table(90, 20), 2)
+
+
 def _structures() -> None:
     X, y = _table(30, 5)
     labels = (y > 0).astype(int)
@@ -147,6 +164,7 @@ _LAYOUTS = "float64", "sparse float64", "float32", "sparse float32", "uint8", "i
 THE_REST: list[Job] = [
     *(partial(_all_models, layout, part) for layout in _LAYOUTS for part in (0, 1)),
     _special_kernels,
+    _proofs_of_a_devices_batch,
     _structures,
     _readers,
 ]

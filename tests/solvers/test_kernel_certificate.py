@@ -9,12 +9,15 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
+from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 
-from maxmargin import SVC, NotSeparableError
+from maxmargin import SVC, SVR, NotSeparableError, NuSVC
 from maxmargin._arrays import as_dense
+from maxmargin._backends.iterates.host import Iterate
+from maxmargin._proof.scores import Scores
 from tests import oracles
 from tests.campaign.trial import judge
 from tests.samples import CORNERS, XOR, noisy, seeds, weighted_problem
@@ -156,3 +159,22 @@ def test_an_indefinite_kernel_meets_the_optimality_conditions(seed):
     slopes = signs - np.tanh(X @ X.T - 0.5) @ coefs
     can_rise, can_fall = coefs < (signs > 0), coefs > -1.0 * (signs < 0)
     assert slopes[can_rise].max() - slopes[can_fall].min() <= 1e-4
+
+
+@pytest.mark.usefixtures("without_batches")
+@pytest.mark.parametrize("model", [SVC(), NuSVC(), SVR(epsilon=0.5)], ids=repr)
+def test_work_beside_a_working_set_changes_no_proof_and_no_digit(model, monkeypatch):
+    def counted(method):
+        return lambda *arguments: calls.append(method.__name__) or method(*arguments)
+
+    calls, (X, y) = [], noisy(3000, 5)
+    for name in "rounds._DEFER_FROM", "rounds._PROVE_EARLY_FROM":
+        monkeypatch.setattr(f"maxmargin._solvers.smo.{name}", 2500)
+    monkeypatch.setattr("maxmargin._backends.iterates.gradients._SLICE", 1000)
+    monkeypatch.setattr(Iterate, "next_pool", counted(Iterate.next_pool))
+    monkeypatch.setattr(Scores, "begin", counted(Scores.begin))
+    one, three = (clone(model).set_params(n_jobs=n).fit(X, 2.0 * y) for n in (1, 3))
+    assert set(calls) == {"next_pool", "begin"}
+    assert one.converged_
+    assert not judge(one, X, 2.0 * y)[0]
+    assert np.array_equal(one.dual_coef_, three.dual_coef_)

@@ -84,7 +84,7 @@ def _in_memory(n_parts: int):
     for part in range(n_parts):
         X[part] = _features(part)
     y = np.concatenate([_labels(part, rows) for part, rows in enumerate(X)])
-    fit = partial(maxmargin.LinearSVC(loss="hinge").fit, X.reshape(-1, N_FEATURES), y)
+    fit = partial(maxmargin.LinearSVC(loss="hinge", n_jobs=2).fit, X.reshape(-1, N_FEATURES), y)
     return timed(fit, lambda model: model.objective_, warm_up=fit)
 
 
@@ -133,7 +133,8 @@ def _in_four_parts(*arrays: np.ndarray) -> list:
 
 
 def _compare(name: str, model, local, data: Callable) -> None:
-    seconds, rounds = _on_workers(model, data)
+    """A fit in memory must name its `n_jobs`, since a local cluster sets OMP_NUM_THREADS to 1."""
+    seconds, rounds = _on_workers(model.set_params(n_jobs=None), data)
     tables.row(
         name, local, f"{seconds:.3g}", tables.times(seconds / local.seconds),
         f"{abs(model.objective_ / local.result - 1):.0e}", len(rounds),
@@ -147,7 +148,7 @@ def run(chosen: Callable, cap: float) -> None:
         "mean bytes a round", "most bytes in a round",
     )  # fmt: skip
     for case in chosen([cases.noisy(25_000), cases.noisy(100_000)]):
-        model, (X, y) = maxmargin.SVC(gamma=case.gamma), case.load()
+        model, (X, y) = maxmargin.SVC(gamma=case.gamma, n_jobs=2), case.load()
         warm_up = partial(model.fit, X[:20_000], y[:20_000])
         local = timed(partial(model.fit, X, y), lambda model: model.objective_, warm_up=warm_up)
         _compare(f"RBF, {case.name}", model, local, partial(_in_four_parts, X, y))
@@ -160,5 +161,6 @@ def run(chosen: Callable, cap: float) -> None:
                 maxmargin.LinearSVC(loss="hinge"),
             )
             _compare(name, model, _in_memory(n_parts), partial(_made_on_workers, n_parts))
+    for _ in chosen([cases.Case("files", tuple)]):
         with tempfile.TemporaryDirectory() as folder:
             _beyond_memory(Path(folder))

@@ -20,6 +20,11 @@ settings.register_profile(
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
+def pytest_collection_modifyitems(items):
+    """At the end, a long test would leave the other workers idle."""
+    items.sort(key=lambda item: not item.get_closest_marker("early"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
     """Skip, with the reason, any test whose public data set is not on this machine."""

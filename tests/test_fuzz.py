@@ -4,7 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 
+
+@pytest.mark.early
 def test_damaged_files_give_only_clear_errors():
     result = subprocess.run(
         [sys.executable, "-m", "tests.fuzz", "600"],

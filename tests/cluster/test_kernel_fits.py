@@ -47,8 +47,7 @@ def assert_as_in_memory(model, rows, y, weights=None):
 @pytest.mark.parametrize(
     "model",
     [SVC(), SVC(kernel="poly", loss="squared_hinge", multi_class="ovr"), NuSVC(nu=0.3),
-     SVR(fit_intercept=False), NuSVR(gamma=3), OneClassSVM(nu=0.2), SVC(probability=True),
-     SVC(class_weight={"a": 0, "b": 1, "c": 2})],
+     SVR(fit_intercept=False), NuSVR(gamma=3), OneClassSVM(nu=0.2), SVC(probability=True)],
     ids=repr,
 )  # fmt: skip
 @pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
@@ -58,6 +57,13 @@ def test_each_formulation_reaches_the_in_memory_optimum(model, layout, monkeypat
     model = clone(model).fit(parts.map_blocks(layout), y, WEIGHTS)
     assert_as_in_memory(model, layout(X), y, WEIGHTS)
     assert (scipy.sparse.csr_array(model.support_vectors_).toarray() == X[model.support_]).all()
+
+
+def test_a_class_of_no_weight_does_not_count_in_gamma():
+    model = SVC(class_weight={"a": 0, "b": 1, "c": 2})
+    ours = clone(model).fit(da.from_array(X, chunks=(CUTS, -1)), CLASSES)
+    assert ours.gamma_ == pytest.approx(1 / (6 * X[CLASSES != "a"].var()))
+    assert ours.objective_ == pytest.approx(model.fit(X, CLASSES).objective_, rel=2e-4)
 
 
 def test_a_frame_on_workers_gives_an_ordinary_model(client):

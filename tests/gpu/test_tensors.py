@@ -110,3 +110,9 @@ def test_a_bad_value_or_shape_is_named(kind, device, tensor):
             use(tensor(X[0]))
     with pytest.raises(ValueError, match=r"X has 3 features, but .* is expecting 40"):
         model.predict(tensor(X[:, :3]))
+
+
+@pytest.mark.filterwarnings("ignore:The best")
+def test_a_precomputed_kernel_goes_to_the_host(device, tensor):
+    search, K = PathSearchCV(SVC(kernel="precomputed", device=device), Cs=[1], cv=2), X @ X.T
+    assert clone(search).fit(tensor(K), CLASSES).best_score_ == search.fit(K, CLASSES).best_score_

@@ -109,7 +109,7 @@ def test_pairwise_steps_reach_the_cpus_optimum(n_groups, module, triton_device):
 
 @pytest.mark.usefixtures("in_working_sets")
 @pytest.mark.parametrize(
-    "model", [SVC(C=0.1), NuSVC(nu=0.8), SVR(C=0.01, fit_intercept=False)], ids=repr
+    "model", [SVC(C=0.1), NuSVC(nu=0.8), SVR(C=0.03, fit_intercept=False)], ids=repr
 )
 def test_a_fit_is_proven_with_under_one_wait_a_round(model, triton_device, counts):
     rows, y = X[:80], np.sign(NUMBERS[:80])
@@ -128,3 +128,12 @@ def test_each_kernel_compiles_within_the_shared_memory_of_each_gpu(torch):
     for capability, limit in SHARED_BYTES.items():
         assert len(found[capability]) == 10
         assert 0 < max(found[capability]) <= limit
+
+
+@pytest.mark.usefixtures("in_working_sets")
+def test_one_launch_serves_problems_of_several_sizes(triton_device, counts):
+    classes = np.digitize(NUMBERS[:110], [-1, 0.3])
+    model = SVC(C=0.1, tol=0.01, device=triton_device).fit(X[:110], classes)
+    assert counts["problems"] == 3 * counts["batches"]
+    assert model.converged_
+    assert not judge(model.set_params(device="cpu"), X[:110], classes)[0]

@@ -7,6 +7,7 @@ import numpy as np
 
 from maxmargin._backends.dask import is_dask
 from maxmargin._estimators.attributes import Fitted
+from maxmargin._estimators.base import require_fitted
 from maxmargin._estimators.classifier import Calibrated, classes_of
 from maxmargin._estimators.glossary import documented
 from maxmargin._estimators.hinge import check_hinge
@@ -108,13 +109,10 @@ class KernelClassifier(Calibrated, KernelMachine):
 
     def decision_function(self, X: Data) -> Floats:
         """Return a score per class or per pair. For two classes, it is positive for the second."""
-        if (
-            self.decision_function_shape == "ovr"
-            or is_dask(X)
-            or len(classes_of(self).classes) == 2
-        ):
+        if self.decision_function_shape == "ovr" or is_dask(X):
             return super().decision_function(X)
-        return self._from_outputs(np.asarray, X)
+        require_fitted(self)
+        return self._from_outputs(classes_of(self).scores if self._is_binary else np.asarray, X)
 
     def __validate__(self) -> None:
         self._check_kernel(_KERNEL_RULES)

@@ -22,6 +22,7 @@ from maxmargin._fitting.planned import Folds
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.training import Training
 from maxmargin._fitting.verdict import proof_of, warn_unless_converged
+from maxmargin._kernels import Kernel
 from maxmargin._model import Model
 from maxmargin._model.heads import Head, Votes
 from maxmargin._model.scorers import LinearScorer
@@ -233,7 +234,10 @@ def with_tie_rule(estimator: SupportVectorMachine, head: Head) -> Head:
 
 def placed(estimator: Any, X: Data) -> Data:
     """Leave a tensor where it is, if that is the estimator's device."""
-    return left_in_place(X, getattr(estimator, "device", "cpu"))
+    if not is_tensor(X):
+        return X
+    is_given = Kernel(getattr(estimator, "kernel", "linear")).is_given  # The host runs those.
+    return X if is_given else left_in_place(X, getattr(estimator, "device", "cpu"))
 
 
 def checked_rows(estimator: SupportVectorMachine, X: Data) -> Data:

@@ -7,7 +7,6 @@ import re
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from maxmargin._arrays import is_tensor
 from maxmargin._caller import option
 from maxmargin.errors import _UsageError
 
@@ -37,8 +36,8 @@ def find_device(name: str) -> "Device | None":
 
 
 def left_in_place(X: Any, name: str) -> Any:
-    """Return a tensor as a `Resident` if it is on this kind of device. Return all else as it is."""
-    if not is_tensor(X) or not (device := find_device(name)):
+    """Return a tensor as a `Resident` if it is on this kind of device, and else as it is."""
+    if not (device := find_device(name)):
         return X
     from maxmargin._backends.cuda.resident import Resident
 

@@ -41,7 +41,12 @@ class Resident(Elsewhere):
         if X.__dlpack_device__()[0] != (_DLPACK_CUDA if wants_gpu else _DLPACK_CPU):
             return None
         tensor = X.detach() if torch.is_tensor(X) else torch.from_dlpack(X)
-        if tensor.ndim != 2 or not tensor.numel() or tensor.is_complex():
+        if (
+            tensor.ndim != 2
+            or not tensor.numel()
+            or tensor.is_complex()
+            or tensor.layout != torch.strided
+        ):
             return None
         device = device or Device(str(tensor.device))
         with device.working():

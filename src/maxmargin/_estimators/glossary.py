@@ -59,7 +59,7 @@ _PARAMETERS: dict[str, Entry] = {
     "cache_size": (
         'float or "auto"',
         "Megabytes for kernel rows. By default, a quarter of the memory on offer and at most 2000, "
-        "or half of what is free on a GPU.",
+        "or on a GPU, where it bounds a batch, half of what is free.",
     ),
     "solver": ('{"auto", "newton", "coordinate"}', "It changes the time taken, never the problem."),
     "shrinking": ("bool", "A hint with no effect, for calls written for scikit-learn."),

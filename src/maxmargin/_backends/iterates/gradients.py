@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
+from operator import or_
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -61,10 +62,10 @@ class Subset:
 class Range(NamedTuple):
     """The gradients of some of a group's multipliers."""
 
-    top: float = -np.inf  # among those that can rise
-    bottom: float = np.inf  # among those that can fall
-    free_total: float = 0.0
-    n_free: int = 0
+    top: float  # among those that can rise
+    bottom: float  # among those that can fall
+    free_total: float
+    n_free: int
 
     def __or__(self, other: "Range") -> "Range":
         ends = max(self.top, other.top), min(self.bottom, other.bottom)
@@ -113,13 +114,13 @@ class Gradients:
 
     def ranges(self) -> list[Range]:
         """Return one for each group."""
-        found = []
-        for own in self.whole.split(self.active):
-            first, *others = self._by_slices(partial(compiled.gradient_range, self.state), own)
-            found.append(Range(*first))
-            for other in others:
-                found[-1] |= Range(*other)
-        return found
+
+        def range_of(members: Indices) -> Range:
+            return Range(*compiled.gradient_range(self.state, members))
+
+        return [
+            reduce(or_, self._by_slices(range_of, own)) for own in self.whole.split(self.active)
+        ]
 
     def gap(self) -> float:
         """Estimate the active multipliers' part of the duality gap."""

@@ -39,17 +39,16 @@ class Elsewhere(ABC):
 
 def is_tensor(values: Any) -> bool:
     """Say whether it is another library's array, which speaks DLPack."""
-    kind = type(values)
-    return (
-        kind is not np.ndarray and hasattr(kind, "__dlpack__") and not issubclass(kind, np.ndarray)
-    )
+    if isinstance(values, np.ndarray) or hasattr(type(values), "__arrow_c_array__"):
+        return False
+    return hasattr(type(values), "__dlpack__")
 
 
 def on_host(values: Any) -> Any:
     """Return a tensor, or rows from elsewhere, as NumPy or SciPy holds them. Leave all else."""
     if isinstance(values, Elsewhere):
         return values.on_host()
-    if not is_tensor(values) or hasattr(values, "__arrow_c_array__"):
+    if not is_tensor(values):
         return values
     values = values.detach() if hasattr(values, "detach") else values
     if "bfloat16" in str(getattr(values, "dtype", "")):  # NumPy has none.

@@ -194,8 +194,7 @@ class SupportVectorMachine(CertifiedEstimator):
     def _from_outputs(self, answer: Callable[[Floats], Array], X: Data) -> Array:
         """Return `answer` of the outputs. Those of many class pairs would dwarf it and X."""
         if is_tensor(X) and getattr(self, "device", "cpu") != "cpu":
-            rows = placed(self, X)
-            return like(X, self._from_outputs(answer, on_host(X) if rows is X else rows))
+            return like(X, self._from_outputs(answer, placed(self, X)))
         rows = checked_rows(self, X)
         step = max(1, _OUTPUTS_AT_A_TIME // len(self.__model__.scorer.intercept))
         if rows.shape[0] <= step:
@@ -233,11 +232,11 @@ def with_tie_rule(estimator: SupportVectorMachine, head: Head) -> Head:
 
 
 def placed(estimator: Any, X: Data) -> Data:
-    """Leave a tensor where it is, if that is the estimator's device."""
+    """Leave a tensor where it is, if that is the estimator's device. Else bring it to the host."""
     if not is_tensor(X):
         return X
     is_given = Kernel(getattr(estimator, "kernel", "linear")).is_given  # The host runs those.
-    return X if is_given else left_in_place(X, getattr(estimator, "device", "cpu"))
+    return left_in_place(X, "cpu" if is_given else getattr(estimator, "device", "cpu"))
 
 
 def checked_rows(estimator: SupportVectorMachine, X: Data) -> Data:

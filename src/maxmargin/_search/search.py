@@ -141,7 +141,7 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
         """
         budget, svm = TimeBudget(self.max_time), self._checked_svm(y)
         scoring = Scoring(self.estimator, self.scoring)
-        X, y = _for_all_fits(self.estimator, X), on_host(y)
+        X, y = placed(self.estimator, X), on_host(y)
         X = unless_arrow(X) if hasattr(X, "shape") or isinstance(X, list | tuple) else np.asarray(X)
         n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
         weights = None if sample_weight is None else check_sample_weight(sample_weight, n_rows)
@@ -301,12 +301,6 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
             )
         elif metric:
             self.at_edge_ = warn_of_edges(table, self.best_params_, mean_scores(table, metric))
-
-
-def _for_all_fits(model: Any, X: Data) -> Data:
-    """A tensor stays on its device, unless there are steps before the SVM."""
-    rows = placed(model, X)
-    return on_host(X) if rows is X else rows
 
 
 def _checked_y(y: Data, n_rows: int) -> Array:

@@ -7,6 +7,7 @@ import re
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from maxmargin._arrays import on_host
 from maxmargin._caller import option
 from maxmargin.errors import _UsageError
 
@@ -36,12 +37,12 @@ def find_device(name: str) -> "Device | None":
 
 
 def left_in_place(X: Any, name: str) -> Any:
-    """Return a tensor as a `Resident` if it is on this kind of device, and else as it is."""
+    """Return a tensor as a `Resident` if it is on this kind of device, and else on the host."""
     if not (device := find_device(name)):
-        return X
+        return on_host(X)
     from maxmargin._backends.cuda.resident import Resident
 
-    return Resident.of_tensor(X, device if ":" in name else None, device.is_gpu) or X
+    return Resident.of_tensor(X, device if ":" in name else None, device.is_gpu) or on_host(X)
 
 
 def require_device(name: str) -> "Device | None":

@@ -22,7 +22,7 @@ _ENTRY, _COPY = 1.3e-9, 4e-9  # to store a kernel's entry; and to copy or reorde
 _PROBLEM, EPOCH, NEWTON_STEP, _WORKING_SET = 5e-4, 7e-5, 8e-5, 2e-4
 NETWORK = 5e-3  # for a sum over a cluster
 SET = 1500  # multipliers in a typical working set
-# A GPU's rates are an H100's: for a multiply-add of `KernelMatrix.cost`, and for a pairwise step,
+# Estimates of an H100's rates: for a multiply-add of `KernelMatrix.cost`, and for a pairwise step,
 # by Triton and without it; for a number of X in a product; and for the launches of one.
 _FUSED, _FUSED_STEP, _UNFUSED, _UNFUSED_STEP = 3e-12, 1.3e-6, 3e-11, 2e-4
 _DEVICE_VALUE, _LAUNCHES = 1e-11, 2e-4

@@ -4,33 +4,37 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
-from sklearn.metrics.pairwise import pairwise_kernels
 
 from maxmargin import SVC
+from maxmargin._kernels import Kernel
 from maxmargin._kernels.builtin import Builtin
-from maxmargin._kernels.formula import Formula
+from maxmargin._kernels.formula import KERNELS, Formula
 from maxmargin._matrix import Matrix
 from maxmargin._threads import Threads
+from tests.kernel_oracles import kernel_matrix, rows_for
 from tests.samples import seeds
 
+BUILT_IN = [name for name in KERNELS if name != "linear"]
 
-@pytest.mark.parametrize("name", ["rbf", "poly", "sigmoid"])
+
+@pytest.mark.parametrize("name", BUILT_IN)
 @given(
     seed=seeds,
-    n_features=st.sampled_from([1, 7, 60, 5000]),
+    n_features=st.sampled_from([1, 7, 60, 200, 5000]),
     n_columns=st.sampled_from([1, 31, 64, 129, 600]),
     is_sparse=st.booleans(),
+    are_bits=st.booleans(),
 )
-def test_every_route_gives_the_textbook_values(name, seed, n_features, n_columns, is_sparse):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(40, n_features)) * (rng.random((40, n_features)) < 0.5)
-    formula = Formula(name, rng.uniform(0.1, 3) / n_features, seed % 6, 0.5)
+def test_every_route_gives_the_textbook_values(
+    name, seed, n_features, n_columns, is_sparse, are_bits
+):
+    rng, X = np.random.default_rng(seed), rows_for(name, 40, n_features, seed)[0]
+    X = (X != 0).astype(float) if are_bits else X
+    formula = Kernel(name, rng.uniform(0.1, 3) / n_features, seed % 6, 0.5).formula
     matrix = Matrix.of(scipy.sparse.csr_array(X) if is_sparse else X, dense_from=np.inf)
     kernel, weights = Builtin(formula, matrix, matrix), rng.normal(size=n_columns)
     rows, columns = (rng.integers(40, size=n, dtype=np.uint32) for n in (700, n_columns))
-    shape = {"gamma": formula.gamma, "degree": max(1, formula.degree), "coef0": formula.coef0}
-    expected = pairwise_kernels(X, metric=name, filter_params=True, **shape)[rows][:, columns]
-    expected **= name != "poly" or formula.degree > 0
+    expected = kernel_matrix(name, X, X, formula.gamma, formula.degree, 0.5)[rows][:, columns]
     largest = kernel.norms(np.arange(40)).max() ** 2
     assert np.abs(expected).max() <= largest * (1 + 1e-12)
     assert (
@@ -60,7 +64,7 @@ def test_a_few_far_points_keep_float32_on_offer_within_its_bound(seed, n_feature
     assert product == pytest.approx(expected @ coefs, abs=1e-3)
 
 
-@pytest.mark.parametrize("name", ["rbf", "poly", "sigmoid"])
+@pytest.mark.parametrize("name", BUILT_IN)
 @given(
     seed=seeds,
     n_classes=st.sampled_from([2, 5]),
@@ -71,7 +75,8 @@ def test_a_few_far_points_keep_float32_on_offer_within_its_bound(seed, n_feature
 def test_a_row_scores_the_same_alone_as_among_many(name, seed, n_classes, offset, trained, asked):
     rng = np.random.default_rng(seed)
     X = np.round(8 * rng.normal(size=(2000, 8))) / 8 * (rng.random((2000, 8)) < 0.5)
-    X[:, 0] += offset * (name == "rbf")
+    X = X if KERNELS[name].takes_negatives else abs(X)
+    X[:, 0] += offset * Formula(name).is_radial
     model = SVC(kernel=name, gamma=0.1, coef0=0.5, decision_function_shape="ovo")
     model.fit(trained(X[:60]), np.arange(60) % n_classes)
     together = model.decision_function(asked(X))[-2:]

@@ -30,7 +30,14 @@ class Elsewhere(ABC):
     def on_host(self) -> Any: ...
 
     @abstractmethod
-    def require_finite(self) -> None: ...
+    def require_finite(self, positive_for: str = "") -> None: ...
+
+    @abstractmethod
+    def scaled_columns(self, scales: Array) -> "Elsewhere": ...
+
+    @abstractmethod
+    def total_distance(self, measure: Any, weights: Array, point: Array) -> float:
+        """As `Measure.total_distance`."""
 
     @abstractmethod
     def moments(self, weights: Array) -> Any:
@@ -97,23 +104,36 @@ def canonical_csr(X: Any) -> Any:
     return X
 
 
-def require_finite(X: Any, first_row: int = 0) -> None:
-    """Raise an error that names the first value that is NaN, infinite or too large to square."""
+def require_finite(X: Any, first_row: int = 0, positive_for: str = "") -> None:
+    """Raise an error that names the first value that is NaN, infinite or too large to square.
+
+    `positive_for` names a kernel that takes no negative value either.
+    """
     if isinstance(X, Elsewhere):
-        return X.require_finite()
+        return X.require_finite(positive_for)
+
+    def is_fit(values: Array) -> Array:
+        is_finite = np.abs(values, dtype=np.float64) <= LARGEST_VALUE
+        return is_finite & (values >= 0) if positive_for else is_finite
+
     for start in range(0, X.shape[0], _ROWS_PER_BLOCK):
         block = X[start : start + _ROWS_PER_BLOCK]
         values = block if isinstance(block, np.ndarray) else block.data
-        if np.count_nonzero(np.abs(values, dtype=np.float64) <= LARGEST_VALUE) == values.size:
+        if np.count_nonzero(is_fit(values)) == values.size:
             continue
         cells = scipy.sparse.coo_array(block, dtype=np.float64)
-        bad = np.argmin(np.abs(cells.data) <= LARGEST_VALUE)
+        bad = np.argmin(is_fit(cells.data))
         value, place = cells.data[bad], first_row + start + cells.row[bad]
         where = f"row {place}, column {cells.col[bad]} (counted from 0)"
         if np.isnan(value):
             raise ValueError(f"X holds NaN at {where}. Impute missing values, or drop the row.")
         if np.isinf(value):
             raise ValueError(f"X holds infinity at {where}. Correct the value, or drop the row.")
+        if positive_for and value < 0:
+            raise ValueError(
+                f"X holds {value:g} at {where}, but the {positive_for} kernel takes no negative "
+                "values. Scale the features without centring them, or use the laplacian kernel."
+            )
         raise ValueError(f"X holds {value:g} at {where}, which overflows. Scale the features.")
     return None
 
@@ -129,6 +149,14 @@ def as_csr(X: Any) -> Any:
     rows, columns = np.divmod(np.flatnonzero(X != 0), X.shape[1])
     starts = np.searchsorted(rows, np.arange(len(X) + 1))
     return scipy.sparse.csr_array((X[rows, columns], columns, starts), X.shape)
+
+
+def scaled_columns(X: Any, scales: Array) -> Any:
+    if isinstance(X, Elsewhere):
+        return X.scaled_columns(scales)
+    if scipy.sparse.issparse(X):
+        return scipy.sparse.csr_array((X.data * scales[X.indices], X.indices, X.indptr), X.shape)
+    return X * scales
 
 
 def without_empty_columns(X: Any) -> tuple[Any, Array]:

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import scipy.sparse
 
 from maxmargin._arrays import LARGEST_VALUE, as_csr, require_finite
 from maxmargin._backends.cpu import rows as compiled
+from maxmargin._backends.cpu.bits import pack_bits
 from maxmargin._backends.cpu.columns import pick_columns, transpose
 from maxmargin._backends.cpu.rows import Dense, Rows, Sparse
 from maxmargin._threads import Threads
@@ -140,10 +141,20 @@ class Matrix:
         return replace(self, rows=Sparse._make(map(keep, self.rows)))
 
     def squared_norms(self, rows: Indices | None = None) -> Floats:
+        return self.sizes(2, rows)
+
+    def sizes(self, power: int, rows: Indices | None = None) -> Floats:
+        """Return each row's sum of `|x| ** power`."""
         rows = np.arange(self.n_rows, dtype=np.uint32) if rows is None else rows
-        norms = np.empty(len(rows))
-        compiled.squared_norms(self.rows, rows, norms)
-        return norms
+        sizes = np.empty(len(rows))
+        compiled.sizes(self.rows, rows, power, sizes)
+        return sizes
+
+    @cached_property
+    def bits(self) -> Array | None:
+        """The rows at 64 values to a word, if all are 0 or 1."""
+        words = np.zeros((self.n_rows, -(-self.n_features // 64)), np.int64)
+        return words if pack_bits(self.rows, words) else None
 
     @property
     def stored(self) -> Any:

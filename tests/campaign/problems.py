@@ -115,6 +115,12 @@ def problem(seed, index, kinds=CLASSIFIERS + OTHERS, most_rows=2000):
         parameters["nu"] = rng.choice([0.05, 0.5, 0.9, 1]) * _largest_nu(y, weights)
     if not kind.startswith(("Linear", "SGD", "Rank")):
         parameters["kernel"] = _one_of(rng, "rbf", "rbf", "poly", "linear", "precomputed")
+        if rng.random() < 0.4:
+            parameters["kernel"] = _one_of(rng, "laplacian", "chi2", "intersection", "tanimoto")
+        if parameters["kernel"] in ("chi2", "intersection"):
+            X = np.abs(X)
+        if parameters["kernel"] in ("rbf", "laplacian") and rng.random() < 0.2:
+            parameters["gamma"] = rng.integers(3, size=X.shape[1]) / (1 + X.var(0)) / X.shape[1]
     if parameters.get("kernel") == "precomputed":
         X = X @ X.T if rng.random() < 0.5 else rbf_kernel(X - X[0], gamma=1 / (1 + X.var(0).sum()))
     else:

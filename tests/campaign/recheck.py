@@ -175,13 +175,28 @@ def _kernel(model, X, rows):
         return X[:, rows].T
     if model.kernel == "poly":
         return (model.gamma_ * (X[rows] @ X.T) + model.coef0) ** model.degree
-    distances = [np.square(X - row).sum(axis=1) for row in X[rows]]
-    return np.exp(-model.gamma_ * np.reshape(distances, (len(rows), len(X))))
+    values = [_ROWS[model.kernel](X, z, model.gamma_) for z in X[rows]]
+    return np.reshape(values, (len(rows), len(X)))
+
+
+def _ratio(values, totals, otherwise):
+    return np.where(totals > 0, values / np.where(totals > 0, totals, 1), otherwise)
+
+
+_ROWS = {
+    "rbf": lambda X, z, gamma: np.exp(-(gamma * np.square(X - z)).sum(axis=1)),
+    "laplacian": lambda X, z, gamma: np.exp(-(gamma * abs(X - z)).sum(axis=1)),
+    "chi2": lambda X, z, gamma: np.exp(-gamma * _ratio(np.square(X - z), X + z, 0).sum(axis=1)),
+    "intersection": lambda X, z, _: np.minimum(X, z).sum(axis=1),
+    "tanimoto": lambda X, z, _: _ratio(X @ z, np.square(X - z).sum(axis=1) + X @ z, 1),
+}
 
 
 def _diagonal(model, X):
     if model.kernel == "poly":
         return (model.gamma_ * (X * X).sum(axis=1) + model.coef0) ** model.degree
+    if model.kernel == "intersection":
+        return X.sum(axis=1)
     return X.diagonal() if model.kernel == "precomputed" else np.ones(len(X))
 
 

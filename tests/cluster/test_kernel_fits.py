@@ -47,7 +47,8 @@ def assert_as_in_memory(model, rows, y, weights=None):
 @pytest.mark.parametrize(
     "model",
     [SVC(), SVC(kernel="poly", loss="squared_hinge", multi_class="ovr"), NuSVC(nu=0.3),
-     SVR(fit_intercept=False), NuSVR(gamma=3), OneClassSVM(nu=0.2), SVC(probability=True)],
+     SVR(fit_intercept=False), NuSVR(gamma=3), OneClassSVM(nu=0.2), SVC(probability=True),
+     SVC(kernel="chi2"), SVR(kernel="laplacian", gamma=[1, 0, 0.2, 2, 0.1, 0.5])],
     ids=repr,
 )  # fmt: skip
 @pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
@@ -112,3 +113,10 @@ def test_a_lost_worker_costs_only_time(keeps_its_order, client, monkeypatch):
     assert killed[0] not in client.run(os.getpid).values()
     assert model.converged_
     assert model.predict(X) == pytest.approx(SVR(tol=1e-8).fit(X, NUMBERS).predict(X), abs=0.01)
+
+
+def test_a_negative_value_is_placed_among_all_the_parts():
+    rows = X.copy()
+    rows[500, 2] = -1
+    with pytest.raises(ValueError, match=r"-1 at row 500, column 2 .* intersection kernel"):
+        SVC(kernel="intersection").fit(da.from_array(rows, chunks=(CUTS, -1)), CLASSES)

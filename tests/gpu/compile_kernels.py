@@ -24,7 +24,9 @@ PRODUCTS = [
     ("poly", 64, DOUBLE, {}),
     ("sigmoid", 784, DOUBLE, {}),
     ("rbf", 18, DOUBLE, {"by_distance": True}),
-    ("rbf", 5000, SINGLE, {}),
+    ("laplacian", 5000, SINGLE, {}),
+    ("chi2", 18, SINGLE, {"by_distance": True}),
+    ("tanimoto", 5000, DOUBLE, {}),
 ]
 BLOCKS = [PRODUCTS[0], PRODUCTS[2]]
 

@@ -21,6 +21,7 @@ from maxmargin._kernels import Kernel
 from maxmargin._solvers.smo.block import pairwise_steps
 from maxmargin._threads import Threads
 from tests.campaign.trial import judge
+from tests.kernel_oracles import OWN_FIELDS, kernel_matrix
 from tests.samples import measured
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # The interpreter's NumPy's.
@@ -36,7 +37,7 @@ def matrix_of(kernel, rows, name):
     from maxmargin._backends.cuda.resident import Resident
 
     rows = Resident(rows, require_device(name))
-    points = rows.points(is_centred=kernel.function == "rbf")
+    points = rows.points(is_centred=kernel.formula.is_stationary)
     return DeviceKernel(kernel, rows, points, points)
 
 
@@ -61,6 +62,18 @@ def test_blocks_and_products_match_scikit_learns(kernel, dtype, rows, triton_dev
     assert matrix.block(own, columns, dtype) == pytest.approx(wanted, rel=0, abs=error)
     found = matrix.product(own, columns, coefs, dtype, Threads())
     assert found == pytest.approx(wanted @ coefs, rel=0, abs=10 * error)
+
+
+@pytest.mark.parametrize("name", OWN_FIELDS)
+@pytest.mark.parametrize("rows", [X * (X > 0.3), WORDS.toarray()], ids=["dense", "sparse"])
+def test_each_measure_and_link_is_the_textbooks(name, rows, triton_device):
+    rows = np.vstack(
+        [0 * rows[:2], rows[2:] * (np.sign(NUMBERS[2:, None]) if name == "laplacian" else 1)]
+    )
+    stored = rows if rows.shape[1] < 10 else scipy.sparse.csr_array(rows)
+    matrix, own = matrix_of(Kernel(name, 0.2), stored, triton_device), np.arange(60)
+    wanted = kernel_matrix(name, rows[own], rows[own], 0.2)
+    assert matrix.block(own, own, np.float64) == pytest.approx(wanted, rel=0, abs=1e-13)
 
 
 def test_rows_that_are_far_apart_lose_no_digits(triton_device):
@@ -126,7 +139,7 @@ def test_each_kernel_compiles_within_the_shared_memory_of_each_gpu(torch):
     command = [sys.executable, "-m", "tests.gpu.compile_kernels"]
     found = json.loads(subprocess.check_output(command, env=settings))
     for capability, limit in SHARED_BYTES.items():
-        assert len(found[capability]) == 10
+        assert len(found[capability]) == 12
         assert 0 < max(found[capability]) <= limit
 
 

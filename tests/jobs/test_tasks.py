@@ -9,7 +9,7 @@ from sklearn import svm as theirs
 from sklearn.datasets import dump_svmlight_file
 from sklearn.preprocessing import scale
 
-from maxmargin import LinearSVR, load, train
+from maxmargin import SVC, LinearSVR, evaluate, load, train
 from tests.jobs.tables import customers, readings
 from tests.samples import measured
 
@@ -99,3 +99,18 @@ def test_a_target_only_scores_anomalies_unless_normal_rows_are_named():
     assert np.array_equal(scores["unlabelled"], scores["labelled"])
     assert np.array_equal(scores["only ok"], scores["normal"])
     assert scores["normal"][table["state"] == "fault"].max() < 0
+
+
+@pytest.mark.parametrize("kernel", ["chi2", "intersection", "tanimoto"])
+def test_a_table_of_counts_keeps_its_zeros_for_a_kernel_that_counts_from_them(kernel):
+    counts = np.random.default_rng(0).gamma(2, size=(80, 3)).round(2)
+    table = dict(zip("abc", counts.T, strict=True)) | {"y": counts[:, 0] > counts[:, 1]}
+    job = train(pl.DataFrame(table), target="y", kernel=kernel)
+    direct = SVC(kernel=kernel).fit(counts, table["y"])
+    assert job.model[-1].objective_ == pytest.approx(direct.objective_, rel=1e-3)
+    if kernel != "tanimoto":
+        table["b"][7] = -1
+        with pytest.raises(ValueError, match=r'row 7 .*: "b" is negative'):
+            train(pl.DataFrame(table), target="y", kernel=kernel)
+        with pytest.raises(ValueError, match=r'row 7 .*: "b" is negative'):
+            evaluate(job, pl.DataFrame(table))

@@ -77,7 +77,9 @@ def in_full(value: Any, _: Any) -> Any:
 def like_vectors(value: Any, model: Any) -> Any:
     """As in scikit-learn, a built-in kernel's coefficients are sparse if its rows were."""
     vectors: Any = getattr(model.scorer.support, "vectors", None)
-    if not scipy.sparse.issparse(vectors) or getattr(model.scorer, "takes_anything", False):
+    if not scipy.sparse.issparse(vectors) or callable(
+        getattr(getattr(model.scorer, "kernel", None), "function", None)
+    ):
         return value
     shown = type(vectors)(value, copy=True)
     shown.data.flags.writeable = False  # A change to this copy would be lost.

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import TypeVar
 
+from maxmargin._kernels.formula import KERNELS
+
 Class = TypeVar("Class", bound=type)
 Method = TypeVar("Method", bound=Callable[..., object])
 Entry = tuple[str, str]  # the type, and the meaning
@@ -46,13 +48,16 @@ _PARAMETERS: dict[str, Entry] = {
     "decision_function_shape": ('{"ovr", "ovo"}', "A score for each class, or for each pair."),
     "break_ties": ("bool", "False gives tied votes to the first class, not to the higher score."),
     "kernel": (
-        '{"rbf", "poly", "sigmoid", "linear", "precomputed"} or callable',
+        "str or callable",
+        f"One of {', '.join(KERNELS)} and precomputed. "
         "A callable `kernel(A, B)` may compare rows of any kind: texts, images or NaN.",
     ),
     "gamma": (
-        'float, "scale" or "auto"',
+        'float, array, "scale" or "auto"',
         "As in `exp(-gamma * |x - z|^2)`. The words mean `1 / (n_features * X.var())` and "
-        "`1 / n_features`. A kernel ignores the parameters that it lacks.",
+        "`1 / n_features`. For laplacian and chi2, the first is one over the rows' mean distance "
+        "from their mean. rbf and laplacian also take a value for each feature. "
+        "A kernel ignores the parameters that it lacks.",
     ),
     "degree": ("int", "As in `(gamma * x.z + coef0) ** degree`."),
     "coef0": ("float", "As in that, and in `tanh(gamma * x.z + coef0)`."),
@@ -100,7 +105,7 @@ _ATTRIBUTES: dict[str, Entry] = {
     ),
     "offset_": ("array of shape (1,)", "The score of the boundary. Assign to it to move that."),
     "epsilon_": ("float", "Half the width of the tube that was found."),
-    "gamma_": ("float", "The value of `gamma` that was used."),
+    "gamma_": ("float or array", "The value of `gamma` that was used."),
     "structure_": ("object", "The structure, with what a built-in one has learnt of the data."),
     "margin_width_": (
         "float or array",

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from maxmargin._backends.cuda import require_device
 from maxmargin._estimators.attributes import Fitted, like_vectors
 from maxmargin._estimators.cluster import ClusterMachine
@@ -16,6 +18,7 @@ from maxmargin._estimators.parameters import (
     POSITIVE,
     Rule,
     check_parameters,
+    has_feature_gammas,
     one_of,
 )
 from maxmargin._fitting.assembly import require_room_for_support
@@ -24,14 +27,20 @@ from maxmargin._fitting.linear import LinearOptions, LinearTraining
 from maxmargin._fitting.plans import Plan
 from maxmargin._fitting.training import Training
 from maxmargin._kernels import Kernel
+from maxmargin._kernels.formula import KERNELS, Formula
 from maxmargin._model.scorers import KernelScorer
 from maxmargin._threads import Threads
-from maxmargin._types import Data
+from maxmargin._types import Data, Floats
+
+
+def _are_gammas(values: Any) -> bool:
+    is_list = not isinstance(values, str) and hasattr(values, "__len__") and np.ndim(values) == 1
+    return is_list and all(map(NOT_NEGATIVE.accepts, np.asarray(values).tolist()))
+
 
 _RULES = {
-    "kernel": one_of("linear", "rbf", "poly", "sigmoid", "precomputed")
-    | Rule("a function", callable),
-    "gamma": one_of("scale", "auto") | NOT_NEGATIVE,
+    "kernel": one_of(*KERNELS, "precomputed") | Rule("a function", callable),
+    "gamma": one_of("scale", "auto") | NOT_NEGATIVE | Rule("one for each feature", _are_gammas),
     "degree": one_of(0) | COUNT,
     "coef0": FINITE,
     "cache_size": one_of("auto") | POSITIVE,
@@ -41,7 +50,7 @@ _RULES = {
 
 class KernelMachine(ClusterMachine):
     kernel: str | Callable[[Data, Data], Data]
-    gamma: float | str
+    gamma: float | str | Floats
     degree: int
     coef0: float
     cache_size: float | str
@@ -57,7 +66,7 @@ class KernelMachine(ClusterMachine):
     shape_fit_ = Fitted("scorer.support.training_shape")
 
     @property
-    def gamma_(self) -> float:
+    def gamma_(self) -> float | Floats:
         """The value of gamma that was used, which is 0 for a kernel that has none."""
         scorer = self.__model__.scorer
         return scorer.kernel.gamma if isinstance(scorer, KernelScorer) else 0.0
@@ -76,7 +85,7 @@ class KernelMachine(ClusterMachine):
         from maxmargin._fitting.cluster.rows import ClusterRows
 
         def fit() -> Any:
-            X = ClusterRows(cluster, self.kernel == "rbf", names)
+            X = ClusterRows(cluster, names)
             return self._fit(X, X.y, X.weights)
 
         return cluster.complete(fit)
@@ -89,6 +98,13 @@ class KernelMachine(ClusterMachine):
 
     def _check_kernel(self, own_rules: dict[str, Rule]) -> None:
         check_parameters(self, _RULES | own_rules)
+        if has_feature_gammas(self):
+            able = [name for name in KERNELS if Formula(name).is_stationary]
+            if self.kernel not in able:
+                raise ValueError(
+                    f"Only the kernels {' and '.join(able)} take a gamma for each feature. "
+                    "Give one number, or scale the features."
+                )
 
     def _threads(self) -> Threads:
         return Threads(Kernel(self.kernel).usable_jobs(self.n_jobs))

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.base import BaseEstimator
 
-from maxmargin._arrays import as_dense, is_tensor, like, on_host, require_finite
+from maxmargin._arrays import as_dense, is_tensor, like, on_host
 from maxmargin._backends.cuda import left_in_place
 from maxmargin._backends.dask import is_dask
 from maxmargin._caller import warn
@@ -199,8 +199,7 @@ class SupportVectorMachine(CertifiedEstimator):
         step = max(1, _OUTPUTS_AT_A_TIME // len(self.__model__.scorer.intercept))
         if rows.shape[0] <= step:
             return answer(outputs_of(self, rows))
-        if not getattr(self.__model__.scorer, "takes_anything", False):
-            require_finite(rows)  # A block would misplace a bad row.
+        self.__model__.scorer.require_fit(rows)  # A block would misplace a bad row.
         starts = range(0, rows.shape[0], step)
         parts = [answer(outputs_of(self, rows[k : k + step])) for k in starts]
         return (

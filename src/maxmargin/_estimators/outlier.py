@@ -37,7 +37,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         *,
         nu: float = 0.5,
         kernel: str | Callable[[Data, Data], Data] = "rbf",
-        gamma: float | str = "scale",
+        gamma: float | str | Floats = "scale",
         degree: int = 3,
         coef0: float = 0.0,
         cache_size: float | str = "auto",

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxmargin._backends.cuda import DEVICE_NAMES, is_device_name
+from maxmargin._kernels import Kernel
 from maxmargin.errors import _ParameterError
 
 # The built-in types come first, since a test against an abstract one is slow.
@@ -99,4 +100,10 @@ def seed_of(random_state: Any) -> int:
 
 
 def has_gamma(estimator: Any) -> bool:
-    return getattr(estimator, "kernel", None) in ("rbf", "poly", "sigmoid")
+    return "gamma" in Kernel(getattr(estimator, "kernel", "linear")).parameters
+
+
+def has_feature_gammas(estimator: Any) -> bool:
+    return not isinstance(gamma := getattr(estimator, "gamma", 0), str) and hasattr(
+        gamma, "__len__"
+    )

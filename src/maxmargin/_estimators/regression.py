@@ -21,7 +21,7 @@ from maxmargin._fitting.single_plans import NuTubePlan, TubePlan
 from maxmargin._problems.dual import HARD_MARGIN, HINGE
 from maxmargin._public import public
 from maxmargin._sums import add_up
-from maxmargin._types import Data
+from maxmargin._types import Data, Floats
 from maxmargin.errors import NotSeparableError, _OutsideTubeError
 
 _BOXES = {"epsilon_insensitive": HINGE, "squared_epsilon_insensitive": Box(0.5, math.inf)}
@@ -149,7 +149,7 @@ class SVR(Regressor, KernelMachine):
         quantile: float = 0.5,
         fit_intercept: bool = True,
         kernel: str | Callable[[Data, Data], Data] = "rbf",
-        gamma: float | str = "scale",
+        gamma: float | str | Floats = "scale",
         degree: int = 3,
         coef0: float = 0.0,
         cache_size: float | str = "auto",
@@ -213,7 +213,7 @@ class NuSVR(Regressor, KernelMachine):
         nu: float = 0.5,
         C: float = 1.0,
         kernel: str | Callable[[Data, Data], Data] = "rbf",
-        gamma: float | str = "scale",
+        gamma: float | str | Floats = "scale",
         degree: int = 3,
         coef0: float = 0.0,
         cache_size: float | str = "auto",

@@ -1,12 +1,12 @@
 """Training in a kernel's feature space."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse
 
-from maxmargin._arrays import on_host
+from maxmargin._arrays import on_host, require_finite
 from maxmargin._fitting.assembly import kernel_support
 from maxmargin._fitting.planned import Folds
 from maxmargin._fitting.plans import Plan
@@ -14,7 +14,7 @@ from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.training import Training
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.matrix import KernelMatrix
-from maxmargin._kernels.posing import resolve_gamma, training_matrix
+from maxmargin._kernels.posing import training_matrix, with_gamma
 from maxmargin._limits import memory_bytes
 from maxmargin._model.scorers import KernelScorer
 from maxmargin._solvers.kernel_space import KernelSpace
@@ -34,7 +34,7 @@ _LARGE_KERNEL, _LARGE_ERROR = 1e8, 1e-12
 @dataclass(frozen=True)
 class KernelOptions:
     kernel: Kernel
-    gamma: float | str
+    gamma: Any  # a number, a word, or a number for each feature
     cache_size: float | str
     fit_intercept: bool
     device: "Device | None" = None
@@ -52,10 +52,11 @@ def _posed(
     X: Data, weights: Floats, options: KernelOptions, threads: Threads
 ) -> tuple[Kernel, KernelMatrix]:
     """Return the kernel with the `gamma` that is asked for, and its training matrix."""
+    kernel, gamma = options.kernel, options.gamma
     if hasattr(X, "cluster"):
         from maxmargin._fitting.cluster.kernel import ClusterKernel
 
-        kernel = replace(options.kernel, gamma=resolve_gamma(options.gamma, X, weights, threads))
+        kernel = with_gamma(kernel, gamma, X, weights, threads)
         return kernel, ClusterKernel(kernel, X, weights > 0)
     if options.device:
         from maxmargin._backends.cuda.kernel import DeviceKernel
@@ -63,11 +64,20 @@ def _posed(
 
         X = Resident.of(X, options.device)
         X.device.fit_tiles_to(cache_megabytes(options.cache_size, X.device) * 2**20)
-        kernel = replace(options.kernel, gamma=resolve_gamma(options.gamma, X, weights, threads))
-        points = X.points(is_centred=kernel.formula.is_radial)
+        kernel = with_gamma(kernel, gamma, X, weights, threads)
+        points = X.points(is_centred=kernel.formula.is_stationary)
         if (matrix := DeviceKernel(kernel, X, points, points, weights > 0)).can_run:
             return kernel, matrix
-    return training_matrix(options.kernel, on_host(X), options.gamma, weights, threads)
+    return training_matrix(kernel, on_host(X), gamma, weights, threads)
+
+
+def _for_each_feature(gamma: Any, n_features: int) -> Floats:
+    if len(gamma) != n_features:
+        raise ValueError(
+            f"gamma has {len(gamma)} values, but X has {n_features} features. "
+            "Give one for each feature, or one number for all."
+        )
+    return np.array(gamma, np.float64)
 
 
 class KernelTraining(Training):
@@ -77,11 +87,16 @@ class KernelTraining(Training):
     ) -> None:  # fmt: skip
         self._X, self._targets, self._rows = X, targets, targets.rows
         weights = sample_weight * (targets.weights > 0)
-        self._kernel, self._matrix = _posed(X, weights, options, threads)
+        if options.kernel.refuses_negatives:
+            require_finite(X, positive_for=options.kernel.refuses_negatives)
+        whole = None
+        if np.ndim(options.gamma):
+            whole = replace(options.kernel, gamma=_for_each_feature(options.gamma, X.shape[1]))
+            X, options = whole.with_one_gamma(X)[1], replace(options, gamma=1.0)
+        kernel, self._matrix = _posed(X, weights, options, threads)
+        self._kernel = whole or kernel
         megabytes = cache_megabytes(options.cache_size, getattr(self._matrix, "device", None))
-        self._space = KernelSpace(
-            self._kernel, X, self._matrix, options.fit_intercept, megabytes * 2**20
-        )
+        self._space = KernelSpace(kernel, X, self._matrix, options.fit_intercept, megabytes * 2**20)
 
     def scorer(self, plan: Plan, solutions: Solutions) -> KernelScorer:
         keeps_vectors = self._kernel.function != "precomputed"

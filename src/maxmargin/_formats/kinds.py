@@ -206,8 +206,10 @@ def _check_encoder(_: Stored, state: Any) -> None:
 
 
 def _check_search(_: Stored, state: Any) -> None:
-    points = state.cv_results_["params"]
-    if hasattr(state, "best_index_") and points[state.best_index_] != state.best_params_:
+    if not hasattr(state, "best_index_"):
+        return
+    point, best = state.cv_results_["params"][state.best_index_], state.best_params_
+    if point.keys() != best.keys() or not all(np.array_equal(point[k], best[k]) for k in best):
         raise ValueError("the search's results and its best parameters disagree")
 
 

@@ -13,7 +13,7 @@ from maxmargin._estimators.outlier import OneClassSVM
 from maxmargin._estimators.regression import SVR, NuSVR
 from maxmargin._formats.foreign import Text, classes_head, imported
 from maxmargin._kernels import Kernel
-from maxmargin._kernels.formula import KERNEL_PARAMETERS
+from maxmargin._kernels.formula import KERNELS
 from maxmargin._model.heads import Head, Outlier, Regression, TopScore, Votes
 from maxmargin._model.scorers import KernelScorer, LinearScorer, Scorer
 from maxmargin._model.support import Support
@@ -21,7 +21,7 @@ from maxmargin._model.votes import class_pairs
 from maxmargin._types import Floats
 from maxmargin.errors import _DataError
 
-_KERNELS = {"linear": "linear", "polynomial": "poly", "rbf": "rbf", "sigmoid": "sigmoid"}
+KERNEL_NAMES = {"linear": "linear", "polynomial": "poly", "rbf": "rbf", "sigmoid": "sigmoid"}
 _HEADER = (
     "svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "label",
     "probA", "probB", "prob_density_marks", "nr_sv",
@@ -103,19 +103,19 @@ def _scorer(model: Any, intercept: Floats, support: Support) -> Scorer:
 
 def _unfitted(text: Text) -> Any:
     (name,) = text.words("kernel_type", 1)
-    if name not in _KERNELS:
+    if name not in KERNEL_NAMES:
         raise _DataError(
             text.path,
             None,
-            f"the kernel type is {name[:40]!r}. Only {', '.join(_KERNELS)} can be read.",
+            f"the kernel type is {name[:40]!r}. Only {', '.join(KERNEL_NAMES)} can be read.",
         )
     options: dict[str, Any] = {
         key: (text.integers if key == "degree" else text.reals)(key)[0]
-        for key in KERNEL_PARAMETERS[_KERNELS[name]]
+        for key in KERNELS[KERNEL_NAMES[name]].parameters
     }
     if options.get("gamma", 0) < 0:
         raise text.damage(None, "gamma is negative")
-    return _ESTIMATORS[text.kind](kernel=_KERNELS[name], **options)
+    return _ESTIMATORS[text.kind](kernel=KERNEL_NAMES[name], **options)
 
 
 def _read_vectors(text: Text, body: Body, k: int) -> tuple[Floats, Any, bool]:

@@ -8,8 +8,8 @@ import scipy.sparse
 
 from maxmargin._caller import warn
 from maxmargin._formats.foreign import line
+from maxmargin._formats.libsvm import KERNEL_NAMES
 from maxmargin._formats.parts import Parts
-from maxmargin._kernels.formula import KERNEL_PARAMETERS
 from maxmargin._model.heads import Classes, Outlier, Votes
 from maxmargin._model.scorers import KernelScorer
 from maxmargin._model.support import Support
@@ -20,6 +20,10 @@ from maxmargin._types import Array, Floats
 def lines(parts: Parts) -> Iterator[str]:
     head, scorer = parts.model.head, parts.model.scorer
     if isinstance(scorer, KernelScorer):
+        if parts.kernel not in KERNEL_NAMES.values():
+            parts.refuse(f"the {parts.kernel} kernel")
+        if np.ndim(scorer.kernel.gamma):
+            parts.refuse("a gamma for each feature")
         if parts.preparation:
             parts.refuse("a scaling or other steps in front of a kernel")
         vectors, coefs, intercept = (
@@ -39,9 +43,7 @@ def lines(parts: Parts) -> Iterator[str]:
     yield line("svm_type", _svm_type(parts))
     yield line("kernel_type", "polynomial" if parts.kernel == "poly" else parts.kernel)
     if isinstance(scorer, KernelScorer):
-        yield from (
-            line(key, getattr(scorer.kernel, key)) for key in KERNEL_PARAMETERS[parts.kernel]
-        )
+        yield from (line(key, getattr(scorer.kernel, key)) for key in scorer.kernel.parameters)
     yield header + line("SV")
     vectors = scipy.sparse.csr_array(vectors)
     for member, own in zip(members, columns.tolist(), strict=True):

@@ -8,6 +8,7 @@ import scipy.sparse
 
 from maxmargin._formats.stored import Stored
 from maxmargin._kernels import Kernel
+from maxmargin._kernels.formula import KERNELS
 from maxmargin._model import HISTORY, DescentState, Model, Proof, StructuredModel
 from maxmargin._model.heads import Classes, Multilabel, Outlier, Prior, Ranking, Regression, Votes
 from maxmargin._model.scorers import KernelScorer, LinearScorer
@@ -136,9 +137,13 @@ def _check_support(
 
 def _check_kernel(kernel: Any, support: Support, n_features: int) -> None:
     require(kernel, "the kernel", Kernel)
-    if kernel.function not in ("rbf", "poly", "sigmoid", "precomputed"):
+    if kernel.function not in {*KERNELS, "precomputed"} - {"linear"}:
         raise ValueError(f"the kernel {kernel.function!r} is unknown")
-    if not (0 <= kernel.gamma < np.inf and 0 <= operator.index(kernel.degree) < 2**31):
+    if np.ndim(gamma := kernel.gamma):
+        expect(kernel, "gamma", "f", n_features)
+        if kernel.is_given or not kernel.formula.is_stationary:
+            raise ValueError(f"the kernel {kernel.function!r} takes one gamma")
+    if not (np.all((gamma >= 0) & (gamma < np.inf)) and 0 <= operator.index(kernel.degree) < 2**31):
         raise ValueError("gamma or degree is out of range")
     if not np.isfinite(float(kernel.coef0)):
         raise ValueError("coef0 is not finite")

@@ -5,15 +5,13 @@ import numpy as np
 from maxmargin._arrays import as_dense
 from maxmargin._formats.onnx_graph import Graph, TensorProto, helper
 from maxmargin._formats.onnx_inputs import features
+from maxmargin._formats.onnx_kernels import kernel_values
 from maxmargin._formats.parts import Parts
-from maxmargin._kernels import Kernel
 from maxmargin._model.heads import WINNERS_EDGE, Classes, Multilabel, Outlier, Regression, Votes
 from maxmargin._model.scorers import LinearScorer
 from maxmargin._model.votes import SUREST_LOG_ODDS, class_pairs, contests
-from maxmargin._types import Array
 
 _MOST_VALUES = 2**31 // 8 - 2**20  # A protocol buffer holds less than 2 GB.
-_MOST_RADIUS = 1e4  # Up to this `gamma * |x|^2`, a kernel value keeps 12 digits.
 _OUTPUTS = ("label", "scores", "probabilities")
 
 
@@ -108,7 +106,7 @@ def _outputs(graph: Graph, parts: Parts, X: str) -> str:
         return graph("Add", graph("MatMul", X, points.T), scorer.intercept)
     if isinstance(scorer, LinearScorer):
         return graph("Add", graph("MatMul", X, points.T), scorer.intercept)
-    values = _kernel(graph, scorer.kernel, X, points)
+    values = kernel_values(graph, scorer.kernel, X, points)
     support = scorer.support
     shares = [
         graph("MatMul", graph("Slice", values, [run.start], [run.stop], [1]), coefs.T)
@@ -121,37 +119,6 @@ def _outputs(graph: Graph, parts: Parts, X: str) -> str:
         places = np.argsort(contests(len(support.counts)).ravel()).reshape(-1, 2)
         total = graph("ReduceSum", graph("Gather", total, places, axis=1), [2], keepdims=0)
     return graph("Add", total, scorer.intercept)
-
-
-def _kernel(graph: Graph, kernel: Kernel, X: str, points: Array) -> str:
-    gamma = kernel.gamma
-    if kernel.function == "rbf":
-        return graph("Exp", _rbf_exponents(graph, gamma, X, points))
-    base = graph("Add", graph("MatMul", X, gamma * points.T), float(kernel.coef0))
-    return (
-        graph("Tanh", base)
-        if kernel.function == "sigmoid"
-        else graph("Pow", base, float(kernel.degree))
-    )
-
-
-def _rbf_exponents(graph: Graph, gamma: float, X: str, points: Array) -> str:
-    """`|x|^2 + |z|^2 - 2 x.z` cancels in columns that are wide beside the kernel, even if centred.
-
-    So those are taken one by one, as differences.
-    """
-    centre = points.mean(axis=0)
-    radii = gamma * np.square(points - centre).max(axis=0)
-    order = np.argsort(radii)
-    narrow, wide = np.split(order, [np.searchsorted(radii[order].cumsum(), _MOST_RADIUS)])
-    rates = gamma * np.isin(np.arange(len(centre)), narrow)
-    own, others = graph("Sub", X, centre), points - centre
-    cross = graph("Sub", graph("MatMul", own, (2 * rates * others).T), others**2 @ rates)
-    exponents = graph("Sub", cross, graph("MatMul", graph("Mul", own, own), rates[:, None]))
-    for column in wide:
-        steps = graph("Sub", graph("Gather", X, [column], axis=1), points[:, column])
-        exponents = graph("Sub", exponents, graph("Mul", graph("Mul", steps, steps), gamma))
-    return exponents
 
 
 def _tally(graph: Graph, head: Votes, outputs: str) -> tuple[str, str]:

@@ -12,6 +12,7 @@ except ImportError:
     ) from None
 
 import maxmargin
+from maxmargin._formats.symbols import Symbol
 
 __all__ = ["Graph", "TensorProto", "helper"]
 
@@ -19,7 +20,9 @@ __all__ = ["Graph", "TensorProto", "helper"]
 class Graph:
     """Collects nodes. An operand is the name of a value, or else a constant."""
 
-    def __init__(self, output_names: tuple[str, ...]) -> None:
+    def __init__(self, output_names: tuple[str, ...], dtype: Any = np.float64) -> None:
+        self.dtype = np.dtype(dtype)
+        self.real = helper.np_dtype_to_tensor_dtype(self.dtype)
         self._output_names = output_names
         self._takes_text_apart = False
         self.nodes: list[Any] = []
@@ -40,6 +43,15 @@ class Graph:
         names = [value if isinstance(value, str) else self._constant(value) for value in operands]
         self.nodes.append(helper.make_node(operator, names, [f"/{len(self.nodes)}"], **attributes))
         return self.nodes[-1].output[0]
+
+    def symbol(self, value: str) -> Symbol:
+        def write(operator: str, *operands: Any) -> str:
+            result = self(operator, *operands)
+            return (
+                self("Cast", result, to=self.real) if operator in ("Equal", "Greater") else result
+            )
+
+        return Symbol(value, write)
 
     def pieces(self, texts: str, delimiter: str) -> tuple[str, str]:
         """Return what comes before the delimiter in each text, and what comes after it."""

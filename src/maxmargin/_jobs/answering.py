@@ -3,14 +3,30 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from maxmargin._caller import warn
+from maxmargin._caller import option, warn
+from maxmargin._data.columns import feature_names
 from maxmargin._data.surprises import Surprise
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.wording import counted
+from maxmargin._kernels import Kernel
 from maxmargin._types import Data
 
 _MOST_WARNINGS = 10
+
+
+def check_signs(model: Predictor, features: Data, data: Dataset) -> None:
+    """Name the first negative value by its line and its column, if the kernel takes none."""
+    kernel = Kernel(model.svm.parameters.get("kernel", "linear")).refuses_negatives
+    if kernel and len((cells := (features < 0).nonzero())[0]):
+        row, feature = (int(side[0]) for side in cells)
+        name = f"feature {feature + (not model.source.get('zero_based'))}"
+        if model.columns:
+            name = f'"{feature_names(model.columns)[feature]}"'
+        raise ValueError(
+            f"{data.place(row)}: {name} is negative, and the {kernel} kernel takes no such value.\n"
+            f"Correct it, or train with {option('kernel', 'laplacian')}."
+        )
 
 
 class Preparer:
@@ -23,6 +39,7 @@ class Preparer:
     def __call__(self, data: Dataset) -> Data:
         with data.naming_places():
             features, surprises = self._model.prepare(data.X)
+        check_signs(self._model, features, data)
         self._n_rows += len(data)
         for surprise in surprises:
             name = surprise.column["name"], surprise.cell is None

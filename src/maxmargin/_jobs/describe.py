@@ -11,7 +11,6 @@ from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.tasks import task_of
 from maxmargin._jobs.units import cost_unit, unscaled_l1_ratio
 from maxmargin._jobs.wording import Line, listing, under
-from maxmargin._kernels.formula import KERNEL_PARAMETERS
 from maxmargin._model import Model, Proof
 from maxmargin._model.heads import Classes, Multilabel, Outlier, Ranking, Regression
 from maxmargin._model.scorers import KernelScorer
@@ -159,10 +158,11 @@ def _summary(model: Model, parameters: dict[str, Any]) -> str:
     parts = [f"linear {name}" + " by gradient descent" * (model.descent is not None)]
     if isinstance(model.scorer, KernelScorer):
         kernel = model.scorer.kernel
-        used = KERNEL_PARAMETERS.get(str(kernel.function), ())
+        used = () if np.ndim(kernel.gamma) else kernel.parameters
         parts = [
             f"{name} with {kernel.function} kernel",
             *(f"{k}={getattr(kernel, k):g}" for k in ("gamma", "degree", "coef0") if k in used),
+            *["a gamma for each feature"] * np.ndim(kernel.gamma),
         ]
     parts += [f"from {model.origin}"] if model.origin else _problem(parameters)
     if isinstance(head := model.head, Classes):

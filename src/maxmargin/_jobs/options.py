@@ -67,6 +67,10 @@ class Kernel(StrEnum):
     rbf = "rbf"
     poly = "poly"
     sigmoid = "sigmoid"
+    laplacian = "laplacian"
+    chi2 = "chi2"
+    intersection = "intersection"
+    tanimoto = "tanimoto"
 
 
 class Solver(StrEnum):

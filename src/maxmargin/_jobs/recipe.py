@@ -27,7 +27,7 @@ from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._jobs.tasks.regression import Regression
 from maxmargin._jobs.tasks.tagging import Tagging
 from maxmargin._jobs.units import cost_unit, unscaled_l1_ratio
-from maxmargin._kernels.formula import KERNEL_PARAMETERS
+from maxmargin._kernels.formula import KERNELS
 from maxmargin._model.source import Source
 from maxmargin.errors import _ParameterError, _UsageError
 
@@ -93,10 +93,13 @@ def build_preparation(
     is_linear = (
         task is not Anomaly and (recipe.kernel or ("rbf" if is_auto else "linear")) == "linear"
     )
+    if counts_from_zero := recipe.kernel in ("chi2", "intersection", "tanimoto"):
+        kernel = option("kernel", str(recipe.kernel))
+        refuse({"scale": recipe.scale or None}, f"would move the zeros that {kernel} counts from")
     return TableEncoder(
         **roles,
         **spelling,
-        scale=recipe.scale is not False,
+        scale=recipe.scale is not False and not counts_from_zero,
         extrapolate=is_linear,
         novelty=task is Anomaly,
     )
@@ -162,8 +165,8 @@ def _refuse_idle(task: type[Task], kind: Any, recipe: Recipe) -> None:
     kernel = recipe.kernel or ("rbf" if task is Anomaly else "linear")
     if kernel == "linear":
         refuse(given(recipe, "gamma", "degree", "coef0"), f"needs another {option('kernel')}")
-    for name in given(recipe, "degree", "coef0"):
-        if name not in KERNEL_PARAMETERS[kernel]:
+    for name in given(recipe, "gamma", "degree", "coef0"):
+        if name not in KERNELS[kernel].parameters:
             warn(f"{option(name)} has no effect on {option('kernel', str(kernel))}. Leave it out.")
 
 

@@ -14,7 +14,7 @@ from maxmargin._data.encoder import columns_of
 from maxmargin._estimators.pipelines import final_step
 from maxmargin._formats import save
 from maxmargin._jobs import cautions
-from maxmargin._jobs.answering import preparing
+from maxmargin._jobs.answering import check_signs, preparing
 from maxmargin._jobs.assessment import Assessment
 from maxmargin._jobs.copies import with_copies_grouped
 from maxmargin._jobs.destinations import check_destination
@@ -85,6 +85,7 @@ def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
     cautions.check_columns(task, columns_of(prepared.preparation), data)
     width = prepared.features.shape[-1]
     reader = reader_for(prepared.preparation, trainer.estimator(plan.recipe), width, source)
+    check_signs(reader, prepared.features, prepared.data)
     if job.test is not None:
         labelled = True if task.needs_target else None
         test = task.labelled(files.for_model(reader, job.test, job.reading, None, labelled))

@@ -1,36 +1,38 @@
-"""The RBF, polynomial and sigmoid kernels, each a function of an inner product."""
+"""A built-in kernel on the CPU: overlaps come from the fastest layout, and are then linked."""
 
 import math
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import scipy.sparse
-from scipy.spatial.distance import cdist
 
 from maxmargin._arrays import as_csr, as_dense
 from maxmargin._backends.cpu import kernel as compiled
 from maxmargin._backends.cpu import lanes
-from maxmargin._backends.cpu.rows import gather, sparse_products
+from maxmargin._backends.cpu.bits import common_bits
+from maxmargin._backends.cpu.rows import gather
 from maxmargin._kernels.analytic import Analytic
 from maxmargin._kernels.formula import Formula
 from maxmargin._kernels.matrix import TILE_COLUMNS, TILE_ROWS, panels
+from maxmargin._kernels.measures import LEAST, PRODUCT
 from maxmargin._kernels.polynomial import CentredSum
 from maxmargin._matrix import Columns, Matrix
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 
-_KINDS = {"rbf": compiled.RBF, "poly": compiled.POLY, "sigmoid": compiled.SIGMOID}
 # Below this share of non-zeros, skipping the zeros beats BLAS.
 _SPARSE_UP_TO = 0.25
 # Up to this many dense features, BLAS spends more on writing its products than on finding them.
 _FUSED_UP_TO = 48
-_PACKED_ROWS, _PACKED_VALUES = 512, 4096
+_PACKED_ROWS, _FEWEST_PACKED_ROWS, _PACKED_VALUES = 512, 32, 4096
 _PANEL_BYTES = 600_000  # It stays in a core's own cache.
+_TERM_COSTS, _BITS_PER_COST = {"product": 1, "least": 1, "harmonic": 4}, 1000
 _NONE = np.empty(0)
 # A dense panel of wider sparse data would be nearly all zeros.
 _WIDEST_PANEL = 4096
-_FLOAT32_UP_TO = 100.0  # of `gamma * |x|^2`
+_FLOAT32_UP_TO = 100.0  # of the radius
 # If no more than this share of the points is too far out for float32, only those need float64.
 _MOST_FAR = 0.05
 
@@ -45,21 +47,24 @@ class Builtin(Analytic):
         self._float32_lock = threading.Lock()
         self.is_far: Array | None = None
 
-        left_norms = left.squared_norms()
-        right_norms = left_norms if right is left else right.squared_norms()
-        super().__init__(formula, left_norms, right_norms, left.longest_row, used)
-        self.scale, self.row_offsets, self.column_offsets = formula.terms(left_norms, right_norms)
+        measure = formula.measure
+        left_sizes = left.sizes(measure.power)
+        right_sizes = left_sizes if right is left else right.sizes(measure.power)
+        super().__init__(formula, left_sizes, right_sizes, left.longest_row, used)
+        self.scale, self.row_offsets, self.column_offsets = formula.offsets(left_sizes, right_sizes)
+        self._measure = compiled.MEASURES.index(measure.name)
+        self._kind = self._measure, compiled.LINKS.index(formula.link), formula.degree
         is_compact = left.n_features <= 8 * left.row_size  # or a dense copy would dwarf it
-        self.n_rbf_features = left.n_features * (formula.is_radial and is_compact)
-        self._is_fused = left.n_features <= (_FUSED_UP_TO if left.is_dense else _WIDEST_PANEL)
-        self.cost = 0.3 + left.row_size / (100 if left.is_dense else 40)
-        if self.by_distance or not (left.is_dense or self._is_fused):
-            self.cost *= 20
+        self.n_rbf_features = left.n_features * (formula.name == "rbf" and is_compact)
+        self._layout, self.cost = _cheapest_layout(formula, left, right)
+        self._is_fused = self._layout == "strips"
+        if self.by_distance or self._layout == "index":
+            self.cost = 20 * (0.3 + left.row_size / (100 if left.is_dense else 40))
         elif self._suits_float32:
             if self._radius <= _FLOAT32_UP_TO:
                 self._offer_float32(self._radius)
                 return
-            self.is_far = formula.gamma * right_norms > _FLOAT32_UP_TO
+            self.is_far = formula.gamma * right_sizes > _FLOAT32_UP_TO
             # Against a near point, a far one's error grows with its norm, but vanishes with the
             # kernel's value sooner.
             if self.is_far.mean() <= _MOST_FAR:
@@ -77,7 +82,7 @@ class Builtin(Analytic):
         if self.by_distance:
             return self._from_distances(rows, columns)
         if dtype is np.longdouble:
-            return self._in_extended_precision(rows, columns)
+            return self.formula.block(self.left.take(rows, dtype), self.right.take(columns, dtype))
         block = np.empty((len(rows), len(columns)), dtype)
         if block.size:
             self._evaluate(rows, columns, _NONE, block, _NONE, threads)
@@ -86,7 +91,8 @@ class Builtin(Analytic):
         return block
 
     def square_blocks(self, groups: Indices, threads: Threads) -> Floats:
-        if self.by_distance or not self.left.is_dense:
+        is_affine = self.formula.measure is PRODUCT and self.formula.link != "ratio"
+        if self.by_distance or not (self.left.is_dense and is_affine):
             return super().square_blocks(groups, threads)
         # The columns' offsets differ by group, so they go in as one more feature.
         rows, width = groups.ravel(), lanes.BYTES // 8
@@ -97,7 +103,7 @@ class Builtin(Analytic):
         left, right = sides.reshape(2, *groups.shape, -1)
         blocks, none = np.matmul(left, right.mT).reshape(len(rows), -1), np.empty(0)
         offsets, edge = np.zeros(groups.shape[1] + width), np.zeros(width)
-        panel = compiled.Panel(_KINDS[self.formula.name], self.formula.degree, offsets, none, edge)
+        panel = compiled.Panel(*self._kind, 1.0, offsets, none, edge)
         compiled.finish_rows(panel, blocks, self.row_offsets[rows], none)
         return blocks
 
@@ -109,10 +115,10 @@ class Builtin(Analytic):
             return self.square_block(members, dtype, threads)
         strips = self._strips(padded := _padded(members, dtype), dtype)
         packed = _scratch(len(members), len(members) * self._longest_row, dtype)
-        compiled.pack(self.left.rows, members, strips.shape[2], packed)
+        compiled.pack(self.left.rows, members, self._measure, strips, packed)
         values, slots = np.empty((len(members), len(padded)), dtype), np.full(len(members), -1)
-        offsets = self.column_offsets[padded].astype(dtype)
-        return compiled.Lazy(values, np.append(slots, 0), strips, packed, offsets)
+        panel = self._panel(padded, _NONE, dtype)
+        return compiled.Lazy(values, np.append(slots, 0), strips, packed, panel)
 
     def product(
         self, rows: Indices, columns: Indices, coefs: Floats, dtype: Any, threads: Threads
@@ -162,16 +168,19 @@ class Builtin(Analytic):
         threads: Threads,
     ) -> None:  # fmt: skip
         """Fill the block, or if there are `coefs`, add its product with them to `sums`."""
-        dtype, width = block.dtype, lanes.BYTES // block.itemsize
-        padded = _padded(columns, dtype)
-        factors = np.zeros(len(padded) if len(coefs) else 0, dtype)
-        factors[: len(coefs)] = coefs
-        kind, offsets = _KINDS[self.formula.name], self.column_offsets[padded].astype(dtype)
-        panel = compiled.Panel(kind, self.formula.degree, offsets, factors, np.zeros(width, dtype))
+        padded = _padded(columns, block.dtype)
+        panel = self._panel(padded, coefs, block.dtype)
         if self._is_fused:
             self._fused(rows, padded, panel, block, sums, threads)
         else:
             self._in_two_steps(rows, columns, panel, block, sums, threads)
+
+    def _panel(self, padded: Indices, coefs: Floats, dtype: Any) -> compiled.Panel:
+        factors = np.zeros(len(padded) if len(coefs) else 0, dtype)
+        factors[: len(coefs)] = coefs
+        offsets = self.column_offsets[padded].astype(dtype)
+        edge = np.zeros(lanes.BYTES // offsets.itemsize, dtype)
+        return compiled.Panel(*self._kind, self.scale, offsets, factors, edge)
 
     def _fused(
         self, rows: Indices, padded: Indices, panel: compiled.Panel, block: Array, sums: Floats,
@@ -179,9 +188,10 @@ class Builtin(Analytic):
     ) -> None:  # fmt: skip
         left, strips = self.left, self._strips(padded, block.dtype)
         turn = max(16, min(_PACKED_ROWS, len(rows) // (8 * threads.count)))
+        room = max(_PACKED_VALUES, self._longest_row, int(_FEWEST_PACKED_ROWS * left.row_size))
 
         def job(tickets: Array, part: slice) -> None:
-            packed = _scratch(_PACKED_ROWS, max(_PACKED_VALUES, self._longest_row), block.dtype)
+            packed = _scratch(_PACKED_ROWS, room, block.dtype)
             own = panel._replace(edge=panel.edge.copy())
             compiled.fused_rows(
                 left.rows, rows[part], strips, packed, own, block[part], self.row_offsets,
@@ -192,43 +202,54 @@ class Builtin(Analytic):
 
     def _strips(self, padded: Indices, dtype: Any) -> Array:
         width = lanes.BYTES // np.dtype(dtype).itemsize
-        strips = _aligned_zeros((len(padded) // width, self.left.n_features, width), dtype)
-        compiled.lay_strips(self.right.rows, padded, self.scale, strips)
+        height = self.left.n_features * (2 if self.formula.measure is LEAST else 1)
+        strips = _aligned_zeros((len(padded) // width, height, width), dtype)
+        compiled.lay_strips(self.right.rows, padded, self._measure, strips)
         return strips
 
     def _in_two_steps(
         self, rows: Indices, columns: Indices, panel: compiled.Panel, block: Array, sums: Floats,
         threads: Threads,
     ) -> None:  # fmt: skip
-        """Find a tile's inner products, by BLAS or by an inverted index, and then finish them."""
+        """Find a tile's overlaps, and then finish them."""
         left, dtype = self.left, block.dtype
         n_threads = threads.worth(len(rows) * len(columns) * self.cost)
         is_square = block.size and self.right is left and np.array_equal(rows, columns)
-        if is_square and left.is_dense and n_threads == 1:  # BLAS finds only half of these.
+        if (
+            is_square and self._layout == "blas" and n_threads == 1
+        ):  # BLAS finds only half of these.
             own = self._dense_rows(rows, dtype)
-            np.multiply(np.matmul(own, own.T, out=block), self.scale, out=block)
+            np.matmul(own, own.T, out=block)
             compiled.finish_rows(panel, block, self.row_offsets[rows], sums)
             return
-        points: Any
-        if left.is_dense:
-            points = _gathered(self.right, columns, self.scale, dtype).T
-        else:
-            points = self.right.transposed(columns, np.full(len(columns), self.scale)).rows
+        find_overlaps = self._overlaps_with(columns, dtype)
 
         def fill(part: slice) -> None:
             threads.checkpoint()
             own = rows[part]
             tile = block[part] if block.size else np.empty((len(own), len(columns)), dtype)
-            if left.is_dense:
-                np.matmul(self._dense_rows(own, dtype), points, out=tile)
-            else:
-                sparse_products(left.rows, own, points, tile)
+            find_overlaps(own, tile)
             own_panel = panel._replace(edge=panel.edge.copy())
             compiled.finish_rows(own_panel, tile, self.row_offsets[own], sums[part])
 
         height = -(-len(rows) // n_threads) if block.size else TILE_ROWS
         tiles = [slice(top, top + height) for top in range(0, len(rows), height)]
         (threads if n_threads > 1 else threads.alone()).map(fill, tiles)
+
+    def _overlaps_with(self, columns: Indices, dtype: Any) -> Callable[[Indices, Array], Any]:
+        """Return a function that writes some rows' overlaps with these columns into a tile."""
+        left: Any = self.left
+        right: Any = self.right
+        if self._layout == "blas":
+            points = _gathered(right, columns, 1.0, dtype).T
+            return lambda rows, tile: np.matmul(self._dense_rows(rows, dtype), points, out=tile)
+        if self._layout == "bits":
+            words = right.bits[columns]
+            return lambda rows, tile: common_bits(left.bits, rows, words, tile)
+        index = right.transposed(columns, np.ones(len(columns))).rows
+        return lambda rows, tile: compiled.sparse_overlaps(
+            left.rows, rows, self._measure, index, tile
+        )
 
     def _dense_rows(self, rows: Indices, dtype: Any) -> Array:
         """Return rows of the left side. float32 ones come from a copy, which halves the reading."""
@@ -248,18 +269,19 @@ class Builtin(Analytic):
             in_use = np.union1d(sides[0].indices, sides[1].indices)
             sides = [side[:, in_use] for side in sides]
         first, second = (as_dense(side) for side in sides)
-        return self.formula.values(cdist(first, second, "sqeuclidean"))
+        return self.formula.values(self.formula.measure.distances(first, second))
 
-    def _in_extended_precision(self, rows: Indices, columns: Indices) -> Array:
-        first, second = (
-            self.left.take(rows, np.longdouble),
-            self.right.take(columns, np.longdouble),
-        )
-        measures = as_dense(first @ second.T)
-        if self.formula.is_radial:
-            squares = np.add.outer((first * first).sum(axis=1), (second * second).sum(axis=1))
-            measures = squares - 2 * measures
-        return self.formula.values(measures)
+
+def _cheapest_layout(formula: Formula, left: Matrix, right: Matrix) -> tuple[str, float]:
+    """Return the way to find overlaps, and the time for an entry."""
+    n_features, has_blas = left.n_features, left.is_dense and formula.measure is PRODUCT
+    cost = 0.3 + left.row_size * _TERM_COSTS[formula.measure.name] / (100 if has_blas else 40)
+    in_bits = 0.6 + n_features / _BITS_PER_COST
+    if in_bits < cost and left.bits is not None and right.bits is not None:
+        return "bits", in_bits
+    if has_blas and n_features > _FUSED_UP_TO:
+        return "blas", cost
+    return "strips" if left.is_dense or n_features <= _WIDEST_PANEL else "index", cost
 
 
 def _gathered(matrix: Matrix, rows: Indices, scale: float, dtype: Any) -> Array:
@@ -287,13 +309,13 @@ def _aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
 
 
 def lay_out(formula: Formula, X: Any, columns: Columns, threads: Threads) -> Matrix:
-    """Wrap the right side in the layout that is fastest, and for RBF best conditioned."""
-    is_rbf, mean = formula.is_radial, columns.mean
+    """Wrap the right side in the layout that is fastest, and best conditioned."""
+    may_centre, mean = formula.is_stationary, columns.mean
     if not scipy.sparse.issparse(X) and X.shape[1] <= _WIDEST_PANEL and X.size > 10_000:
-        is_near_origin = not is_rbf or formula.gamma * float(mean @ mean) < 10
+        is_near_origin = not may_centre or formula.gamma * formula.measure.sizes(mean[None])[0] < 10
         sample = X[:: -(-len(X) // 1000)]
         if is_near_origin and np.count_nonzero(sample) <= _SPARSE_UP_TO * sample.size:
             parts = [X[part] for part in threads.split(len(X), X.size)]
             return Matrix.of(scipy.sparse.vstack(threads.map(as_csr, parts), format="csr"))
     matrix = Matrix.of(X, dense_from=_SPARSE_UP_TO)
-    return matrix.centred(columns) if is_rbf else matrix
+    return matrix.centred(columns) if may_centre else matrix

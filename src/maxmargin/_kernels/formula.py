@@ -1,65 +1,110 @@
-"""The built-in kernels. Each is a function of an inner product, or of a squared distance.
+"""The built-in kernels. Each is a *measure* of two rows, and a *link* from that to its value.
 
-`values` defines them. The backends' loops build the same from `terms`, and tests hold them to it.
+`Formula.values` defines the links. The backends' loops restate them, and tests hold them to it.
 """
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxmargin._types import Floats
+from maxmargin._kernels.measures import HARMONIC, LEAST, PRODUCT, Measure
+from maxmargin._types import Data, Floats
 
-KERNEL_PARAMETERS = {
-    "linear": (),
-    "poly": ("degree", "gamma", "coef0"),
-    "rbf": ("gamma",),
-    "sigmoid": ("gamma", "coef0"),
+
+class Definition(NamedTuple):
+    measure: Measure
+    link: str  # "exp" of the distance; or "power", "tanh" or "ratio" of the overlap
+    parameters: tuple[str, ...] = ()  # Any other is neutral: gamma and degree 1, and coef0 0.
+    takes_negatives: bool = True
+
+
+KERNELS = {
+    "linear": Definition(PRODUCT, "power"),
+    "rbf": Definition(PRODUCT, "exp", ("gamma",)),
+    "poly": Definition(PRODUCT, "power", ("degree", "gamma", "coef0")),
+    "sigmoid": Definition(PRODUCT, "tanh", ("gamma", "coef0")),
+    "laplacian": Definition(LEAST, "exp", ("gamma",)),
+    "chi2": Definition(HARMONIC, "exp", ("gamma",), takes_negatives=False),
+    "intersection": Definition(LEAST, "power", takes_negatives=False),
+    "tanimoto": Definition(PRODUCT, "ratio"),
 }
 
 
 @dataclass(frozen=True)
 class Formula:
     name: str
-    gamma: float
-    degree: int
-    coef0: float
+    gamma: float = 1.0
+    degree: int = 1
+    coef0: float = 0.0
+
+    @property
+    def measure(self) -> Measure:
+        return KERNELS[self.name].measure
+
+    @property
+    def link(self) -> str:
+        return KERNELS[self.name].link
 
     @property
     def is_radial(self) -> bool:
-        return self.name == "rbf"
+        """It is a function of the distance."""
+        return self.link == "exp"
+
+    @property
+    def is_stationary(self) -> bool:
+        """It is a function of `x - z`, so rows may be centred."""
+        return self.is_radial and bool(self.measure.metric)
 
     @property
     def is_definite(self) -> bool:
-        return self.is_radial or (self.name == "poly" and self.coef0 >= 0)
+        return self.link != "tanh" and (self.link != "power" or self.coef0 >= 0)
 
-    def values(self, measures: Any, xp: Any = np) -> Any:
-        """`measures` are squared distances if it is radial, and else inner products."""
+    def term(self, x: Any, z: Any, xp: Any = np) -> Any:
+        """Return a feature's part in the sum that `values` takes."""
+        return self.measure.distance(x, z) if self.is_radial else self.measure.overlap(x, z, xp)
+
+    def values(self, measures: Any, sizes: Any = None, xp: Any = np) -> Any:
+        """`measures` are distances or overlaps. A ratio needs the sums of both rows' `sizes`."""
         if self.is_radial:
             return xp.exp(-self.gamma * measures)
+        if self.link == "ratio":
+            are_empty = sizes == 0
+            return (measures + are_empty) / (sizes - measures + are_empty)
         bases = self.gamma * measures + self.coef0
-        return bases**self.degree if self.name == "poly" else xp.tanh(bases)
+        return bases**self.degree if self.link == "power" else xp.tanh(bases)
 
-    def norms(self, squared_norms: Floats) -> Floats:
+    def of_overlaps(self, overlaps: Any, sizes: Any, xp: Any = np) -> Any:
+        return self.values(sizes - 2 * overlaps if self.is_radial else overlaps, sizes, xp)
+
+    def block(self, X: Data, Z: Data) -> Floats:
+        """Return the kernel between each row of X and each of Z, in their own precision."""
+        measure = self.measure
+        return self.of_overlaps(
+            measure.overlaps(X, Z), measure.sizes(X)[:, None] + measure.sizes(Z)
+        )
+
+    def norms(self, sizes: Floats) -> Floats:
         """Return points' lengths in the feature space, or a bound on them."""
-        if self.name != "poly":
-            return np.ones(len(squared_norms))
-        return (self.gamma * squared_norms + abs(self.coef0)) ** (self.degree / 2)
+        if self.link != "power":
+            return np.ones(len(sizes))
+        return (self.gamma * sizes + abs(self.coef0)) ** (self.degree / 2)
 
-    def terms(self, left_norms: Floats, right_norms: Floats) -> tuple[float, Floats, Floats]:
-        """Return the factor on `x . z`, and each side's offsets, as `compiled.Panel` takes them."""
+    def offsets(self, left_sizes: Floats, right_sizes: Floats) -> tuple[float, Floats, Floats]:
+        """Return the factor on an overlap, and each side's offsets, as in `compiled.Panel`."""
         if self.is_radial:
             rate = self.gamma * math.log2(math.e)
-            return 2 * rate, -rate * left_norms, -rate * right_norms
-        unit = 2 * math.log2(math.e) if self.name == "sigmoid" else 1.0
-        offsets = np.zeros(len(left_norms)), np.full(len(right_norms), unit * self.coef0)
+            return 2 * rate, -rate * left_sizes, -rate * right_sizes
+        if self.link == "ratio":
+            return -1.0, left_sizes, right_sizes
+        unit = 2 * math.log2(math.e) if self.link == "tanh" else 1.0
+        offsets = np.zeros(len(left_sizes)), np.full(len(right_sizes), unit * self.coef0)
         return unit * self.gamma, *offsets
 
     def require_finite(self, radius: float) -> None:
-        """`radius` is the largest `gamma * |x|^2`."""
-        if self.name == "poly" and self.degree * np.log10(1 + radius + abs(self.coef0)) > 100:
-            raise ValueError(
-                "The polynomial kernel overflows on this data. "
-                "Scale the features, or lower gamma or degree."
-            )
+        """`radius` is gamma times the largest size."""
+        if self.link == "power" and self.degree * np.log10(1 + radius + abs(self.coef0)) > 100:
+            mend = ", or lower gamma or degree" * bool(KERNELS[self.name].parameters)
+            name = "polynomial" if self.name == "poly" else self.name
+            raise ValueError(f"The {name} kernel overflows on this data. Scale the features{mend}.")

@@ -1,7 +1,9 @@
 """Sets a kernel on data: among the training rows, or between new rows and a model's."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -11,13 +13,14 @@ from maxmargin._kernels import Kernel
 from maxmargin._kernels.builtin import Builtin, lay_out
 from maxmargin._kernels.given import Called, Precomputed
 from maxmargin._kernels.matrix import KernelMatrix
+from maxmargin._kernels.measures import PRODUCT
 from maxmargin._matrix import Columns, Matrix
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 
 
 def training_matrix(
-    kernel: Kernel, X: Data, gamma: float | str, weights: Floats, threads: Threads
+    kernel: Kernel, X: Data, gamma: Any, weights: Floats, threads: Threads
 ) -> tuple[Kernel, KernelMatrix]:
     """Return the kernel with the `gamma` that is asked for, and its training matrix."""
     rows = weights.nonzero()[0].astype(np.uint32)
@@ -26,11 +29,7 @@ def training_matrix(
     if kernel.function == "precomputed":
         return kernel, Precomputed(X).examined(rows)
     kept, columns = measured(X, weights, threads)
-    is_scale = gamma == "scale"
-    gamma = (
-        _scale_gamma(columns, X.shape[1]) if is_scale else resolve_gamma(gamma, X, weights, threads)
-    )
-    kernel = Kernel(kernel.function, gamma, kernel.degree, kernel.coef0)
+    kernel = _with_gamma(kernel, gamma, kept, X.shape[1], weights, lambda: columns)
     matrix = lay_out(formula := kernel.formula, kept, columns, threads)
     return kernel, Builtin(formula, matrix, matrix, weights > 0)
 
@@ -51,18 +50,21 @@ def matrices_against(
         vectors, used = without_empty_columns(scipy.sparse.csr_array(vectors))
         vectors.resize(vectors.shape[0], len(used) + 1)
     columns = Matrix.of(vectors, dense_from=np.inf).moments(np.ones(vectors.shape[0]), threads)
-    right = lay_out(kernel.formula, vectors, columns, threads)
+    right, power = (
+        lay_out(formula := kernel.formula, vectors, columns, threads),
+        formula.measure.power,
+    )
     return lambda X: Builtin(
-        kernel.formula, right.alike(X if used is None else _projected(X, used)), right
+        formula, right.alike(X if used is None else _projected(X, used, power)), right
     )
 
 
-def resolve_gamma(gamma: float | str, X: Data, weights: Floats, threads: Threads) -> float:
-    if gamma != "scale":
-        return 1 / X.shape[1] if gamma == "auto" else float(gamma)
-    is_here = not isinstance(X, Elsewhere)
-    columns = measured(X, weights, threads)[1] if is_here else X.moments(weights)
-    return _scale_gamma(columns, X.shape[1])
+def with_gamma(kernel: Kernel, gamma: Any, X: Data, weights: Floats, threads: Threads) -> Kernel:
+    """Return the kernel with the number that `gamma` stands for."""
+    if isinstance(X, Elsewhere):
+        return _with_gamma(kernel, gamma, X, X.shape[1], weights, lambda: X.moments(weights))
+    kept, columns = measured(X, weights, threads)
+    return _with_gamma(kernel, gamma, kept, X.shape[1], weights, lambda: columns)
 
 
 def measured(X: Data, weights: Floats, threads: Threads) -> tuple[Data, Columns]:
@@ -71,19 +73,35 @@ def measured(X: Data, weights: Floats, threads: Threads) -> tuple[Data, Columns]
     return kept, Matrix.of(kept, dense_from=np.inf).moments(weights, threads, X)
 
 
-def _scale_gamma(columns: Columns, n_features: int) -> float:
-    """Return `1 / (n_features * X.var())`, where rows count by their weight."""
-    mean, n_empty = columns.mean.sum() / n_features, n_features - len(columns.mean)
-    between = np.square(columns.mean - mean).sum() + n_empty * mean**2
-    spread = float(columns.variance.sum() + between)
-    return 1 / spread if spread > 0 else 1.0
+def _with_gamma(
+    kernel: Kernel, gamma: Any, kept: Data, n_features: int, weights: Floats,
+    moments: Callable[[], Columns],
+) -> Kernel:  # fmt: skip
+    """The scale is one over the rows' weighted mean distance from their centre.
+
+    For products that is `1 / (n_features * X.var())`, with one mean for all, as in scikit-learn.
+    """
+    if "gamma" not in kernel.parameters:
+        return kernel
+    if gamma != "scale":
+        return replace(kernel, gamma=1 / n_features if gamma == "auto" else float(gamma))
+    columns, measure = moments(), kernel.formula.measure
+    if measure is PRODUCT:
+        mean, n_empty = columns.mean.sum() / n_features, n_features - len(columns.mean)
+        between = np.square(columns.mean - mean).sum() + n_empty * mean**2
+        spread = float(columns.variance.sum() + between)
+    elif isinstance(kept, Elsewhere):
+        spread = kept.total_distance(measure, weights / weights.sum(), columns.mean)
+    else:
+        spread = measure.total_distance(kept, weights / weights.sum(), columns.mean)
+    return replace(kernel, gamma=1 / spread if spread > 0 and columns.variance.any() else 1.0)
 
 
-def _projected(X: Data, columns: Array) -> Data:
-    """Keep some columns, and fold the others into one more that keeps each row's length."""
+def _projected(X: Data, columns: Array, power: int) -> Data:
+    """Keep some columns, and fold the others into one more that keeps each row's size."""
     cells = scipy.sparse.coo_array(X, dtype=np.float64)
     is_kept, shape = np.isin(cells.col, columns), (X.shape[0], len(columns))
     places = cells.row[is_kept], np.searchsorted(columns, cells.col[is_kept])
     kept = scipy.sparse.csr_array((cells.data[is_kept], places), shape)
-    rest = np.bincount(cells.row[~is_kept], cells.data[~is_kept] ** 2, X.shape[0])
-    return scipy.sparse.hstack([kept, scipy.sparse.csr_array(np.sqrt(rest)[:, None])], "csr")
+    rest = np.bincount(cells.row[~is_kept], np.abs(cells.data[~is_kept]) ** power, X.shape[0])
+    return scipy.sparse.hstack([kept, scipy.sparse.csr_array(rest[:, None] ** (1 / power))], "csr")

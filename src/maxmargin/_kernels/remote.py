@@ -13,7 +13,7 @@ from maxmargin._kernels.posing import matrices_against
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats, Indices
 
-# The largest `gamma * |x|^2`. It is more than the host's, which gives float64 to far points alone.
+# The largest radius. It is more than the host's, which gives float64 to far points alone.
 _FLOAT32_UP_TO = 400.0
 
 
@@ -21,10 +21,10 @@ class Remote(Analytic):
     """A subclass has its products made where the points are."""
 
     def __init__(
-        self, kernel: Kernel, X: Elsewhere, left_norms: Floats, right_norms: Floats,
+        self, kernel: Kernel, X: Elsewhere, left_sizes: Floats, right_sizes: Floats,
         longest_row: int, used: Array | None,
     ) -> None:  # fmt: skip
-        super().__init__(kernel.formula, left_norms, right_norms, longest_row, used)
+        super().__init__(kernel.formula, left_sizes, right_sizes, longest_row, used)
         self._kernel, self._X = kernel, X
         self._last: tuple[Indices, Callable[[Data], KernelMatrix]] | None = None
         if self._suits_float32 and self._radius <= _FLOAT32_UP_TO:

@@ -21,7 +21,7 @@ from maxmargin._matrix import Matrix
 from maxmargin._threads import Threads
 from maxmargin._types import Array, Floats, Indices
 
-_HALVING = Formula("rbf", math.log(2), 1, 0.0)
+_HALVING = Formula("rbf", math.log(2))
 # Entries below 2 to the minus these powers are skipped, in floats of so many bytes.
 REACH = {4: 27.0, 8: 56.0}
 NEGLECTED = 2.0 ** -REACH[8]

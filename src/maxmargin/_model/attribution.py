@@ -6,13 +6,16 @@ Axiomatic attribution for deep networks, 2017.
 """
 
 import math
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import scipy.sparse
-from scipy.special import erf
+from scipy.special import erf, exprel
 
 from maxmargin._arrays import as_dense
-from maxmargin._kernels import Kernel
+from maxmargin._kernels.formula import Formula
+from maxmargin._kernels.measures import PRODUCT
 from maxmargin._model.scorers import KernelScorer, Scorer
 from maxmargin._types import Array, Data, Floats
 
@@ -26,25 +29,84 @@ def feature_parts(
     """
     if not isinstance(scorer, KernelScorer):
         return steps * as_dense(mixes @ scorer.coef[:, columns])
-    vectors, kernel = scorer.support.vectors, scorer.kernel
+    sides = scorer.support.vectors, reference, np.ones(len(reference))
+    kernel, vectors, reference, scales = scorer.kernel.with_one_gamma(*sides)
+    formula, steps = kernel.formula, steps * scales[columns]
     coefs = as_dense(mixes @ scorer.support.by_output())
-    if kernel.function == "rbf":
-        return _rbf_parts(kernel.gamma, vectors, coefs, reference, columns, steps)
+    if formula.measure is not PRODUCT:
+        return _parts_of_terms(formula, vectors, coefs, reference, columns, steps)
+    if formula.is_radial:
+        return _rbf_parts(formula.gamma, vectors, coefs, reference, columns, steps)
+    if formula.link == "ratio":
+        return _ratio_parts(vectors, coefs, reference, columns, steps)
     own = vectors[:, columns]
-    start = kernel.gamma * (vectors @ reference) + kernel.coef0
-    rise = kernel.gamma * (steps @ own.T)
-    return steps * ((kernel.gamma * coefs * _mean_derivatives(kernel, start, rise)) @ own)
+    slopes = _mean_slopes(formula, vectors @ reference, steps @ own.T)
+    return steps * ((coefs * slopes) @ own)
 
 
-def _mean_derivatives(kernel: Kernel, start: Floats, rise: Floats) -> Floats:
-    """Return the mean slope of the kernel's outer function, from `start` to `start + rise`."""
+def _mean_slopes(formula: Formula, measures: Floats, changes: Floats) -> Floats:
+    """Return the link's mean slope, from `measures` to `measures + changes`."""
+    gamma = formula.gamma
+    if formula.is_radial:
+        nearest = np.minimum(measures, measures + changes)
+        return -gamma * np.exp(-gamma * nearest) * exprel(-gamma * np.abs(changes))
+    start, rise = gamma * measures + formula.coef0, gamma * changes
     end = start + rise
-    if kernel.function == "poly":
-        powers = (start**k * end ** (kernel.degree - 1 - k) for k in range(kernel.degree))
-        return sum(powers, np.zeros_like(rise))
+    if formula.link == "power":
+        powers = (start**k * end ** (formula.degree - 1 - k) for k in range(formula.degree))
+        return gamma * sum(powers, np.zeros_like(rise))
     is_tiny = np.abs(rise) < 1e-6
     secants = (np.tanh(end) - np.tanh(start)) / np.where(is_tiny, 1.0, rise)
-    return np.where(is_tiny, 1 - np.tanh(start + rise / 2) ** 2, secants)
+    return gamma * np.where(is_tiny, 1 - np.tanh(start + rise / 2) ** 2, secants)
+
+
+def _parts_of_terms(
+    formula: Formula, vectors: Data, coefs: Floats, reference: Floats, columns: Array, steps: Floats
+) -> Floats:
+    """These measures have kinks. So the line is straight in their terms, not in the features."""
+    measure = formula.measure
+    by_column = vectors.T.tocsr() if scipy.sparse.issparse(vectors) else vectors.T
+
+    def changes() -> Iterator[tuple[int, Any, Array, Floats]]:
+        """Yield each column's changes of term, for each of its distinct steps."""
+        for k, column in enumerate(columns):
+            rows = slice(None) if steps[:, k].all() else np.flatnonzero(steps[:, k])
+            distinct, places = np.unique(steps[rows, k], return_inverse=True)
+            x, z = reference[column], as_dense(by_column[[column]])
+            yield k, rows, places, formula.term(x + distinct[:, None], z) - formula.term(x, z)
+
+    start = measure.overlaps(reference[None], vectors)
+    if formula.is_radial:
+        start = measure.sizes(reference[None]) + measure.sizes(vectors) - 2 * start
+    total, parts = np.zeros(coefs.shape), np.zeros(steps.shape)
+    for _, rows, places, own in changes():
+        total[rows] += own[places]
+    weights = coefs * _mean_slopes(formula, start, total)
+    for k, rows, places, own in changes():
+        parts[rows, k] = np.vecdot(weights[rows], own[places])
+    return parts
+
+
+def _ratio_parts(
+    vectors: Data, coefs: Floats, reference: Floats, columns: Array, steps: Floats
+) -> Floats:
+    """The product rule on `overlap / union`, with each factor at the mean of its two ends.
+
+    The jump at a row of zeros is shared out by the size of each step.
+    """
+    own, growths = vectors[:, columns], steps * (2 * reference[columns] + steps)
+    start = vectors @ reference
+    overlaps = np.stack(np.broadcast_arrays(start, start + steps @ own.T))
+    sizes = reference @ reference + np.outer([0, 1], growths.sum(axis=1))
+    unions = sizes[..., None] + PRODUCT.sizes(vectors) - overlaps
+    are_empty = unions <= 0
+    overlaps, unions = overlaps + are_empty, unions + are_empty
+    by_union = -coefs * overlaps.mean(axis=0) / unions[0] / unions[1]
+    by_overlap = coefs * (1 / unions).mean(axis=0) - by_union
+    parts = steps * (by_overlap @ own) + growths * by_union.sum(axis=1, keepdims=True)
+    change = np.vecdot(coefs, np.diff(overlaps / unions, axis=0)[0])
+    squares = PRODUCT.sizes(steps)
+    return parts + steps**2 * ((change - parts.sum(axis=1)) / (squares + (squares == 0)))[:, None]
 
 
 def _rbf_parts(

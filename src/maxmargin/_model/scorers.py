@@ -1,6 +1,6 @@
 """Scorers turn rows that have been checked into a column for each output, in float64."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,6 +31,9 @@ class LinearScorer:
 
     # Features that training never saw weigh nothing in a product.
     counts_unseen_features = False
+
+    def require_fit(self, X: Data) -> None:
+        require_finite(X)
 
     def outputs(
         self, X: Data, n_jobs: int | None = None, is_cold: bool = False, device: str = "cpu"
@@ -77,13 +80,15 @@ class KernelScorer:
 
     @property
     def counts_unseen_features(self) -> bool:
-        """They count in a distance."""
-        return self.kernel.function == "rbf"
+        """They count in a row's size. A gamma for each feature gives them none."""
+        kernel = self.kernel
+        has_sizes = not kernel.is_given and kernel.formula.link in ("exp", "ratio")
+        return has_sizes and not np.ndim(kernel.gamma)
 
-    @property
-    def takes_anything(self) -> bool:
-        """A user's function decides for itself what it can compare."""
-        return callable(self.kernel.function)
+    def require_fit(self, X: Data) -> None:
+        """Name a value that it can't take. A user's function decides that for itself."""
+        if not callable(self.kernel.function):
+            require_finite(X, positive_for=self.kernel.refuses_negatives)
 
     def outputs(
         self, X: Data, n_jobs: int | None = None, is_cold: bool = False, device: str = "cpu"
@@ -93,9 +98,9 @@ class KernelScorer:
         `is_cold` says that the process is too short-lived to load compiled code for a little work.
         The CPU stands in for a `device` that this machine lacks.
         """
-        if not self.takes_anything:
-            require_finite(X)
-        support, kernel = self.support, self.kernel
+        self.require_fit(X)
+        kernel, X, vectors = self.kernel.with_one_gamma(X, self.support.vectors)
+        support = self.support if kernel is self.kernel else replace(self.support, vectors=vectors)
         scores = np.zeros((X.shape[0], len(self.intercept))) + self.intercept
         if not support.dual_coef.shape[1]:
             return scores

@@ -8,11 +8,12 @@ from sklearn.base import clone
 
 from maxmargin._estimators.classification import NuSVC
 from maxmargin._estimators.outlier import OneClassSVM
-from maxmargin._estimators.parameters import has_gamma
+from maxmargin._estimators.parameters import has_feature_gammas, has_gamma
 from maxmargin._fitting.inputs import check_features
 from maxmargin._fitting.nu_plan import NuPlan
 from maxmargin._fitting.numbers import NumberTally
-from maxmargin._kernels.posing import resolve_gamma
+from maxmargin._kernels import Kernel
+from maxmargin._kernels.posing import with_gamma
 from maxmargin._threads import Threads
 from maxmargin._types import Data, Floats
 
@@ -36,14 +37,18 @@ def C_values(svm: Any, given: Any, tally: Any) -> list[float]:
     return (unit * (_LINEAR_CS if _kernel_of(svm) == "linear" else _KERNEL_CS)).tolist()
 
 
-def gamma_values(svm: Any, given: Any, rows: Callable[[], tuple[Data, Floats]]) -> list[float]:
-    """`rows` gives the features and their weights."""
+def gamma_values(svm: Any, given: Any, rows: Callable[[], tuple[Data, Floats]]) -> list[Any]:
+    """`rows` gives the features and their weights. A gamma for each feature is scaled as one."""
     if not has_gamma(svm):
         return _absent("gammas", given, f"the {_kernel_of(svm)} kernel has no gamma")
+    if has_feature_gammas(svm):
+        factors = _GAMMA_FACTORS if given is None else _checked("gammas", given)
+        return [factor * np.asarray(svm.gamma, float) for factor in factors]
     if given is not None:
         return _checked("gammas", given)
     X, weights = rows()
-    gamma = resolve_gamma(svm.gamma, check_features(clone(svm), X, reset=True), weights, Threads())
+    X = check_features(clone(svm), X, reset=True)
+    gamma = with_gamma(Kernel(svm.kernel), svm.gamma, X, weights, Threads()).gamma
     return (gamma * _GAMMA_FACTORS).tolist()
 
 

@@ -56,14 +56,16 @@ def warn_of_edges(table: Table, best_point: Mapping[str, float], means: Floats) 
     """Return the parameters whose best value ends the grid, with no other as good."""
     at_edge = []
     for name, best in best_point.items():
-        values = table[f"param_{name}"]
+        values, shown = table[f"param_{name}"], f", {best:g}," if not np.ndim(best) else ""
+        if np.ndim(best):  # Gammas for each feature differ by a factor.
+            values, best = values.sum(axis=1), np.sum(best)
         is_alone = (means[values != best] < means.max()).all() and (values != best).any()
         has_room = best < (1 if name.endswith("nu") else math.inf)
         if is_alone and has_room and best in (values.min(), values.max()):
             at_edge.append(name)
             side = "larger" if best == values.max() else "smaller"
             warn(
-                f"The best {name.split('__')[-1]}, {best:g}, is at the edge of the grid. "
+                f"The best {name.split('__')[-1]}{shown} is at the edge of the grid. "
                 f"A {side} one may be better."
             )
     return at_edge

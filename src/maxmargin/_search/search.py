@@ -15,17 +15,18 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from maxmargin._arrays import on_host, unless_arrow
+from maxmargin._arrays import on_host, require_finite, unless_arrow
 from maxmargin._caller import warn
 from maxmargin._estimators.budget import FOR_VALIDATION, TimeBudget
 from maxmargin._estimators.hinge_classifier import HingeClassifier
 from maxmargin._estimators.machine import SupportVectorMachine, placed
 from maxmargin._estimators.parameters import FLAG, Rule, check_parameters
 from maxmargin._estimators.pipelines import final_prefix, final_step, preparation_of
-from maxmargin._fitting.inputs import check_column, check_sample_weight
+from maxmargin._fitting.inputs import check_column, check_features, check_sample_weight
 from maxmargin._fitting.label_sets import LabelSets, is_multilabel
 from maxmargin._fitting.labels import Labels, live_classes
 from maxmargin._fitting.numbers import Numbers
+from maxmargin._kernels import Kernel
 from maxmargin._public import public
 from maxmargin._search import grids
 from maxmargin._search.folds import Fold, Rows, prepare
@@ -274,6 +275,9 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
             parts = [prepare(self.estimator, rows)[1], *(fold.training for fold in folds)]
             return [_tally(svm, part) for part in parts]
 
+        if name := Kernel(getattr(svm, "kernel", "linear")).refuses_negatives:
+            # A fold would misplace the row.
+            require_finite(check_features(clone(svm), prepared()[0], reset=True), positive_for=name)
         grid = {
             "C": grids.C_values(svm, self.Cs, tally),
             "gamma": grids.gamma_values(svm, self.gammas, prepared),

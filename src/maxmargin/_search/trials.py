@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from maxmargin._estimators.classification import SVC, LinearSVC, NuSVC
-from maxmargin._estimators.parameters import has_gamma
+from maxmargin._estimators.parameters import has_feature_gammas, has_gamma
 from maxmargin._estimators.pipelines import final_step
 from maxmargin._estimators.regression import SVR, LinearSVR, NuSVR
 from maxmargin._fitting.inputs import check_points
@@ -22,6 +22,8 @@ from maxmargin._fitting.label_sets import is_multilabel
 from maxmargin._fitting.labels import Labels
 from maxmargin._fitting.numbers import Numbers
 from maxmargin._fitting.verdict import warn_unless_converged
+from maxmargin._kernels.formula import KERNELS
+from maxmargin._kernels.measures import PRODUCT
 from maxmargin._search.fold_metrics import ScoredRows, needs_no_model, scores_of
 from maxmargin._search.views import Viewer
 from maxmargin._solvers.solutions import Solutions
@@ -55,6 +57,8 @@ def takes(model: Any, X: Data, y: Data, scoring: Any, params: Any, n_columns: in
         is_plain
         and not callable(kernel := getattr(svm, "kernel", None))
         and not (before and kernel == "precomputed")
+        and (kernel not in KERNELS or KERNELS[kernel].measure is PRODUCT)  # as views assume
+        and not has_feature_gammas(svm)
         and set(params or ()) <= set(weights)
         and not (y is None or is_multilabel(y) or is_too_wide)
         and needs_no_model(scoring)

@@ -10,6 +10,8 @@ from maxmargin._backends.cpu.lanes import (
     BYTES,
     Lanes,
     at_least,
+    at_most,
+    lanes_of,
     load,
     store,
     times_two_to_the,
@@ -21,21 +23,25 @@ from maxmargin._backends.cpu.smo import slot_of
 from maxmargin._backends.cpu.tickets import take
 from maxmargin._types import Array, Floats, Indices
 
-RBF, POLY, SIGMOID = range(3)
+MEASURES, LINKS = ("product", "least", "harmonic"), ("exp", "power", "tanh", "ratio")
+_PRODUCT, _LEAST, _HARMONIC = range(len(MEASURES))
+_EXP, _POWER, _TANH, _RATIO = range(len(LINKS))
 
 _SERIES = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, -1, -1))
 _SHORT_SERIES = tuple(np.float32(term) for term in _SERIES[-7:])
 
 
 class Panel(NamedTuple):
-    """Some columns of a kernel matrix: the value is `f(x . z + x's offset + z's offset)`.
+    """Some columns of a kernel matrix: `t = scale * overlap + x's offset + z's offset`.
 
-    `f` is `2^t` for RBF, `t^degree` for POLY, and `(2^t - 1) / (2^t + 1)` for SIGMOID.
+    The links give `2^t`, `t^degree`, `(2^t - 1) / (2^t + 1)` and `overlap / t`.
     The arrays are padded to whole strips, each as wide as `Lanes`.
     """
 
-    kind: int
+    measure: int
+    link: int
     degree: int
+    scale: float
     offsets: Array
     coefs: Array  # if not empty, each kernel row is reduced to its weighted sum, and not stored
     edge: Array  # workspace for one strip of a kernel row
@@ -68,18 +74,27 @@ def exp2(x: Lanes, is_float32: bool) -> Lanes:
 
 
 @helper()
-def _finish(panel: Panel, t: Lanes, block: Array, k: int, first: int, sums: Floats) -> None:
-    """Apply `f` to the strip of row k that begins at column `first`, and store it or sum it."""
-    is_float32 = isinstance(panel.edge[0], np.float32)  # Only the RBF kernel ever is.
-    if is_float32 or panel.kind == RBF:
-        values = exp2(t, is_float32)
-    elif panel.kind == SIGMOID:
-        values = 2.0 / (1.0 + exp2(0.0 - at_least(t, -860.0), False)) - 1.0
-    else:
-        values, degree = t * 0.0 + 1.0, panel.degree
-        while degree:
-            values = values * t if degree % 2 else values
-            t, degree = t * t, degree // 2
+def _linked(panel: Panel, overlaps: Lanes, first: int, row_offset: float) -> Lanes:
+    """Return the kernel values of a row's strip that begins at column `first`."""
+    t = overlaps * panel.scale + (load(panel.offsets, first) + row_offset)
+    is_float32 = isinstance(panel.edge[0], np.float32)  # Only the first two links ever are.
+    if panel.link == _RATIO:
+        speck = 1e-30 if is_float32 else 1e-290  # It makes 1 of two rows of zeros.
+        return (overlaps + speck) / (t + speck)
+    if is_float32 or panel.link == _EXP:
+        return exp2(t, is_float32)
+    if panel.link == _TANH:
+        return 2.0 / (1.0 + exp2(0.0 - at_least(t, -860.0), False)) - 1.0
+    values, degree = t * 0.0 + 1.0, panel.degree
+    while degree:
+        values = values * t if degree % 2 else values
+        t, degree = t * t, degree // 2
+    return values
+
+
+@helper()
+def _put(panel: Panel, values: Lanes, block: Array, k: int, first: int, sums: Floats) -> None:
+    """Store a strip of row k, or sum it."""
     if len(panel.coefs):
         sums[k] += total(values * load(panel.coefs, first))
     elif first + len(panel.edge) <= block.shape[1]:
@@ -91,53 +106,93 @@ def _finish(panel: Panel, t: Lanes, block: Array, k: int, first: int, sums: Floa
 
 @loop()
 def finish_rows(panel: Panel, block: Array, row_offsets: Floats, sums: Floats) -> None:
-    """Turn inner products into kernel values in place, or add their weighted sums to `sums`."""
+    """Turn overlaps into kernel values in place, or add their weighted sums to `sums`."""
     use_widest_registers()
     width = BYTES // block.itemsize
     for k in range(len(block)):
         for first in range(0, block.shape[1], width):
             if first + width <= block.shape[1]:
-                products = load(block, k * block.shape[1] + first)
+                overlaps = load(block, k * block.shape[1] + first)
             else:
                 copy(block[k, first:], panel.edge)
-                products = load(panel.edge, 0)
-            t = products + (load(panel.offsets, first) + row_offsets[k])
-            _finish(panel, t, block, k, first, sums)
+                overlaps = load(panel.edge, 0)
+            _put(panel, _linked(panel, overlaps, first, row_offsets[k]), block, k, first, sums)
 
 
 @helper()
-def _pack(X: Rows, rows: Indices, width: int, packed: Packed) -> int:
-    """Copy the entries of as many rows as there is room for, and return how many that is."""
+def _placed(measure: int, column: int, value: float, strips: Array) -> tuple[int, float]:
+    """Values of opposite signs have no least overlap, so each sign has a half of the strip."""
+    if measure == _LEAST:
+        return np.int64(column) + (value < 0) * (strips.shape[1] // 2), abs(value)
+    return np.int64(column), value
+
+
+@helper()
+def _pack(X: Rows, rows: Indices, measure: int, strips: Array, packed: Packed) -> int:
+    """Copy the non-zeros of as many rows as there is room for, and return how many that is."""
     count = packed.starts[0] = 0
     for k in range(min(len(rows), len(packed.starts) - 1)):
         start, stop = span(X, rows[k])
         if count + np.int64(stop - start) > len(packed.values):
             return k
         for position in range(start, stop):
-            column, packed.values[count] = entry(X, rows[k], position)
-            packed.places[count] = column * width
-            count += 1
+            column, value = entry(X, rows[k], position)
+            place, packed.values[count] = _placed(measure, column, value, strips)
+            packed.places[count] = place * strips.shape[2]
+            count += packed.values[count] != 0
         packed.starts[k + 1] = count
     return min(len(rows), len(packed.starts) - 1)
 
 
 @helper()
-def _products(packed: Packed, k: int, strip: Array, t: Lanes) -> Lanes:
-    """Add to t the inner products of packed row k with the points of a strip."""
-    for position in range(np.uint64(packed.starts[k]), np.uint64(packed.starts[k + 1])):
-        t = t + packed.values[position] * load(strip, packed.places[position])
-    return t
+def _overlaps(measure: int, packed: Packed, k: int, strip: Array) -> Lanes:
+    """Return those of packed row k with the points of a strip."""
+    sums, (values, places, starts) = lanes_of(strip.dtype.type(0)), packed
+    start, stop = np.uint64(starts[k]), np.uint64(starts[k + 1])
+    if measure == _PRODUCT:
+        for at in range(start, stop):
+            sums = sums + values[at] * load(strip, places[at])
+    elif measure == _LEAST:
+        for at in range(start, stop):
+            sums = sums + at_most(values[at], load(strip, places[at]))
+    else:
+        for at in range(start, stop):
+            x, z = values[at], load(strip, places[at])
+            sums = sums + (x + x) * (z / (x + z))
+    return sums
 
 
 @loop()
-def lay_strips(X: Rows, columns: Indices, scale: float, strips: Array) -> None:
+def sparse_overlaps(X: Rows, rows: Indices, measure: int, right: Rows, out: Array) -> None:
+    """Write the overlaps of some rows with the columns of `right`, which is an inverted index."""
+    for k, row in enumerate(rows):
+        own = out[k]
+        for j in range(len(own)):
+            own[j] = 0.0
+        start, stop = span(X, row)
+        for position in range(start, stop):
+            column, x = entry(X, row, position)
+            first, last = span(right, column)
+            for at in range(first, last):
+                j, z = entry(right, column, at)
+                if measure == _PRODUCT:
+                    own[j] += x * z
+                elif measure == _LEAST:
+                    own[j] += min(abs(x), abs(z)) * ((x > 0) == (z > 0))
+                elif x:
+                    own[j] += (x + x) * (z / (x + z))
+
+
+@loop()
+def lay_strips(X: Rows, columns: Indices, measure: int, strips: Array) -> None:
     """Set `strips[s, feature]`, which start as zeros, to that feature of each point in strip s."""
     width = strips.shape[2]
     for k, row in enumerate(columns):
         start, stop = span(X, row)
         for position in range(start, stop):
-            feature, value = entry(X, row, position)
-            strips[k // width, feature, k % width] = scale * value
+            column, value = entry(X, row, position)
+            place, value = _placed(measure, column, value, strips)
+            strips[k // width, place, k % width] = value
 
 
 @loop()
@@ -145,7 +200,7 @@ def fused_rows(
     X: Rows, rows: Indices, strips: Array, packed: Packed, panel: Panel, block: Array,
     offsets: Floats, sums: Floats, tickets: Array, turn: int,
 ) -> None:  # fmt: skip
-    """As `finish_rows`, but find the products too, which then never leave the registers.
+    """As `finish_rows`, but find the overlaps too, which then never leave the registers.
 
     Each ticket is for `turn` rows. A strip and the packed rows stay in the nearest cache together.
     `offsets` are of all X's rows.
@@ -156,18 +211,19 @@ def fused_rows(
     while top < len(rows):
         bottom = min(top + turn, len(rows))
         while top < bottom:
-            n_packed = _pack(X, rows[top:bottom], width, packed)
+            n_packed = _pack(X, rows[top:bottom], panel.measure, strips, packed)
             for s in range(len(strips)):
                 strip = strips[s]
                 for k in range(n_packed):
-                    t = load(panel.offsets, s * width) + offsets[rows[top + k]]
-                    _finish(panel, _products(packed, k, strip, t), block, top + k, s * width, sums)
+                    overlaps = _overlaps(panel.measure, packed, k, strip)
+                    values = _linked(panel, overlaps, s * width, offsets[rows[top + k]])
+                    _put(panel, values, block, top + k, s * width, sums)
             top += n_packed
         top = turn * take(tickets)
 
 
 class Lazy(NamedTuple):
-    """An RBF kernel among a few points, whose rows are computed when they are first asked for.
+    """A float32 kernel among a few points, whose rows are computed when they are first asked for.
 
     A working set's steps touch only some rows, and take less time than writing them all would.
     """
@@ -176,23 +232,24 @@ class Lazy(NamedTuple):
     slots: Array  # each point's row in `values`, or -1; and last, the number of rows in use
     strips: Array
     packed: Packed
-    offsets: Array
+    panel: Panel  # Its offsets are the rows' too.
 
 
 @loop()
-def pack(X: Rows, rows: Indices, width: int, packed: Packed) -> None:
-    _pack(X, rows, width, packed)
+def pack(X: Rows, rows: Indices, measure: int, strips: Array, packed: Packed) -> None:
+    _pack(X, rows, measure, strips, packed)
 
 
 @case(slot_of, Lazy)
 def _computed_slot(block: Lazy, i: int) -> int:
-    values, slots, strips, packed, offsets = block
+    values, slots, strips, packed, panel = block
     if slots[i] < 0:
         slots[i], width = slots[-1], strips.shape[2]
         slots[-1] += 1
         for s in range(len(strips)):
-            t = _products(packed, i, strips[s], load(offsets, s * width) + offsets[i])
-            store(values, slots[i] * values.shape[1] + s * width, exp2(t, True))
+            overlaps = _overlaps(panel.measure, packed, i, strips[s])
+            own = _linked(panel, overlaps, s * width, panel.offsets[i])
+            store(values, slots[i] * values.shape[1] + s * width, own)
     return slots[i]
 
 

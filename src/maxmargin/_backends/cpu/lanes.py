@@ -92,10 +92,16 @@ def _loader(n_bytes: int) -> Any:
 load, load_short = _loader(BYTES), _loader(SHORT_BYTES)
 
 
-@intrinsic
-def short_lanes_of(_: Any, value: Any) -> Any:
-    kind = _LanesType(value, SHORT_BYTES)
-    return kind(value), lambda _, builder, __, values: _spread(builder, values[0], kind.count)
+def _filler(n_bytes: int) -> Any:
+    @intrinsic
+    def lanes_of(_: Any, value: Any) -> Any:
+        kind = _LanesType(value, n_bytes)
+        return kind(value), lambda _, builder, __, values: _spread(builder, values[0], kind.count)
+
+    return lanes_of
+
+
+lanes_of, short_lanes_of = _filler(BYTES), _filler(SHORT_BYTES)
 
 
 @intrinsic
@@ -156,9 +162,14 @@ def at_least(lanes: Lanes, low: Lanes | float) -> Lanes:
     raise NotImplementedError
 
 
+def at_most(lanes: Lanes, high: Lanes | float) -> Lanes:
+    raise NotImplementedError
+
+
 _FUSE = ("contract",)
 _lane_by_lane(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FUSE))
 _lane_by_lane(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FUSE))
 _lane_by_lane(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FUSE))
 _lane_by_lane(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 _lane_by_lane(at_least, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_lane_by_lane(at_most, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))

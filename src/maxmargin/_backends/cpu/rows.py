@@ -166,12 +166,14 @@ def score_rows(X: Rows, rows: Indices, coef: Floats, out: Floats) -> None:
 
 
 @loop(reorder_sums=True)
-def squared_norms(X: Rows, rows: Indices, out: Floats) -> None:
+def sizes(X: Rows, rows: Indices, power: int, out: Floats) -> None:
+    """Write each row's sum of `|x| ** power`, which is 1 or 2."""
     for k, row in enumerate(rows):
         total = 0.0
         start, stop = span(X, row)
         for position in range(start, stop):
-            total += entry(X, row, position)[1] ** 2
+            value = entry(X, row, position)[1]
+            total += value * value if power == 2 else abs(value)
         out[k] = total
 
 

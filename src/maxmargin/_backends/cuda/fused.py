@@ -14,6 +14,7 @@ from torch.nn.functional import pad
 
 from maxmargin._backends.cuda.rows import DenseRows
 from maxmargin._backends.cuda.tiling import TILE, Needed, Sets, Tiling
+from maxmargin._kernels.measures import PRODUCT
 
 # A product keeps rows of up to this many bytes in registers. Others go in chunks of that many.
 _WHOLE_ROW, _CHUNK = 512, 128
@@ -33,11 +34,27 @@ def _dot(x, z):
 
 
 @triton.jit
-def _values(measures, gamma, coef0, NAME: tl.constexpr, DEGREE: tl.constexpr):
+def _terms(x, z, MEASURE: tl.constexpr, BY_DISTANCE: tl.constexpr):
+    """As `Measure.distance`, or `Measure.overlap`."""
+    if MEASURE == "product":
+        terms = (x - z) * (x - z) if BY_DISTANCE else x * z
+    elif MEASURE == "harmonic":
+        terms = ((x - z) * (x - z) if BY_DISTANCE else 2 * x * z) / tl.where(x + z == 0, 1, x + z)
+    elif BY_DISTANCE:
+        terms = tl.abs(x - z)
+    else:
+        terms = tl.where((x > 0) == (z > 0), tl.minimum(tl.abs(x), tl.abs(z)), 0)
+    return terms
+
+
+@triton.jit
+def _values(measures, sizes, gamma, coef0, LINK: tl.constexpr, DEGREE: tl.constexpr):
     """As `Formula.values`."""
-    if NAME == "rbf":
+    if LINK == "exp":
         values = tl.exp(-gamma * measures)
-    elif NAME == "sigmoid":
+    elif LINK == "ratio":
+        values = tl.where(sizes == 0, 1, measures / tl.where(sizes == 0, 1, sizes - measures))
+    elif LINK == "tanh":
         values = 2 / (1 + tl.exp(-2 * (gamma * measures + coef0))) - 1
     else:
         bases, values = gamma * measures + coef0, tl.full(measures.shape, 1, measures.dtype)
@@ -50,10 +67,10 @@ def _values(measures, gamma, coef0, NAME: tl.constexpr, DEGREE: tl.constexpr):
 
 @triton.jit(do_not_specialize=["n_rows"])
 def _tiles(
-    X, STARTS, COLUMNS, ROWS, ROW_NORMS, POINTS, POINT_NORMS, GAMMAS, COEF0,
+    X, STARTS, COLUMNS, ROWS, ROW_SIZES, POINTS, POINT_SIZES, GAMMAS, COEF0,
     COEFS, N_ROWS, N_COLUMNS, IS_NEAR, OUT, n_rows, n_columns, n_features, width,
-    NAME: tl.constexpr, DEGREE: tl.constexpr, BY_DISTANCE: tl.constexpr, CHUNK: tl.constexpr,
-    IS_WIDE: tl.constexpr, TILE: tl.constexpr,
+    MEASURE: tl.constexpr, LINK: tl.constexpr, DEGREE: tl.constexpr, BY_DISTANCE: tl.constexpr,
+    IS_DOT: tl.constexpr, CHUNK: tl.constexpr, IS_WIDE: tl.constexpr, TILE: tl.constexpr,
 ):  # fmt: skip
     """Write one tile of the kernel, or the product of a strip of tiles with `COEFS`.
 
@@ -62,13 +79,13 @@ def _tiles(
     strip, p, at = tl.program_id(0).to(tl.int64), tl.program_id(1).to(tl.int64), tl.arange(0, TILE)
     places = strip * TILE + at
     rows = tl.load(ROWS + p * n_rows + tl.minimum(places, n_rows - 1))
-    row_norms = tl.load(ROW_NORMS + p * n_rows + places, places < n_rows, 0.0)
+    row_sizes = tl.load(ROW_SIZES + p * n_rows + places, places < n_rows, 0.0)
     gamma, coef0, features = tl.load(GAMMAS + p), tl.load(COEF0), tl.arange(0, CHUNK)
     POINTS += p * n_columns * width
     if STARTS is not None:
         starts = tl.load(STARTS + rows)
         lengths = tl.load(STARTS + rows + 1) - starts
-    elif not BY_DISTANCE:
+    elif IS_DOT:
         x = _dense_rows(X, rows, features, n_features)
     if COEFS is None:
         start = tl.program_id(2) * TILE
@@ -89,14 +106,13 @@ def _tiles(
                 for k in range(tl.max(lengths)):
                     own = tl.load(COLUMNS + starts + k, k < lengths, 0)
                     entries = tl.load(X + starts + k, k < lengths, 0.0).to(gamma.dtype)
-                    measures += entries[:, None] * tl.load(
-                        POINTS + own[:, None] * n_columns + columns[None, :]
-                    )
-            elif BY_DISTANCE:
+                    others = tl.load(POINTS + own[:, None] * n_columns + columns[None, :])
+                    measures += _terms(entries[:, None], others, MEASURE, False)
+            elif not IS_DOT:
                 for k in range(n_features):
                     entries = tl.load(X + rows * n_features + k).to(gamma.dtype)
-                    apart = entries[:, None] - tl.load(POINTS + k * n_columns + columns)[None, :]
-                    measures += apart * apart
+                    column = tl.load(POINTS + k * n_columns + columns)
+                    measures += _terms(entries[:, None], column[None, :], MEASURE, BY_DISTANCE)
             else:
                 Z = POINTS + columns[None, :] * width + features[:, None]
                 measures = _dot(x, tl.load(Z))
@@ -104,10 +120,10 @@ def _tiles(
                     for k in range(CHUNK, width, CHUNK):
                         more = _dense_rows(X, rows, k + features, n_features)
                         measures += _dot(more, tl.load(Z + k))
-            if NAME == "rbf" and not BY_DISTANCE:
-                point_norms = tl.load(POINT_NORMS + p * n_columns + columns)
-                measures = row_norms[:, None] + point_norms[None, :] - 2 * measures
-            values = _values(measures, gamma, coef0, NAME, DEGREE)
+            sizes = row_sizes[:, None] + tl.load(POINT_SIZES + p * n_columns + columns)[None, :]
+            if LINK == "exp" and not BY_DISTANCE:
+                measures = sizes - 2 * measures
+            values = _values(measures, sizes, gamma, coef0, LINK, DEGREE)
             if COEFS is None:
                 cells = (p * n_rows + places[:, None]) * n_columns + columns[None, :]
                 tl.store(OUT + cells, values, places[:, None] < n_rows)
@@ -204,16 +220,17 @@ def _launch(
         chunk = _CHUNK // points.itemsize
     values, rows = left.values, tiling.rows
     layout = (None, None) if is_dense else (left.starts, left.columns)
-    if is_dense and not tiling.by_distance:
+    formula = tiling.formula
+    if is_dot := is_dense and formula.measure is PRODUCT and not tiling.by_distance:
         points, width = pad(points, (0, -n_features % chunk)), n_features + -n_features % chunk
         if points.dtype == torch.float64:  # Only the float32 copy is stored centred.
             values, rows = left.take(rows, points.dtype), left.device.arange(rows.numel())
     else:
         points, width, chunk = points.mT, n_features, 16
     _tiles[triton.cdiv(n_rows, TILE), count, depth](
-        values, *layout, rows.contiguous(), tiling.row_norms, points.contiguous(),
-        tiling.point_norms, tiling.gammas, points.new_full((1,), tiling.coef0), *reduction, out,
-        n_rows, n_columns, n_features, width, tiling.name, tiling.degree, tiling.by_distance, chunk,
-        width > chunk, TILE, num_stages=2, enable_fp_fusion=True,
+        values, *layout, rows.contiguous(), tiling.row_sizes, points.contiguous(),
+        tiling.point_sizes, tiling.gammas, points.new_full((1,), formula.coef0), *reduction, out,
+        n_rows, n_columns, n_features, width, formula.measure.name, formula.link, formula.degree,
+        tiling.by_distance, is_dot, chunk, width > chunk, TILE, num_stages=2, enable_fp_fusion=True,
     )  # fmt: skip
     return out

@@ -14,6 +14,7 @@ from maxmargin._backends.cuda.products import Products
 from maxmargin._backends.cuda.resident import Resident, is_worth_filling, rows_on
 from maxmargin._backends.cuda.rows import DenseRows, DeviceRows
 from maxmargin._kernels import Kernel
+from maxmargin._kernels.measures import PRODUCT
 from maxmargin._kernels.posing import matrices_against
 from maxmargin._kernels.remote import Remote
 from maxmargin._kernels.sharp import FEWEST_POINTS, NEGLECTED, seems_sharp
@@ -32,14 +33,22 @@ class DeviceKernel(Remote):
         """`left` are the rows of X, and share a centre with `right`."""
         self.device = device = X.device
         with device.working():
-            super().__init__(kernel, X, left.host_norms, right.host_norms, left.longest_row, used)
-        self.products = Products(replace(self.formula, gamma=0.0), left, right, self.by_distance)
+            sizes = (side.sizes(kernel.formula.measure.power)[1] for side in (left, right))
+            super().__init__(kernel, X, next(sizes), next(sizes), left.longest_row, used)
+        formula, is_dense = (
+            self.formula,
+            isinstance(left, DenseRows) and isinstance(right, DenseRows),
+        )
+        # Without a matrix product, a distance takes no longer than an overlap.
+        is_direct = is_dense and formula.is_radial and formula.measure is not PRODUCT
+        self.products = Products(
+            replace(formula, gamma=0.0), left, right, self.by_distance or is_direct
+        )
         self.cost, self.is_fused = self.products.cost, device.is_fused
-        is_dense = isinstance(left, DenseRows) and isinstance(right, DenseRows)
         self.can_run = is_dense or not self.by_distance
-        if is_dense and self.formula.is_radial and self.is_fused and not self.by_distance:
-            self.n_rbf_features, sizes = left.n_features, (left.n_rows, right.n_rows)
-            if min(sizes) >= FEWEST_POINTS and seems_sharp(self, *sizes, 1):
+        if is_dense and formula.name == "rbf" and self.is_fused and not self.by_distance:
+            self.n_rbf_features, shape = left.n_features, (left.n_rows, right.n_rows)
+            if min(shape) >= FEWEST_POINTS and seems_sharp(self, *shape, 1):
                 self.products, self.neglected = replace(self.products, is_sharp=True), NEGLECTED
 
     def block(self, rows: Indices, columns: Indices, dtype: Any) -> Array:
@@ -86,7 +95,7 @@ def against(
     """As `matrices_against`, for parts of X."""
     if isinstance(X, Resident) and not X.is_sparse:
         dense = as_dense(vectors)
-        centre = dense.mean(axis=0) * kernel.formula.is_radial
+        centre = dense.mean(axis=0) * kernel.formula.is_stationary
         right: DeviceRows = Resident(dense, X.device).less(centre)
         return lambda rows: DeviceKernel(kernel, rows, rows.less(centre), right)
     on_the_host = matrices_against(kernel, vectors, np.empty(0), X.shape[1:], threads)

@@ -10,6 +10,7 @@ from maxmargin._backends.cuda.device import WORK_IN_FLIGHT
 from maxmargin._backends.cuda.rows import DenseRows, DeviceRows
 from maxmargin._backends.cuda.tiling import TILE, Needed, Tiling
 from maxmargin._kernels.formula import Formula
+from maxmargin._kernels.measures import PRODUCT
 from maxmargin._kernels.sharp import REACH
 from maxmargin._threads import Threads
 
@@ -33,7 +34,8 @@ class Products:
     @property
     def cost(self) -> float:
         """The time for one entry, as in `KernelMatrix`."""
-        return 0.3 + self.left.row_size / (100 if isinstance(self.left, DenseRows) else 10)
+        is_dot = isinstance(self.left, DenseRows) and self.formula.measure is PRODUCT
+        return 0.3 + self.left.row_size / (100 if is_dot else 10)
 
     def blocks(self, rows: Tensor, columns: Tensor, gammas: Tensor) -> Tensor:
         device, width = self.left.device, columns.shape[1]
@@ -91,7 +93,7 @@ class Products:
 
     def _tiling(self, rows: Tensor, columns: Tensor, gammas: Tensor) -> Tiling:
         formula, left, right, dtype = self.formula, self.left, self.right, gammas.dtype
-        norms = right.squared_norms[columns].to(dtype)
+        sizes = right.sizes(formula.measure.power)[0][columns].to(dtype)
         if dtype == torch.float32:
             left, right = (getattr(side, "in_float32", side) for side in (left, right))
         if self.by_distance:
@@ -99,12 +101,12 @@ class Products:
             points = right.values[columns].to(dtype)
         else:
             points = right.take(columns, dtype)
-        terms = formula.name, formula.degree, formula.coef0, self.by_distance, gammas
-        return self._on_rows(Tiling(*terms, left, rows, norms, points, norms), rows)
+        tiling = Tiling(formula, self.by_distance, gammas, left, rows, sizes, points, sizes)
+        return self._on_rows(tiling, rows)
 
     def _on_rows(self, tiling: Tiling, rows: Tensor) -> Tiling:
-        norms = self.left.squared_norms[rows].to(tiling.gammas.dtype)
-        return tiling._replace(rows=rows, row_norms=norms)
+        sizes = self.left.sizes(self.formula.measure.power)[0][rows].to(tiling.gammas.dtype)
+        return tiling._replace(rows=rows, row_sizes=sizes)
 
 
 def _padded(points: Tensor) -> Tensor:

@@ -8,9 +8,10 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from maxmargin._arrays import LARGEST_VALUE, Elsewhere, require_finite
+from maxmargin._arrays import LARGEST_VALUE, Elsewhere, require_finite, scaled_columns
 from maxmargin._backends.cuda.device import Device
 from maxmargin._backends.cuda.rows import DenseRows, DeviceRows, SparseRows
+from maxmargin._kernels.measures import Measure
 from maxmargin._kernels.posing import measured
 from maxmargin._matrix import Columns, Matrix
 from maxmargin._threads import Threads
@@ -66,14 +67,30 @@ class Resident(Elsewhere):
             is_narrow = self._X.is_floating_point() and self._X.itemsize <= 4
             return self.device.download(self._X.to(torch.float32 if is_narrow else torch.float64))
 
-    def require_finite(self) -> None:
+    def require_finite(self, positive_for: str = "") -> None:
         if not self.is_tensor:
-            return require_finite(self._X)
+            return require_finite(self._X, 0, positive_for)
         with self.device.working():
-            parts = self.device.tiles(*self.shape)
-            marks = [(self._X[part].double().abs() <= LARGEST_VALUE).all(1) for part in parts]
+            tiles = (self._X[part].double() for part in self.device.tiles(*self.shape))
+            lowest = 0 if positive_for else -LARGEST_VALUE
+            marks = [(tile.clamp(lowest, LARGEST_VALUE) == tile).all(1) for tile in tiles]
             first = int(self.device.download(torch.cat(marks).byte().argmin()))
-        return require_finite(self[first : first + 1].on_host(), first)
+        return require_finite(self[first : first + 1].on_host(), first, positive_for)
+
+    def scaled_columns(self, scales: Floats) -> "Resident":
+        if not self.is_tensor:
+            return Resident(scaled_columns(self._X, scales), self.device)
+        with self.device.working():
+            return Resident(self._X * self.device.upload(scales), self.device)
+
+    def total_distance(self, measure: Measure, weights: Floats, point: Floats) -> float:
+        if self.is_sparse:
+            return measure.total_distance(measured(self._X, weights, Threads())[0], weights, point)
+        device = self.device
+        with device.working():
+            z, parts = device.upload(point), device.tiles(*self.shape)
+            sums = [measure.distance(self.values[part].double(), z).sum(1) for part in parts]
+            return float(device.download(torch.cat(sums) @ device.upload(weights)))
 
     def moments(self, weights: Floats) -> Columns:
         if self.is_sparse:

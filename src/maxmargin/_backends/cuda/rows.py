@@ -37,13 +37,22 @@ class DeviceRows(ABC):
     def combine(self, rows: Tensor, weights: Tensor, power: int = 1) -> Tensor:
         """Return `X[rows].T ** power @ weights`, in float64."""
 
-    @property
     @abstractmethod
-    def squared_norms(self) -> Tensor: ...
+    def entries(self, rows: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        """Return the column and the stored value of each row's k-th entry, or else zeros."""
+
+    @abstractmethod
+    def _sizes_afresh(self, power: int) -> Tensor: ...
+
+    def sizes(self, power: int) -> tuple[Tensor, Floats]:
+        """Return each row's sum of `|x| ** power`, here and on the host."""
+        if power not in self._sizes:
+            self._sizes[power] = (sizes := self._sizes_afresh(power)), self.device.download(sizes)
+        return self._sizes[power]
 
     @cached_property
-    def host_norms(self) -> Floats:
-        return self.device.download(self.squared_norms)
+    def _sizes(self) -> dict[int, tuple[Tensor, Floats]]:
+        return {}
 
     def gram(self, rows: Tensor, weights: Tensor) -> Tensor:
         """Return the sum of `weight * [x, 1] [x, 1]'`."""
@@ -73,10 +82,12 @@ class DenseRows(DeviceRows):
             out.addmm_(self.take(rows[part], torch.float64).pow_(power).T, weights[part])
         return out
 
-    @cached_property
-    def squared_norms(self) -> Tensor:
+    def entries(self, rows: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        return torch.full_like(rows, k), self.values[rows, k]
+
+    def _sizes_afresh(self, power: int) -> Tensor:
         parts = self.device.tiles(self.n_rows, self.n_features)
-        return torch.cat([(self.values[part] - self.centre).square_().sum(1) for part in parts])
+        return torch.cat([(self.values[p] - self.centre).abs_().pow_(power).sum(1) for p in parts])
 
     @cached_property
     def in_float32(self) -> "DenseRows":
@@ -126,9 +137,12 @@ class SparseRows(DeviceRows):
         spread = self.device.zeros(self.n_rows, weights.shape[1]).index_add_(0, rows, weights)
         return _product(starts, owners, values**power, spread)
 
-    @cached_property
-    def squared_norms(self) -> Tensor:
-        return self.device.upload(self._matrix.squared_norms())
+    def entries(self, rows: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        places = (self.starts[rows] + k).where(self.starts[rows] + k < self.starts[rows + 1], -1)
+        return self.columns[places], self.values[places]
+
+    def _sizes_afresh(self, power: int) -> Tensor:
+        return self.device.upload(self._matrix.sizes(power))
 
     @cached_property
     def _transposed(self) -> tuple[Tensor, Tensor, Tensor]:

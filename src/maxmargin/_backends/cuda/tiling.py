@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from torch import Tensor
 
+from maxmargin._kernels.formula import Formula
+
 if TYPE_CHECKING:
     from maxmargin._backends.cuda.rows import DeviceRows
 
@@ -14,16 +16,14 @@ TILE = 64
 class Tiling(NamedTuple):
     """`K[rows][:, columns]` for each of several problems, whose kernels differ only in gamma."""
 
-    name: str
-    degree: int
-    coef0: float
+    formula: Formula  # with no gamma
     by_distance: bool  # If so, no point is centred, since that would round.
     gammas: Tensor
     left: "DeviceRows"
     rows: Tensor
-    row_norms: Tensor  # squared, as the next are
+    row_sizes: Tensor
     points: Tensor  # the columns', dense
-    point_norms: Tensor
+    point_sizes: Tensor
 
 
 class Needed(NamedTuple):

@@ -1,37 +1,45 @@
 """The operations of `fused`, in PyTorch's own, for where Triton can't run."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from maxmargin._backends.cuda.tiling import Needed, Sets, Tiling
-from maxmargin._kernels.formula import Formula
+from maxmargin._kernels.measures import PRODUCT
 
 _STEPS_PER_WAIT = 32
 
 
 def block(tiling: Tiling) -> Tensor:
     left: Any = tiling.left
-    rows, points = tiling.rows, tiling.points
-    if tiling.by_distance:
-        own = left.values[rows].to(points.dtype)
-        measures = torch.cdist(own, points, compute_mode="donot_use_mm_for_euclid_dist").square_()
-    else:
+    rows, points, measure = tiling.rows, tiling.points, tiling.formula.measure
+    if measure is PRODUCT and not tiling.by_distance:
         measures = torch.stack([left.times(*own) for own in zip(rows, points.mT, strict=True)])
+    else:
+        measures = points.new_zeros(*rows.shape, points.shape[1])
+        problems = left.device.arange(len(rows))[:, None]
+        for k in range(left.longest_row):
+            columns, values = left.entries(rows, k)
+            x, z = values.to(points.dtype)[..., None], points.mT[problems, columns]
+            measures += (
+                measure.distance(x, z) if tiling.by_distance else measure.overlap(x, z, torch)
+            )
     gammas: Any = tiling.gammas[:, None, None]
-    formula = Formula(tiling.name, gammas, tiling.degree, tiling.coef0)
-    if formula.is_radial and not tiling.by_distance:
-        measures = tiling.row_norms[..., None] + tiling.point_norms[:, None] - 2 * measures
-    return formula.values(measures, torch)
+    formula = replace(tiling.formula, gamma=gammas)
+    if tiling.by_distance:
+        return formula.values(measures, xp=torch)
+    sizes = tiling.row_sizes[..., None] + tiling.point_sizes[:, None]
+    return formula.of_overlaps(measures, sizes, torch)
 
 
 def product(tiling: Tiling, coefs: Tensor, needed: Needed) -> Tensor:
     """It skips nothing."""
     height = max(1, tiling.left.device.tile_entries // coefs.numel())
-    parts = zip(tiling.rows.split(height, 1), tiling.row_norms.split(height, 1), strict=True)
-    sums = [block(tiling._replace(rows=r, row_norms=n)) @ coefs[..., None] for r, n in parts]
+    parts = zip(tiling.rows.split(height, 1), tiling.row_sizes.split(height, 1), strict=True)
+    sums = [block(tiling._replace(rows=r, row_sizes=n)) @ coefs[..., None] for r, n in parts]
     return torch.cat(sums, dim=1)[..., 0]
 
 

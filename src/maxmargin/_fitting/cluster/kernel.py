@@ -28,8 +28,9 @@ class ClusterKernel(Remote):
     place = "cluster"
 
     def __init__(self, kernel: Kernel, X: ClusterRows, used: Array) -> None:
-        super().__init__(kernel, X, X.squared_norms, X.squared_norms, X.longest_row, used)
-        self.rows, self.cost = X, 0.3 + X.row_size / 100
+        sizes, longest_row, row_size = X.as_points(kernel.formula)
+        super().__init__(kernel, X, sizes, sizes, longest_row, used)
+        self.rows, self.cost = X, 0.3 + row_size / 100
 
     def working_block(self, members: Indices, dtype: Any, threads: Threads) -> Array | Lazy:
         everyone = np.arange(len(members), dtype=np.uint32)

@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
+from maxmargin._arrays import require_finite, scaled_columns
 from maxmargin._backends.iterates.gradients import SAMPLED_SHARE, Gradients, Range
 from maxmargin._fitting.cluster.part import Census, Part
 from maxmargin._fitting.labels import Labels
 from maxmargin._kernels.builtin import Builtin
 from maxmargin._kernels.formula import Formula
+from maxmargin._kernels.measures import Measure
+from maxmargin._matrix import Matrix
 from maxmargin._problems.dual import Dual
 from maxmargin._types import Array, Data, Floats, Indices
 
@@ -102,15 +105,26 @@ class KernelPart(Part):
         y = self._y
         return y.classes[y.values] if isinstance(y, Labels) else y.values, y.weights
 
-    def enrol(self, first: int, centre: Floats) -> None:
-        self._first, self._points = first, self._matrix.less(centre)
+    def enrol(self, first: int, scales: Floats | None, centre: Floats) -> None:
+        self._first, self._rows = first, self._matrix
+        if scales is not None:
+            self._rows = Matrix.of(scaled_columns(self._matrix.stored, scales), dense_from=np.inf)
+        self._points = self._rows.less(centre)
+
+    def require_finite(self, positive_for: str) -> None:
+        require_finite(self._matrix.stored, self._first, positive_for)
+
+    def total_distance(self, measure: Measure, weights: Floats, point: Floats) -> float:
+        """`weights` are all the parts'."""
+        own = weights[self._first :][: self._matrix.n_rows]
+        return measure.total_distance(self._matrix.stored, own, point)
 
     def census_by(self, weights: Floats) -> Census:
         """`weights` are all the parts'."""
         return self.census(weights[self._first :][: self._matrix.n_rows])
 
-    def sizes(self) -> tuple[Floats, int, float]:
-        return self._points.squared_norms(), self._points.longest_row, self._points.row_size
+    def sizes(self, power: int) -> tuple[Floats, int, float]:
+        return self._points.sizes(power), self._points.longest_row, self._points.row_size
 
     def fetch(self, points: Indices) -> Data:
         """Return those of some rising rows that are here."""
@@ -152,7 +166,7 @@ class KernelPart(Part):
         lists = np.arange(_ASKED_FOR, len(found) - 1).repeat([len(own) for own, _ in found])
         values = (
             gradients.state.gradient[members],
-            self._matrix.stored[gradients.dual.points[members]],
+            self._rows.stored[gradients.dual.points[members]],
         )
         candidates = Candidates(request.n_candidates, self._members[members], lists, keys, *values)
         sums = gradients.gap(), gradients.objective(), len(gradients.active)

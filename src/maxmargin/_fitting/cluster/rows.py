@@ -1,14 +1,17 @@
 """The client's view of the rows of a kernel fit. It holds their targets, and fetches a few rows."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from maxmargin._arrays import Elsewhere
+from maxmargin._arrays import Elsewhere, scaled_columns
 from maxmargin._backends.dask.cluster import Cluster, WorkersLost
 from maxmargin._fitting.cluster.kernel_part import KernelPart, stacked
 from maxmargin._fitting.cluster.part import Census
+from maxmargin._kernels.formula import Formula
+from maxmargin._kernels.measures import Measure
 from maxmargin._matrix import Columns, is_offset
 from maxmargin._types import Data, Floats, Indices
 
@@ -16,14 +19,16 @@ Result = TypeVar("Result")
 
 
 class ClusterRows(Elsewhere):
-    def __init__(self, cluster: Cluster, is_centred: bool, names: Sequence[Any]) -> None:
+    def __init__(self, cluster: Cluster, names: Sequence[Any]) -> None:
         """It may raise `WorkersLost`, and must then be made again."""
         self.cluster, self.columns = cluster, names
         census: Census | None = cluster.sum(KernelPart.census)
         if census is None:
             raise ValueError("X has no rows.")
         self._moments = columns = census.columns
-        self._centre = columns.mean * is_centred * (census.is_dense | is_offset(columns))
+        self._may_centre = census.is_dense | is_offset(columns)
+        self._scales: Floats | None = None
+        self._centre = np.zeros(len(columns.mean))
         self._fingerprints = cluster.each(KernelPart.fingerprint)
         self.starts = np.cumsum([0, *(n_rows for n_rows, _ in self._fingerprints.values())])
         self.shape, self.keys = (int(self.starts[-1]), len(self._centre)), list(self._fingerprints)
@@ -31,18 +36,30 @@ class ClusterRows(Elsewhere):
             np.concatenate, zip(*cluster.each(KernelPart.targets).values(), strict=True)
         )
         self._n_placings = -1
-        self._enrol()
-        norms, longest, sizes = zip(*cluster.each(KernelPart.sizes).values(), strict=True)
-        self.squared_norms, self.longest_row = np.concatenate(norms), max(longest)
-        self.row_size = float(np.mean(sizes))
         self._at_hand: tuple[Indices, Data] = np.empty(0, np.uint32), None
+
+    def as_points(self, formula: Formula) -> tuple[Floats, int, float]:
+        """Have the workers centre the rows, if they may. Return `KernelPart.sizes` of all."""
+        scales = 1.0 if self._scales is None else self._scales
+        self._centre = self._moments.mean * scales * self._may_centre * formula.is_stationary
+        self._n_placings = -1
+        parts = self.each(KernelPart.sizes, formula.measure.power)
+        sizes, longest, means = zip(*parts, strict=True)
+        return np.concatenate(sizes), max(longest), float(np.mean(means))
+
+    def scaled_columns(self, scales: Floats) -> "ClusterRows":
+        """Workers keep one set of points, so it is the copy that a kernel must be set on."""
+        scaled = copy.copy(self)
+        scaled._scales = scales  # noqa: SLF001
+        return scaled
 
     def __getitem__(self, rows: Any) -> Data:
         points, places = np.unique(np.asarray(rows, np.uint32), return_inverse=True)
         known, values = self._at_hand
         if len(known) and np.array_equal(known[(own := known[:-1].searchsorted(points))], points):
             return values[own[places]]
-        return stacked(self.each(KernelPart.fetch, points))[places]
+        rows = stacked(self.each(KernelPart.fetch, points))[places]
+        return rows if self._scales is None else scaled_columns(rows, self._scales)
 
     def keep_at_hand(self, points: Indices, values: Data) -> None:
         """These rows, which have come with a report, are likely to be asked for next."""
@@ -52,8 +69,12 @@ class ClusterRows(Elsewhere):
     def on_host(self) -> Data:
         return self[np.arange(len(self))]
 
-    def require_finite(self) -> None:
-        """The census has seen to that."""
+    def require_finite(self, positive_for: str = "") -> None:
+        """The census has seen to all but the signs."""
+        self.each(KernelPart.require_finite, positive_for)
+
+    def total_distance(self, measure: Measure, weights: Floats, point: Floats) -> float:
+        return sum(self.each(KernelPart.total_distance, measure, weights, point))
 
     def moments(self, weights: Floats) -> Columns:
         if np.array_equal(weights, self.weights):
@@ -78,5 +99,6 @@ class ClusterRows(Elsewhere):
         if self.cluster.each(KernelPart.fingerprint) != self._fingerprints:
             raise WorkersLost  # The rows have come in another order, so the fit must start again.
         places = zip(self.keys, self.starts.tolist(), strict=False)
-        self.cluster.tell(KernelPart.enrol, {key: (first, self._centre) for key, first in places})
+        terms = self._scales, self._centre
+        self.cluster.tell(KernelPart.enrol, {key: (first, *terms) for key, first in places})
         self._n_placings = self.cluster.n_placings

@@ -9,9 +9,8 @@ import numpy as np
 import scipy.sparse
 
 from maxmargin._arrays import as_csr, as_dense
+from maxmargin._backends.cpu import bits, lanes
 from maxmargin._backends.cpu import kernel as compiled
-from maxmargin._backends.cpu import lanes
-from maxmargin._backends.cpu.bits import common_bits
 from maxmargin._backends.cpu.rows import gather
 from maxmargin._kernels.analytic import Analytic
 from maxmargin._kernels.formula import Formula
@@ -26,12 +25,12 @@ from maxmargin._types import Array, Floats, Indices
 _SPARSE_UP_TO = 0.25
 # Up to this many dense features, BLAS spends more on writing its products than on finding them.
 _FUSED_UP_TO = 48
-_PACKED_ROWS, _FEWEST_PACKED_ROWS, _PACKED_VALUES = 512, 32, 4096
+_PACKED_ROWS, _PACKED_VALUES = 512, 2**16
 _PANEL_BYTES = 600_000  # It stays in a core's own cache.
-_TERM_COSTS, _BITS_PER_COST = {"product": 1, "least": 1, "harmonic": 4}, 1000
+_TERM_COSTS, _BITS_PER_COST = {"product": 1, "least": 1, "harmonic": 4}, 2000
 _NONE = np.empty(0)
 # A dense panel of wider sparse data would be nearly all zeros.
-_WIDEST_PANEL = 4096
+_WIDEST_PANEL, _WIDEST_BITS = 4096, 16384
 _FLOAT32_UP_TO = 100.0  # of the radius
 # If no more than this share of the points is too far out for float32, only those need float64.
 _MOST_FAR = 0.05
@@ -130,8 +129,9 @@ class Builtin(Analytic):
             out = self.product(rows, columns[far], coefs[far], np.float64, threads)
             columns, coefs = np.delete(columns, far), np.delete(coefs, far)
         width = TILE_COLUMNS
-        if self._is_fused:
-            width = max(width, _PANEL_BYTES // np.dtype(dtype).itemsize // self.left.n_features)
+        if self._layout in ("strips", "bits"):
+            room = _PANEL_BYTES // np.dtype(dtype).itemsize // self.left.n_features
+            width = max(width, room) if self._is_fused else 2 * width
         for part in panels(len(columns), width):
             self._evaluate(rows, columns[part], coefs[part], np.empty((0, 0), dtype), out, threads)
         return out
@@ -188,7 +188,7 @@ class Builtin(Analytic):
     ) -> None:  # fmt: skip
         left, strips = self.left, self._strips(padded, block.dtype)
         turn = max(16, min(_PACKED_ROWS, len(rows) // (8 * threads.count)))
-        room = max(_PACKED_VALUES, self._longest_row, int(_FEWEST_PACKED_ROWS * left.row_size))
+        room = max(self._longest_row, min(_PACKED_VALUES, turn * self._longest_row))
 
         def job(tickets: Array, part: slice) -> None:
             packed = _scratch(_PACKED_ROWS, room, block.dtype)
@@ -244,8 +244,7 @@ class Builtin(Analytic):
             points = _gathered(right, columns, 1.0, dtype).T
             return lambda rows, tile: np.matmul(self._dense_rows(rows, dtype), points, out=tile)
         if self._layout == "bits":
-            words = right.bits[columns]
-            return lambda rows, tile: common_bits(left.bits, rows, words, tile)
+            return _common_bits(left, right, columns)
         index = right.transposed(columns, np.ones(len(columns))).rows
         return lambda rows, tile: compiled.sparse_overlaps(
             left.rows, rows, self._measure, index, tile
@@ -276,12 +275,25 @@ def _cheapest_layout(formula: Formula, left: Matrix, right: Matrix) -> tuple[str
     """Return the way to find overlaps, and the time for an entry."""
     n_features, has_blas = left.n_features, left.is_dense and formula.measure is PRODUCT
     cost = 0.3 + left.row_size * _TERM_COSTS[formula.measure.name] / (100 if has_blas else 40)
-    in_bits = 0.6 + n_features / _BITS_PER_COST
-    if in_bits < cost and left.bits is not None and right.bits is not None:
+    in_bits = 0.7 + left.row_size / _BITS_PER_COST
+    may_pack = in_bits < cost and n_features <= _WIDEST_BITS
+    if may_pack and left.bits is not None and right.bits is not None:
         return "bits", in_bits
     if has_blas and n_features > _FUSED_UP_TO:
         return "blas", cost
     return "strips" if left.is_dense or n_features <= _WIDEST_PANEL else "index", cost
+
+
+def _common_bits(left: Any, right: Any, columns: Indices) -> Callable[[Indices, Array], None]:
+    shape = -(-len(columns) // bits.WIDTH), (left.n_features + 1) * bits.LANES
+    strips, n_places = _aligned_zeros(shape, np.uint16), left.n_features + bits.GROUP
+    bits.lay_bits(right.bits, columns, np.empty(n_places, np.uint32), strips)
+
+    def fill(rows: Indices, tile: Array) -> None:
+        scratch = np.empty(n_places, np.uint32), _aligned_zeros((2, bits.WIDTH), np.uint16)
+        bits.common_bits(left.bits, rows, strips, *scratch, tile)
+
+    return fill
 
 
 def _gathered(matrix: Matrix, rows: Indices, scale: float, dtype: Any) -> Array:

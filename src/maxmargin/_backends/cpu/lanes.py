@@ -1,4 +1,4 @@
-"""Runs of floats that stay in vector registers, for loops that a compiler can't arrange by itself.
+"""Runs of numbers that stay in vector registers, for loops that a compiler can't arrange by itself.
 
 Lanes fill about eight registers, which is enough independent work to hide the latency of each
 operation. Arithmetic works lane by lane, and a number stands for lanes that all hold it.
@@ -18,6 +18,7 @@ from maxmargin._backends.cpu.target import VECTOR_BYTES
 BYTES = VECTOR_BYTES
 # For rows that are seldom longer.
 SHORT_BYTES = 256
+REGISTER_BYTES = BYTES // 8
 
 Lanes: TypeAlias = Any
 
@@ -26,9 +27,8 @@ class _LanesType(types.Type):
     def __init__(self, dtype: Any, n_bytes: int) -> None:
         super().__init__(f"Lanes({dtype}, {n_bytes})")
         self.dtype, self.count = dtype, 8 * n_bytes // dtype.bitwidth
-        self.vector = ir.VectorType(
-            ir.FloatType() if dtype.bitwidth == 32 else ir.DoubleType(), self.count
-        )
+        floats = {types.float32: ir.FloatType(), types.float64: ir.DoubleType()}
+        self.vector = ir.VectorType(floats.get(dtype, ir.IntType(dtype.bitwidth)), self.count)
         self.suffix = f"v{self.count}f{dtype.bitwidth}"
 
 
@@ -89,7 +89,7 @@ def _loader(n_bytes: int) -> Any:
     return load
 
 
-load, load_short = _loader(BYTES), _loader(SHORT_BYTES)
+load, load_short, load_register = map(_loader, (BYTES, SHORT_BYTES, REGISTER_BYTES))
 
 
 def _filler(n_bytes: int) -> Any:
@@ -173,3 +173,9 @@ _lane_by_lane(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FUSE
 _lane_by_lane(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 _lane_by_lane(at_least, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 _lane_by_lane(at_most, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+# These are for integers, and the others for floats.
+_lane_by_lane(operator.and_, ir.IRBuilder.and_)
+_lane_by_lane(operator.or_, ir.IRBuilder.or_)
+_lane_by_lane(operator.xor, ir.IRBuilder.xor)
+_lane_by_lane(operator.lshift, ir.IRBuilder.shl)
+_lane_by_lane(operator.rshift, ir.IRBuilder.lshr)

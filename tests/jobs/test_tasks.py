@@ -107,7 +107,7 @@ def test_a_table_of_counts_keeps_its_zeros_for_a_kernel_that_counts_from_them(ke
     table = dict(zip("abc", counts.T, strict=True)) | {"y": counts[:, 0] > counts[:, 1]}
     job = train(pl.DataFrame(table), target="y", kernel=kernel)
     direct = SVC(kernel=kernel).fit(counts, table["y"])
-    assert job.model[-1].objective_ == pytest.approx(direct.objective_, rel=1e-3)
+    assert job[-1].objective_ == pytest.approx(direct.objective_, rel=1e-3)
     if kernel != "tanimoto":
         table["b"][7] = -1
         with pytest.raises(ValueError, match=r'row 7 .*: "b" is negative'):

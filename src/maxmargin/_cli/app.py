@@ -166,11 +166,14 @@ def train(
     class_weight: Annotated[options.ClassWeight | None, _flag(
         "Model", "Give each class the same total weight.")] = None,
     kernel: Annotated[options.Kernel | None, _flag(
-        "Model", "linear (default), rbf, poly or sigmoid.", metavar="NAME")] = None,
+        "Model", "linear (default), rbf, laplacian, poly, sigmoid, chi2, intersection or tanimoto.",
+        metavar="NAME")] = None,
     gamma: Annotated[str | None, _flag(
         "Model", "The kernel's scale (default scale).", metavar="X|scale|auto")] = None,
     degree: Annotated[int | None, _flag("Model", "For poly: the degree (default 3).")] = None,
     coef0: Annotated[float | None, _flag("Model", "For poly and sigmoid: the constant.")] = None,
+    max_support: Annotated[int | None, _flag(
+        "Model", "The most support vectors, for a small, quick model.", metavar="N")] = None,
     solver: Annotated[options.Solver | None, _flag(
         "Solver", "auto (default), newton, coordinate or sgd.", metavar="NAME")] = None,
     tol: Annotated[float | None, _flag("Solver", "The relative duality gap to prove.")] = None,

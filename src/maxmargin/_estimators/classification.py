@@ -142,6 +142,7 @@ class SVC(HingeClassifier, KernelClassifier):
         degree: int = 3,
         coef0: float = 0.0,
         multi_class: str = "ovo",
+        max_support: int | None = None,
         cache_size: float | str = "auto",
         decision_function_shape: str = "ovr",
         break_ties: bool = True,
@@ -168,6 +169,7 @@ class SVC(HingeClassifier, KernelClassifier):
         self.degree = degree
         self.coef0 = coef0
         self.multi_class = multi_class
+        self.max_support = max_support
         self.cache_size = cache_size
         self.decision_function_shape = decision_function_shape
         self.break_ties = break_ties
@@ -186,6 +188,7 @@ class SVC(HingeClassifier, KernelClassifier):
     def __validate__(self) -> None:
         super().__validate__()
         check_hinge(self)
+        self._check_max_support()
 
 
 @public()

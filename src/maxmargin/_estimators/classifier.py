@@ -140,9 +140,10 @@ class Calibrated(Classifier):
         if not is_calibrated(self):
             yield from super().__fit_path__(X, y, name, values, sample_weight)
             return
+        self.warm_start = not getattr(self, "max_support", None)
         for value in values:  # Each needs its own calibration.
             with silenced(NeglectWarning):
-                self.set_params(warm_start=True, **{name: value}).fit(X, y, sample_weight)
+                self.set_params(**{name: value}).fit(X, y, sample_weight)
             yield
 
     def _calibrated_head(self) -> Classes:

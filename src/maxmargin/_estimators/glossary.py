@@ -61,6 +61,11 @@ _PARAMETERS: dict[str, Entry] = {
     ),
     "degree": ("int", "As in `(gamma * x.z + coef0) ** degree`."),
     "coef0": ("float", "As in that, and in `tanh(gamma * x.z + coef0)`."),
+    "max_support": (
+        "int",
+        "The most support vectors, for all classes together. They are chosen greedily, and the "
+        "model is the proven optimum among those on them. Its time grows in line with the rows.",
+    ),
     "cache_size": (
         'float or "auto"',
         "Megabytes for kernel rows. By default, a quarter of the memory on offer and at most 2000, "

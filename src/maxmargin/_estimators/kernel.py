@@ -14,6 +14,7 @@ from maxmargin._estimators.parameters import (
     COUNT,
     FINITE,
     FLAG,
+    NONE,
     NOT_NEGATIVE,
     POSITIVE,
     Rule,
@@ -25,6 +26,7 @@ from maxmargin._fitting.assembly import require_room_for_support
 from maxmargin._fitting.kernel import KernelOptions, KernelTraining
 from maxmargin._fitting.linear import LinearOptions, LinearTraining
 from maxmargin._fitting.plans import Plan
+from maxmargin._fitting.reduced import ReducedTraining
 from maxmargin._fitting.training import Training
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.formula import KERNELS, Formula
@@ -45,6 +47,7 @@ _RULES = {
     "coef0": FINITE,
     "cache_size": one_of("auto") | POSITIVE,
     "shrinking": FLAG,
+    "max_support": NONE | COUNT,
 }
 
 
@@ -94,6 +97,7 @@ class KernelMachine(ClusterMachine):
         return {
             "kernel='linear'": (self.kernel == "linear", "Use LinearSVC or LinearSVR"),
             "A kernel of your own": (Kernel(self.kernel).is_given, "Use a built-in one"),
+            "max_support": (bool(getattr(self, "max_support", None)), "Fit in memory"),
         }
 
     def _check_kernel(self, own_rules: dict[str, Rule]) -> None:
@@ -105,6 +109,16 @@ class KernelMachine(ClusterMachine):
                     f"Only the kernels {' and '.join(able)} take a gamma for each feature. "
                     "Give one number, or scale the features."
                 )
+
+    def _check_max_support(self: Any) -> None:
+        conflicts = {
+            "kernel='linear', whose model is its weights alone": self.kernel == "linear",
+            "a hard margin, which a few vectors may not meet": math.isinf(self.C),
+            "warm_start, since each fit chooses its own vectors": self.warm_start,
+        }
+        for what, is_there in conflicts.items():
+            if is_there and self.max_support:
+                raise ValueError(f"max_support does not go with {what}. Leave one out.")
 
     def _threads(self) -> Threads:
         return Threads(Kernel(self.kernel).usable_jobs(self.n_jobs))
@@ -120,4 +134,6 @@ class KernelMachine(ClusterMachine):
         device = require_device(self.device)
         device = None if kernel.is_given else device
         options = KernelOptions(kernel, self.gamma, self.cache_size, fit_intercept, device)
+        if max_support := getattr(self, "max_support", None):
+            return ReducedTraining(X, column.weights, targets, options, threads, int(max_support))
         return KernelTraining(X, column.weights, targets, options, threads)

@@ -152,6 +152,7 @@ class SVR(Regressor, KernelMachine):
         gamma: float | str | Floats = "scale",
         degree: int = 3,
         coef0: float = 0.0,
+        max_support: int | None = None,
         cache_size: float | str = "auto",
         shrinking: bool = True,
         tol: float = 1e-4,
@@ -172,6 +173,7 @@ class SVR(Regressor, KernelMachine):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.max_support = max_support
         self.cache_size = cache_size
         self.shrinking = shrinking
         self.tol = tol
@@ -185,6 +187,7 @@ class SVR(Regressor, KernelMachine):
 
     def __validate__(self) -> None:
         self._check_kernel(_RULES)
+        self._check_max_support()
 
     def _plan(self, tally: NumberTally) -> TubePlan:
         return _tube_plan(self, tally)

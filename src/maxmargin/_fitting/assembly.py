@@ -69,7 +69,8 @@ def kernel_support(
 ) -> Support:
     """Return the support as scikit-learn's kernel models hold it: by class, with its vectors."""
     strata, reduction = plan.strata(targets), plan.reduction
-    if reduction.is_pairwise:
+    # In a reduced model, every pair of classes uses every vector.
+    if is_packed := reduction.is_pairwise and "greedy" not in solutions.stages:
         rows, dual_coef = _packed(plan, strata, solutions)
     else:
         rows, dual_coef = _merged(plan, solutions, len(strata), may_be_sparse=False)
@@ -80,7 +81,7 @@ def kernel_support(
         counts=np.bincount(own, None, plan.n_strata).astype(np.int32),
         rows=rows,
         dual_coef=dual_coef.take(order, axis=1),
-        is_packed=reduction.is_pairwise,
+        is_packed=is_packed,
         vectors=vectors.astype(np.float64, copy=False) if vectors.ndim == 2 else vectors,
         training_shape=X.shape,
     )

@@ -96,7 +96,8 @@ class KernelTraining(Training):
         kernel, self._matrix = _posed(X, weights, options, threads)
         self._kernel = whole or kernel
         megabytes = cache_megabytes(options.cache_size, getattr(self._matrix, "device", None))
-        self._space = KernelSpace(kernel, X, self._matrix, options.fit_intercept, megabytes * 2**20)
+        self._cache_bytes = megabytes * 2**20
+        self._space = KernelSpace(kernel, X, self._matrix, options.fit_intercept, self._cache_bytes)
 
     def scorer(self, plan: Plan, solutions: Solutions) -> KernelScorer:
         keeps_vectors = self._kernel.function != "precomputed"

@@ -53,6 +53,7 @@ _NUMBER = int | float
 _PARAMETERS = {
     "C": _NUMBER, "nu": _NUMBER, "epsilon": _NUMBER, "quantile": _NUMBER, "loss": str,
     "multi_class": str, "n_jobs": int | None, "device": str, "penalty": str, "l1_ratio": _NUMBER,
+    "max_support": int | None, "kernel": str,
 }  # fmt: skip
 
 

@@ -87,7 +87,7 @@ def _by_class(
     labels, rho = labels[order], -(to_pairs @ parts.moved(intercept))
     if len(head.classes) > 2 and not (isinstance(head, Votes) and head.ranks is not None):
         rho[rho == 0] = -1e-300  # Our first class wins an output of 0, and LIBSVM's second.
-    if isinstance(head, Votes) and isinstance(scorer, KernelScorer):
+    if isinstance(scorer, KernelScorer) and scorer.support.is_packed:
         members, columns, counts = _repacked(scorer.support, order)
     else:
         members, columns, counts = _with_first_class(

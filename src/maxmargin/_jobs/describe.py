@@ -185,7 +185,8 @@ def _problem(parameters: dict[str, Any]) -> list[str]:
     names = ["nu", "C", "epsilon", "quantile"]
     if parameters.get("C") == math.inf:
         loss, names = ["hard margin"], ["epsilon"]
-    return [*loss, *penalty, *(f"{k}={parameters[k]:g}" for k in names if k in parameters)]
+    most = [f"at most {count:,} vectors"] if (count := parameters.get("max_support")) else []
+    return [*loss, *penalty, *(f"{k}={parameters[k]:g}" for k in names if k in parameters), *most]
 
 
 def _objective(proof: Proof) -> str:

@@ -168,6 +168,7 @@ class Recipe:
     epsilon: float | None = None
     quantile: float | None = None
     multi_class: MultiClass | None = None
+    max_support: int | None = None
     degree: int | None = None
     coef0: float | None = None
     probability: bool = False

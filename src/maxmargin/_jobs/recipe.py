@@ -164,7 +164,8 @@ def _refuse_idle(task: type[Task], kind: Any, recipe: Recipe) -> None:
         refuse(given(recipe, "solver"), "applies only to the usual linear models")
     kernel = recipe.kernel or ("rbf" if task is Anomaly else "linear")
     if kernel == "linear":
-        refuse(given(recipe, "gamma", "degree", "coef0"), f"needs another {option('kernel')}")
+        idle = given(recipe, "gamma", "degree", "coef0", "max_support")
+        refuse(idle, f"needs another {option('kernel')}")
     for name in given(recipe, "gamma", "degree", "coef0"):
         if name not in KERNELS[kernel].parameters:
             warn(f"{option(name)} has no effect on {option('kernel', str(kernel))}. Leave it out.")

@@ -175,7 +175,7 @@ class Examples:
 
     def row_work(self, n_classes: int) -> float:
         """Return the time to score a row, in multiply-adds. A sparse value is dear to look up."""
-        if self.matrix.place == "device":  # Threads would only take turns there.
+        if self.matrix.place != "cpu":  # It spreads its own work.
             return 0.0
         return self.matrix.row_size * (n_classes + (0 if self.matrix.is_dense else 3))
 

@@ -58,7 +58,7 @@ def takes(model: Any, X: Data, y: Data, scoring: Any, params: Any, n_columns: in
         and not callable(kernel := getattr(svm, "kernel", None))
         and not (before and kernel == "precomputed")
         and (kernel not in KERNELS or KERNELS[kernel].measure is PRODUCT)  # as views assume
-        and not has_feature_gammas(svm)
+        and not (has_feature_gammas(svm) or getattr(svm, "max_support", None))
         and set(params or ()) <= set(weights)
         and not (y is None or is_multilabel(y) or is_too_wide)
         and needs_no_model(scoring)

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxmargin._backends.cpu.dual import Box
 from maxmargin._backends.cpu.stack import Stack
 from maxmargin._problems.dual import Dual
 from maxmargin._proof.bounds import Bounds
@@ -84,6 +86,24 @@ class Sampled(Duals):
         return [self[k].rows for k in range(len(self))], np.arange(len(self)).repeat(2).reshape(
             -1, 2
         )
+
+
+class Smoothed(Duals):
+    """The same problems, with any kink in the loss rounded over this share of a score unit."""
+
+    def __init__(self, whole: Duals, share: float) -> None:
+        self._whole, (smoothing, limit) = whole, whole.first.box
+        self._box = Box(smoothing or share * whole.first.score_unit, limit)
+        self.rows, self.sizes, self.share_rows = whole.rows, whole.sizes, whole.share_rows
+
+    def pose(self, k: int) -> Dual:
+        return replace(self._whole[k], box=self._box)
+
+    def stack(self, chosen: Array) -> Stack:
+        return self._whole.stack(chosen)._replace(box=self._box)
+
+    def groups(self) -> tuple[Sequence[Indices], Array | None]:
+        return self._whole.groups()
 
 
 def stack_of(dual: Dual, starts: Array | None = None, totals: Floats | None = None) -> Stack:

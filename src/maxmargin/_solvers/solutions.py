@@ -43,6 +43,19 @@ class Solutions:
                 solutions._put(k, start)
         return solutions
 
+    @classmethod
+    def joined(cls, parts: Sequence["Solutions"]) -> "Solutions":
+        """Put finished lists end to end, without their histories."""
+        whole = cls(0)
+        for name in ("figures", "intercepts", "is_begun"):
+            setattr(whole, name, np.concatenate([getattr(part, name) for part in parts]))
+        for part in parts:
+            whole.supports += part.supports
+            whole.dual_coefs += part.dual_coefs
+            whole.coefs += part.coefs
+            whole.stages |= part.stages
+        return whole
+
     def __len__(self) -> int:
         return len(self.figures)
 
@@ -53,6 +66,13 @@ class Solutions:
         own.figures, own.intercepts = self.figures[part].copy(), self.intercepts[part].copy()
         own.supports, own.dual_coefs = self.supports[part], self.dual_coefs[part]
         own.coefs, own.is_begun = self.coefs[part], self.is_begun[part].copy()
+        return own
+
+    def widened(self, n_features: int) -> "Solutions":
+        """As `restarted`, for problems with more features, which start with no weight."""
+        own = self.restarted()
+        own._latest = {}  # noqa: SLF001
+        own.coefs = [np.append(w, np.zeros(n_features))[:n_features] for w in own.coefs]  # type: ignore[arg-type]
         return own
 
     def restarted(self) -> "Solutions":

@@ -8,7 +8,7 @@ import numpy as np
 from maxmargin._backends.cpu import binary
 from maxmargin._backends.cpu.dual import loss_and_gain
 from maxmargin._backends.shards.base import Measure, Move, Proximal, Shard, Sweep
-from maxmargin._backends.shards.passes import DevicePasses, Passes
+from maxmargin._backends.shards.passes import Passes, ProductPasses
 from maxmargin._problems.dual import Dual
 from maxmargin._problems.linear import Examples, Objective
 from maxmargin._threads import Threads
@@ -45,14 +45,14 @@ class BinaryShard(Shard):
         shortfalls: Floats,
     ) -> None:
         super().__init__(objective, examples, threads)
-        self._X, self._box = examples.matrix.rows, objective.box
+        self._box = objective.box
         dual = examples.dual
         assert isinstance(dual, Dual)
         self._state = binary.State(
             dual.points, dual.signs, dual.costs, dual.margins, alphas, shortfalls
         )
-        kind: Any = Passes if examples.matrix.place == "cpu" else DevicePasses
-        self._passes: Passes | DevicePasses = kind(examples.matrix, self._state, threads)
+        kind: Any = Passes if examples.matrix.place == "cpu" else ProductPasses
+        self._passes: Passes | ProductPasses = kind(examples.matrix, self._state, threads)
         n, self.shortfalls = len(examples), shortfalls
         self._largest_margin, self._has_twins = dual.largest_margin, dual.has_twins
         # Pages that are never written cost no memory, so coordinate descent doesn't pay for these.
@@ -137,14 +137,14 @@ class BinaryShard(Shard):
     def damp(self, rates: Floats) -> Floats:
         """Have sweeps move each weight at its rate, and return the norms that they then need."""
         self._rates, norms = rates, np.empty(len(self.examples))
-        binary.damped_norms(self._X, self._state.rows, rates, norms)
+        binary.damped_norms(self.examples.matrix.rows, self._state.rows, rates, norms)
         return norms
 
     def sweep(
         self, order: Indices, norms: Floats, coef: Floats, rate: float, threshold: float,
         gains: Floats,
     ) -> Sweep:  # fmt: skip
-        terms = self._X, self._state, self._box, self._has_twins, norms
+        terms = self.examples.matrix.rows, self._state, self._box, self._has_twins, norms
         met = binary.sweep(*terms, order, coef, self._rates, rate, threshold, gains)
         return Sweep(*met, len(order))
 

@@ -39,8 +39,8 @@ class Passes:
         rows.add_gram_product(self._matrix.rows, band, weights, vector, out)
 
 
-class DevicePasses:
-    """The same passes, over a device's copy of X."""
+class ProductPasses:
+    """The same passes, over an X that offers only products: a device's, or a kernel's."""
 
     def __init__(self, matrix: "DeviceMatrix", state: State, threads: Threads) -> None:
         self._matrix, self._state, self._threads = matrix, state, threads

@@ -1,0 +1,1 @@
+"""Kernel models on a few vectors: a linear problem in the span of those, and their choice."""

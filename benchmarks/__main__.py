@@ -28,6 +28,8 @@ SUITES = [
     "sgd",
     "linear",
     "kernel",
+    "fields",
+    "small",
     "sharp",
     "cores",
     "family",

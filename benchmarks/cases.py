@@ -90,6 +90,35 @@ ALL_FASHION = Case("Fashion-MNIST, 60,000", _fashion(60_000), 10, None, "scale")
 COVTYPE = Case("covtype", datasets.covtype, 32, None, 32)
 
 
+def _first(n_rows: int, load: Callable, is_sought: Callable) -> Callable[[], tuple]:
+    """Two classes, with each column's least value at 0."""
+
+    def first() -> tuple:
+        X, y = (side[:n_rows] for side in load()[:2])
+        return X - X.min(axis=0), is_sought(y)
+
+    return first
+
+
+def _fields(kernel: str) -> list[Case]:
+    letters = partial(_first, load=_split("letter_scale"), is_sought=lambda y: y < 14)
+    return [
+        Case("letter_scale", letters(3000), kernel=kernel),
+        Case("letter_scale", letters(15_000), kernel=kernel),
+        Case("a9a", _first(8000, _split("a9a"), np.sign), kernel=kernel),
+        Case("Fashion-MNIST", _first(3000, datasets.fashion_mnist, lambda y: y < 5), kernel=kernel),
+    ]
+
+
+FIELDS = [
+    *(case for kernel in ("laplacian", "chi2", "intersection") for case in _fields(kernel)),
+    *(
+        Case(f"fingerprints, {p:.0%} set", partial(datasets.fingerprints, n, p), kernel="tanimoto")
+        for n, p in ((3000, 0.03), (20_000, 0.03), (20_000, 0.3))
+    ),
+]
+
+
 def noisy(n_rows: int) -> Case:
     return Case(f"noisy({n_rows:,})", partial(datasets.noisy, n_rows), 1, None, 1 / 18)
 
@@ -163,6 +192,16 @@ KERNEL_FAMILY = [
     _rbf("OneClassSVM", "mammography", (-9745.47, -9745.15), nu=0.05, gamma=1 / 6),
     _rbf("OneClassSVM", "shuttle.train", (-1568222.79, -1568222.79), nu=0.1, gamma=1 / 9),
 ]
+
+
+def _kin8nm() -> tuple:
+    """Every fifth row is for testing."""
+    X, y = _scaled(_file("kin8nm", dense=True))()
+    is_test = np.arange(len(y)) % 5 == 4
+    return X[~is_test], y[~is_test], X[is_test], y[is_test]
+
+
+SMALL = [*KERNEL[:2], KERNEL[3], Case("kin8nm", _kin8nm, gamma=1 / 8)]
 
 
 def _bundled(load: Callable) -> Callable[[], tuple]:

@@ -119,6 +119,20 @@ def noisy(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     return X, np.sign(X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + X[:, 3] + rng.normal(size=n_rows))
 
 
+def fingerprints(n_rows: int, share: float) -> tuple[np.ndarray, np.ndarray]:
+    """Made-up molecules of 2,048 bits: each is a scaffold's bits, with some swapped for others.
+
+    As in real ones, a few bits are common and most are rare.
+    """
+    rng = np.random.default_rng(0)
+    density = rng.beta(0.5, 0.5 / share - 0.5, 2048)
+    scaffolds = (rng.random((200, 2048)) < density)[rng.integers(200, size=n_rows)]
+    is_swapped, others = (rng.random(scaffolds.shape, np.float32) < p for p in (0.4, density))
+    X = np.where(is_swapped, others, scaffolds).view(np.uint8)
+    activity = X @ rng.normal(size=2048).astype(np.float32)
+    return X, activity + activity.std() * rng.normal(size=n_rows) / 3 > np.median(activity)
+
+
 def ocr_letters() -> tuple[list, list, np.ndarray]:
     """Return each word's pixels, its letters, and its fold."""
     with np.load(path("ocr_letters.npz")) as file:

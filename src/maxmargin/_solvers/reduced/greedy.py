@@ -1,8 +1,8 @@
 """Chooses the vectors of a reduced model, a tenth at a time.
 
-After each fit, some of the rows inside the margin are candidates. One Newton step forecasts how far
-each would lower the objective, with all other coefficients free to follow. The best is taken, the
-others' forecasts are updated for it, and so on. Then the model is fitted again.
+After each fit, candidates are drawn in proportion to their multipliers. One Newton step forecasts
+how far each would lower the objective, with all other coefficients free to follow. The best is
+taken, the others' forecasts are updated for it, and so on. Then the model is fitted again.
 
 Keerthi, Chapelle and DeCoste, Building support vector machines with reduced classifier
 complexity, 2006. They add one vector at a time, for one problem.
@@ -94,8 +94,7 @@ def _grown(
 ) -> Basis:  # fmt: skip
     kernel, sizes = basis.kernel, np.ravel(abs(pulls).sum(axis=0))
     shuffled = rng.permutation(len(rows))
-    inside = shuffled[sizes[shuffled] > 0]
-    order = np.append(inside, shuffled[sizes[shuffled] == 0])
+    order = shuffled[np.argsort(-sizes[shuffled] / rng.exponential(size=len(rows)), kind="stable")]
     order = order[~np.isin(rows[order], basis.vectors) & (kernel.norms(rows)[order] > 0)]
     places = order[: max(_FEWEST_CANDIDATES, _CANDIDATES_EACH * n_new)]
     if not len(places):

@@ -5,11 +5,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import scipy.sparse
+from sklearn import decomposition, feature_selection
+from sklearn import preprocessing as pre
 from sklearn.base import BaseEstimator, clone
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.kernel_approximation import Nystroem, RBFSampler
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from maxmargin import (
@@ -52,6 +56,23 @@ SPELT = pl.DataFrame(
         "sepal": X[:, :2],
     }
 )
+
+NUMBER_STEPS = [
+    *(kind() for kind in (pre.RobustScaler, pre.Normalizer, pre.Binarizer, pre.PowerTransformer)),
+    *(kind(2, random_state=0) for kind in (decomposition.PCA, decomposition.TruncatedSVD)),
+    *(kind(n_components=3, random_state=0) for kind in (Nystroem, RBFSampler)),
+    pre.QuantileTransformer(n_quantiles=5),
+    pre.PolynomialFeatures(),
+    pre.FunctionTransformer(np.log1p),
+    feature_selection.SelectKBest(k=2),
+    feature_selection.SelectPercentile(percentile=50),
+    feature_selection.VarianceThreshold(0.5),
+]
+COLUMN_STEPS = [
+    (make_pipeline(SimpleImputer(strategy="most_frequent"), pre.OneHotEncoder()), ["width"]),
+    (pre.OrdinalEncoder(), ["day"]),
+    (make_pipeline(CountVectorizer(), TfidfTransformer()), "note"),
+]
 
 # For each name: the estimator, its X, its y.
 MODELS = {
@@ -119,6 +140,10 @@ MODELS = {
     "multilabel_kernel_sparse": (SVC(), X, scipy.sparse.csr_array(LABELS)),
     "ranking": (RankSVM(), X, CODES),
     "extended": (SVC(kernel="poly", tol=1e-12), X, CODES == 1),
+    "few_vectors": (SVC(kernel="laplacian", gamma=[1, 0, 2, 0.5], max_support=6), X, CODES),
+    "tanimoto": (SVR(kernel="tanimoto"), X[:, :3], X[:, 3]),
+    "number_steps": (make_pipeline(make_union(*NUMBER_STEPS), LinearSVC()), X, CODES),
+    "column_steps": (make_pipeline(make_column_transformer(*COLUMN_STEPS), SVC()), TABLE, CODES),
     "from_a_device": (SVC(device="auto"), X, CODES),
 }
 
@@ -146,6 +171,8 @@ def attributes(model):
     """Return every public fitted attribute, of a model and of the models in it, as JSON's types."""
     if isinstance(model, Pipeline):
         return [attributes(step) for step in model]
+    if hasattr(model, "transformer_weights"):  # Its branches' state shows in the answers.
+        return {}
     names = [name for name in dir(model) if name.endswith("_") and not name.startswith("_")]
     found = {name: getattr(model, name) for name in names if hasattr(model, name)}
     return {name: _plain(value) for name, value in found.items() if not callable(value)}

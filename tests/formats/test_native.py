@@ -13,7 +13,7 @@ import pytest
 import safetensors.numpy
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import Normalizer
+from sklearn.preprocessing import SplineTransformer
 
 from maxmargin import LinearSVC, load, save
 from maxmargin._formats import native
@@ -151,5 +151,5 @@ def test_saving_leaves_the_handler_of_sigterm_as_it_was(handler, path):
 def test_what_cannot_be_saved_is_refused(path):
     with pytest.raises(NotFittedError):
         save(LinearSVC(), path)
-    with pytest.raises(TypeError, match="Normalizer"):
-        save(make_pipeline(Normalizer(), LinearSVC()).fit(X, CODES), path)
+    with pytest.raises(TypeError, match="SplineTransformer"):
+        save(make_pipeline(SplineTransformer(), LinearSVC()).fit(X, CODES), path)

@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, MinMaxScaler, StandardScaler
 
 import maxmargin
 from maxmargin import SVC, LinearSVC, PathSearchCV, export, load, save
@@ -85,7 +85,10 @@ def test_a_pipeline_of_texts_is_for_python(cli):
 
 @pytest.mark.parametrize(
     ("step", "rows"),
-    [(TfidfVectorizer(tokenizer=str.split, token_pattern=None), TEXTS), (RobustScaler(), X)],
+    [
+        (TfidfVectorizer(tokenizer=str.split, token_pattern=None), TEXTS),
+        (FunctionTransformer(np.cos), X),
+    ],
 )
 def test_code_and_unknown_steps_are_refused(step, rows):
     with pytest.raises(TypeError, match="holds data only"):

@@ -1,6 +1,7 @@
 """Looks inside pipelines and searches, and cuts their input into folds."""
 
 import copy
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -46,7 +47,8 @@ def with_arrays_inside(pipeline: Pipeline) -> Pipeline:
     for step, later in pairwise(steps):
         takes_array = hasattr(later, "n_features_in_") and not hasattr(later, "feature_names_in_")
         if takes_array and hasattr(step, "set_output"):
-            step.set_output(transform="default")
+            with suppress(ValueError):  # A branch that makes no frames can't be told not to.
+                step.set_output(transform="default")
     return pipeline
 
 

@@ -54,13 +54,17 @@ def to_stored(value: Any) -> Any:
 def from_stored(value: Any) -> Any:
     if not isinstance(value, Stored):
         return _with_each(from_stored, value)
-    kind, parameters, state = CLASSES[value.kind], from_stored(value.parameters), value.state
+    kind, parameters, state = (
+        CLASSES[value.kind],
+        from_stored(value.parameters),
+        from_stored(value.state),
+    )
     if kind in transformers.PARAMETERS:
         estimator, state = transformers.build(kind, parameters, state)
     else:
         estimator = kind(**parameters)
     for key, part in state.items():
-        setattr(estimator, _ATTRIBUTES.get(key, key), from_stored(part))
+        setattr(estimator, _ATTRIBUTES.get(key, key), part)
     if isinstance(estimator, CertifiedEstimator):
         estimator.__validate__()
     if isinstance(estimator, PathSearchCV):

@@ -43,9 +43,32 @@ _SEARCH = (
     "cv_results_", "best_estimator_", "best_index_", "best_params_", "best_score_", "at_edge_",
     "n_splits_", "refit_time_", "multimetric_",
 )  # fmt: skip
+# scikit-learn's steps that need no check of ours, since no compiled code of ours reads them.
+_SPECTRUM = "components_", "explained_variance_", "explained_variance_ratio_", "singular_values_"
+_PLAIN_STEPS = {
+    "RobustScaler": ("scale_", "center_"),
+    "Normalizer": ("n_features_in_",),
+    "Binarizer": ("n_features_in_",),
+    "PowerTransformer": ("lambdas_", "scaler"),
+    "QuantileTransformer": ("quantiles_", "references_", "n_quantiles_"),
+    "PolynomialFeatures": ("n_features_in_",),
+    "OneHotEncoder": ("categories_", "infrequent"),
+    "OrdinalEncoder": ("categories_", "infrequent"),
+    "PCA": (*_SPECTRUM, "mean_", "noise_variance_", "n_components_", "n_samples_"),
+    "TruncatedSVD": _SPECTRUM,
+    "SelectKBest": ("scores_", "pvalues_"),
+    "SelectPercentile": ("scores_", "pvalues_"),
+    "VarianceThreshold": ("variances_",),
+    "Nystroem": ("components_", "component_indices_", "normalization_"),
+    "RBFSampler": ("random_weights_", "random_offset_"),
+    "TfidfTransformer": ("n_features_in_", "idf_"),
+    "FunctionTransformer": (),
+    "FeatureUnion": (),
+    "ColumnTransformer": ("fitted", "sparse_output_", "output_indices_"),
+}
 _TRANSFORMERS = (
     "MaxAbsScaler", "MinMaxScaler", "StandardScaler", "SimpleImputer", "TfidfVectorizer",
-    "TableEncoder", "RangeScaler",
+    "CountVectorizer", "TableEncoder", "RangeScaler", *_PLAIN_STEPS,
 )  # fmt: skip
 _RANGES = ("scale_", "min_", "data_min_", "data_max_", "data_range_", "n_samples_seen_")
 # The commands read these without building the estimator, which would check them all.
@@ -53,7 +76,7 @@ _NUMBER = int | float
 _PARAMETERS = {
     "C": _NUMBER, "nu": _NUMBER, "epsilon": _NUMBER, "quantile": _NUMBER, "loss": str,
     "multi_class": str, "n_jobs": int | None, "device": str, "penalty": str, "l1_ratio": _NUMBER,
-    "max_support": int | None, "kernel": str,
+    "max_support": int | None,
 }  # fmt: skip
 
 
@@ -65,7 +88,7 @@ class Kind(NamedTuple):
 
     @property
     def keys(self) -> tuple[str, ...]:
-        return *self.state, "n_features_in_", "feature_names_in_", "source"
+        return *self.state, "n_features_in_", "feature_names_in_", "source", "output"
 
 
 def check_object(stored: Stored) -> None:
@@ -88,7 +111,7 @@ def check_whole(stored: Stored) -> None:
     if "model" not in last.state and last.kind != "PathSearchCV":
         raise ValueError(f"the {last.kind} is no fitted predictor")
     for step in transformers:
-        if KINDS[step.kind].state[0] not in step.state:
+        if not set(KINDS[step.kind].state[:1]) <= set(step.state):
             raise ValueError(f"the {step.kind} is not fitted")
 
 
@@ -151,21 +174,23 @@ def _check_range_scaler(scaler: Stored, state: Any) -> None:
 
 def _check_imputer(_: Stored, state: Any) -> None:
     if hasattr(state, "statistics_"):
-        if state.statistics_.shape != (state.n_features_in_,):  # NaN marks an empty feature.
+        if np.shape(state.statistics_) != (state.n_features_in_,):  # NaN marks an empty feature.
             raise ValueError("statistics_ must have a value for each feature")
         expect(state, "indicated", "i", None)
 
 
 def _check_vectoriser(vectoriser: Stored, state: Any) -> None:
     if vectoriser.parameters["input"] != "content":
-        raise ValueError("a TfidfVectorizer that opens files is not data; give it the texts")
-    if hasattr(state, "terms") and vectoriser.parameters["use_idf"]:
+        raise ValueError(f"a {vectoriser.kind} that opens files is not data; give it the texts")
+    if hasattr(state, "terms") and vectoriser.parameters.get("use_idf"):
         expect(state, "idf_", "f", len(expect(state, "terms", "O", None)))
 
 
-def n_features_out(step: Stored) -> int:
-    """Return the number of features that a fitted transformer makes."""
+def n_features_out(step: Stored) -> int | None:
+    """Return the number of features that a fitted transformer makes, if that is known."""
     state = step.state
+    if step.kind in (*_PLAIN_STEPS, "Pipeline") or isinstance(state.get("statistics_"), list):
+        return None
     if step.kind == "TableEncoder":
         return len(feature_names(state["columns"]))
     if step.kind == "SimpleImputer":
@@ -216,12 +241,13 @@ def _check_search(_: Stored, state: Any) -> None:
 
 def _check_pipeline(pipeline: Stored, _: Any) -> None:
     steps = pipeline.own_steps()
-    transforms = [step.kind in _TRANSFORMERS for step in steps if isinstance(step, Stored)]
-    if transforms != [True] * (len(steps) - 1) + [False]:
+    if not all(isinstance(step, Stored) for step in steps) or not all(
+        inner.kind in _TRANSFORMERS for step in steps[:-1] for inner in step.steps()
+    ):
         raise ValueError("a Pipeline must be transformers and then a predictor")
     for step, later in pairwise(steps):
         wanted = later.state.get("n_features_in_")
-        if wanted is not None and (made := n_features_out(step)) != wanted:
+        if wanted is not None and (made := n_features_out(step)) not in (wanted, None):
             raise ValueError(f"{made} features are made for a model of {wanted}")
     if pipeline.parameters.get("memory") is not None:
         raise ValueError("a Pipeline's memory is a folder of this machine; set it to None")
@@ -246,6 +272,8 @@ KINDS = {
     "RangeScaler": Kind(("n_features_in_",), _check_range_scaler),
     "SimpleImputer": Kind(("statistics_", "indicated"), _check_imputer),
     "TfidfVectorizer": Kind(("terms", "idf_"), _check_vectoriser),
+    "CountVectorizer": Kind(("terms",), _check_vectoriser),
+    **{name: Kind(state, lambda *_: None) for name, state in _PLAIN_STEPS.items()},
     "TableEncoder": Kind(("columns",), _check_encoder),
     "PathSearchCV": Kind(_SEARCH, _check_search),
     "Pipeline": Kind((), _check_pipeline),

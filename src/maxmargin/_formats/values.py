@@ -94,6 +94,8 @@ class Encoder:
             items = np.char.decode(array, "latin-1") if array.dtype.kind == "S" else array
             self.arrays[name] = np.frombuffer(json.dumps(items.tolist()).encode(), np.uint8)
             return {"texts": [array.dtype.kind, name]}
+        if array.flags.fnc:  # The order of a product's sums, and so its last bits, depend on this.
+            return {"transposed": self._array(array.T, name)}
         self.arrays[name] = np.ascontiguousarray(array)
         return {"array": name}
 
@@ -134,6 +136,8 @@ class Decoder:
                 return dict(self._value(content))
             case "array":  # Each is used once, so a small file can't unfold into a large model.
                 return self._arrays.pop(content)
+            case "transposed":
+                return self._value(content).T
             case "times" if np.dtype(content[0]).kind in "mM":
                 return self._value(content[1]).view(content[0])
             case "texts":

@@ -22,7 +22,7 @@ _MOST_AVERAGED = 1000
 
 
 def can_explain(model: Predictor) -> bool:
-    scorer = None if model.structure else model.model.scorer
+    scorer = None if model.structure or model.mixes_columns else model.model.scorer
     return scorer is not None and not (isinstance(scorer, KernelScorer) and scorer.kernel.is_given)
 
 
@@ -37,7 +37,8 @@ class Explainer:
     def of(cls, model: Predictor) -> "Explainer":
         if not can_explain(model):
             raise ValueError(
-                "Only a linear model, or one with a built-in kernel, has explanations."
+                "Only a linear model, or one with a built-in kernel, has explanations, and only if "
+                "no step in front of it mixes the columns."
             )
         scorer, width = model.model.scorer, model.n_features
         reference, owners, names = np.zeros(width), np.arange(width), model.input_names

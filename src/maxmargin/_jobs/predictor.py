@@ -1,6 +1,7 @@
 """A whole model as a job sees it. A command starts several times as fast without estimators."""
 
 import re
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -108,7 +109,21 @@ class Predictor:
     @property
     def takes_texts(self) -> bool:
         """Its input is a list of texts, and no table."""
-        return any(step.kind == "TfidfVectorizer" for step in self.preparation)
+        return any(step.kind.endswith("Vectorizer") for step in self.preparation)
+
+    @property
+    def picks_columns(self) -> bool:
+        """scikit-learn tells its columns apart, and needs them as they were in Python."""
+        kinds = ("ColumnTransformer", "OneHotEncoder", "OrdinalEncoder")
+        return any(step.kind in kinds for step in self.preparation)
+
+    @property
+    def mixes_columns(self) -> bool:
+        """Its SVM's features can't be traced to the columns."""
+        kinds = (step.kind for step in self.preparation)
+        return not all(
+            k.endswith("Scaler") or k in ("TableEncoder", "SimpleImputer") for k in kinds
+        )
 
     @property
     def n_features(self) -> int:
@@ -175,8 +190,10 @@ def _transformed(step: Stored, X: Data) -> Data:
         return _scaled(step, X)
     from maxmargin._formats.estimators import from_stored
 
-    unnamed = {key: part for key, part in step.state.items() if key != "feature_names_in_"}
-    return from_stored(replace(step, state=unnamed)).transform(X.copy())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        X = from_stored(step).transform(X.copy())
+    return X if scipy.sparse.issparse(X) else np.asarray(X)
 
 
 def _scaled(scaler: Stored, X: Data) -> Data:

@@ -111,10 +111,11 @@ def stream_for_model(
             "This structured model was trained on features that only your own code can make. "
             "Use its own methods, in Python."
         )
-    if model.takes_texts:
+    if model.takes_texts or model.picks_columns:
+        what = "a list of texts, not rows" if model.takes_texts else "its columns from Python"
         raise ValueError(
-            "This pipeline takes a list of texts, not rows. Use its own methods, in Python, or "
-            "put TableEncoder in place of its TfidfVectorizer."
+            f"This pipeline takes {what}. Use its own methods, in Python, or put TableEncoder in "
+            "place of its first steps."
         )
     if source.get("format") == "conll" and isinstance(rows, Path):
         refuse_table_options(reading, Columns(), "encoding")

@@ -300,6 +300,9 @@ def export(
     model: Model,
     to: Annotated[options.Runtime, _flag("Results", "The format to write.")],
     out: Annotated[Path, _flag("Results", "The file to write.", metavar="FILE")],
+    dtype: Annotated[
+        options.Precision, _flag("Results", "For onnx and c: the precision.")
+    ] = options.Precision.float64,
     scale_file: ScaleFile = None,
 ) -> None:
     """Write a model for another program to serve."""
@@ -307,5 +310,5 @@ def export(
 
     with usage_errors():
         check_destination(out, "out", [model, scale_file])
-    maxmargin.export(maxmargin.load(model, scale=scale_file), out, str(to))
+    maxmargin.export(maxmargin.load(model, scale=scale_file), out, str(to), dtype=str(dtype))
     print(in_two_columns([("Saved", f"{out}, for {to}")]))

@@ -1,4 +1,4 @@
-"""Model files: our own, and those of LIBSVM, LIBLINEAR and ONNX.
+"""Model files: our own, and those of LIBSVM, LIBLINEAR, ONNX and C.
 
 Whatever needs scikit-learn is imported on demand, so that a command can `read` a model without it.
 """
@@ -8,6 +8,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
+
+import numpy as np
 
 from maxmargin._files import replacing
 from maxmargin._formats import native
@@ -25,7 +27,7 @@ def save(model: Any, path: PathLike) -> None:
     Parameters
     ----------
     model : estimator
-        Any of maxmargin's, alone or in a Pipeline after an encoder, a scaler or an imputer.
+        Any of maxmargin's, alone or in a Pipeline after scikit-learn's common steps.
     path : str or path
         The file to write.
     """
@@ -91,7 +93,7 @@ def _read(
     return build(estimators.to_stored(svm if scale is None else svm_scale.with_ranges(svm, scale)))
 
 
-def export(model: Any, path: PathLike, to: str) -> None:
+def export(model: Any, path: PathLike, to: str, *, dtype: Any = "float64") -> None:
     """Write a model for another library to serve.
 
     What the format can't express is folded in where that is exact, and is otherwise a ValueError.
@@ -102,19 +104,28 @@ def export(model: Any, path: PathLike, to: str) -> None:
         Whatever `save` takes.
     path : str or path
         The file to write.
-    to : {"libsvm", "liblinear", "onnx"}
-        The format.
+    to : {"libsvm", "liblinear", "onnx", "c"}
+        The format. The last is one C99 header, whose names begin with the file's stem.
+    dtype : {"float64", "float32"}, default="float64"
+        For ONNX and C, the precision of the inputs and of all arithmetic.
     """
-    if to not in ("libsvm", "liblinear", "onnx"):
-        raise ValueError(f"to must be 'libsvm', 'liblinear' or 'onnx', not {to!r}.")
+    if to not in ("libsvm", "liblinear", "onnx", "c"):
+        raise ValueError(f"to must be 'libsvm', 'liblinear', 'onnx' or 'c', not {to!r}.")
+    allowed = ["float64", "float32"] if to in ("onnx", "c") else ["float64"]
+    if (precision := getattr(dtype, "__name__", str(dtype))) not in allowed:
+        raise ValueError(f"For {to}, dtype must be {' or '.join(allowed)}, not {dtype!r}.")
     from maxmargin._formats import liblinear, libsvm_export
     from maxmargin._formats.parts import Parts
 
-    parts = Parts.of(model, to)
+    parts = Parts.of(model, to, np.dtype(precision))
     if to == "onnx":
         from maxmargin._formats import onnx
 
         content = onnx.to_bytes(parts)
+    elif to == "c":
+        from maxmargin._formats.c import header
+
+        content = header(parts, Path(path).stem).encode()
     else:
         content = "".join((libsvm_export if to == "libsvm" else liblinear).lines(parts)).encode()
     with replacing(path) as file:

@@ -1,11 +1,11 @@
-"""ONNX graphs, of standard operators in float64."""
+"""ONNX graphs, of standard operators."""
 
 import numpy as np
 
 from maxmargin._arrays import as_dense
 from maxmargin._formats.onnx_graph import Graph, TensorProto, helper
-from maxmargin._formats.onnx_inputs import features
 from maxmargin._formats.onnx_kernels import kernel_values
+from maxmargin._formats.onnx_steps import features
 from maxmargin._formats.parts import Parts
 from maxmargin._model.heads import WINNERS_EDGE, Classes, Multilabel, Outlier, Regression, Votes
 from maxmargin._model.scorers import LinearScorer
@@ -16,21 +16,27 @@ _OUTPUTS = ("label", "scores", "probabilities")
 
 
 def to_bytes(parts: Parts) -> bytes:
-    head = parts.model.head
-    graph = Graph(("prediction",) if isinstance(head, Regression) else _OUTPUTS)
-    outputs = _outputs(graph, parts, features(graph, parts))
+    graph = Graph(
+        ("prediction",) if isinstance(parts.model.head, Regression) else _OUTPUTS, parts.dtype
+    )
+    answer(graph, parts, features(graph, parts))
+    return graph.to_bytes()
+
+
+def answer(graph: Graph, parts: Parts, X: str) -> None:
+    """Add the SVM itself, and the graph's outputs."""
+    head, outputs = parts.model.head, _outputs(graph, parts, X)
     if isinstance(head, Classes):
         _answer_classes(graph, parts, head, outputs)
     elif isinstance(head, Multilabel):
         has_label = graph("Cast", graph("Greater", outputs, 0.0), to=TensorProto.INT64)
         graph.output("label", has_label, TensorProto.INT64, len(head.classes))
-        graph.output("scores", outputs, TensorProto.DOUBLE, len(head.classes))
+        graph.output("scores", outputs, graph.real, len(head.classes))
     elif isinstance(head, Outlier):
         _answer_outliers(graph, head, graph("Squeeze", outputs, [1]))
     else:
         outputs = graph("Max", outputs, 0.0) if head.has_floor else outputs
-        graph.output("prediction", graph("Squeeze", outputs, [1]), TensorProto.DOUBLE)
-    return graph.to_bytes()
+        graph.output("prediction", graph("Squeeze", outputs, [1]), graph.real)
 
 
 def _answer_classes(graph: Graph, parts: Parts, head: Classes, outputs: str) -> None:
@@ -55,17 +61,18 @@ def _answer_classes(graph: Graph, parts: Parts, head: Classes, outputs: str) -> 
         codes = graph("Cast", graph("Greater", scores, 0.0), to=TensorProto.INT64)
     label = graph("Gather", labels, codes)
     graph.output("label", label, helper.np_dtype_to_tensor_dtype(labels.dtype))
-    graph.output("scores", scores, TensorProto.DOUBLE, *[k] * (k > 2))
+    graph.output("scores", scores, graph.real, *[k] * (k > 2))
     if head.sharpness:
         couples = isinstance(head, Votes) and head.couples
         logits = graph("Mul", outputs if couples else deciding, head.sharpness)
         logits = _adjusted(graph, head, _coupled(graph, logits, k) if couples else logits, winners)
-        graph.output("probabilities", graph("Softmax", logits, axis=1), TensorProto.DOUBLE, k)
+        graph.output("probabilities", graph("Softmax", logits, axis=1), graph.real, k)
 
 
 def _coupled(graph: Graph, log_odds: str, k: int) -> str:
     """Return `votes.coupled`."""
-    for_each = _by_class(graph, graph("Clip", log_odds, -SUREST_LOG_ODDS, SUREST_LOG_ODDS), k)
+    most = SUREST_LOG_ODDS[graph.dtype.itemsize]
+    for_each = _by_class(graph, graph("Clip", log_odds, -most, most), k)
     against = graph("ReduceSum", graph("Exp", graph("Neg", for_each)), [2], keepdims=0)
     return graph("Neg", graph("Log", graph("Add", against, 1.0)))
 
@@ -81,7 +88,7 @@ def _adjusted(graph: Graph, head: Classes, logits: str, winners: str) -> str:
     if head.prior:
         logits = graph("Add", logits, head.prior.biases)
     if head.raises_winner:
-        raised = graph("Add", graph.row_maxima(logits), WINNERS_EDGE)
+        raised = graph("Add", graph.row_maxima(logits), WINNERS_EDGE[graph.dtype.itemsize])
         is_winner = graph("Equal", graph("Unsqueeze", winners, [1]), np.arange(len(head.classes)))
         logits = graph("Where", is_winner, raised, logits)
     return graph("Sub", logits, head.prior.log_weights) if head.prior else logits
@@ -90,7 +97,7 @@ def _adjusted(graph: Graph, head: Classes, logits: str, winners: str) -> str:
 def _answer_outliers(graph: Graph, head: Outlier, scores: str) -> None:
     is_inlier = graph("GreaterOrEqual" if head.includes_boundary else "Greater", scores, 0.0)
     graph.output("label", graph("Where", is_inlier, np.int64(1), np.int64(-1)), TensorProto.INT64)
-    graph.output("scores", scores, TensorProto.DOUBLE)
+    graph.output("scores", scores, graph.real)
 
 
 def _outputs(graph: Graph, parts: Parts, X: str) -> str:
@@ -129,7 +136,7 @@ def _tally(graph: Graph, head: Votes, outputs: str) -> tuple[str, str]:
         np.ones(len(first), bool) if head.ranks is None else head.ranks[first] > head.ranks[second]
     )
     decided = graph("Where", graph("Equal", outputs, 0.0), 2.0 * is_first - 1, outputs)
-    wins = graph("Cast", graph("Greater", _by_class(graph, decided, k), 0.0), to=TensorProto.DOUBLE)
+    wins = graph("Cast", graph("Greater", _by_class(graph, decided, k), 0.0), to=graph.real)
     votes = graph("ReduceSum", wins, [2], keepdims=0)
     if head.ranks is not None:
         return (scores := graph("Sub", votes, head.ranks / (3 * k))), scores

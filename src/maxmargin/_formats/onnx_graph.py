@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 try:
-    from onnx import TensorProto, helper, numpy_helper
+    from onnx import TensorProto, compose, helper, numpy_helper
 except ImportError:
     raise ImportError(
         "Exporting to ONNX needs the package onnx: install maxmargin's extra [onnx]."
     ) from None
 
 import maxmargin
-from maxmargin._formats.symbols import Symbol
+from maxmargin._formats.symbols import Symbol, rounded
 
 __all__ = ["Graph", "TensorProto", "helper"]
 
@@ -76,9 +76,20 @@ class Graph:
         """ReduceMax takes its axes differently in our two versions of the standard."""
         return self("GatherElements", values, self("ArgMax", values, axis=1), axis=1)
 
-    def to_bytes(self) -> bytes:
+    @property
+    def opset(self) -> int:
         """Only a graph that parses text needs the newer standard, and so a newer runtime."""
-        opset, ir_version = (20, 9) if self._takes_text_apart else (17, 8)
+        return 20 if self._takes_text_apart else 17
+
+    def include(self, other: Any, X: str) -> str:
+        """Run another graph of one input and one output."""
+        own = compose.add_prefix_graph(other, f"/{len(self.nodes)}/")
+        self.nodes += [helper.make_node("Identity", [X], [own.input[0].name]), *own.node]
+        self.constants += own.initializer
+        return self("Cast", own.output[0].name, to=self.real)
+
+    def to_bytes(self) -> bytes:
+        opset, ir_version = self.opset, 9 if self._takes_text_apart else 8
         return helper.make_model(
             helper.make_graph(self.nodes, "maxmargin", self.inputs, self.outputs, self.constants),
             opset_imports=[helper.make_opsetid("", opset), helper.make_opsetid("ai.onnx.ml", 3)],
@@ -87,7 +98,7 @@ class Graph:
         ).SerializeToString()  # fmt: skip
 
     def _constant(self, value: Any) -> str:
-        self.constants.append(
-            numpy_helper.from_array(np.asarray(value), f"/c{len(self.constants)}")
-        )
+        array = np.asarray(value)
+        array = rounded(array, self.dtype) if array.dtype == np.float64 else array
+        self.constants.append(numpy_helper.from_array(array, f"/c{len(self.constants)}"))
         return self.constants[-1].name

@@ -6,14 +6,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from maxmargin._arrays import as_dense
-from maxmargin._caller import option
+from maxmargin._caller import option, warn
 from maxmargin._data.codings.texts import may_be_numbers
 from maxmargin._data.columns import summary
 from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.parameters import is_calibrated
 from maxmargin._estimators.pipelines import final_step, preparation_of
 from maxmargin._formats.foreign import LARGEST_INTEGER
-from maxmargin._formats.preparation import Encoding, Filling, Scaling, Step, as_step
+from maxmargin._formats.preparation import Encoding, Filling, Other, Scaling, Step, as_step
 from maxmargin._model import Model
 from maxmargin._model.heads import Classes, Multilabel, Outlier
 from maxmargin._model.scorers import KernelScorer, LinearScorer
@@ -23,6 +23,7 @@ from maxmargin._types import Array, Floats
 _ALONE = "Export the last step alone, and prepare its input yourself"
 # An export may move the scores of this many vectors by this share of the largest.
 _ROWS_TRIED, _MOST_ERROR = 200, 1e-5
+_MOST_FLOAT32_ERROR = 0.01  # of the scores' deviation
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,14 @@ class Parts:
     preparation: list[Step]
     n_inputs: int
     zero_based: bool
+    dtype: np.dtype[Any]
+    input_names: list[str]  # none, if it was given none
 
     @classmethod
-    def of(cls, whole: Any, to: str) -> "Parts":
+    def of(cls, whole: Any, to: str, dtype: Any = np.float64) -> "Parts":
         svm, steps = final_step(whole), preparation_of(whole)
         if not isinstance(svm, SupportVectorMachine):
-            _refuse(
+            refuse(
                 to,
                 f"a {type(svm).__name__}",
                 "Only maxmargin's linear and kernel SVMs can be exported",
@@ -48,26 +51,32 @@ class Parts:
         given = (
             [step for _, step in steps.steps if step not in (None, "passthrough")] if steps else []
         )
-        preparation = [
-            as_step(step) or _refuse(to, f"the {type(step).__name__} exactly", _ALONE)
-            for step in given
-        ]
+        preparation = list(map(as_step, given))
+        for step in preparation if to != "onnx" else ():
+            if isinstance(step, Other):
+                refuse(to, f"a {type(step.step).__name__}", f"Export to onnx. Or {_ALONE.lower()}")
         if any(isinstance(step, Encoding) for step in preparation[1:]):
-            _refuse(to, "steps in front of a TableEncoder", _ALONE)
+            refuse_step(to, "steps in front of a TableEncoder")
         if isinstance(model.scorer, KernelScorer) and model.scorer.kernel.is_given:
-            _refuse(to, "a precomputed or callable kernel", "Use maxmargin.save or pickle")
+            refuse(to, "a precomputed or callable kernel", "Use maxmargin.save or pickle")
         if isinstance(model.scorer, KernelScorer) and _is_spoilt_by_float64(model.scorer):
             what = "this model, whose terms cancel beyond the precision of float64"
-            _refuse(to, what, "Scale the features and fit again, or use maxmargin.save")
-        if isinstance(model.head, Multilabel) and to != "onnx":
-            _refuse(to, "several labels for a row", "Export to onnx instead")
-        if getattr(model.head, "has_floor", False) and to != "onnx":
-            _refuse(to, "a floor at 0", f"Export to onnx, or train with {option('floor', False)}")
+            refuse(to, what, "Scale the features and fit again, or use maxmargin.save")
+        if isinstance(model.head, Multilabel) and to not in ("onnx", "c"):
+            refuse(to, "several labels for a row", "Export to onnx instead")
+        if getattr(model.head, "has_floor", False) and to not in ("onnx", "c"):
+            refuse(to, "a floor at 0", f"Export to onnx, or train with {option('floor', False)}")
         if isinstance(model.head, Classes) and not is_calibrated(svm):
             model = replace(model, head=replace(model.head, sharpness=None))
         zero_based = source_of(whole).get("zero_based", False)
-        n_features, n_inputs = svm.n_features_in_, [*given, svm][0].n_features_in_
-        return cls(to, model, svm.get_params(), n_features, preparation, n_inputs, zero_based)
+        if not hasattr(first := [*given, svm][0], "n_features_in_"):  # It takes a list of texts.
+            refuse_step(to, f"the {type(first).__name__} exactly")
+        if dtype == np.float32 and isinstance(model.scorer, KernelScorer):
+            _warn_of_cancellation(model.scorer)
+        return cls(
+            to, model, svm.get_params(), svm.n_features_in_, preparation, first.n_features_in_,
+            zero_based, np.dtype(dtype), list(getattr(first, "feature_names_in_", ())),
+        )  # fmt: skip
 
     @property
     def kernel(self) -> str:
@@ -75,7 +84,7 @@ class Parts:
         return str(scorer.kernel.function) if isinstance(scorer, KernelScorer) else "linear"
 
     def refuse(self, what: str, mend: str = "Export to onnx instead") -> NoReturn:
-        _refuse(self.to, what, mend)
+        refuse(self.to, what, mend)
 
     def integer_labels(self, head: Classes) -> list[int]:
         classes = head.classes
@@ -115,6 +124,7 @@ class Parts:
             self.refuse("the filling of gaps")
         if isinstance(step, Scaling):
             return self.refuse("a scaler's clip=True") if step.limits else step
+        assert isinstance(step, Encoding)
         for column in step.columns:
             if (
                 column["role"] != "number"
@@ -150,5 +160,23 @@ def _is_spoilt_by_float64(scorer: KernelScorer) -> bool:
     return bool(np.abs(plain - own).max() > _MOST_ERROR * np.abs(own).max())
 
 
-def _refuse(to: str, what: str, mend: str) -> NoReturn:
+def _warn_of_cancellation(scorer: KernelScorer) -> None:
+    """Each kernel value rounds, and large coefficients of both signs magnify that."""
+    if not len(scorer.support.rows):
+        return
+    kernel, vectors = scorer.kernel.with_one_gamma(scorer.support.vectors)
+    norms = (formula := kernel.formula).norms(formula.measure.sizes(vectors))
+    error = (
+        2.0**-23 * np.median(norms) * np.linalg.norm(scorer.support.dual_coef * norms, axis=1).max()
+    )
+    scores = scorer.outputs(scorer.support.vectors[:_ROWS_TRIED]) - scorer.intercept
+    if error > _MOST_FLOAT32_ERROR * max(scores.std(), 1e-3 * np.abs(scores).max()):
+        warn(f"In float32, scores may be off by about {error:.1g}. Lower C, or export in float64.")
+
+
+def refuse_step(to: str, what: str) -> NoReturn:
+    refuse(to, what, _ALONE)
+
+
+def refuse(to: str, what: str, mend: str) -> NoReturn:
     raise ValueError(f"The {to} format can't express {what}. {mend}.")

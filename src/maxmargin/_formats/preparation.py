@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
 from maxmargin._data.encoder import TableEncoder, columns_of
 from maxmargin._data.schema import Column
@@ -35,10 +35,15 @@ class Encoding:
     columns: list[Column]
 
 
-Step: TypeAlias = Scaling | Filling | Encoding
+@dataclass(frozen=True)
+class Other:
+    step: Any
 
 
-def as_step(step: Any) -> Step | None:
+Step: TypeAlias = Scaling | Filling | Encoding | Other
+
+
+def as_step(step: Any) -> Step:
     """A subclass may do anything, so it is not known."""
     if (kind := type(step)) is TableEncoder:
         return Encoding(columns_of(step))
@@ -46,17 +51,18 @@ def as_step(step: Any) -> Step | None:
         try:
             return Filling(gap_of(step), step.statistics_.astype(float), indicated(step))
         except ValueError:  # It fills in text.
-            return None
+            return Other(step)
     if kind is RangeScaler:
         with np.errstate(divide="ignore"):  # A feature that it drops has an infinite divisor.
             return Scaling(
                 -step.offsets / np.where(step.factors, step.factors, 1), 1 / step.factors
             )
-    if kind not in (MaxAbsScaler, MinMaxScaler, StandardScaler):
-        return None
+    if kind not in (MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler):
+        return Other(step)
     ones = np.ones(step.n_features_in_)
     limits = getattr(step, "feature_range", (-1, 1)) if getattr(step, "clip", False) else None
     if kind is MinMaxScaler:
         return Scaling(-ones * step.min_ / step.scale_, ones / step.scale_, limits)
     shift = step.mean_ if getattr(step, "with_mean", False) else 0.0
+    shift = step.center_ if getattr(step, "with_centering", False) else shift
     return Scaling(ones * shift, ones if step.scale_ is None else ones * step.scale_, limits)

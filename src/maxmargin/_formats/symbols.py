@@ -5,6 +5,10 @@ from functools import partial, partialmethod
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
+from maxmargin._types import Array
+
 # Given an operation's name in ONNX and its operands, it returns how to refer to the result.
 Writer = Callable[..., str]
 
@@ -41,3 +45,12 @@ def _is_idle(operation: str, other: Any = None) -> bool:
 XP = SimpleNamespace(
     exp=partial(_apply, "Exp"), tanh=partial(_apply, "Tanh"), minimum=partial(_apply, "Min")
 )
+
+
+def rounded(values: Any, dtype: Any) -> Array:
+    """Return an export's constants in its own precision."""
+    with np.errstate(over="ignore"):
+        own = np.asarray(values).astype(dtype)
+    if (np.isinf(own) & np.isfinite(values)).any():
+        raise ValueError("This model holds numbers that overflow float32. Export it in float64.")
+    return own

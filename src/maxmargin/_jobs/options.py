@@ -39,6 +39,12 @@ class Runtime(StrEnum):
     libsvm = "libsvm"
     liblinear = "liblinear"
     onnx = "onnx"
+    c = "c"
+
+
+class Precision(StrEnum):
+    float64 = "float64"
+    float32 = "float32"
 
 
 class Loss(StrEnum):

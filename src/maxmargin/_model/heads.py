@@ -10,7 +10,7 @@ import scipy.sparse
 from maxmargin._model.votes import class_pairs, count_votes, coupled, sum_in_favour
 from maxmargin._types import Array, Data, Floats
 
-WINNERS_EDGE = 1e-9
+WINNERS_EDGE = {8: 1e-9, 4: 1e-5}  # in floats of so many bytes
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Classes(ABC):
             logits += prior.biases
         if prior is not None or self.may_outscore_winner:
             winners = replace(self, threshold=None).codes(outputs)
-            logits[np.arange(len(logits)), winners] = logits.max(axis=1) + WINNERS_EDGE
+            logits[np.arange(len(logits)), winners] = logits.max(axis=1) + WINNERS_EDGE[8]
         return log_softmax(logits if prior is None else logits - prior.log_weights)
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 from maxmargin._arrays import sums_by_code
 from maxmargin._types import Array, Floats
 
-SUREST_LOG_ODDS = 600.0  # Sums of odds must stay finite.
+SUREST_LOG_ODDS = {8: 600.0, 4: 75.0}  # Sums of odds must stay finite, in floats of so many bytes.
 
 
 @cache
@@ -48,7 +48,7 @@ def coupled(log_odds: Floats, n_classes: int) -> Floats:
     Price, Knerr, Personnaz and Dreyfus, Pairwise neural network classifiers with probabilistic
     outputs, 1994.
     """
-    odds = np.exp(log_odds.clip(-SUREST_LOG_ODDS, SUREST_LOG_ODDS))
+    odds = np.exp(log_odds.clip(-SUREST_LOG_ODDS[8], SUREST_LOG_ODDS[8]))
     first, second = (np.broadcast_to(side, odds.shape) for side in class_pairs(n_classes))
     against = sums_by_code(first, 1 / odds.ravel(), n_classes)
     return -np.log1p(against + sums_by_code(second, odds.ravel(), n_classes))

@@ -1,4 +1,4 @@
-"""The part of an ONNX graph that turns its inputs into the SVM's features."""
+"""The part of an ONNX graph that does a `TableEncoder`'s work."""
 
 import re
 from datetime import date, datetime, timedelta
@@ -14,48 +14,27 @@ from maxmargin._data.roles import CODES
 from maxmargin._data.schema import Column
 from maxmargin._formats.onnx_graph import Graph, TensorProto
 from maxmargin._formats.onnx_texts import category_codes, exact_codes, is_gap
-from maxmargin._formats.parts import Parts
-from maxmargin._formats.preparation import Encoding, Filling, Scaling
+from maxmargin._formats.parts import refuse
 
 _MONTH_FORMS = ("%Y-%m", "%Y/%m", "%m/%Y", "%m-%Y", "%b %Y", "%b-%Y", "%B %Y")
 _TIME_FORMS = ("%H:%M", "%H:%M:%S", "%I:%M %p")
 _SPARE_YEARS = 30
 
 
-def features(graph: Graph, parts: Parts) -> str:
-    steps = parts.preparation
-    if steps and isinstance(steps[0], Encoding):
-        X = graph("Concat", *(_column(graph, parts, c) for c in used(steps[0].columns)), axis=1)
-    else:
-        X = graph.input("X", TensorProto.DOUBLE, parts.n_inputs)
-    for step in steps:
-        if isinstance(step, Scaling):
-            X = graph("Div", graph("Sub", X, step.shift) if step.shift.any() else X, step.divisor)
-            X = graph("Clip", X, *map(float, step.limits)) if step.limits else X
-        elif isinstance(step, Filling):
-            X = _filled(graph, X, step)
-    return X
+def encoded(graph: Graph, columns: list[Column]) -> str:
+    """Add an input for each column that is used, and return the features."""
+    return graph("Concat", *(_column(graph, column) for column in used(columns)), axis=1)
 
 
-def _filled(graph: Graph, X: str, step: Filling) -> str:
-    is_missing = graph("Equal", X, float(step.gap))
-    if np.isnan(step.gap):
-        is_missing = graph("Not", graph("Equal", X, X))
-    marks = graph("Cast", is_missing, to=TensorProto.DOUBLE)
-    both = graph("Concat", graph("Where", is_missing, step.values, X), marks, axis=1)
-    kept = np.append(np.flatnonzero(~np.isnan(step.values)), len(step.values) + step.indicated)
-    return graph("Gather", both, kept, axis=1)
-
-
-def _column(graph: Graph, parts: Parts, column: Column) -> str:
+def _column(graph: Graph, column: Column) -> str:
     """A column that holds plain numerals comes in as numbers, and any other as its text."""
     role, name = column["role"], column["name"]
     if role in ("vector", "duration") or (role == "number" and "unit" not in column):
-        return _scaled(graph, column, graph.input(name, TensorProto.DOUBLE, column.get("width", 1)))
+        return _scaled(graph, column, graph.input(name, graph.real, column.get("width", 1)))
     if column["why"] == CODES:
-        return _codes(graph, column, graph.input(name, TensorProto.DOUBLE, 1))
+        return _codes(graph, column, graph.input(name, graph.real, 1))
     if role == "text" or (role == "date" and not column.get("are_months")):
-        parts.refuse(f'the {role} column "{name}"', "Train without it, or encode it yourself")
+        refuse("onnx", f'the {role} column "{name}"', "Train without it, or encode it yourself")
     texts = graph.input(name, TensorProto.STRING, 1)
     if role == "number":
         return _scaled(graph, column, _without_unit(graph, column, texts))
@@ -66,7 +45,7 @@ def _column(graph: Graph, parts: Parts, column: Column) -> str:
 
 
 def _one_hot(graph: Graph, column: Column, is_level: str) -> str:
-    own = graph("Cast", is_level, to=TensorProto.DOUBLE)
+    own = graph("Cast", is_level, to=graph.real)
     if not column.get("novelty"):
         return own
     is_unseen = graph("Sub", 1.0, graph("ReduceSum", own, [1]))
@@ -92,7 +71,7 @@ def _scaled(graph: Graph, column: Column, values: str) -> str:
         own.append(graph("Log", graph("Add", excess, 1.0)) if column["novelty"] else excess)
     if column.get("marks_gaps"):
         is_gap = graph("Not", graph("Gather", is_given, [0], axis=1))
-        own.append(graph("Cast", is_gap, to=TensorProto.DOUBLE))
+        own.append(graph("Cast", is_gap, to=graph.real))
     return graph("Concat", *own, axis=1) if len(own) > 1 else own[0]
 
 
@@ -112,7 +91,7 @@ def _without_unit(graph: Graph, column: Column, texts: str) -> str:
     numerals = graph.pieces(graph.pieces(numerals, unit[0])[0], " ")[0]
     whole, fraction = graph.pieces(numerals, mark)
     pointed = graph("StringConcat", graph("StringConcat", whole, np.array(["."], object)), fraction)
-    numbers = graph("Where", is_number, graph("Cast", pointed, to=TensorProto.DOUBLE), np.nan)
+    numbers = graph("Where", is_number, graph("Cast", pointed, to=graph.real), np.nan)
     return _only(graph, column, texts, is_number, numbers, how)
 
 

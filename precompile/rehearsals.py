@@ -52,6 +52,11 @@ def _large_kernel_fits(layout: str = "float64") -> None:
     _use(mm.SVR(C=1000), *_table(1500, 4, layout))
 
 
+def _fingerprint_fits(layout: str) -> None:
+    X, y = _table(2500, 400, layout)
+    _use(mm.SVC(kernel="tanimoto"), (X > 0.5).astype(X.dtype), y, 2)
+
+
 def _linear_fits(layout: str, *sizes: tuple[int, int]) -> None:
     for size in sizes:
         _use(mm.LinearSVC(C=0.01), *_table(*size, layout), 2)
@@ -90,6 +95,7 @@ def _all_models(layout: str, part: int) -> None:
         if part:
             _small_kernel_fits(layout)
             _large_kernel_fits(layout)
+            _fingerprint_fits(layout)
         else:
             _linear_fits(layout, (9000, 10), (1000, 400), (600, 6000))
             _rare_turns(layout)
@@ -114,6 +120,7 @@ def _rare_turns(layout: str) -> None:
 def _special_kernels() -> None:
     _use(mm.SVC(gamma=300), *_table(6000, 3), 2)
     _use(mm.SVC(), *_table(2200, 4200, "sparse float64"), 2)
+    _use(mm.SVC(kernel="laplacian", max_support=20, cache_size=0.01), *_table(2500, 5), 2)
     X, y = _table(2500, 5)
     _use(mm.SVC(kernel="precomputed"), X @ X.T, y, 2)
     _use(mm.SVC(kernel=lambda a, b: a @ b.T), X, y, 2)

@@ -11,6 +11,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 import maxmargin
 from maxmargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, PathSearchCV
 from maxmargin._model.attribution import feature_parts
+from tests.campaign.trial import judge
 from tests.kernel_oracles import OWN_FIELDS, kernel_matrix, rows_for
 
 GAMMAS = np.array([0.5, 0, 0.1, 1, 0.02, 0.3])
@@ -130,3 +131,12 @@ def test_parts_add_up_and_a_small_step_has_the_gradients(shape, layout, start):
     point = X[start] + 0.123
     slopes = (model.predict(point + 1e-6 * np.eye(6)) - model.predict(point[None])) / 1e-6
     assert parts(point, np.full((1, 6), 1e-6))[0] / 1e-6 == pytest.approx(slopes, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("name", ["rbf", "laplacian"])
+def test_the_gap_allows_for_the_rounding_of_far_off_features_that_are_scaled(name):
+    X, y = rows_for(name, 60, 6)
+    X[:, 0] += 1e11
+    model = SVC(kernel=name, gamma=GAMMAS / 30, C=1e5, tol=1e-9).fit(X, y > 0)
+    assert not judge(model, X, y > 0)[0]

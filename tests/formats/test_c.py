@@ -114,7 +114,8 @@ def test_each_kernel_does_in_each_precision(shape, dtype):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "options",
-    [{"target": "y", "min_recall": 0.99, "probability": True}, {"target": "d", "floor": True, "drop": ["y"]},
+    [{"target": "y", "min_recall": 0.99, "probability": True},
+     {"target": "d", "floor": True, "drop": ["y"]},
      {"task": "anomaly", "drop": ["y"]}],
     ids=str,
 )  # fmt: skip

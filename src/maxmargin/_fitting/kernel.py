@@ -14,7 +14,7 @@ from maxmargin._fitting.reduction import Targets
 from maxmargin._fitting.training import Training
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.matrix import KernelMatrix
-from maxmargin._kernels.posing import training_matrix, with_gamma
+from maxmargin._kernels.posing import rounding_of, training_matrix, with_gamma
 from maxmargin._limits import memory_bytes
 from maxmargin._model.scorers import KernelScorer
 from maxmargin._solvers.kernel_space import KernelSpace
@@ -95,6 +95,7 @@ class KernelTraining(Training):
             X, options = whole.with_one_gamma(X)[1], replace(options, gamma=1.0)
         kernel, self._matrix = _posed(X, weights, options, threads)
         self._kernel = whole or kernel
+        self._matrix.input_error = rounding_of(X, weights, threads) if whole else 0.0
         megabytes = cache_megabytes(options.cache_size, getattr(self._matrix, "device", None))
         self._cache_bytes = megabytes * 2**20
         self._space = KernelSpace(kernel, X, self._matrix, options.fit_intercept, self._cache_bytes)

@@ -37,6 +37,9 @@ class Analytic(KernelMatrix):
         return self.formula.norms(self._sizes[points])
 
     def entry_error(self, dtype: Any) -> float:
+        return self._own_error(dtype) + self.input_error
+
+    def _own_error(self, dtype: Any) -> float:
         """An overlap's error is magnified by the degree, or by the terms that it cancels."""
         product_error = 1 + math.sqrt(self._longest_row) / 4
         if self.by_distance:

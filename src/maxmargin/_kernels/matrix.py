@@ -21,6 +21,7 @@ class KernelMatrix(ABC):
     is_definite = False  # positive semidefinite
     is_sharp = False  # whether products skip the pairs that are far apart
     neglected = 0.0  # bounds each entry that a float64 product skips
+    input_error = 0.0  # in an entry, if the points were rounded on their way in
     n_rbf_features = 0  # if it offers `rbf_points`
     place = "cpu"  # or "device" or "cluster": where the rows are
     is_fused = False  # on a device, by Triton

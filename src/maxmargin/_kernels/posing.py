@@ -67,6 +67,12 @@ def with_gamma(kernel: Kernel, gamma: Any, X: Data, weights: Floats, threads: Th
     return _with_gamma(kernel, gamma, kept, X.shape[1], weights, lambda: columns)
 
 
+def rounding_of(X: Data, weights: Floats, threads: Threads) -> float:
+    """Return how far a row may have moved as it was scaled. A stationary kernel moves no more."""
+    columns = X.moments(weights) if isinstance(X, Elsewhere) else measured(X, weights, threads)[1]
+    return 2.0**-53 * float(np.linalg.norm(columns.extents(np.zeros(1))))
+
+
 def measured(X: Data, weights: Floats, threads: Threads) -> tuple[Data, Columns]:
     """Check X. Return the columns that are worth keeping, and their moments."""
     kept = without_empty_columns(X)[0] if is_mostly_empty(X) else X

@@ -77,9 +77,12 @@ class ClusterRows(Elsewhere):
         return sum(self.each(KernelPart.total_distance, measure, weights, point))
 
     def moments(self, weights: Floats) -> Columns:
-        if np.array_equal(weights, self.weights):
-            return self._moments
-        return self.complete(lambda: self.cluster.sum(KernelPart.census_by, weights)).columns
+        own = self._moments
+        if not np.array_equal(weights, self.weights):
+            own = self.complete(lambda: self.cluster.sum(KernelPart.census_by, weights)).columns
+        if (scales := self._scales) is None:
+            return own
+        return Columns(*(np.array(own) * scales ** np.array([[1], [2], [1], [1]])))
 
     def each(self, method: Callable[..., Any], *arguments: Any) -> list[Any]:
         return list(self.complete(lambda: self.cluster.each(method, *arguments)).values())

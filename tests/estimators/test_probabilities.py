@@ -9,6 +9,7 @@ from sklearn.metrics import log_loss
 
 from benchmarks import datasets
 from maxmargin import SVC, LinearSVC, NuSVC
+from maxmargin._estimators.calibration import folds_for
 from maxmargin._model.votes import class_pairs, coupled
 from tests.samples import noisy, seeds
 
@@ -134,3 +135,19 @@ def test_calibration_has_the_models_own_gamma_and_seed():
     model = SVC(probability=True, class_weight="balanced", random_state=np.int64(1)).fit(X, y)
     same = SVC(**model.get_params() | {"gamma": model.gamma_, "random_state": 1}).fit(X, y)
     assert model.predict_proba(X) == pytest.approx(same.predict_proba(X))
+
+
+def test_a_rare_class_is_fitted_as_well_as_by_scikit_learns_calibration():
+    X, y = make_classification(8000, weights=[0.96], class_sep=0.8, random_state=0)
+    ours, theirs = (
+        log_loss(y[2000:], model.fit(X[:2000], y[:2000]).predict_proba(X[2000:]))
+        for model in (SVC(probability=True), CalibratedClassifierCV(SVC(), ensemble=False))
+    )
+    assert ours < 1.01 * theirs
+
+
+def test_many_rows_need_fewer_folds_and_are_still_calibrated():
+    X, y = noisy(30_000, 3)
+    model = LinearSVC(probability=True).fit(X, y)
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(np.mean(y == y.max()), abs=0.01)
+    assert [folds_for(np.array(own)) for own in ([15_000] * 2, [29_900, 100])] == [1, 5]

@@ -22,7 +22,10 @@ from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 
 _N_FOLDS = 5
+# Fewer folds are fitted if they hold out this many rows, and this many of each class.
+_ENOUGH_ROWS, _ENOUGH_EACH = 4000, 150
 _SCALING_ROUNDS = 50
+_EVEN = 0.8  # the lightest class, beside the heaviest
 _NEVER = -1e4  # the bias of a class that has no weight
 # This many outputs settle so few numbers. With many class pairs, that is a sample.
 _MOST_OUTPUTS = 2**21
@@ -58,7 +61,7 @@ class HeldOut(NamedTuple):
         solved = plan.rescaled(solved)
         warn_unless_converged(solved, budget.tol, plan.easier, training.likely_cause)
         outputs, rows = list[Floats](), list[Array]()
-        most_rows = max(1, _MOST_OUTPUTS // (_N_FOLDS * plan.reduction.n_outputs))
+        most_rows = max(1, _MOST_OUTPUTS // (len(fitted.weights) * plan.reduction.n_outputs))
         for k in range(len(fitted.weights)):
             own, scored = solved[k * count : (k + 1) * count], (homes == k).nonzero()[0]
             if rows and not all(map(len, own.supports)):  # There was no time for this fold.
@@ -71,9 +74,15 @@ class HeldOut(NamedTuple):
         return cls(plan.head(own, None), np.concatenate(rows), np.concatenate(outputs))
 
 
+def folds_for(counts: Array) -> int:
+    """Return how many of the five folds are fitted, for classes of these sizes."""
+    share = max(_ENOUGH_ROWS / counts.sum(), _ENOUGH_EACH / counts[counts > 0].min())
+    return min(_N_FOLDS, math.ceil(_N_FOLDS * share))
+
+
 def _without(targets: Targets, homes: Array, totals: Floats) -> Folds:
     """A class's only row is never left out."""
-    codes, n_folds = targets.values, homes[homes.argmax()] + 1
+    codes, n_folds = targets.values, min(homes[homes.argmax()] + 1, folds_for(targets.counts))
     is_alone = np.bincount(codes[targets.rows], None, len(totals))[codes] == 1
     weights = targets.weights * ((homes != np.arange(n_folds)[:, None]) | is_alone)
     by_fold = codes[None].repeat(n_folds, 0)
@@ -84,8 +93,8 @@ def _without(targets: Targets, homes: Array, totals: Floats) -> Folds:
 def calibrated(held_out: HeldOut, plan: ClassPlan, labels: Labels, prior: str) -> ClassPlan:
     """Return the plan with its map to probabilities.
 
-    Platt, Probabilistic outputs for support vector machines, 1999. Under the observed prior, each
-    class gets a bias too, and the class weights come out by Bayes' rule.
+    Platt, Probabilistic outputs for support vector machines, 1999. If the classes are uneven,
+    each gets a bias too. Under the observed prior, the class weights then come out by Bayes' rule.
     """
     targets, (head, rows, outputs) = plan.targets(labels), held_out
     weights = (labels if prior == "observed" else targets).weights[rows]
@@ -117,16 +126,19 @@ class _Fit:
 
     def prior(self, sharpness: float) -> Prior | None:
         """Find the biases that give each class its frequency, by iterative scaling."""
-        if not self.is_observed:
+        sizes = self.plan.totals[self.plan.live]
+        if not self.is_observed and sizes.min() >= _EVEN * sizes.max():
             return None
         live, totals = self.plan.live, self.wanted.sum(axis=0)
         odds = np.exp(log_softmax(self.head.logits(self.outputs, sharpness)[:, live])) + 1e-100
         factors, weights = np.ones(len(live)), self.wanted.sum(axis=1)
         for _ in range(_SCALING_ROUNDS):
-            factors = totals / (weights / (odds @ factors) @ odds)
+            earlier, factors = factors, totals / (weights / (odds @ factors) @ odds)
+            if np.abs(factors / earlier - 1).max() < 1e-4:
+                break
         n_classes = len(self.plan.classes)
         biases, log_weights = np.full(n_classes, _NEVER), np.zeros(n_classes)
-        log_weights[live] = np.log(self.plan.factors[live])
+        log_weights[live] = np.log(self.plan.factors[live]) * self.is_observed
         biases[live] = np.log(factors) + log_weights[live]
         return Prior(biases, log_weights)
 

@@ -39,7 +39,10 @@ _PARAMETERS: dict[str, Entry] = {
         "A factor on the weights of each class's rows. A class with no weight is never predicted.",
     ),
     "multi_class": ('{"ovo", "ovr"}', "A model for each pair of classes, or for each class."),
-    "probability": ("bool", "Add `predict_proba`, calibrated on five folds' held-out scores."),
+    "probability": (
+        "bool",
+        "Add `predict_proba`, calibrated on up to five folds' held-out scores.",
+    ),
     "class_prior": (
         '{"weighted", "observed"}',
         "The first keeps the class weights in the probabilities, so that the top one is the "

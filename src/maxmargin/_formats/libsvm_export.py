@@ -73,10 +73,14 @@ def _by_class(
         parts.refuse(
             "our probabilities for more than two classes", "Turn probability off, or export to onnx"
         )
-    if head.sharpness and (head.prior or head.threshold):  # It predicts the top probability.
+    if head.sharpness and (head.threshold or (head.prior and np.ptp(head.prior.log_weights))):
         parts.refuse(
-            "probabilities at the observed prior, or beside a threshold",
+            "probabilities with the class weights taken out, or beside a threshold",
             "Turn probability off, or export to onnx",
+        )
+    if head.sharpness and head.prior:
+        warn(
+            "With -b 1, LIBSVM answers by its probabilities, which may cross 0.5 off the boundary."
         )
     if isinstance(head, Votes) and head.break_ties and head.ranks is None:
         warn("Where votes tie, LIBSVM picks the lowest label, but this model picks the top score.")
@@ -95,7 +99,8 @@ def _by_class(
         )
     header = _sizes(len(labels), members, rho.tolist()) + line("label", *labels.tolist())
     if head.sharpness:
-        header += line("probA", -head.sharpness) + line("probB", 0)
+        bias = float(np.diff(head.prior.biases[order])[0]) if head.prior else 0
+        header += line("probA", -head.sharpness) + line("probB", bias)
     return header + line("nr_sv", *counts.tolist()), members, columns
 
 

@@ -15,7 +15,7 @@ WINNERS_EDGE = {8: 1e-9, 4: 1e-5}  # in floats of so many bytes
 
 @dataclass(frozen=True)
 class Prior:
-    """Moves probabilities to the frequencies with which the classes really occur."""
+    """Moves probabilities to the frequencies with which the classes occur."""
 
     biases: Floats  # on the logits, with the class weights in
     log_weights: Floats  # then these come out, by Bayes' rule
@@ -30,7 +30,7 @@ class Classes(ABC):
     margin_width: float | Floats
     class_weight: Floats | None = None
     sharpness: float | None = None  # the factor from scores to logits, if calibrated
-    prior: Prior | None = None  # only if the probabilities are at the observed frequencies
+    prior: Prior | None = None  # only if the classes are uneven, or their weights are taken out
     threshold: float | None = None  # for two classes, the output that parts them, if not 0
     # Only if imported: each class's place in the file. As in LIBSVM and LIBLINEAR, the earliest
     # wins a tie for the top, and the later of two wins an output of exactly 0.

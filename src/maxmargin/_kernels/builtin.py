@@ -330,4 +330,6 @@ def lay_out(formula: Formula, X: Any, columns: Columns, threads: Threads) -> Mat
             parts = [X[part] for part in threads.split(len(X), X.size)]
             return Matrix.of(scipy.sparse.vstack(threads.map(as_csr, parts), format="csr"))
     matrix = Matrix.of(X, dense_from=_SPARSE_UP_TO)
+    if may_centre and matrix.is_dense and formula.measure is not PRODUCT:
+        return matrix.less(mean * (mean**2 > columns.variance))  # Its loop skips the zeros.
     return matrix.centred(columns) if may_centre else matrix

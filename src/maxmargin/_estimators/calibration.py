@@ -22,8 +22,8 @@ from maxmargin._threads import Threads
 from maxmargin._types import Array, Data, Floats
 
 _N_FOLDS = 5
-# Fewer folds are fitted if they hold out this many rows, and this many of each class.
-_ENOUGH_ROWS, _ENOUGH_EACH = 4000, 150
+# Fewer folds do if they hold out this many rows: in all, beside the commonest class, and of each.
+_ENOUGH = 4000, 150, 20
 _SCALING_ROUNDS = 50
 _EVEN = 0.8  # the lightest class, beside the heaviest
 _NEVER = -1e4  # the bias of a class that has no weight
@@ -76,7 +76,8 @@ class HeldOut(NamedTuple):
 
 def folds_for(counts: Array) -> int:
     """Return how many of the five folds are fitted, for classes of these sizes."""
-    share = max(_ENOUGH_ROWS / counts.sum(), _ENOUGH_EACH / counts[counts > 0].min())
+    sizes = counts.sum(), counts.sum() - counts.max(), counts[counts > 0].min()
+    share = max(enough / size for enough, size in zip(_ENOUGH, sizes, strict=True))
     return min(_N_FOLDS, math.ceil(_N_FOLDS * share))
 
 

@@ -66,6 +66,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     novelty : bool, default=False
         Encode for anomaly detection: an unseen category lies far from all others, a later date
         does not, and far-off numbers are drawn in, so that one can't hide another.
+    ranks : bool, default=False
+        Give numbers, dates, times and durations as their ranks among `fit`'s, so that neither
+        their units nor their skew counts. Any value beyond those ranks as the nearest.
 
     Attributes
     ----------
@@ -90,6 +93,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         ignore_case: bool | None = None,
         extrapolate: bool = False,
         novelty: bool = False,
+        ranks: bool = False,
     ) -> None:
         self.numeric = numeric
         self.categorical = categorical
@@ -102,6 +106,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.ignore_case = ignore_case
         self.extrapolate = extrapolate
         self.novelty = novelty
+        self.ranks = ranks
 
     def fit(self, X: Data, y: Data = None) -> Self:
         """Guess each column's role, and learn its coding.
@@ -205,8 +210,6 @@ def plan_columns(
         column["novelty"] = novelty
         if column["role"] == "category":
             column["ignore_case"] = encoder.ignore_case
-        if encoder.extrapolate:
-            column.pop("is_held", None)
     return plan
 
 
@@ -223,8 +226,13 @@ def _chosen_roles(encoder: TableEncoder, frame: pl.DataFrame) -> dict[str, Colum
 
 def learn(encoder: TableEncoder, plan: list[Column], tallies: dict[str, Any]) -> TableEncoder:
     """Fit the encoder, given `tally` of the whole table."""
+    if encoder.ranks and (encoder.extrapolate or encoder.novelty or not encoder.scale):
+        raise ValueError("ranks does not go with extrapolate, novelty or scale=False.")
+    by_rank = {"by_rank": True} if encoder.ranks else {}
+    if encoder.extrapolate:
+        plan = [{key: own for key, own in column.items() if key != "is_held"} for column in plan]
     encoder.__columns__ = [
-        CODINGS[column["role"]].learn(column, tallies[column["name"]])
+        CODINGS[column["role"]].learn(column | by_rank, tallies[column["name"]])
         if column["role"] in CODINGS
         else column
         for column in plan

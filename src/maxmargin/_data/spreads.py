@@ -7,7 +7,7 @@ import numpy as np
 
 from maxmargin._types import Array, Floats
 
-_MOST_POINTS, _END_POINTS = 500, 50
+_MOST_POINTS, _END_POINTS, _MOST_KNOTS = 500, 50, 128
 # Values are far off if a gap of this many times the others' range parts them from those.
 _FAR = 3
 _MOST_FAR_OFF = 0.1  # at each end, as a share of all, unless they are one value
@@ -85,6 +85,23 @@ class Spread(NamedTuple):
                     None if (low, high) == (0, last) else (float(points[low]), float(points[high]))
                 )
             low, high = low - int(takes_lower), high + int(takes_higher)
+
+    def rank_curve(self) -> tuple[Floats, Floats]:
+        """Return some points, and their ranks, at about variance 1 and with the median's at 0.
+
+        Equal values count by the root of their number. Else a common one, such as 0, would leave
+        the others little room.
+        """
+        if not self.n_values:
+            return np.zeros(1), np.zeros(1)
+        widths = np.sqrt(self.masses)
+        ranks = (widths.cumsum() - widths / 2) / widths.sum()
+        wanted = (
+            ranks if len(ranks) <= _MOST_KNOTS else np.linspace(ranks[0], ranks[-1], _MOST_KNOTS)
+        )
+        kept = np.unique(ranks.searchsorted(wanted))
+        knots, ranks = self.points[kept], ranks[kept] * np.sqrt(12)
+        return knots, ranks - np.interp(self.median, knots, ranks)
 
     def clipped(self, low: float, high: float) -> "Spread":
         points = self.points.clip(low, high)

@@ -80,7 +80,8 @@ def find_surprise(column: Column, values: pl.Series, features: Data) -> Surprise
         reach = _FAR * (high - low) or np.inf
         scaled = features[:, 0]
         is_held = column.get("is_held") and not column["novelty"]
-        if column.get("excesses") or (is_held and np.isin([low, high], scaled).any()):
+        is_clipped = is_held and np.isin([low, high], scaled).any()
+        if column.get("excesses") or "knots" in column or is_clipped:
             scaled = (numbers_of(column, values) - column["shift"]) / column["divisor"]
         is_odd = (scaled < low - reach) | (scaled > high + reach)
     else:

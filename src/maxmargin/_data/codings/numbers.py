@@ -39,6 +39,7 @@ class Numbers:
 
     Far-off values are held at the ends of the others, and how far beyond they lie is a feature of
     its own. So is being a gap. A date is a number of days, and a point on each of its cycles.
+    Ranks take the place of the scaled number, and have no far-off values.
     """
 
     def tally(self, column: Column, values: pl.Series) -> Spread:
@@ -57,6 +58,10 @@ class Numbers:
         shift, divisor = map(float, _scaling(column, mean, variance))
         learnt = {"fill": median, "shift": shift, "divisor": divisor, "mean": float(mean)}
         learnt |= {"n_missing": n_missing, "range": ends, "marks_gaps": n_missing > 0}
+        if column.get("by_rank"):
+            knots, ranks = tally.rank_curve()
+            learnt |= {"knots": knots, "ranks": ranks, "limits": [-np.inf, np.inf], "excesses": []}
+            return column | learnt
         limits, excesses = [low, high], []
         for end, side in enumerate((-1, 1)):
             if limits[end] != ends[end]:
@@ -75,7 +80,7 @@ class Numbers:
         filled = np.where(is_gap, column["fill"], numbers)
         low, high = column.get("limits", (-np.inf, np.inf))
         held = filled if (low, high) == (-np.inf, np.inf) else filled.clip(low, high)
-        features = [(held - column["shift"]) / column["divisor"]]
+        features = [_scaled(column, held)]
         for cycle in column.get("cycles", ()):
             # A gap lies at a circle's centre, as near to one hour as to any other.
             features.append(np.nan_to_num(on_circle(numbers, cycle)))
@@ -97,12 +102,12 @@ class Numbers:
 
     def typical(self, column: Column) -> Floats:
         mean = column.get("mean", column["shift"] if column["scale"] else column["fill"])
-        scaled = (mean - column["shift"]) / column["divisor"]
+        scaled = _scaled(column, column["fill"] if "knots" in column else mean)
         return np.append(scaled, np.zeros(len(self.features(column)) - 1))
 
     def describe(self, column: Column) -> str:
         parts = [_KINDS[column["role"]] + (f" in {column['unit']}" if "unit" in column else "")]
-        parts += ["scaled"] * column["scale"]
+        parts += ["as ranks"] if "knots" in column else ["scaled"] * column["scale"]
         if column["role"] == "date" and column.get("cycles"):
             parts.append(f"with its {' and '.join(column['cycles'])}")
         parts += ["not extrapolated"] * column.get("is_held", False)
@@ -114,6 +119,12 @@ class Numbers:
             marked = "marked and " * column.get("marks_gaps", False)
             parts.append(f"{n_missing:,} missing {marked}set to the median")
         return ", ".join(parts)
+
+
+def _scaled(column: Column, numbers: Any) -> Any:
+    if "knots" in column:
+        return np.interp(numbers, column["knots"], column["ranks"])
+    return (numbers - column["shift"]) / column["divisor"]
 
 
 def _gap_feature(column: Column) -> list[str]:

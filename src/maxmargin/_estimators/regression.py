@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.utils.metaestimators import available_if
 
 from maxmargin._arrays import on_host
 from maxmargin._backends.cpu.dual import Box
@@ -14,10 +15,11 @@ from maxmargin._estimators.attributes import Fitted
 from maxmargin._estimators.glossary import documented, takes
 from maxmargin._estimators.kernel import KernelMachine
 from maxmargin._estimators.linear import LinearMachine
-from maxmargin._estimators.machine import SupportVectorMachine
+from maxmargin._estimators.machine import SupportVectorMachine, model_of
 from maxmargin._estimators.parameters import POSITIVE, one_of
 from maxmargin._fitting.numbers import Numbers, NumberTally
 from maxmargin._fitting.single_plans import NuTubePlan, TubePlan
+from maxmargin._model.heads import Regression
 from maxmargin._problems.dual import HARD_MARGIN, HINGE
 from maxmargin._public import public
 from maxmargin._sums import add_up
@@ -33,6 +35,12 @@ _TUBE = {
     "C": ("float", "The weight of the loss."),
     "loss": ('{"epsilon_insensitive", "squared_epsilon_insensitive"}', "What an error costs."),
 }
+
+
+def _has_interval(regressor: Any) -> bool:
+    if not (regressor.__model__ and regressor.__model__.head.interval):
+        raise AttributeError("Only maxmargin.train gives a model intervals, with interval=0.9.")
+    return True
 
 
 class Regressor(RegressorMixin, SupportVectorMachine):
@@ -59,6 +67,13 @@ class Regressor(RegressorMixin, SupportVectorMachine):
         tally, error = add_up(tallies), float(np.sum(errors))
         spread = tally.moments.weight * tally.deviation**2
         return 1 - error / spread if spread else float(error == 0)
+
+    @available_if(_has_interval)  # type: ignore[untyped-decorator]
+    def predict_interval(self, X: Data) -> Floats:
+        """Return a lower and an upper end for each row, after `maxmargin.train(interval=...)`."""
+        head = model_of(self).head
+        assert isinstance(head, Regression)
+        return self._from_outputs(lambda outputs: head.ends(head.answers(outputs)), X)
 
     def _errors(self, block: Any) -> tuple[NumberTally, float]:
         y = Numbers.of(block.y, block.weights, block.X.shape[0])

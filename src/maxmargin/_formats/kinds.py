@@ -20,6 +20,7 @@ from maxmargin._kernels import Kernel
 from maxmargin._model import DescentState, Model, Proof, StructuredModel
 from maxmargin._model.heads import (
     Classes,
+    Interval,
     Multilabel,
     Outlier,
     Prior,
@@ -36,7 +37,7 @@ VALUES = {
     kind.__name__: kind
     for kind in (
         Model, StructuredModel, Proof, DescentState, LinearScorer, KernelScorer, Kernel, Support,
-        SupportCounts, TopScore, Votes, Prior, Regression, Outlier, Multilabel, Ranking,
+        SupportCounts, TopScore, Votes, Prior, Regression, Outlier, Multilabel, Ranking, Interval,
     )
 }  # fmt: skip
 _SEARCH = (
@@ -213,6 +214,8 @@ def _check_encoder(_: Stored, state: Any) -> None:
             sizes = [[end, 1 / size] for end, size in getattr(column, "excesses", ())]
             if not (low <= high and np.isfinite(sizes).all()):
                 raise ValueError(f"column {column.name!r} has limits that make no sense")
+            if hasattr(column, "knots"):
+                expect(column, "ranks", "f", len(expect(column, "knots", "f", None)))
             if not set(getattr(column, "cycles", ())) <= set(CYCLES):
                 raise ValueError(f"column {column.name!r} has an unknown cycle")
         elif column.role == "vector":

@@ -10,7 +10,16 @@ from maxmargin._formats.stored import Stored
 from maxmargin._kernels import Kernel
 from maxmargin._kernels.formula import KERNELS
 from maxmargin._model import HISTORY, DescentState, Model, Proof, StructuredModel
-from maxmargin._model.heads import Classes, Multilabel, Outlier, Prior, Ranking, Regression, Votes
+from maxmargin._model.heads import (
+    Classes,
+    Interval,
+    Multilabel,
+    Outlier,
+    Prior,
+    Ranking,
+    Regression,
+    Votes,
+)
 from maxmargin._model.scorers import KernelScorer, LinearScorer
 from maxmargin._model.support import Support, SupportCounts
 
@@ -47,6 +56,11 @@ def check_model(model: Any, head_type: Any, n_features: int) -> None:
     if isinstance(head, Regression):
         require(head.epsilon, "epsilon", float | None)
         require(head.has_floor, "has_floor", bool)
+        if head.transform not in (None, "log", "sqrt") or not np.isfinite(float(head.offset)):
+            raise ValueError("the target's transform is unknown")
+        require(head.interval, "the interval", Interval | None)
+        for name in ("knots", "below", "above") if head.interval else ():
+            expect(head.interval, name, "f", max(1, len(head.interval.knots)))  # type: ignore[union-attr]
     if isinstance(head, Ranking):
         require(head.has_queries, "has_queries", bool)
     if isinstance(head, Outlier):

@@ -35,6 +35,10 @@ def answer(graph: Graph, parts: Parts, X: str) -> None:
     elif isinstance(head, Outlier):
         _answer_outliers(graph, head, graph("Squeeze", outputs, [1]))
     else:
+        if head.transform == "log":
+            outputs = graph("Sub", graph("Exp", outputs), float(head.offset))
+        elif head.transform == "sqrt":
+            outputs = graph("Mul", outputs, graph("Max", outputs, 0.0))
         outputs = graph("Max", outputs, 0.0) if head.has_floor else outputs
         graph.output("prediction", graph("Squeeze", outputs, [1]), graph.real)
 

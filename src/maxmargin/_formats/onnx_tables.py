@@ -15,6 +15,7 @@ from maxmargin._data.schema import Column
 from maxmargin._formats.onnx_graph import Graph, TensorProto
 from maxmargin._formats.onnx_texts import category_codes, exact_codes, is_gap
 from maxmargin._formats.parts import refuse
+from maxmargin._types import Floats
 
 _MONTH_FORMS = ("%Y-%m", "%Y/%m", "%m/%Y", "%m-%Y", "%b %Y", "%b-%Y", "%B %Y")
 _TIME_FORMS = ("%H:%M", "%H:%M:%S", "%I:%M %p")
@@ -65,7 +66,10 @@ def _scaled(graph: Graph, column: Column, values: str) -> str:
     held = filled = graph("Where", is_given, values, column["fill"])
     for end, bound in zip(column.get("limits", ()), ("Max", "Min"), strict=False):
         held = graph(bound, held, float(end)) if np.isfinite(end) else held
-    own = [graph("Div", graph("Sub", held, column["shift"]), column["divisor"])]
+    if "knots" in column:
+        own = [_interpolated(graph, held, column["knots"], column["ranks"])]
+    else:
+        own = [graph("Div", graph("Sub", held, column["shift"]), column["divisor"])]
     for end, size in column.get("excesses", ()):
         excess = graph("Max", graph("Div", graph("Sub", filled, end), size), 0.0)
         own.append(graph("Log", graph("Add", excess, 1.0)) if column["novelty"] else excess)
@@ -73,6 +77,13 @@ def _scaled(graph: Graph, column: Column, values: str) -> str:
         is_gap = graph("Not", graph("Gather", is_given, [0], axis=1))
         own.append(graph("Cast", is_gap, to=graph.real))
     return graph("Concat", *own, axis=1) if len(own) > 1 else own[0]
+
+
+def _interpolated(graph: Graph, values: str, knots: Floats, heights: Floats) -> str:
+    """As `np.interp`: each stretch adds its rise, times the share of it that a value has passed."""
+    shares = graph("Div", graph("Sub", values, knots), np.diff(knots, append=np.inf))
+    rises = np.diff(heights, append=heights[-1])[:, None]
+    return graph("Add", graph("MatMul", graph("Clip", shares, 0.0, 1.0), rises), heights[0])
 
 
 def _codes(graph: Graph, column: Column, values: str) -> str:

@@ -64,6 +64,9 @@ class Parts:
             refuse(to, what, "Scale the features and fit again, or use maxmargin.save")
         if isinstance(model.head, Multilabel) and to not in ("onnx", "c"):
             refuse(to, "several labels for a row", "Export to onnx instead")
+        if getattr(model.head, "transform", None) and to not in ("onnx", "c"):
+            mend = f"Export to onnx, or train with {option('transform', 'none')}"
+            refuse(to, "a transformed target", mend)
         if getattr(model.head, "has_floor", False) and to not in ("onnx", "c"):
             refuse(to, "a floor at 0", f"Export to onnx, or train with {option('floor', False)}")
         if isinstance(model.head, Classes) and not is_calibrated(svm):
@@ -129,6 +132,7 @@ class Parts:
             if (
                 column["role"] != "number"
                 or column["n_missing"]
+                or "knots" in column
                 or np.isfinite(column.get("limits", np.inf)).any()
             ):
                 what = f'what is done with the column "{column["name"]}"'

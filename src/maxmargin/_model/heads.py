@@ -10,6 +10,7 @@ import scipy.sparse
 from maxmargin._model.votes import class_pairs, count_votes, coupled, sum_in_favour
 from maxmargin._types import Array, Data, Floats
 
+_LARGEST_LOG = 300.0  # Squares of answers must stay finite.
 WINNERS_EDGE = {8: 1e-9, 4: 1e-5}  # in floats of so many bytes
 
 
@@ -163,12 +164,42 @@ class Votes(Classes):
 
 
 @dataclass(frozen=True)
+class Interval:
+    """How far the true value may lie from an answer. Between the knots, that is interpolated."""
+
+    level: float  # the share of new targets that it holds
+    knots: Floats  # answers, which rise
+    below: Floats
+    above: Floats
+
+    def around(self, answers: Floats) -> tuple[Floats, Floats]:
+        lower, upper = (np.interp(answers, self.knots, own) for own in (self.below, self.above))
+        return answers - lower, answers + upper
+
+
+@dataclass(frozen=True)
 class Regression:
     epsilon: float | None = None  # the tube's, if training had to find it
     has_floor: bool = False  # It never answers below 0.
+    transform: str | None = None  # An output is the "sqrt" of the target, or the "log" of it
+    offset: float = 0.0  # plus this.
+    interval: Interval | None = None
 
     def answers(self, outputs: Floats) -> Floats:
-        return np.maximum(outputs[:, 0], 0) if self.has_floor else outputs[:, 0]
+        own = outputs[:, 0]
+        if self.transform == "log":
+            own = np.exp(np.minimum(own, _LARGEST_LOG)) - self.offset
+        elif self.transform == "sqrt":
+            own = np.maximum(own, 0) ** 2
+        return self._floored(own)
+
+    def ends(self, answers: Floats) -> Floats:
+        """Return the interval's lower and upper end, with a row for each answer."""
+        assert self.interval
+        return self._floored(np.column_stack(self.interval.around(answers)))
+
+    def _floored(self, values: Floats) -> Floats:
+        return np.maximum(values, 0) if self.has_floor else values
 
 
 @dataclass(frozen=True)

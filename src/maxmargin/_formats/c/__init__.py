@@ -27,10 +27,12 @@ _FUNCTIONS = {"Abs": "fabs", "Min": "fmin", "Pow": "pow", "Exp": "exp", "Tanh": 
 
 
 class _Spelling:
-    """How numbers, and what is done with them, are written in one precision."""
+    """How one header writes its names and numbers, and what is done with those."""
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, stem: str) -> None:
         self._dtype, self.suffix = dtype, "f" * (dtype == np.float32)
+        self.real = "float" if self.suffix else "double"
+        self.name = re.sub(r"^(?![A-Za-z])", "model_", re.sub(r"\W", "_", stem, flags=re.ASCII))
 
     def number(self, value: Any) -> str:
         own = rounded(value, self._dtype)[()]
@@ -60,7 +62,7 @@ class _Spelling:
 
 
 def header(parts: Parts, stem: str) -> str:
-    spelling, (scorer, head) = _Spelling(parts.dtype), (parts.model.scorer, parts.model.head)
+    spelling, (scorer, head) = _Spelling(parts.dtype, stem), (parts.model.scorer, parts.model.head)
     points = scorer.support.vectors if isinstance(scorer, KernelScorer) else scorer.coef
     if max(parts.n_features, parts.n_inputs) > _MOST_FEATURES:
         parts.refuse(f"more than {_MOST_FEATURES:,} features")
@@ -72,7 +74,6 @@ def header(parts: Parts, stem: str) -> str:
         trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True,
     )  # fmt: skip
     environment.filters |= {"number": spelling.number, "array": spelling.array, "quoted": _quoted}
-    name = re.sub(r"^(?![A-Za-z])", "model_", re.sub(r"\W", "_", stem, flags=re.ASCII))
     names, steps = parts.input_names, list(parts.preparation)
     terms: dict[str, Any] = {"kernel": None, "points": as_dense(points), "encoding": None}
     if steps and isinstance(first := steps[0], Encoding):
@@ -82,8 +83,8 @@ def header(parts: Parts, stem: str) -> str:
         terms |= _kernel(scorer, spelling)
     task = {Multilabel: "labels", Outlier: "outliers"}.get(type(head), "numbers")
     return environment.get_template("model.h.jinja").render(
-        **terms, name=name, version=maxmargin.__version__, f=spelling.suffix, head=head,
-        real="float" if spelling.suffix else "double", input_names=names,
+        **terms, name=spelling.name, version=maxmargin.__version__, f=spelling.suffix, head=head,
+        real=spelling.real, input_names=names,
         n_inputs=len(names) or parts.n_inputs, n_features=parts.n_features,
         steps=list(map(_terms_of, steps)), intercept=scorer.intercept,
         task="classes" if isinstance(head, Classes) else task, has_votes=isinstance(head, Votes),
@@ -161,7 +162,12 @@ def _numbers(column: Column, inputs: list[str], is_gap: str, spelling: _Spelling
         held = filled = f"({is_gap} ? {number(fill)} : {x})"
         for end, bound in zip(column.get("limits", ()), ("fmax", "fmin"), strict=False):
             held = f"{bound}{f}({held}, {number(end)})" if np.isfinite(end) else held
-        features.append(f"({held} - {number(shift)}) / {number(divisor)}")
+        if "knots" in column:
+            pairs = spelling.array(np.column_stack([column["knots"], column["ranks"]]))
+            curve = f"(const {spelling.real}[]){pairs}, {len(column['knots'])}"
+            features.append(f"{spelling.name}_rank({held}, {curve})")
+        else:
+            features.append(f"({held} - {number(shift)}) / {number(divisor)}")
     for end, size in column.get("excesses", ()):
         excess = f"fmax{f}(0, ({filled} - {number(end)}) / {number(size)})"
         features.append(f"log1p{f}({excess})" if column["novelty"] else excess)

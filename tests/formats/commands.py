@@ -25,6 +25,10 @@ TRAINED = {
     "command_cluster": ("flowers.csv", "--target species --scheduler local --jobs 1"),
     "command_threshold": ("flowers.csv", "--target wide --min-recall 0.9 --class-prior observed"),
     "command_regression": ("flowers.csv", "--target count --task regress --kernel rbf"),
+    "command_ranks": (
+        "flowers.csv",
+        "--target count --task regress --kernel laplacian --ranks --transform log --interval 0.8",
+    ),
     "command_anomaly": ("three.svm", "--task anomaly --scale --normal 3"),
     "command_elastic_net": ("flowers.csv", "--target count --task regress --penalty elasticnet"),
     "command_untidy": ("untidy.csv", "--target late --kernel rbf"),

@@ -115,7 +115,8 @@ def test_each_kernel_does_in_each_precision(shape, dtype):
 @pytest.mark.parametrize(
     "options",
     [{"target": "y", "min_recall": 0.99, "probability": True},
-     {"target": "d", "floor": True, "drop": ["y"]},
+     {"target": "d", "ranks": True, "transform": "log", "drop": ["y"]},
+     {"target": "d", "floor": True, "transform": "sqrt", "drop": ["y"]},
      {"task": "anomaly", "drop": ["y"]}],
     ids=str,
 )  # fmt: skip

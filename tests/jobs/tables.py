@@ -35,3 +35,11 @@ def readings(n_rows=400, seed=0):
     heat = load + 0.2 * rng.normal(size=n_rows) + is_fault * rng.choice([-4, 4], n_rows)
     state = np.where(is_fault, "fault", "ok")
     return pl.DataFrame({"load": 100 + 5 * load, "heat": 60 + heat, "state": state})
+
+
+def steps(n_rows, seed=0):
+    """A long-tailed target that two of six skewed columns decide, with errors that grow with it."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 6))
+    y = np.exp(1.5 * (X[:, 0] > 0.3) + np.sin(2 * X[:, 1]) + 0.15 * rng.normal(size=n_rows))
+    return pl.DataFrame(np.exp(2 * X), list("abcdef")).with_columns(y=y)

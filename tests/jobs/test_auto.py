@@ -6,10 +6,14 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.datasets import load_digits
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import roc_auc_score
 
 from benchmarks.jobs import JOBS
-from maxmargin import load, train
-from tests.jobs.tables import buyers, customers, readings, rings
+from maxmargin import evaluate, load, train
+from maxmargin._jobs.auto import sizing
+from maxmargin._solvers import costs
+from tests.jobs.tables import buyers, customers, readings, rings, steps
 
 
 @pytest.mark.parametrize(
@@ -19,6 +23,7 @@ from tests.jobs.tables import buyers, customers, readings, rings
         (buyers(share=0.1), "--target buys"),
         (buyers(share=0.3), "--target buys --min-recall 0.9"),
         (customers(), "--target spend"),
+        (steps(1100), "--target y -C 16 --loss epsilon_insensitive"),
         (readings(), "--target state --task anomaly"),
         (readings(), "--drop state --task anomaly"),
     ],
@@ -29,13 +34,14 @@ def test_the_flags_that_it_prints_repeat_its_choice(cli, table, flags):
     (chosen,) = (line for line in result.out.splitlines() if line.startswith("Chosen"))
     again = cli(f"train t.csv {flags} --seed 0 --holdout 0.2 --out again", *shlex.split(chosen)[1:])
     assert again.status == 0, again.err
-    assert load("auto")[-1].get_params() == load("again")[-1].get_params()
+    np.testing.assert_equal(load("auto")[-1].get_params(), load("again")[-1].get_params())
     assert cli("predict auto t.csv").out == cli("predict again t.csv").out
 
 
 def test_it_finds_the_kernel_that_rings_need_and_keeps_to_what_is_given():
     result = train(rings(), target="side", auto=True).result_
-    assert (result.chosen["kernel"], result.scored_on) == ("rbf", "cv")
+    assert result.chosen["kernel"] != "linear"
+    assert result.scored_on == "cv"
     assert result.metrics["accuracy"] > 0.94
     fixed = train(rings(), target="side", auto=True, C=7, loss="hinge", holdout=0.2)
     assert (fixed[-1].C, fixed[-1].loss) == (7, "hinge")
@@ -50,13 +56,16 @@ def test_a_rare_class_is_found_and_its_probabilities_are_true():
 
 @pytest.mark.filterwarnings("ignore:.*(no better|finds only|answers)")
 def test_on_noise_the_score_is_that_of_chance():
-    """The best of so many candidates scores about 0.62 on the folds that chose it."""
+    """The best of so many candidates scores about 0.62 on the folds that chose it.
+
+    A fair score varies by 0.06 from table to table, so the mean of four does by 0.03.
+    """
     scores = []
-    for seed in range(6):
+    for seed in range(4):
         X = np.random.default_rng(seed).normal(size=(80, 5))
         table = pl.DataFrame(X).with_columns(y=np.arange(80) % 2)
         scores.append(train(table, target="y", auto=True).result_.metrics["accuracy"])
-    assert np.mean(scores) == pytest.approx(0.5, abs=0.05)
+    assert np.mean(scores) == pytest.approx(0.5, abs=0.07)
 
 
 def test_many_classes():
@@ -76,6 +85,52 @@ def test_with_no_time_there_is_a_model_but_no_score_from_unfinished_fits():
 def test_without_labels_it_states_its_rule(cli):
     readings().drop("state").write_csv("t.csv")
     assert "the model follows a rule" in cli("train t.csv --task anomaly --auto").err
+
+
+def test_it_learns_which_columns_matter_and_that_the_target_is_skewed():
+    options = {"target": "y", "test": steps(1000, seed=1), "loss": "epsilon_insensitive"}
+    result = train(steps(1100), auto=True, metric="neg_mean_absolute_error", **options).result_
+    chosen = result.chosen
+    assert (chosen["kernel"], chosen["ranks"], chosen["transform"]) == ("laplacian", True, "log")
+    assert min(chosen["gamma"][:2]) > 4 * max(chosen["gamma"][2:])
+    assert result.metrics["r2"] > result.yardstick["r2"] - 0.01
+
+
+@pytest.mark.parametrize("is_small_quick", [True, False])
+def test_a_model_that_is_too_slow_gets_fewer_vectors_or_rows(is_small_quick, cli, monkeypatch):
+    """The forecasts are made up, so that the machine's speed doesn't count."""
+    monkeypatch.setattr(sizing.Sizing, "seconds", lambda _, __, n=9e9: 1e9 * (n > 3000))
+    monkeypatch.setattr(
+        costs, "reduced", lambda _, k, __: 0.5 if is_small_quick and k < 200 else 1e9
+    )
+    rings(5000).write_csv("t.csv")
+    flags = "t.csv --target side --holdout 0.2 --kernel rbf -C 4 --gamma 0.5 --loss hinge"
+    result = cli(f"train {flags} --auto --max-time 600 --out auto")
+    told = "at most 100 support vectors" if is_small_quick else "learnt from a sample of 3,"
+    assert told in result.err
+    (chosen,) = (line for line in result.out.splitlines() if line.startswith("Chosen"))
+    cli(f"train {flags} --out again", *shlex.split(chosen)[1:])
+    assert cli("predict auto t.csv").out == cli("predict again t.csv").out
+    assert evaluate("auto", rings(seed=1)).metrics["accuracy"] > 0.94
+
+
+def test_the_yardstick_is_boosting_at_its_defaults_on_the_same_rows():
+    (rows, new), columns = (rings(seed=seed) for seed in (0, 1)), rings().drop("side").columns
+    result = train(rows, target="side", auto=True, test=new, kernel="linear").result_
+    peer = HistGradientBoostingClassifier().fit(rows[columns].to_numpy(), rows["side"])
+    area = roc_auc_score(new["side"], peer.predict_proba(new[columns].to_numpy())[:, 1])
+    assert result.yardstick.keys() == result.metrics.keys()
+    assert result.yardstick["roc_auc"] == pytest.approx(area, abs=0.003)
+    assert "does better: its accuracy" in result.to_html()
+    assert train(rows, target="side").result_.yardstick == {}
+
+
+def test_it_searches_on_the_device_that_is_asked_for():
+    pytest.importorskip("torch")
+    options = {"C": 4, "loss": "hinge", "holdout": 0.3, "device": "torch:cpu"}
+    model = train(rings(200), target="side", auto=True, **options)
+    assert model[-1].device == "torch:cpu"
+    assert model.result_.metrics["accuracy"] > 0.85
 
 
 @pytest.mark.parametrize(

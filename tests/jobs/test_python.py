@@ -106,7 +106,7 @@ def test_a_result_shows_itself_and_is_pickled_without_its_rows(in_tmp):
     result = model.result_
     assert (result.task, result.scored_on) == ("classify", "test")
     assert result.baseline["accuracy"] == 0.5 < result.metrics["accuracy"]
-    assert "the trivial model: 50.00%" in repr(result)
+    assert "the trivial model: 50%" in repr(result)
     assert result.to_html("r.html") == Path("r.html").read_text(encoding="utf-8")
     assert result._repr_html_().startswith("<iframe sandbox")
 

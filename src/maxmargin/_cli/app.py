@@ -99,6 +99,8 @@ def train(
         "Goal", "Set the threshold to find this share of them.", metavar="X")] = None,
     min_precision: Annotated[float | None, _flag(
         "Goal", "Set the threshold so that this share of finds is right.", metavar="X")] = None,
+    interval: Annotated[float | None, _flag(
+        "Goal", "For numbers: add ends that hold this share of new targets.", metavar="X")] = None,
     normal: Annotated[str | None, _flag(
         "Goal", "For anomalies: learn only from rows with this label.", metavar="LABEL")] = None,
     cv: Annotated[int | None, _flag(
@@ -127,6 +129,8 @@ def train(
         "Reading", "Aa and aa are one value.", "--ignore-case/--no-ignore-case")] = None,
     scale: Annotated[bool | None, _flag(
         "Model", "Scale the features (default: in tables).", "--scale/--no-scale")] = None,
+    ranks: Annotated[bool | None, _flag(
+        "Model", "Give a table's numbers as their ranks.", "--ranks/--no-ranks")] = None,
     format: Format = None,
     sep: Sep = None,
     decimal: Decimal = None,
@@ -155,6 +159,8 @@ def train(
     epsilon: Annotated[float | None, _flag(
         "Model", "For numbers: errors up to this size cost nothing.")] = None,
     quantile: Annotated[float | None, _flag("Model", "For numbers: predict this quantile.")] = None,
+    transform: Annotated[options.Transform | None, _flag(
+        "Model", "For numbers: learn the target's sqrt or log.", metavar="NAME")] = None,
     floor: Annotated[bool | None, _flag(
         "Model", "For numbers: never answer below 0.", "--floor/--no-floor")] = None,
     nu: Annotated[float | None, _flag(
@@ -169,11 +175,14 @@ def train(
         "Model", "linear (default), rbf, laplacian, poly, sigmoid, chi2, intersection or tanimoto.",
         metavar="NAME")] = None,
     gamma: Annotated[str | None, _flag(
-        "Model", "The kernel's scale (default scale).", metavar="X|scale|auto")] = None,
+        "Model", "The kernel's scale (default scale), or one for each column, as in 1,0.5,2.",
+        metavar="X|scale|auto")] = None,
     degree: Annotated[int | None, _flag("Model", "For poly: the degree (default 3).")] = None,
     coef0: Annotated[float | None, _flag("Model", "For poly and sigmoid: the constant.")] = None,
     max_support: Annotated[int | None, _flag(
         "Model", "The most support vectors, for a small, quick model.", metavar="N")] = None,
+    sample: Annotated[int | None, _flag(
+        "Model", "Learn from only this many of the rows.", metavar="N")] = None,
     solver: Annotated[options.Solver | None, _flag(
         "Solver", "auto (default), newton, coordinate or sgd.", metavar="NAME")] = None,
     tol: Annotated[float | None, _flag("Solver", "The relative duality gap to prove.")] = None,

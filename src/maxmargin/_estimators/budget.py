@@ -17,6 +17,10 @@ class TimeBudget:
     def is_spent(self) -> bool:
         return _clock.now() >= self._deadline
 
+    def less(self, seconds: float) -> "TimeBudget":
+        """Return a budget that ends so much sooner."""
+        return TimeBudget(self._deadline - _clock.now() - seconds)
+
     def share(self, fraction: float = 1.0) -> float | None:
         """Return a part of the time that is left, as a value for `max_time`."""
         if self._deadline == math.inf:

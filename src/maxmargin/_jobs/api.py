@@ -3,6 +3,7 @@
 import html
 import sys
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -40,6 +41,10 @@ class Result:
         Scores, under scikit-learn's names for their scorers.
     baseline : dict
         The same scores of the trivial model, which ignores the columns.
+    intervals : dict
+        For each of `metrics`, a 95% interval over the scored rows, or over their groups.
+    yardstick : dict
+        After `auto=True`, the same scores of scikit-learn's gradient boosting. Else it is empty.
     scored_on : {"test", "cv", "train"}
         The most trustworthy rows that there were.
     warnings : list of str
@@ -51,10 +56,20 @@ class Result:
     def __init__(self, findings: Findings) -> None:
         self.task, self.scored_on = findings.task.name, findings.best.kind
         self.metrics, self.baseline = findings.best.metrics, findings.best.baseline
+        self.yardstick = findings.best.yardstick
         self.warnings = list(findings.warnings)
         self.chosen = dict(findings.chosen)
-        self._text = summary.text(findings, str, [])
         self._findings: Findings | None = findings
+
+    @cached_property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        assert self._findings
+        return self._findings.best.intervals
+
+    @cached_property
+    def _text(self) -> str:
+        assert self._findings
+        return summary.text(self._findings, str, [])
 
     @_in_own_settings
     def to_html(self, path: PathLike | None = None) -> str:
@@ -79,7 +94,7 @@ class Result:
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled model must not carry its training rows along."""
-        return vars(self) | {"_findings": None}
+        return vars(self) | {"_findings": None, "intervals": self.intervals, "_text": self._text}
 
 
 @_in_own_settings
@@ -136,7 +151,7 @@ def evaluate(
     Returns
     -------
     result
-        It has `task`, `metrics`, `baseline`, `scored_on`, `warnings`, `chosen` and `to_html`.
+        It has `task`, `metrics`, `intervals`, `baseline`, `scored_on`, `warnings` and `to_html`.
         It prints as the command's summary, and shows in a notebook as the report.
     """
     require_known(reading, names_of(Reading))

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+from maxmargin._jobs.figures import Ends, figure
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.metrics import mean_score
 from maxmargin._jobs.tasks.base import Answers, Task
+from maxmargin._jobs.uncertainty import Jackknife
 
 Kind = Literal["train", "cv", "test"]
 
@@ -22,6 +24,7 @@ class Assessment:
     folds: Sequence[Answers]
     data: Dataset | None = None
     is_flattered: bool = False  # since these rows also chose the model's settings
+    rivals: Sequence[Answers] = ()  # the yardstick's, for the same folds
 
     @cached_property
     def answers(self) -> Answers:
@@ -49,6 +52,38 @@ class Assessment:
     @property
     def baseline(self) -> dict[str, float]:
         return {name: self.pair(name)[1] for name in self.names}
+
+    @cached_property
+    def yardstick(self) -> dict[str, float]:
+        own = replace(self, folds=self.rivals)
+        return {name: own.pair(name)[0] for name in self.names if self.rivals}
+
+    @property
+    def intervals(self) -> dict[str, Ends]:
+        return {name: self.interval(name) for name in self.names}
+
+    def interval(self, name: str) -> Ends:
+        """Return where the score on all such rows lies, with 95% confidence."""
+        if name not in self._intervals:
+            self._intervals[name] = (math.nan, math.nan)
+            if self.folds and not math.isnan(value := self.pair(name)[0]):
+                self._intervals[name] = self._jackknife.interval(name, value)
+        return self._intervals[name]
+
+    def figure(self, name: str, value: float) -> str:
+        """Write a score to the digits that these rows support."""
+        return figure(name, value, interval=self.interval(name))
+
+    @cached_property
+    def _intervals(self) -> dict[str, Ends]:
+        return {}
+
+    @cached_property
+    def _jackknife(self) -> Jackknife:
+        answers, groups = self.answers, None if self.data is None else self.data.groups
+        if groups is not None and answers.rows is not None:
+            groups = groups[answers.rows]
+        return Jackknife(self.task, answers, groups)
 
     @property
     def names(self) -> list[str]:

@@ -109,6 +109,7 @@ def _refuse_what_needs_one_machine(job: TrainingJob, kind: type[Task] | None) ->
     options = given(job.goal) | given(job.results, "report")
     options |= given(job.columns, "sequence", "group", "time")
     options |= given(recipe, "probability", "class_prior", "hard_margin", "nu")
+    options |= given(recipe, "transform", "interval", "sample", "max_support")
     refuse({name: value for name, value in options.items() if name != "task"}, reason)
     is_refused = {
         "An infinite C": math.inf == recipe.C,
@@ -117,6 +118,7 @@ def _refuse_what_needs_one_machine(job: TrainingJob, kind: type[Task] | None) ->
         option("device", str(recipe.device)): recipe.device not in (None, "cpu", "auto"),
         option("task", kind and kind.name): kind in (Anomaly, Multilabel, Ranking),
         option("penalty", str(recipe.penalty)): recipe.penalty not in (None, "l2"),
+        "A gamma for each column": isinstance(recipe.gamma, tuple),
         "A CoNLL file": kind is Tagging,
         "A table in memory": not all(isinstance(rows, Path) for rows in job.data),
     }

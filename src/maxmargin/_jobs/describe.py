@@ -63,7 +63,11 @@ def model_lines(model: Predictor) -> list[Line]:
     kind = _summary(model.model, parameters | _as_asked(model))
     kind += ", on scaled features" * (bool(model.preparation) and model.columns is None)
     kind += ", for a scaled target" * ("target_scale" in model.source)
+    if transform := getattr(model.model.head, "transform", None):
+        kind += f", on the target's {'logarithm' if transform == 'log' else 'square root'}"
     kind += ", never below 0" * getattr(model.model.head, "has_floor", False)
+    if interval := getattr(model.model.head, "interval", None):
+        kind += f", with {100 * interval.level:.4g}% intervals"
     if (share := model.source.get("share", 1)) < parameters.get("nu", 0):
         kind += f", with its boundary moved to flag {100 * share:.3g}%"
     return [
@@ -91,7 +95,11 @@ def inspection(model: Predictor) -> list[Line]:
 def column_lines(model: Predictor, most: int = 45) -> list[Line]:
     """Say what is done with each column of a table. In a wide one, plain numbers are summed up."""
     roles = summary(model.columns or [])
-    plain = {name for name, role in roles.items() if role in ("number", "number, scaled")}
+    plain = {
+        name
+        for name, role in roles.items()
+        if role in ("number", "number, scaled", "number, as ranks")
+    }
     if len(roles) <= most:
         plain = set()
     texts = [f"{name}: {role}" for name, role in roles.items() if name not in plain]

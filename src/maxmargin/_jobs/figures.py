@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from maxmargin._terminal import amount
 
+Ends = tuple[float, float]
+
 
 class Metric(NamedTuple):
     title: str
@@ -53,11 +55,26 @@ def title(name: str) -> str:
     return text[0].upper() + text[1:] if name in _METRICS or "_at_" in name else text
 
 
-def figure(name: str, value: float, named: bool = False) -> str:
-    """Scorers negate a loss, but a person reads it as it is."""
+def is_share(name: str) -> bool:
+    """Say whether a metric lies from 0 to 1."""
+    return bool(metric_of(name).form) and name not in ("r2", "neg_log_loss")
+
+
+def figure(name: str, value: float, named: bool = False, interval: Ends | None = None) -> str:
+    """Scorers negate a loss, but a person reads it as it is. An `interval` limits the digits."""
     metric, value = metric_of(name), (-value if name.startswith("neg_") else value) + 0.0
-    if math.isnan(value):
-        text = "-"
-    else:
-        text = format(value, "z" + metric.form) if metric.form else amount(value)
+    form, reach = metric.form, (interval[1] - interval[0]) / 2 if interval else math.nan
+    if reach > 0:  # The last digit is the first of half the interval's reach.
+        n_places = -math.floor(math.log10(reach / 2))
+        if form:
+            form = f".{min(int(form[1]), max(0, n_places - 2 * (form[2] == '%')))}{form[2]}"
+        else:
+            value = round(value, n_places) + 0.0
+    text = "-" if math.isnan(value) else format(value, "z" + form) if form else amount(value)
     return f"{metric.title} {text}" if named else text
+
+
+def span(name: str, interval: Ends) -> str:
+    ends = interval[:: -1 if name.startswith("neg_") else 1]
+    texts = [figure(name, end, interval=interval) for end in ends]
+    return "-" if math.isnan(interval[0]) else " to ".join(texts)

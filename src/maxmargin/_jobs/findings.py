@@ -27,6 +27,7 @@ class Training:
     train_seconds: float
     class_counts: Array | None
     selected: "Selected | None" = None  # unless it was on a cluster
+    sample: int | None = None  # the most rows that it learnt from
 
 
 @dataclass(frozen=True)

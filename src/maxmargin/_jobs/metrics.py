@@ -77,7 +77,7 @@ def check_metric(task: Task, name: str) -> bool:
 
 @dataclass(frozen=True)
 class Scorer(AnswerScorer):
-    """Scores the fits of a search, whose y is `Answers.truth`."""
+    """Scores the fits of a search, whose y is as the task has it `learnt`."""
 
     task: Task
     name: str
@@ -93,7 +93,7 @@ class Scorer(AnswerScorer):
         if isinstance(task, Classification):
             task = replace(task, classes=np.arange(len(task.classes)))
         answers = task.answers(model_of(svm).head, outputs_of(svm, X))
-        return replace(answers, truth=y, weights=weights)
+        return replace(answers, truth=task.unlearnt(y), weights=weights)
 
 
 def _can_score_lists(task: Task, name: str) -> bool:

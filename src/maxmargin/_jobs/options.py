@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from enum import EnumType, StrEnum
@@ -77,6 +78,12 @@ class Kernel(StrEnum):
     chi2 = "chi2"
     intersection = "intersection"
     tanimoto = "tanimoto"
+
+
+class Transform(StrEnum):
+    none = "none"
+    sqrt = "sqrt"
+    log = "log"
 
 
 class Solver(StrEnum):
@@ -159,14 +166,18 @@ class Recipe:
     """The model to train."""
 
     scale: bool | None = None
+    ranks: bool | None = None
+    transform: Transform | None = None
     floor: bool | None = None
+    interval: float | None = None
+    sample: int | None = None
     kernel: Kernel | None = None
     loss: Loss | None = None
     penalty: Penalty | None = None
     l1_ratio: float | None = None
     class_weight: ClassWeight | None = None
     C: float | None = None
-    gamma: float | str | None = None
+    gamma: float | str | tuple[float, ...] | None = None
     nu: float | None = None
     hard_margin: bool = False
     margin: float | None = None
@@ -223,6 +234,8 @@ _SHARE = "above 0 and at most 1", lambda value: 0 < value <= 1
 _BOUNDS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "cv": ("at least 2", lambda value: value >= 2),
     "holdout": ("between 0 and 1, such as 0.2", lambda value: 0 < value < 1),
+    "interval": ("between 0 and 1, such as 0.9", lambda value: 0 < value < 1),
+    "sample": ("at least 2", lambda value: value >= 2),
     "min_recall": _SHARE,
     "min_precision": _SHARE,
     "seed": (f"from 0 to {2**32 - 1}", lambda value: 0 <= value < 2**32),
@@ -265,6 +278,8 @@ def _typed(name: str, value: Any, annotation: Any) -> Any:
         wanted = " or ".join(map(repr, names))
     elif list[str] in kinds:
         return [str(item) for item in ([value] if isinstance(value, str | Real) else value)] or None
+    elif tuple[float, ...] in kinds and (numbers := _numbers(value)):
+        return numbers
     elif Path in kinds and isinstance(value, str | os.PathLike):
         return Path(value)
     elif bool in kinds and is_flag:
@@ -279,6 +294,16 @@ def _typed(name: str, value: Any, annotation: Any) -> Any:
         texts = {bool: "True or False", int: "a whole number", float: "a number", Path: "a path"}
         wanted = texts.get(kinds[0], wanted)
     raise _UsageError(f"{option(name)} must be {wanted}, not {value!r}.")
+
+
+def _numbers(value: Any) -> tuple[float, ...] | None:
+    """Read a list of numbers, or a text that parts them by commas."""
+    with suppress(TypeError, ValueError):
+        if not isinstance(value, str):
+            return tuple(map(float, value))
+        if "," in value:
+            return tuple(map(float, value.removesuffix(",").split(",")))
+    return None
 
 
 def refuse(options: Mapping[str, Any], reason: str) -> None:

@@ -36,6 +36,8 @@ def check_early(job: TrainingJob, kind: type[Task] | None) -> None:
         )
     if goal.auto:
         refuse(given(goal, "tune"), f"is a part of {option('auto')}")
+    if isinstance(recipe.gamma, tuple):
+        refuse(given(goal, "tune", "auto"), f"takes one {option('gamma')} for all columns")
     if job.test is not None:
         refuse(given(goal, "holdout"), f"is for when there is no {option('test')}")
     if kind is Tagging:
@@ -50,7 +52,8 @@ def plan_for(job: TrainingJob, task: Task, data: Dataset) -> Plan:
     goal, recipe = job.goal, job.recipe
     check_fits_task(job, task)
     is_split = data.times is not None or "group" in data.source
-    validates = goal.tune or goal.has_threshold or (is_split and goal.holdout is None)
+    validates = goal.tune or goal.has_threshold or bool(recipe.interval)
+    validates |= is_split and goal.holdout is None
     if data.y is None:
         needing = given(goal, "cv", "tune", "metric") | given(job.columns, "group", "time")
         refuse(needing, f"needs labels to score by, such as a {option('target')}")

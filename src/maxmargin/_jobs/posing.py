@@ -50,7 +50,9 @@ def asked_kind(job: TrainingJob) -> type[Task] | None:
         return Multilabel
     if job.goal.task is not None:
         return _KINDS[job.goal.task]
-    if given(job.recipe, "epsilon", "quantile", "floor") or "epsilon" in (job.recipe.loss or ""):
+    if given(job.recipe, "epsilon", "quantile", "floor", "transform", "interval") or "epsilon" in (
+        job.recipe.loss or ""
+    ):
         return Regression
     return None if job.goal.normal is None else Anomaly
 
@@ -169,7 +171,10 @@ def _with_numbers(job: TrainingJob, data: Dataset) -> tuple[Task, Dataset]:
         ]
         if name not in asked and (doubt := sentinel_in(name, data.y, data)):
             raise ValueError(f"{doubt} If it is real, pass {option('numeric', name)}.")
-    spread = data.y.min(), data.y.mean(), data.y.std()
+    spread, task = (
+        (data.y.min(), data.y.mean(), data.y.std()),
+        task.with_transform(job.recipe.transform, data),
+    )
     return replace(task, has_floor=has_floor(job.recipe.floor, data.source, *spread)), data
 
 

@@ -33,6 +33,7 @@ from maxmargin.errors import _ParameterError, _UsageError
 
 # Any other option has its parameter's name.
 _PARAMETERS = {"jobs": "n_jobs", "epochs": "max_iter", "seed": "random_state", "hard_margin": "C"}
+_OF_THE_JOB = "scale", "ranks", "transform", "floor", "interval", "sample"
 _OPTIONS = {"n_jobs": "jobs", "max_iter": "epochs", "random_state": "seed"}
 
 
@@ -48,7 +49,7 @@ def build_estimator(task: type[Task], recipe: Recipe, target_scale: float = 1.0)
     for name, value in options.items():
         if (parameter := _PARAMETERS.get(name, name)) in taken:
             parameters[parameter] = _value(name, value)
-        elif name not in ("scale", "floor") and value not in ("linear", "auto", "sgd", "cpu", "l2"):
+        elif name not in _OF_THE_JOB and value not in ("linear", "auto", "sgd", "cpu", "l2"):
             where = f"beside {option('nu')}" if "nu" in options and task is not Anomaly else ""
             where = "with sgd" if kind is SGDSVC else where
             refuse({name: value}, f"does not apply to {task.noun} {where}".strip())
@@ -75,6 +76,7 @@ def build_preparation(
     if source["format"] == "conll":
         refuse(given(recipe, "scale"), "applies only to numbers")
     if source["format"] != "table":
+        refuse({"ranks": recipe.ranks or None}, "applies only to tables")
         # Among anomalies, a feature's largest value is likely to be one of them.
         scaler = StandardScaler(with_mean=False) if task is Anomaly else MaxAbsScaler()
         return scaler if recipe.scale else None
@@ -89,29 +91,35 @@ def build_preparation(
         roles[role] = [name for name in names if name not in not_features(source)] or None
     spelling: dict[str, Any] = {name: source.get(name) for name in ("missing", "decimal")}
     spelling |= given(columns, "day_first", "ignore_case")
-    # A line carries a trend on. To a kernel, a later row would be far from all that it knows.
-    is_linear = (
-        task is not Anomaly and (recipe.kernel or ("rbf" if is_auto else "linear")) == "linear"
-    )
     if counts_from_zero := recipe.kernel in ("chi2", "intersection", "tanimoto"):
         kernel = option("kernel", str(recipe.kernel))
         refuse({"scale": recipe.scale or None}, f"would move the zeros that {kernel} counts from")
+    if recipe.ranks and (task is Anomaly or counts_from_zero or recipe.scale is False):
+        raise _UsageError(
+            f"{option('ranks')} goes with no anomaly model, no kernel that counts from zero, and "
+            f"no {option('scale', False)}. Leave it out."
+        )
     return TableEncoder(
         **roles,
         **spelling,
         scale=recipe.scale is not False and not counts_from_zero,
-        extrapolate=is_linear,
+        extrapolate=follows_trends(task, recipe) and not is_auto,
+        ranks=bool(recipe.ranks),
         novelty=task is Anomaly,
     )
+
+
+def follows_trends(task: type[Task] | None, recipe: Recipe) -> bool:
+    """A line carries a trend on. To a kernel, a later row would be far from all that it knows."""
+    return task is not Anomaly and recipe.kernel in (None, "linear") and not recipe.ranks
 
 
 def source_for(task: Task, recipe: Recipe, data: Dataset) -> Source:
     """Return all that the model will remember of its job."""
     source = data.source | task.remembered
     if isinstance(task, Regression) and scales_target(recipe, source):
-        source["target_scale"] = (
-            Numbers.of(data.y, data.weights, len(data)).tally().deviation or 1.0
-        )
+        learnt = Numbers.of(task.learnt(data.y), data.weights, len(data))
+        source["target_scale"] = learnt.tally().deviation or 1.0
     return source
 
 
@@ -154,7 +162,9 @@ def _refuse_idle(task: type[Task], kind: Any, recipe: Recipe) -> None:
     if recipe.penalty != "elasticnet":
         refuse(given(recipe, "l1_ratio"), f"needs {option('penalty', 'elasticnet')}")
     if task is not Regression:
-        refuse(given(recipe, "floor"), f"does not apply to {task.noun}")
+        refuse(given(recipe, "floor", "transform", "interval"), f"does not apply to {task.noun}")
+    if task in (Tagging, Ranking):
+        refuse(given(recipe, "sample"), f"does not apply to {task.noun}")
     if task in (Regression, Tagging, Ranking):
         refuse(given(recipe, "hard_margin"), f"does not apply to {task.noun}")
     if kind is not SGDSVC:
@@ -178,7 +188,7 @@ def _value(name: str, value: Any) -> Any:
         if value != "all" and not value.isdecimal():
             raise _UsageError(f"{option(name)} must be a number of rows, or 'all'.")
         return None if value == "all" else int(value)
-    if name == "gamma":
+    if name == "gamma" and not isinstance(value, tuple):
         with suppress(ValueError):  # A word is for the estimator to judge.
             return float(value)
     return str(value) if isinstance(value, str) else value

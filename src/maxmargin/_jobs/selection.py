@@ -1,12 +1,17 @@
 """Fits the model that a job keeps, after choosing its parameters if that is asked for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
+from maxmargin import _clock
 from maxmargin._caller import note, option
 from maxmargin._estimators.budget import FOR_VALIDATION, TimeBudget
 from maxmargin._jobs import validation
-from maxmargin._jobs.auto import Auto
+from maxmargin._jobs.auto import MOST_NESTED_ROWS, SECONDS, Auto
+from maxmargin._jobs.auto.encodings import Encodings
 from maxmargin._jobs.auto.search import Choice
 from maxmargin._jobs.folds import Split
 from maxmargin._jobs.inputs.dataset import Dataset
@@ -16,7 +21,13 @@ from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Answers
 from maxmargin._jobs.tasks.tagging import Tagging
 from maxmargin._jobs.trainer import Prepared, Trainer
+from maxmargin._jobs.validation import N_FOLDS
 from maxmargin._jobs.wording import counted
+from maxmargin._jobs.yardstick import Yardstick
+from maxmargin._types import Data
+
+# Of `auto`'s time: the most for the yardstick, and what is kept to sum up.
+_FOR_YARDSTICK, _FOR_THE_REST = 0.2, 0.04
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,8 @@ class Selected:
     search: Any = None  # of `tune`
     choice: Choice | None = None  # of `auto`
     chosen: dict[str, Any] = field(default_factory=dict)  # the options that repeat its choice
+    prepared: Prepared | None = None  # if that may have other features than the options gave
+    yardstick: Sequence[Answers] = ()  # for the test rows, or else for each fold
 
 
 @dataclass(frozen=True)
@@ -38,6 +51,8 @@ class Selection:
     data: Dataset
     prepared: Prepared
     folds: list[Split]
+    test: tuple[Dataset, Data] | None  # with its features
+    started: float  # the job
 
     def run(self) -> Selected:
         goal, budget = self.job.goal, TimeBudget(self.plan.recipe.max_time)
@@ -76,18 +91,21 @@ class Selection:
         return Selected(model, held_out, self._by_folds, True, chosen=chosen)
 
     def _auto(self) -> Selected:
-        job, task = self.job, self.trainer.task
-        is_tested = job.test is not None or job.goal.holdout is not None
-        auto = Auto(self._for_folds, self.plan.recipe, job.goal, self.plan.metric, job.verbose)
-        model, choice, held_out = auto.run(
-            self.data, self.prepared, bool(job.goal.cv) or not is_tested
+        job, task, recipe = self.job, self.trainer.task, self.plan.recipe
+        # Reading counts, but never leaves the search without time.
+        seconds = recipe.max_time or SECONDS
+        budget = TimeBudget(max(seconds - (_clock.now() - self.started), seconds / 3))
+        yardstick = Yardstick(task, self.prepared, recipe)
+        is_nested = self.test is None and len(self.data) <= MOST_NESTED_ROWS
+        needed = yardstick.seconds * (N_FOLDS if is_nested else 1) if yardstick.is_possible else 0
+        reserved = needed if needed <= _FOR_YARDSTICK * seconds else 0
+        encodings = Encodings(self._for_folds, self.data, self.prepared)
+        model, choice, scored = Auto(
+            encodings, recipe, job.goal, self.plan.metric, job.verbose
+        ).run(
+            budget.less(reserved + _FOR_THE_REST * seconds), bool(job.goal.cv) or self.test is None
         )
-        if choice.too_slow:
-            trial, seconds = choice.too_slow
-            note(
-                f"another model scored better on {trial.n_rows:,} rows, but would take about "
-                f"{seconds:,.0f} s more on all of them. Raise {option('max_time')} to allow it."
-            )
+        _note_size(choice.recipe, recipe, len(self.data))
         chosen = {
             name: str(value) if isinstance(value, str) else value
             for name, value in given(choice.recipe).items()
@@ -95,9 +113,26 @@ class Selection:
         }
         if isinstance(task, Anomaly) and task.normal is not None and job.goal.normal is None:
             chosen["normal"] = task.normal
+        held_out = [answers for _, answers in scored]
         rows = counted(sum(map(len, held_out)), "row")
         where = f"on {rows} that the search never saw{self._kept}"
-        return Selected(model, held_out, where, False, choice=choice, chosen=chosen)
+        splits = [split for split, _ in scored]
+        return Selected(
+            model, held_out, where, False, choice=choice, chosen=chosen,
+            prepared=encodings.prepared(choice.recipe),
+            yardstick=self._measured(yardstick, splits, budget) if yardstick.is_possible else [],
+        )  # fmt: skip
+
+    def _measured(
+        self, yardstick: Yardstick, splits: list[Split], budget: TimeBudget
+    ) -> list[Answers]:
+        features, data = self.prepared.features, self.data
+        trials = [(rows, features[scored], data.take(scored)) for rows, scored in splits]
+        if self.test is not None:
+            trials = [(np.arange(len(data)), self.test[1][:, : features.shape[1]], self.test[0])]
+        if trials and not (found := yardstick.answers(trials, budget)):
+            note(f"there was no time to score boosting. Raise {option('max_time')}.")
+        return found if trials else []
 
     @property
     def _chosen_by_folds(self) -> list[str]:
@@ -115,3 +150,14 @@ class Selection:
         source = self.data.source
         whole = f', with each "{source["group"]}" whole' if "group" in source else ""
         return whole + (f', forward in "{source["time"]}"' if "time" in source else "")
+
+
+def _note_size(chosen: Recipe, fixed: Recipe, n_rows: int) -> None:
+    how = f"has at most {chosen.max_support or 0:,} support vectors"
+    if chosen.sample != fixed.sample:
+        how = f"has learnt from a sample of {chosen.sample:,}"
+    if (chosen.sample, chosen.max_support) != (fixed.sample, fixed.max_support):
+        note(
+            f"an exact fit on all {n_rows:,} rows would take too long, so the model {how}. "
+            f"Raising {option('max_time')} may give a better one."
+        )

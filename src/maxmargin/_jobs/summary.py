@@ -7,7 +7,7 @@ from typing import Any
 from maxmargin._caller import option
 from maxmargin._jobs.assessment import Assessment
 from maxmargin._jobs.describe import column_lines, layout_lines, model_facts, model_lines
-from maxmargin._jobs.figures import figure, title
+from maxmargin._jobs.figures import span, title
 from maxmargin._jobs.findings import Findings
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.classification import Classification
@@ -17,7 +17,11 @@ from maxmargin._jobs.wording import Line, as_table, counted, in_two_columns, lis
 from maxmargin._terminal import share
 
 _WIDEST_CONFUSION = 12
-_EXTRAS = {"mean_hinge_loss": ("Mean hinge loss", ".4g"), "chunk_f1": ("Chunk F1", ".2%")}
+_EXTRAS = {
+    "mean_hinge_loss": ("Mean hinge loss", ".4g"),
+    "chunk_f1": ("Chunk F1", ".2%"),
+    "share_in_interval": ("In its interval", ".0%"),
+}
 
 
 def facts(findings: Findings) -> dict[str, Any]:
@@ -27,9 +31,11 @@ def facts(findings: Findings) -> dict[str, Any]:
         "task": task.name,
         "metrics": best.metrics,
         "baseline": best.baseline,
+        "intervals": best.intervals,
         "scored_on": best.kind,
         "warnings": findings.warnings,
     }
+    shared |= {"yardstick": best.yardstick} if best.rivals else {}
     if isinstance(task, Classification) and task.positive is not None:
         shared["positive"] = task.names[task.positive]
     if (training := findings.training) is None:
@@ -65,8 +71,8 @@ def text(findings: Findings, respell: Callable[[str], str], more: list[Line]) ->
         lines.append(("Time", seconds))
     tables = [in_two_columns([*lines, *more])]
     if best.kind != "train" and len(best.names) > 1:
-        rows = [[title(n), *(figure(n, value) for value in best.pair(n))] for n in best.names]
-        tables.append(as_table([[_table_title(findings), "model", "trivial"], *rows]))
+        header, rows = score_table(best, best.names)
+        tables.append(as_table([[_table_title(findings), *header], *rows]))
     if training is None and "support" in findings.details:
         tables += _class_tables(findings.details)
     return "\n\n".join(tables)
@@ -111,18 +117,34 @@ def score_lines(findings: Findings) -> list[Line]:
     if isinstance(findings.task, Anomaly):
         lines += under("Flagged", [_flagged(each) for each in findings.assessments])
     for key, (topic, form) in _EXTRAS.items():
-        is_shown = findings.training is None or key == "chunk_f1"
+        is_shown = findings.training is None or key != "mean_hinge_loss"
         if is_shown and math.isfinite(value := findings.details.get(key, math.nan)):
             lines.append((topic, f"{value:{form}} {findings.best.where}"))
     return lines
 
 
+def score_table(assessment: Assessment, names: list[str]) -> tuple[list[str], list[list[str]]]:
+    """Return the columns' titles, and a row for each metric, which starts with its own."""
+    columns = {"model": assessment.metrics, "trivial": assessment.baseline}
+    columns |= {"boosting": assessment.yardstick} if assessment.rivals else {}
+    header, rows = list(columns), []
+    for name in names:
+        rows.append(
+            [title(name), *(assessment.figure(name, own[name]) for own in columns.values())]
+        )
+        rows[-1][2:2] = [span(name, assessment.interval(name))] * (assessment.kind != "train")
+    header[1:1] = ["95% interval"] * (assessment.kind != "train")
+    return header, rows
+
+
 def _short(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return ",".join(map(str, map(_short, value))) + "," * (len(value) == 1)
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _beside_trivial(assessment: Assessment, name: str) -> str:
-    own, trivial = (figure(name, value) for value in assessment.pair(name))
+    own, trivial = (assessment.figure(name, value) for value in assessment.pair(name))
     return f"{own} {assessment.where} (the trivial model: {trivial})"
 
 

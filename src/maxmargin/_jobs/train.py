@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from maxmargin import _clock
 from maxmargin._caller import option, recorded
 from maxmargin._data.encoder import columns_of
 from maxmargin._estimators.pipelines import final_step
@@ -67,7 +68,7 @@ def _on_cluster(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Finding
 
 
 def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
-    started = time.perf_counter()
+    started, by_clock = time.perf_counter(), _clock.now()
     task, data = pose(job, kind)
     plan, seed, test = plan_for(job, task, data), job.recipe.seed or 0, None
     preparation = build_preparation(
@@ -94,14 +95,17 @@ def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
     folds = make_folds(task, data, plan.n_folds, seed) if plan.n_folds else []
 
     read = time.perf_counter()
-    selected = Selection(job, plan, trainer, data, prepared, folds).run()
-    training = Training(
-        read - started, time.perf_counter() - read, _class_counts(task, data), selected
-    )
+    tested = None if test is None else (test, test_features)
+    selected = Selection(job, plan, trainer, data, prepared, folds, tested, by_clock).run()
+    seconds = read - started, time.perf_counter() - read
+    sample = (selected.choice or plan).recipe.sample
+    training = Training(*seconds, _class_counts(task, data), selected, sample)
 
     if isinstance(task, Multilabel):
         final_step(selected.model).classes_ = task.names
     model = Predictor.of_estimator(selected.model)
+    if selected.prepared and selected.prepared is not prepared:
+        prepared, test_features = selected.prepared, test and model.prepare(test.X)[0]
     features = prepared.features if len(prepared.data) == len(data) else model.prepare(data.X)[0]
     assess = partial(Assessment, task=task, metric=plan.metric)
     answers = task.answer(model, features, data)
@@ -113,6 +117,7 @@ def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
         answers = replace(task.answer(model, test_features, test), weights=test.weights)
         where = f"on {test.name}" if job.test is not None else f"on {len(test):,} held-out rows"
         assessments.append(assess("test", where, folds=[answers], data=test))
+    assessments[-1] = replace(assessments[-1], rivals=selected.yardstick)
     cautions.check_answers(assessments[-1], model, training.class_counts)
     findings = Findings(model, task, data.name, len(data), assessments, data, features, training)
     return selected.model, findings

@@ -8,18 +8,23 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from maxmargin._caller import silenced
-from maxmargin._data.encoder import TableEncoder, with_plan_of
+from maxmargin import _clock
+from maxmargin._caller import option, silenced
+from maxmargin._data.columns import feature_names
+from maxmargin._data.encoder import TableEncoder, used_columns, with_plan_of
 from maxmargin._estimators.pipelines import with_arrays_inside
 from maxmargin._estimators.structured import StructuredSVM
+from maxmargin._jobs.folds import even_order
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.options import Recipe
 from maxmargin._jobs.predictor import Predictor
-from maxmargin._jobs.recipe import build_estimator
+from maxmargin._jobs.recipe import build_estimator, follows_trends, source_for
 from maxmargin._jobs.tasks.base import Answers, Task
+from maxmargin._jobs.tasks.regression import Regression
+from maxmargin._jobs.wording import listing
 from maxmargin._model.source import Source, set_source
-from maxmargin._types import Array, Data
-from maxmargin.errors import NeglectWarning
+from maxmargin._types import Array, Data, Floats
+from maxmargin.errors import NeglectWarning, _UsageError
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,28 @@ class Prepared:
     data: Dataset
     preparation: Any
     features: Data
+    seconds: float = 0.0  # that it took to make them
+
+    @property
+    def owners(self) -> Array:
+        """For each feature, its position among the columns that are used."""
+        if not (columns := used_columns(self.preparation)):
+            return np.arange(self.features.shape[1])
+        return np.arange(len(columns)).repeat([len(feature_names([own])) for own in columns])
+
+    def take(self, rows: Array) -> "Prepared":
+        return Prepared(self.data.take(rows), self.preparation, self.features[rows])
+
+
+def by_feature(gammas: tuple[float, ...], prepared: Prepared) -> Floats:
+    """Give each feature its column's gamma."""
+    if len(gammas) != (count := (owners := prepared.owners)[-1] + 1):
+        names = listing(column["name"] for column in used_columns(prepared.preparation))
+        raise _UsageError(
+            f"{option('gamma')} has {len(gammas)} values, but the model reads {count} columns"
+            f"{f' ({names})' * bool(names)}. Give one for each, or one for all."
+        )
+    return np.array(gammas)[owners]
 
 
 @dataclass(frozen=True)
@@ -46,8 +73,21 @@ class Trainer:
         if self.preparation is None:
             return Prepared(own, None, own.X)
         with own.naming_places():
-            preparation = clone(self.preparation)
-            return Prepared(own, preparation, preparation.fit_transform(own.X))
+            preparation, started = clone(self.preparation), _clock.now()
+            features = preparation.fit_transform(own.X)
+        return Prepared(own, preparation, features, _clock.now() - started)
+
+    def for_recipe(self, recipe: Recipe, data: Dataset) -> "Trainer":
+        """Return the trainer that the options would have given, had they been this recipe's."""
+        task, preparation = self.task, self.preparation
+        if isinstance(task, Regression):
+            task = task.with_transform(recipe.transform, data)
+        if isinstance(preparation, TableEncoder):
+            extrapolate = follows_trends(type(task), recipe)
+            preparation = clone(preparation).set_params(
+                ranks=bool(recipe.ranks), extrapolate=extrapolate
+            )
+        return Trainer(task, source_for(task, recipe, data), preparation)
 
     def with_roles_of(self, prepared: Prepared) -> "Trainer":
         """Return a trainer for folds, which must not guess other roles than the whole did."""
@@ -59,11 +99,22 @@ class Trainer:
         self, recipe: Recipe, prepared: Prepared, max_time: float | None, verbose: bool = False
     ) -> Any:
         svm = self.estimator(recipe).set_params(max_time=max_time, verbose=verbose)
+        if isinstance(recipe.gamma, tuple):
+            svm.gamma = by_feature(recipe.gamma, prepared)
+        if recipe.sample and recipe.sample < len(prepared.data):
+            prepared = prepared.take(self._sample(prepared.data, recipe))
         # A job judges its model on better rows than those that it was fitted on.
         with prepared.data.naming_places(), silenced(NeglectWarning):
             self.task.fit(svm, prepared.features, prepared.data)
         svm.set_params(max_time=recipe.max_time, verbose=False)
         return assemble(prepared.preparation, svm, self.source)
+
+    def _sample(self, data: Dataset, recipe: Recipe) -> Array:
+        """Each class has its share of it, and at least one row."""
+        rng, strata = np.random.default_rng(recipe.seed or 0), self.task.strata(data)
+        order = even_order(strata, len(data), rng).argsort()
+        firsts = order[:0] if strata is None else order[np.unique(strata[order], True)[1]]
+        return np.union1d(order[: recipe.sample], firsts)
 
     def answer(self, model: Predictor, data: Dataset, rows: Array) -> Answers:
         """Answer some of the training rows, whose weights count."""

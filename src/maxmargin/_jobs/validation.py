@@ -11,13 +11,14 @@ from maxmargin._estimators.budget import TimeBudget
 from maxmargin._estimators.classifier import classes_of
 from maxmargin._estimators.parameters import is_calibrated
 from maxmargin._estimators.pipelines import final_step
+from maxmargin._jobs.conformal import find_interval
 from maxmargin._jobs.folds import Split
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.metrics import Scorer, mean_score
 from maxmargin._jobs.options import Goal, Recipe
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.tasks.anomaly import Anomaly
-from maxmargin._jobs.tasks.base import Answers
+from maxmargin._jobs.tasks.base import Answers, Task
 from maxmargin._jobs.tasks.classification import Classification
 from maxmargin._jobs.threshold import find_threshold, with_threshold
 from maxmargin._jobs.trainer import Prepared, Trainer, assemble
@@ -37,15 +38,30 @@ def fit_and_validate(
     trainer: Trainer, recipe: Recipe, goal: Goal, data: Dataset, prepared: Prepared,
     folds: Sequence[Split], budget: TimeBudget, is_final: bool = True, verbose: bool = False,
 ) -> tuple[Any, list[Answers]]:  # fmt: skip
-    """Return the model, with any threshold that is wanted, and each fold's answers."""
+    """Return the model, with any threshold or interval that is wanted, and each fold's answers."""
     model = trainer.fit(recipe, prepared, budget.share(1 / (1 + len(folds))), verbose)
     answers = cross_validate(trainer.with_roles_of(prepared), recipe, data, folds, budget, model)
+    return model, settle(trainer.task, model, recipe, goal, answers, is_final)
+
+
+def settle(
+    task: Task,
+    model: Any,
+    recipe: Recipe,
+    goal: Goal,
+    answers: list[Answers],
+    is_final: bool = True,
+) -> list[Answers]:
+    """Give the model what comes from its folds' answers. Return those as it would give them."""
+    svm = final_step(model)
+    if recipe.interval and answers:
+        head = replace(svm.__model__.head, interval=find_interval(answers, recipe.interval))
+        svm.__model__ = replace(svm.__model__, head=head)
     if not goal.has_threshold:
-        return model, answers
-    assert isinstance(trainer.task, Classification)
-    threshold = find_threshold(trainer.task, Answers.joined(answers), goal, insists=is_final)
-    final_step(model).threshold_ = threshold
-    return model, [with_threshold(part, threshold) for part in answers]
+        return answers
+    assert isinstance(task, Classification)
+    svm.threshold_ = threshold = find_threshold(task, Answers.joined(answers), goal, is_final)
+    return [with_threshold(part, threshold) for part in answers]
 
 
 def cross_validate(
@@ -94,7 +110,7 @@ def tune(
         verbose=verbose,
     )
     with data.naming_places():
-        search.fit(data.X, data.y, data.weights, **trainer.task.by_row(data))
+        search.fit(data.X, task.learnt(data.y), data.weights, **trainer.task.by_row(data))
     best = {name.split("__")[-1]: value for name, value in search.best_params_.items()}
     best.pop("nu", None)  # It was not searched.
     if "C" in best:

@@ -109,6 +109,13 @@ def device_smo(s: Shape) -> float:
     return 2 * _PROBLEM + device_rounds(n_steps, work, s.count, s.is_fused)
 
 
+def reduced(n_rows: int, n_vectors: int, n_classes: int) -> float:
+    """For a whole fit with `max_support`: choosing on a sample, and then passes over every row."""
+    n_values = n_rows * n_vectors
+    fitting = 1.2e-7 * min(n_values, 2**24) + 2.5e-8 * n_values
+    return 0.9 + 5e-6 * n_vectors**2 + fitting * max(1, (n_classes - 1) / 2)
+
+
 def _on_explicit_features(s: Shape, width: float) -> float:
     n_values, short = s.n_multipliers * width, min(s.n_multipliers, width)
     if not _fits(4 * n_values):

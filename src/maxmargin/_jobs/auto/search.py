@@ -7,118 +7,124 @@ identification and hyperparameter optimization, 2016.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from maxmargin import _clock
 from maxmargin._estimators.budget import TimeBudget
-from maxmargin._jobs.auto.candidates import Grid, around, first_grid, gamma_by_rule, variants
-from maxmargin._jobs.folds import Split, even_order
-from maxmargin._jobs.inputs.dataset import Dataset
-from maxmargin._jobs.metrics import Scorer, check_metric, score
+from maxmargin._jobs.auto.candidates import MOST_FEATURES, Grid, first_grid, transforms, variants
+from maxmargin._jobs.auto.relevance import relevances
+from maxmargin._jobs.auto.sizing import Sizing
+from maxmargin._jobs.auto.trials import Bench, Trial, best_of
 from maxmargin._jobs.options import Kernel, Recipe
 from maxmargin._jobs.tasks.anomaly import Anomaly
-from maxmargin._jobs.tasks.ranking import Ranking
-from maxmargin._jobs.trainer import Trainer
-from maxmargin._jobs.units import cost_unit
-from maxmargin._jobs.validation import without_probabilities
-from maxmargin._search.search import PathSearchCV
-from maxmargin._threads import thread_count
-from maxmargin._types import Array, Data, Floats
 
 _FIRST_RUNG, _GROWTH = 2000, 3  # rows to train on
-_MOST_SCORED = 3000  # in a fold
-_ENOUGH_SCORED = 6000  # in all folds
-_MOST_MOVES = 3  # on a rung
-_TOL = 1e-3  # Scores settle long before the gap does.
-_MOST_FALSE_ALARMS = 0.1
-
-
-@dataclass(frozen=True)
-class Trial:
-    recipe: Recipe
-    n_rows: int
-    score: float
-    seconds: float  # of one fit on one thread
-
-    def seconds_on(self, n_rows: int) -> float:
-        power = 1 if self.recipe.kernel == Kernel.linear else 2
-        return self.seconds * (n_rows / self.n_rows) ** power
+_MOST_MOVES = 4  # on a rung
+# With fewer rows, in all or for each column, learnt gammas would mostly be noise.
+_FEWEST_TO_WEIGH, _ROWS_PER_COLUMN = 800, 10
+# As shares of the score: a gain that is worth a move, and a lead that more rows seldom undo.
+_LEAST_GAIN, _SAFE_LEAD = 4e-4, 0.03
+_MOST_RESERVED = 0.6  # of the time, for the model that is chosen
 
 
 @dataclass(frozen=True)
 class Choice:
     recipe: Recipe
     trials: Sequence[Trial]
-    too_slow: tuple[Trial, float] | None  # a better one, and the seconds that it would need
 
 
 class Search:
     def __init__(
-        self, trainer: Trainer, fixed: Recipe, metric: str, data: Dataset, folds: Sequence[Split],
+        self, bench: Bench, fixed: Recipe, metric: str, sizing: Sizing,
         report: Callable[[float, str], None],
     ) -> None:  # fmt: skip
-        self._trainer, self._data, self._report = trainer, data, report
-        task, rng = trainer.task, np.random.default_rng(fixed.seed or 0)
-        # The encoder never sees the target, so one serves all of a search's folds.
-        prepared = trainer.prepare(data)
-        is_whole = prepared.preparation is None or len(prepared.data) == len(data)
-        features = data.X if prepared.preparation is None else prepared.features
-        self._features = features if is_whole else prepared.preparation.transform(data.X)
-        gamma = gamma_by_rule(prepared.features, rng)
-        self._grids = [
-            [first_grid(task, recipe, gamma) for recipe in kernel]
-            for kernel in variants(task, fixed, metric, data)
-        ]
-        self._scorer = (_AnomalyScorer if isinstance(task, Anomaly) else Scorer)(task, metric)
-        self._needs_probabilities = check_metric(task, metric)
-        self._folds = [(task.learnable(data, rows), held_out) for rows, held_out in folds][::-1]
-        self._order = even_order(task.strata(data), len(data), rng)
-        if isinstance(task, Ranking) and data.groups is not None:  # Queries are thinned whole.
-            self._order = rng.random(data.groups.max() + 1)[data.groups]
-        self._n_threads = thread_count(fixed.jobs)
-        self._speedup = math.sqrt(self._n_threads)  # One fit gains less from threads than many do.
+        self._bench, self._sizing, self._report = bench, sizing, report
+        task, data = bench.encodings.task, bench.encodings.data
+        self._width = bench.encodings.first.features.shape[1]
+        self._kernels = variants(task, fixed, metric, data, self._width)
+        self._transforms, self._sample = transforms(task, fixed, data), fixed.sample or math.inf
         self._trials: dict[tuple[Recipe, int], Trial] = {}
 
-    def run(self, budget: TimeBudget, work: float) -> Choice:
-        """Leave time for `work` fits of the choice on all the rows."""
-        self._budget, self._work, self._seconds = budget, work, budget.share() or math.inf
+    def run(self, budget: TimeBudget) -> Choice:
+        """Leave time to fit the choice."""
+        self._budget, self._seconds = budget, budget.share() or math.inf
         first, *later = self._rungs()
-        leaders = [own for grids in self._grids if (own := self._open(grids, first))]
-        for n_rows in (first, *later):
-            if n_rows > first and not self._can_afford(leaders, n_rows):
+        leaders = [own for recipes in self._kernels if (own := self._open(recipes, first))]
+        if not leaders:
+            return Choice(self._grid(self._kernels[0][0]).middle, [])
+        for _ in range(2):
+            leaders = [self._reweighed(own) for own in _best_first(leaders)]
+        leaders = _best_first(leaders)
+        leaders = [self._varied(own) for own in (leaders[0], *_rivals(leaders))]
+        for n_rows in later:
+            if not self._can_afford((leaders := _best_first(leaders))[0], n_rows):
                 break
-            moved = [self._climb(leader, n_rows) for leader in leaders]
-            if any(trial.n_rows < n_rows for trial in moved):  # Scores on two rungs don't compare.
+            if (moved := self._climb(leaders[0], n_rows)).n_rows < n_rows:
                 break
-            leaders = moved
-        return self._choose(leaders)
+            # Scores on two rungs don't compare, so a rival that can't follow drops out.
+            rivals = [own for own in _rivals(leaders) if self._can_afford(own, n_rows, share=1 / 3)]
+            leaders = [moved, *(self._climb(own, n_rows) for own in rivals)]
+            leaders = _best_first([own for own in leaders if own.n_rows == n_rows])
+            leaders[0] = self._reweighed(leaders[0])
+        best = self._varied(best_of(leaders)) if later else best_of(leaders)
+        return Choice(self._sizing.in_time(best, budget), list(self._trials.values()))
 
     def _rungs(self) -> Iterator[int]:
-        n_rows, most = _FIRST_RUNG, max(len(rows) for rows, _ in self._folds)
+        n_rows, most = _FIRST_RUNG, int(min(self._bench.most_rows, self._sample))
         while 1.5 * n_rows < most:
             yield n_rows
             n_rows *= _GROWTH
         yield most
 
-    def _open(self, grids: Sequence[Grid], n_rows: int) -> Trial | None:
-        """Return a kernel's best. Its other losses and weights are tried near the first's best."""
-        trials = self._try(grids[0], n_rows)
-        for grid in grids[1:] if trials else ():
-            is_cheap = grid.recipe.kernel == Kernel.linear
-            trials += self._try(grid if is_cheap else around(grid, _best(trials).recipe), n_rows)
-        return _best(trials) if trials else None
+    def _grid(self, recipe: Recipe) -> Grid:
+        encodings = self._bench.encodings
+        return first_grid(encodings.task, recipe, encodings.prepared(recipe).features)
+
+    def _open(self, recipes: Sequence[Recipe], n_rows: int) -> Trial | None:
+        """Return a kernel's best, with its first loss and weights."""
+        if self._trials and self._seconds_free <= 0:
+            return None
+        trials = self._try(self._grid(recipes[0]), n_rows)
+        return self._climb(best_of(trials), n_rows) if trials else None
+
+    def _varied(self, leader: Trial) -> Trial:
+        """Try the kernel's other losses and class weights, and then the target's transforms."""
+        (recipes,) = (own for own in self._kernels if own[0].kernel == leader.grid.recipe.kernel)
+        changes = [{"loss": own.loss, "class_weight": own.class_weight} for own in recipes]
+        for change in [*changes, *({"transform": own} for own in self._transforms)]:
+            grid = replace(leader.grid, recipe=replace(leader.grid.recipe, **change))  # type: ignore[arg-type]
+            if grid != leader.grid and self._can_afford(leader, leader.n_rows):
+                leader = self._challenged(leader, grid)
+        return leader
+
+    def _reweighed(self, leader: Trial) -> Trial:
+        """Learn a gamma for each column from the leader, and keep that if it scores better."""
+        bench, recipe, n_rows = self._bench, leader.recipe, leader.n_rows
+        owners = bench.encodings.prepared(recipe).owners
+        count, is_free = int(owners[-1]) + 1, len(leader.grid.gammas) > 1
+        is_able = recipe.kernel in (Kernel.rbf, Kernel.laplacian) and is_free and count > 1
+        is_able &= self._width <= MOST_FEATURES and not isinstance(bench.encodings.task, Anomaly)
+        has_rows = n_rows >= max(_FEWEST_TO_WEIGH, _ROWS_PER_COLUMN * count)
+        if not (is_able and has_rows and self._can_afford(leader, n_rows)):
+            return leader
+        svm, own = bench.fit(recipe, n_rows, self._seconds_free / 4)
+        weights = np.array(leader.grid.weights or [1.0] * count)
+        weights = relevances(svm, own.features, owners, weights, bench.rng)
+        return self._challenged(leader, replace(leader.grid, weights=tuple(weights.tolist())))
+
+    def _challenged(self, leader: Trial, grid: Grid) -> Trial:
+        trials = self._try(grid.around(leader.value, leader.gamma), leader.n_rows)
+        rival = _unless_beaten(leader, trials)
+        return leader if rival is leader else self._climb(rival, leader.n_rows)
 
     def _climb(self, leader: Trial, n_rows: int) -> Trial:
         """Move to the best neighbour, until there is none or no time."""
-        grids = (grid for own in self._grids for grid in own)
-        grid = next(grid for grid in grids if grid.is_for(leader.recipe))
-        for move in range(_MOST_MOVES):
-            if move and not self._can_afford([leader], n_rows):
+        for _ in range(_MOST_MOVES):
+            if leader.n_rows == n_rows and not self._can_afford(leader, n_rows):
                 break
-            trials = self._try(around(grid, leader.recipe), n_rows)
-            best = _best([*([leader] if leader.n_rows == n_rows else []), *trials] or [leader])
+            trials = self._try(leader.grid.around(leader.value, leader.gamma), n_rows)
+            same = next((own for own in trials if own.recipe == leader.recipe), leader)
+            best = _unless_beaten(same, trials)
             has_moved, leader = best.recipe != leader.recipe, best
             if not has_moved:
                 break
@@ -126,123 +132,47 @@ class Search:
 
     def _try(self, grid: Grid, n_rows: int) -> list[Trial]:
         """Return those of the grid's points that there is, or was, time to score."""
-        is_new = {
-            g: any((grid.at(v, g), n_rows) not in self._trials for v in grid.values)
-            for g in grid.gammas
-        }
-        new = replace(grid, gammas=tuple(gamma for gamma in grid.gammas if is_new[gamma]))
-        if new.gammas and not (self._trials and self._seconds_free <= 0):
-            self._trials |= {(t.recipe, n_rows): t for t in self._measure(new, n_rows)}
-        points = (grid.at(value, gamma) for gamma in grid.gammas for value in grid.values)
-        return [trial for point in points if (trial := self._trials.get((point, n_rows)))]
-
-    def _measure(self, grid: Grid, n_rows: int) -> Iterator[Trial]:
-        recipe, data = grid.at(grid.values[0], grid.gammas[0]), self._data
-        self._report(self._share_spent, f"{recipe.kernel} kernel on {n_rows:,} rows")
-        recipe = recipe if self._needs_probabilities else without_probabilities(recipe)
-        unit = cost_unit(recipe, self._trainer.source.get("target_scale", 1.0))
-        axes: dict[str, Any] = {f"{grid.along}s": [unit * value for value in grid.values]}
-        if isinstance(task := self._trainer.task, Anomaly):
-            axes["nus"] = [task.nu_for(n_rows)]
-        search = PathSearchCV(
-            self._trainer.estimator(replace(recipe, tol=max(recipe.tol or 0, _TOL), max_time=None)),
-            **axes, gammas=None if recipe.gamma is None else list(map(float, grid.gammas)),  # type: ignore[arg-type]
-            cv=self._splits(n_rows), scoring=self._scorer, refit=False,
-            max_time=max(self._seconds_free, 1e-9), n_jobs=recipe.jobs,
-        ).fit(self._features, data.y, data.weights, **self._trainer.task.by_row(data))  # fmt: skip
-        results, shape = search.cv_results_, (len(grid.values), len(grid.gammas))
-        splits = np.array([results[f"split{k}_test_score"] for k in range(search.n_splits_)])
-        with np.errstate(invalid="ignore"):  # A fold may lack the class that a metric needs.
-            means = np.nansum(splits, axis=0) / np.isfinite(splits).sum(axis=0)
-        scores, times = (
-            own.reshape(shape) if grid.along == "C" else own.reshape(shape[::-1]).T
-            for own in (means, results["mean_fit_time"])
-        )
-        for (v, g), seconds in np.ndenumerate(times.cumsum(axis=0)):
-            if math.isfinite(seconds + scores[v, g]):
-                yield Trial(grid.at(grid.values[v], grid.gammas[g]), n_rows, scores[v, g], seconds)
-
-    def _splits(self, n_rows: int) -> list[Split]:
-        """Return as many folds as give a sure score, each thinned to this many training rows."""
-        splits: list[Split] = []
-        for rows, held_out in self._folds:
-            if sum(len(scored) for _, scored in splits) < _ENOUGH_SCORED:
-                splits.append((self._thinned(rows, n_rows), self._thinned(held_out, _MOST_SCORED)))
-        return splits
-
-    def _thinned(self, rows: Array, most: int) -> Array:
-        return np.sort(rows[np.argsort(self._order[rows])[:most]])
-
-    def _choose(self, leaders: Sequence[Trial]) -> Choice:
-        trials = list(self._trials.values())
-        if not leaders:
-            return Choice(self._grids[0][0].middle, trials, None)
-        leaders = [self._retimed(own) if own is _best(leaders) else own for own in leaders]
-        best, left = _best(leaders), self._seconds_left
-        rivals = [trial for trial in trials if trial.n_rows == best.n_rows]
-        in_time = [trial for trial in (*leaders, *rivals) if self._seconds_needed(trial) <= left]
-        chosen = _best(in_time) if in_time else min(leaders, key=self._seconds_needed)
-        too_slow = (best, self._seconds_needed(best)) if chosen.score < best.score else None
-        return Choice(chosen.recipe, trials, too_slow)
-
-    def _retimed(self, trial: Trial) -> Trial:
-        """A forecast from few rows squares their overhead. Check it before ruling a model out."""
-        rows, n_rows, data = self._folds[0][0], trial.n_rows, self._data
-        while n_rows < len(rows) and self._seconds_needed(trial) > (left := self._seconds_left):
-            n_rows = min(len(rows), _GROWTH * n_rows)
-            if (forecast := trial.seconds_on(n_rows) / self._speedup) > left / 4:
-                break
-            own, started = self._thinned(rows, n_rows), _clock.now()
-            svm = self._trainer.estimator(without_probabilities(trial.recipe))
-            self._trainer.task.fit(
-                svm.set_params(max_time=forecast), self._features[own], data.take(own)
-            )
-            ratio = (_clock.now() - started) / forecast
-            trial = replace(trial, seconds=trial.seconds * ratio)
-        return trial
-
-    @property
-    def _seconds_left(self) -> float:
-        return self._budget.share() or math.inf
-
-    def _seconds_needed(self, trial: Trial) -> float:
-        """For all that comes after the search."""
-        return self._work * trial.seconds_on(len(self._data)) / self._speedup
+        points = {(v, g): (grid.at(v, g), n_rows) for g in grid.gammas for v in grid.values}
+        new = [point for point, key in points.items() if key not in self._trials]
+        if new and not (self._trials and self._seconds_free <= 0):
+            self._report(self._share_spent, f"{grid.recipe.kernel} kernel on {n_rows:,} rows")
+            values, gammas = (tuple(dict.fromkeys(axis)) for axis in zip(*new, strict=True))
+            own = replace(grid, values=tuple(sorted(values)), gammas=gammas)
+            for trial in self._bench.measure(own, n_rows, max(self._seconds_free, 1e-9)):
+                self._trials.setdefault((trial.recipe, n_rows), replace(trial, grid=grid))
+        return [self._trials[key] for key in points.values() if key in self._trials]
 
     @property
     def _seconds_free(self) -> float:
-        """What is left, less what the best that could still be chosen would need."""
-        left, top = self._seconds_left, max((n for _, n in self._trials), default=0)
-        own = [
-            t for t in self._trials.values() if t.n_rows == top and self._seconds_needed(t) < left
-        ]
-        needed = self._seconds_needed(_best(own)) if own else 0.0
-        return left - 1.2 * needed - 0.05 * self._seconds
+        """What is left, less what the best so far would need."""
+        top, needed = max((n for _, n in self._trials), default=0), 0.0
+        if trials := [own for own in self._trials.values() if own.n_rows == top]:
+            needed = min(self._sizing.seconds(best_of(trials)), _MOST_RESERVED * self._seconds)
+        return (self._budget.share() or math.inf) - needed - 0.03 * self._seconds
 
     @property
     def _share_spent(self) -> float:
-        return 1 - self._seconds_left / self._seconds
+        return 1 - (self._budget.share() or 0.0) / self._seconds
 
-    def _can_afford(self, leaders: Sequence[Trial], n_rows: int) -> bool:
-        """Each has three paths for each fold, which take about twice its own time."""
-        seconds = 6 * len(self._splits(n_rows)) * sum(t.seconds_on(n_rows) for t in leaders)
-        return seconds / self._n_threads <= self._seconds_free
-
-
-class _AnomalyScorer(Scorer):
-    """A narrow kernel may rank rows well, and yet flag far more than its share of new rows."""
-
-    task: Anomaly
-
-    def __call__(
-        self, svm: Any, X: Data, y: Array, sample_weight: Floats | None = None, qid: Data = None
-    ) -> float:
-        answers = self.answers(svm, X, y, sample_weight)
-        false_alarms = answers.predicted[y == 0].sum() / max(1, np.sum(y == 0))
-        excess = max(0.0, false_alarms - max(_MOST_FALSE_ALARMS, 1.5 * self.task.share))
-        return score(self.task, self.name, answers) - excess
+    def _can_afford(self, leader: Trial, n_rows: int, share: float = 1.0) -> bool:
+        """A move has three paths for each fold, which each take about thrice the leader's time."""
+        bench = self._bench
+        n_turns = math.ceil(3 * bench.n_folds / bench.n_threads)
+        return 3 * n_turns * leader.seconds_on(n_rows) <= share * self._seconds_free
 
 
-def _best(trials: Sequence[Trial]) -> Trial:
-    """A tie goes to the first, which is the simpler."""
-    return max(trials, key=lambda trial: trial.score)
+def _best_first(trials: Sequence[Trial]) -> list[Trial]:
+    return sorted(trials, key=lambda trial: -trial.score)
+
+
+def _rivals(leaders: Sequence[Trial]) -> list[Trial]:
+    """Return the runner-up, if it is close. So that no line wins for want of rows, a kernel is."""
+    best, is_line = leaders[0].score, leaders[0].grid.recipe.kernel == Kernel.linear
+    return [own for own in leaders[1:2] if is_line or best - own.score <= _SAFE_LEAD * abs(best)]
+
+
+def _unless_beaten(leader: Trial, trials: Sequence[Trial]) -> Trial:
+    """A score on more rows always takes the place of one on fewer."""
+    best = best_of(trials or [leader])
+    is_better = best.score - leader.score > _LEAST_GAIN * abs(leader.score)
+    return best if is_better or best.n_rows > leader.n_rows else leader

@@ -8,12 +8,14 @@ import jinja2
 import maxmargin
 from maxmargin._files import replacing
 from maxmargin._jobs import summary
-from maxmargin._jobs.describe import column_lines, layout_lines, model_lines
-from maxmargin._jobs.figures import figure, metric_of, title
+from maxmargin._jobs.describe import layout_lines, model_lines
+from maxmargin._jobs.figures import metric_of
 from maxmargin._jobs.findings import Findings
 from maxmargin._jobs.report import choosing, pictures, sentences
+from maxmargin._jobs.report.columns import readings
 from maxmargin._jobs.report.errors import worst_rows
 from maxmargin._jobs.report.influence import influences
+from maxmargin._jobs.report.lift import by_tenths
 from maxmargin._jobs.wording import under
 from maxmargin._terminal import share
 
@@ -31,19 +33,19 @@ def write_report(findings: Findings, path: Path | None, respell: Callable[[str],
     best, details = findings.best, findings.details
     names = [name for name in best.names if name not in _IN_CLASS_TABLE or name == best.metric]
     columns, n_classes = influences(findings), len(details.get("classes", ()))
+    header, rows = summary.score_table(best, names)
     page = environment.get_template("page.html.jinja").render(
         title=sentences.headline(findings),
         opening=sentences.opening(findings, columns),
         cautions=[respell(text).replace("`", "") for text in sentences.cautions(findings)],
         scored=best.where,
+        score_header=header,
         scores=[
-            (
-                title(name),
-                *(figure(name, value) for value in best.pair(name)),
-                metric_of(name).meaning,
-            )
-            for name in names
+            (row[0], metric_of(n).meaning, row[1:]) for n, row in zip(names, rows, strict=True)
         ],
+        has_yardstick=bool(best.rivals),
+        lift=by_tenths(best),
+        sought=sentences.sought(findings),
         details=details,
         n_listed=min(n_classes, _MOST_CLASSES),
         has_confusion="confusion_matrix" in details and n_classes <= _WIDEST_CONFUSION,
@@ -54,7 +56,8 @@ def write_report(findings: Findings, path: Path | None, respell: Callable[[str],
         influences=columns,
         influence_method=sentences.influence_method(findings),
         column_pictures=pictures.of_columns(findings, columns),
-        roles=[text for _, text in column_lines(findings.model, most=200)],
+        readings=readings(findings),
+        n_columns=len(findings.model.columns or ()),
         method=[
             summary.data_line(findings),
             *layout_lines(findings.model),

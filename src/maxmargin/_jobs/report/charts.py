@@ -1,5 +1,7 @@
 """Draws a model's answers against the truth, and each column's effect."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -7,7 +9,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from maxmargin._data.codings.numbers import spelt
 from maxmargin._jobs.list_metrics import Lists
-from maxmargin._jobs.report.influence import Influence, level_means
+from maxmargin._jobs.report.dependence import Dependence
+from maxmargin._jobs.report.influence import Influence
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Answers
 from maxmargin._jobs.tasks.classification import Classification
@@ -17,7 +20,7 @@ from maxmargin._types import Array, Floats
 from maxmargin.plot import _style
 
 _BLUE, _ORANGE = _style.colours(2)
-_MOST_POINTS, _MOST_LEVELS, _MOST_PLACES = 3000, 12, 10
+_MOST_POINTS, _MOST_PLACES = 3000, 10
 
 
 def fit(answers: Answers, name: str, ax: Axes) -> None:
@@ -115,29 +118,31 @@ def by_place(answers: Answers, items: str, ax: Axes) -> None:
     _style.title(ax, f"The first {items}")
 
 
-def effect(influence: Influence, towards: str, ax: Axes) -> None:
-    column, values, parts = influence.column, influence.values, influence.parts
-    assert values is not None
-    if column["role"] == "category":
-        levels, means = level_means(values, parts)
-        shown = np.sort(np.argsort(-np.abs(means))[:_MOST_LEVELS])
-        ax.barh(
-            range(len(shown)),
-            means[shown],
-            color=[_BLUE if m > 0 else _ORANGE for m in means[shown]],
-        )
-        ax.set_yticks(
-            range(len(shown)), [_style.short(column["levels"][k], 18) for k in levels[shown]]
-        )
-        ax.axvline(0, color=_style.INK, lw=0.8)
-        _in_units(ax.xaxis)
-        ax.set_xlabel(f"part in {towards}")
+def effect(influence: Influence, curve: Dependence, ax: Axes) -> None:
+    column, colours = influence.column, _style.colours(max(2, len(curve.names)))
+    is_category, places = column["role"] == "category", np.arange(len(curve.values))
+    for k, means in enumerate(curve.answers.T):
+        style: Any = {
+            "color": colours[k],
+            "label": _style.short(curve.names[k], 12) if curve.names else None,
+        }
+        if is_category:
+            ax.plot(means, places, "o", **style)
+        else:
+            ax.plot(curve.values, means, "o-", ms=3, **style)
+    if is_category:
+        ax.set_yticks(places, [_style.short(column["levels"][k], 18) for k in curve.values])
+        ax.set_ylim(len(places) - 0.5, -0.5)
+        ax.grid(axis="y", color=_style.GREY, lw=0.3)
     else:
-        _scatter(ax, values, parts)
-        ax.axhline(0, color=_style.INK, lw=0.8)
         ax.xaxis.set_major_locator(MaxNLocator(3 if column["role"] == "date" else 4))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: spelt(column, value)))
-        ax.set(xlabel=_style.short(influence.name), ylabel=f"part in {towards}")
+    _in_units(axis := ax.xaxis if is_category else ax.yaxis)
+    axis.set_label_text(curve.title)
+    if curve.is_share:
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:z.3g}%"))
+    if curve.names:
+        ax.legend(frameon=False, fontsize="x-small", loc="upper left", bbox_to_anchor=(1, 1))
     _style.title(ax, _style.short(influence.name, 32))
 
 

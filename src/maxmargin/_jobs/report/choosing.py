@@ -12,11 +12,15 @@ from maxmargin.plot import _style
 
 
 def tried(findings: Findings) -> list[list[str]]:
-    """Return a header, and the best trial of each kernel, loss and class weight."""
+    """Return a header, and the best trial of each kind of model."""
     choice, metric = findings.selected and findings.selected.choice, findings.best.metric
     best: dict[tuple[Any, ...], Any] = {}
     for trial in sorted(choice.trials if choice else (), key=lambda t: (t.n_rows, t.score)):
-        best[trial.recipe.kernel, trial.recipe.loss, trial.recipe.class_weight] = trial
+        recipe = trial.recipe
+        kernel = f"{recipe.kernel}" + " on ranks" * bool(recipe.ranks)
+        weighed = "a gamma for each column" * bool(trial.grid.weights)
+        transform = recipe.transform not in (None, "none") and f"the target's {recipe.transform}"
+        best[kernel, weighed, transform] = trial
     rows = [
         [
             ", ".join(str(part).replace("_", " ") for part in kind if part),

@@ -30,8 +30,9 @@ class Influence:
     name: str
     share: float  # of all the columns' parts, by size
     column: Column
-    values: Array | None  # numbers, or positions among the levels
-    parts: Floats  # signed so that more is more of what is sought
+    features: Array  # marks the column's own
+    rows: Array  # that were explained
+    values: Array | None  # in those: numbers, or positions among the levels
     effect: str
 
 
@@ -47,20 +48,29 @@ def influences(findings: Findings) -> list[Influence]:
     sign = -1 if isinstance(task, Anomaly) else getattr(task, "sign", 1)
     sign = -sign if model.source.get("is_flipped") else sign
     has_direction = not isinstance(task, Classification) or len(task.classes) == 2
-    has_direction &= not isinstance(task, Multilabel)
     found = []
     for k in np.argsort(-sizes, kind="stable")[: min(MOST_COLUMNS, np.count_nonzero(sizes))]:
         column = columns[k] if columns else {"role": "number"}
         own = sign * parts[:, [k]].toarray()[:, 0]
-        values = _values(column, X, k) if has_direction else None
-        effect = "" if values is None else _effect(findings, column, values, own)
+        values = None if isinstance(task, Multilabel) else _values(column, X, k)
+        effect = (
+            _effect(findings, column, values, own) if has_direction and values is not None else ""
+        )
         found.append(
-            Influence(explainer.name(k), sizes[k] / sizes.sum(), column, values, own, effect)
+            Influence(
+                explainer.name(k),
+                sizes[k] / sizes.sum(),
+                column,
+                explainer.owners == k,
+                rows,
+                values,
+                effect,
+            )
         )
     return found
 
 
-def level_means(values: Array, parts: Floats) -> tuple[Array, Floats]:
+def _level_means(values: Array, parts: Floats) -> tuple[Array, Floats]:
     """Return the levels that are common enough, from the lowest mean part up, and those means."""
     levels, counts = np.unique(values[values >= 0], return_counts=True)
     levels = levels[counts >= min(_FEWEST_OF_A_LEVEL, np.median(counts) if len(counts) else 0)]
@@ -83,8 +93,10 @@ def _effect(findings: Findings, column: Column, values: Array, parts: Floats) ->
     sought = f'"{task.names[task.positive]}"' if isinstance(task, Classification) else ""
     sought = "an anomaly" if isinstance(task, Anomaly) else sought
     sought = "an early place" if isinstance(task, Ranking) else sought
+    if getattr(findings.model.model.head, "transform", None):  # The parts are not in its units.
+        sought = "a high answer"
     if column["role"] == "category":
-        levels, means = level_means(values, parts)
+        levels, means = _level_means(values, parts)
         if len(levels) < 2:
             return ""
         low, high = (f'"{column["levels"][level][:40]}"' for level in levels[[0, -1]])

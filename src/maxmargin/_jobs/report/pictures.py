@@ -16,6 +16,7 @@ from maxmargin import plot
 from maxmargin._jobs.findings import Findings
 from maxmargin._jobs.report import charts
 from maxmargin._jobs.report.choosing import draw_search
+from maxmargin._jobs.report.dependence import dependence
 from maxmargin._jobs.report.influence import Influence
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.classification import Classification
@@ -86,11 +87,9 @@ def of_calibration(findings: Findings) -> list[Picture]:
 
 def of_columns(findings: Findings, columns: Sequence[Influence]) -> list[Picture]:
     task, model = findings.task, findings.model
-    towards = "the score" if isinstance(task, Ranking) else "the answer"
-    if isinstance(task, Classification) and task.positive is not None:
-        towards = f'the score for "{_style.short(task.names[task.positive], 20)}"'
     shown = [column for column in columns if column.values is not None][:_N_EFFECTS]
-    found = [_draw(c.effect or c.name, partial(charts.effect, c, towards)) for c in shown]
+    curves = ((column, dependence(findings, column)) for column in shown)
+    found = [_draw(c.effect or c.name, partial(charts.effect, c, own)) for c, own in curves if own]
     has_words = any(column.column["role"] == "text" for column in columns)
     if has_words and _is_classifier(findings) and isinstance(model.model.scorer, LinearScorer):
         draw = partial(draw_weights, model.estimator, task.names, 20)  # type: ignore[attr-defined]

@@ -7,6 +7,7 @@ import numpy as np
 
 from maxmargin._caller import option
 from maxmargin._data.columns import used
+from maxmargin._jobs.figures import metric_of
 from maxmargin._jobs.findings import Findings
 from maxmargin._jobs.report.influence import MOST_COLUMNS, Influence
 from maxmargin._jobs.tasks.anomaly import Anomaly
@@ -42,6 +43,7 @@ def opening(findings: Findings, columns: Sequence[Influence]) -> list[str]:
         assert isinstance(task, Classification)
         scores = _of_classes(findings, task)
     paragraphs = [_purpose(findings), f"{_rows(findings)}, {scores}"]
+    paragraphs += [text for text in (_of_interval(findings), _of_yardstick(findings)) if text]
     if len(columns) > 1:
         *first, last = (f'"{column.name}"' for column in columns[: min(3, len(columns) - 1)])
         names = f"{', '.join(first)} and {last}" if first else last
@@ -67,6 +69,13 @@ def cautions(findings: Findings) -> list[str]:
             f"The scores rest on only {counted(len(best.answers), 'row')}, so they are rough."
         )
     return found
+
+
+def sought(findings: Findings) -> str:
+    task = findings.task
+    if not isinstance(task, Classification) or task.positive is None:
+        return ""
+    return "known anomalies" if isinstance(task, Anomaly) else f'"{task.names[task.positive]}"'
 
 
 def influence_method(findings: Findings) -> str:
@@ -103,8 +112,34 @@ def _purpose(findings: Findings) -> str:
     if findings.training is None:
         return text
     rows = f"{counted(findings.n_rows, 'row')} of {Path(findings.data_name).name}"
+    if (size := findings.training.sample) and size < findings.n_rows:
+        rows = f"{size:,} of the {rows}"
     is_selective = isinstance(task, Anomaly) and task.learns_from_normal and task.normal is not None
     return f"{text} It learnt from {'the normal ones among ' * is_selective}{rows}."
+
+
+def _of_interval(findings: Findings) -> str:
+    if not (interval := getattr(getattr(findings.model.model, "head", None), "interval", None)):
+        return ""
+    lower, upper = findings.model.model.head.ends(findings.best.answers.predicted).T
+    return (
+        "Each answer comes with a range that should hold the true value "
+        f"{100 * interval.level:.4g}% of the time. "
+        f"It is typically {amount(float(f'{np.median(upper - lower):.2g}'))} wide."
+    )
+
+
+def _of_yardstick(findings: Findings) -> str:
+    best, name = findings.best, findings.best.metric
+    if name not in best.yardstick:
+        return ""
+    own, rival, (low, high) = best.metrics[name], best.yardstick[name], best.interval(name)
+    verdict = "better" if rival > high else "worse" if rival < low else "about as well"
+    return (
+        f"Gradient boosting, the usual rival on tables, does {verdict}: its "
+        f"{metric_of(name).title} is {best.figure(name, rival)}, "
+        f"and this model's is {best.figure(name, own)}."
+    )
 
 
 def _rows(findings: Findings) -> str:
@@ -119,7 +154,7 @@ def _rows(findings: Findings) -> str:
 
 def _of_numbers(findings: Findings, task: Regression) -> str:
     best, name = findings.best, "neg_mean_absolute_error"
-    error, trivial = (amount(-value + 0.0) for value in best.pair(name))
+    error, trivial = (best.figure(name, value) for value in best.pair(name))
     assert best.answers.truth is not None
     constant = amount(task.trivial(best.answers.truth, best.answers.weights, name).predicted[0])
     text = (
@@ -133,10 +168,11 @@ def _of_numbers(findings: Findings, task: Regression) -> str:
 
 
 def _of_classes(findings: Findings, task: Classification) -> str:
-    (accuracy, trivial), facts = findings.best.pair("accuracy"), findings.details
+    best, facts = findings.best, findings.details
+    accuracy, trivial = (best.figure("accuracy", value) for value in best.pair("accuracy"))
     commonest = task.names[np.argmax(facts["support"])]
-    text = f"it is right {accuracy:.1%} of the time. "
-    text += f'Always answering "{commonest}" would be right {trivial:.1%} of the time'
+    text = f"it is right {accuracy} of the time. "
+    text += f'Always answering "{commonest}" would be right {trivial} of the time'
     if task.positive is None or not facts["support"][task.positive]:
         return f"{text}."
     name = f'"{task.names[task.positive]}"'

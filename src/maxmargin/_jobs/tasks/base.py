@@ -27,6 +27,7 @@ class Answers:
     weights: Floats | None = None
     rows: Array | None = None  # of the dataset
     queries: Array | None = None  # in a ranking
+    ends: Floats | None = None  # of each number's interval
 
     def __len__(self) -> int:
         return len(self.predicted)
@@ -104,8 +105,16 @@ class Task(ABC):
         """Return what else a search must be told of each row."""
         return {}
 
+    def learnt(self, truth: Any) -> Any:
+        """Return the y that an SVM is fitted on."""
+        return truth
+
+    def unlearnt(self, y: Array) -> Array:
+        """Return the truth again."""
+        return y
+
     def fit(self, svm: Any, features: Data, data: Dataset) -> None:
-        self.finish(svm.fit(features, data.y, data.weights))
+        self.finish(svm.fit(features, self.learnt(data.y), data.weights))
 
     def finish(self, svm: Any) -> None:  # noqa: B027
         """Set how a fitted model's scores become answers, if that is not as the fit left it."""

@@ -1,13 +1,16 @@
 """Predicting a number."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from maxmargin._caller import option
 from maxmargin._data.values import as_numbers
 from maxmargin._jobs.inputs.dataset import Dataset
+from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.tasks.base import Answers, Column, Task
+from maxmargin._model import heads
 from maxmargin._model.source import Source
 from maxmargin._types import Array, Floats
 
@@ -16,6 +19,8 @@ from maxmargin._types import Array, Floats
 class Regression(Task):
     quantile: float = 0.5
     has_floor: bool = False  # at 0
+    transform: str | None = None  # and the next, as in the model's head
+    offset: float = 0.0
 
     name = "regress"
     noun = "regression"
@@ -28,12 +33,36 @@ class Regression(Task):
     def truth(self, data: Dataset) -> Array | None:
         return numeric_target(data)
 
+    def with_transform(self, name: str | None, data: Dataset) -> Self:
+        """Before a logarithm, a target that has zeros gets a tenth of its others' median added."""
+        y = data.y
+        if y is None or name in (None, "none"):
+            return replace(self, transform=None, offset=0.0)
+        if y.min() < 0:
+            raise ValueError(
+                f"{data.place(int(y.argmin()))}: the target is negative, so it has no {name}. "
+                f"Leave out {option('transform')}."
+            )
+        needs_offset = name == "log" and not y.all()
+        offset = (float(np.median(y[y > 0])) / 10 if y.any() else 1.0) if needs_offset else 0.0
+        return replace(self, transform=str(name), offset=offset)
+
+    def learnt(self, truth: Any) -> Any:
+        if self.transform is None:
+            return truth
+        return np.log(truth + self.offset) if self.transform == "log" else np.sqrt(truth)
+
+    def unlearnt(self, y: Array) -> Array:
+        return heads.Regression(transform=self.transform, offset=self.offset).answers(y[:, None])
+
     def finish(self, svm: Any) -> None:
-        head = replace(svm.__model__.head, has_floor=self.has_floor)
+        own = {"has_floor": self.has_floor, "transform": self.transform, "offset": self.offset}
+        head = replace(svm.__model__.head, **own)
         svm.__model__ = replace(svm.__model__, head=head)
 
     def answers(self, head: Any, outputs: Floats, truth: Array | None = None) -> Answers:
-        return Answers(head.answers(outputs), truth=truth)
+        predicted = head.answers(outputs)
+        return Answers(predicted, truth=truth, ends=head.ends(predicted) if head.interval else None)
 
     def trivial(self, truth: Array, weights: Floats | None, metric: str = "") -> Answers:
         constant = np.average(truth, weights=weights)
@@ -43,10 +72,18 @@ class Regression(Task):
         return Answers(np.full(len(truth), constant), truth=truth, weights=weights)
 
     def columns(self, answers: Answers) -> list[Column]:
-        return [("prediction", answers.predicted)]
+        ends = () if answers.ends is None else zip(("lower", "upper"), answers.ends.T, strict=True)
+        return [("prediction", answers.predicted), *ends]
 
     def priority(self, answers: Answers) -> Floats:
         return answers.predicted
+
+    def facts(self, answers: Answers, data: Dataset | None, model: Predictor) -> dict[str, Any]:
+        facts = super().facts(answers, data, model)
+        if answers.ends is None or answers.truth is None:
+            return facts
+        is_held = (answers.ends[:, 0] <= answers.truth) & (answers.truth <= answers.ends[:, 1])
+        return facts | {"share_in_interval": np.average(is_held, weights=answers.weights)}
 
 
 def has_floor(

@@ -1,0 +1,90 @@
+"""Makes the chosen model fit the time that is left: with fewer vectors, or on fewer rows."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from maxmargin._estimators.budget import TimeBudget
+from maxmargin._estimators.calibration import folds_for
+from maxmargin._jobs.auto.candidates import rounded
+from maxmargin._jobs.auto.trials import Bench, Trial
+from maxmargin._jobs.options import Kernel, Recipe
+from maxmargin._jobs.tasks.anomaly import Anomaly
+from maxmargin._jobs.tasks.ranking import Ranking
+from maxmargin._solvers import costs
+
+# Beside a fit on all the rows: one on a fold, and the answers for as many rows.
+_FOLD_WORK, _ANSWER_WORK = 0.7, 0.2
+_NEARLY_ALL = 0.9  # A forecast is no surer than this.
+_GROWTH, _SHARE_TO_TIME = 2.5, 1 / 8
+_COUNTS = 800, 400, 200, 100  # of vectors
+# On as many rows, a small model may trail by this share of the score. It will get more rows.
+_SLACK = 0.003
+
+
+@dataclass(frozen=True)
+class Sizing:
+    bench: Bench
+    n_rows: int  # that the model may learn from
+    n_folds: int  # on which it is then fitted again
+
+    def seconds(self, trial: Trial, n_rows: float = math.inf) -> float:
+        """Forecast all that comes after the search, if the model learns from so many rows."""
+        n_rows = min(n_rows, self.n_rows, trial.grid.recipe.sample or math.inf)
+        work = self._n_fits(trial.grid.recipe, n_rows) + _ANSWER_WORK * self.n_rows / n_rows
+        return work * trial.seconds_on(n_rows) / self.bench.speedup
+
+    def in_time(self, trial: Trial, budget: TimeBudget) -> Recipe:
+        def left() -> float:
+            return budget.share() or math.inf
+
+        # A forecast from few rows squares their overhead, so larger fits are timed.
+        timed = trial
+        while self.seconds(timed) > left() / 2 and timed.n_rows < 0.9 * self.bench.most_rows:
+            n_rows = min(self.bench.most_rows, int(_GROWTH * timed.n_rows))
+            if (
+                forecast := timed.seconds_on(n_rows) / self.bench.speedup
+            ) > _SHARE_TO_TIME * left():
+                break
+            if (larger := self.bench.alone(trial, n_rows, 3 * forecast)).n_rows <= timed.n_rows:
+                break
+            timed = larger
+        if self.seconds(timed) <= left() or isinstance(self.bench.encodings.task, Ranking):
+            return trial.recipe
+        if small := self._with_few_vectors(timed, timed is not trial, left()):
+            return small
+        sizes = np.geomspace(min(trial.n_rows, self.n_rows), self.n_rows, 100)
+        size = max((own for own in sizes if self.seconds(timed, own) <= left()), default=sizes[0])
+        size = min(int(rounded(size, 2)), trial.recipe.sample or self.n_rows)
+        return (
+            replace(trial.recipe, sample=size) if size < _NEARLY_ALL * self.n_rows else trial.recipe
+        )
+
+    def _with_few_vectors(self, exact: Trial, is_alone: bool, seconds: float) -> Recipe | None:
+        """Return the largest such model that there is time for, unless its vectors are too few."""
+        recipe, bench, task = exact.recipe, self.bench, self.bench.encodings.task
+        is_able = recipe.kernel not in (Kernel.linear, Kernel.sigmoid) and (recipe.coef0 or 0) >= 0
+        if not is_able or recipe.max_support or recipe.sample or isinstance(task, Anomaly):
+            return None
+        n_classes = len(getattr(task, "names", ()))
+
+        def cost(count: int, n_rows: int) -> float:
+            return costs.reduced(n_rows, count, n_classes) / bench.speedup
+
+        work, n_rows = self._n_fits(recipe, self.n_rows), exact.n_rows
+        fitting = (k for k in _COUNTS if work * cost(k, self.n_rows) + cost(k, n_rows) <= seconds)
+        if not (count := next(fitting, 0)):
+            return None
+        exact = exact if is_alone else bench.alone(exact, n_rows, seconds / 4)
+        grid = replace(exact.grid, recipe=replace(exact.grid.recipe, max_support=count))
+        small = bench.alone(replace(exact, grid=grid), n_rows, 2 * cost(count, n_rows))
+        return small.recipe if small.score >= exact.score - _SLACK * abs(exact.score) else None
+
+    def _n_fits(self, recipe: Recipe, n_rows: float) -> float:
+        """A fold of a sample is as large as the sample."""
+        encodings, n_calibrating = self.bench.encodings, 0
+        if recipe.probability and (y := encodings.data.y) is not None:
+            n_calibrating = folds_for(np.bincount(y) * n_rows / len(y))
+        fold_work = _FOLD_WORK if n_rows >= self.n_rows else 1.0
+        return 1 + _FOLD_WORK * n_calibrating + fold_work * self.n_folds

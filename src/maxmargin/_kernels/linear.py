@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from maxmargin._backends.cpu.rows import sparse_products
+from maxmargin._backends.cpu.kernel import MEASURES, sparse_overlaps
 from maxmargin._kernels.matrix import KernelMatrix
 from maxmargin._matrix import Matrix
 from maxmargin._threads import Threads
@@ -30,7 +30,7 @@ class InnerProducts(KernelMatrix):
         if not matrix.is_dense:
             products = np.empty((len(rows), len(columns)), dtype)
             right = matrix.transposed(columns, np.ones(len(columns)))
-            sparse_products(matrix.rows, rows, right.rows, products)
+            sparse_overlaps(matrix.rows, rows, MEASURES.index("product"), right.rows, products)
             return np.add(products, self._constant, out=products) if self._constant else products
         return self._dense_block(rows, columns, dtype, Threads())
 

@@ -258,18 +258,6 @@ def add_gram_product(X: Rows, rows: Indices, weights: Floats, vector: Floats, ou
 
 
 @loop()
-def sparse_products(X: Rows, rows: Indices, right: Rows, out: Floats) -> None:
-    """Write `X[rows] @ right`. Unlike SciPy's product, it need not find the result's zeros."""
-    for k, row in enumerate(rows):
-        for j in range(out.shape[1]):
-            out[k, j] = 0.0
-        start, stop = span(X, row)
-        for position in range(start, stop):
-            column, value = entry(X, row, position)
-            add_row(right, column, value, out[k])
-
-
-@loop()
 def combine_rows(X: Rows, rows: Indices, scales: Floats, starts: Array, out: Floats) -> None:
     """Add to `out[k]` the scaled rows from `starts[k]` to `starts[k + 1]`."""
     for k in range(len(out)):

@@ -77,9 +77,8 @@ def in_full(value: Any, _: Any) -> Any:
 def like_vectors(value: Any, model: Any) -> Any:
     """As in scikit-learn, a built-in kernel's coefficients are sparse if its rows were."""
     vectors: Any = getattr(model.scorer.support, "vectors", None)
-    if not scipy.sparse.issparse(vectors) or callable(
-        getattr(getattr(model.scorer, "kernel", None), "function", None)
-    ):
+    kernel = getattr(model.scorer, "kernel", None)
+    if not scipy.sparse.issparse(vectors) or (kernel and callable(kernel.function)):
         return value
     shown = type(vectors)(value, copy=True)
     shown.data.flags.writeable = False  # A change to this copy would be lost.

@@ -104,6 +104,5 @@ def has_gamma(estimator: Any) -> bool:
 
 
 def has_feature_gammas(estimator: Any) -> bool:
-    return not isinstance(gamma := getattr(estimator, "gamma", 0), str) and hasattr(
-        gamma, "__len__"
-    )
+    gamma = getattr(estimator, "gamma", 0)
+    return hasattr(gamma, "__len__") and not isinstance(gamma, str)

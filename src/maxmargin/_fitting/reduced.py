@@ -37,10 +37,8 @@ class ReducedTraining(KernelTraining):
             raise ValueError("max_support needs a positive semidefinite kernel, such as rbf.")
         if not self._matrix.norms(self._rows).any():
             raise ValueError("The kernel is 0 on all rows, so max_support has none to choose.")
-        self._most, self._intercept_penalty = (
-            max_support,
-            0.0 if options.fit_intercept else math.inf,
-        )
+        self._most = max_support
+        self._intercept_penalty = 0.0 if options.fit_intercept else math.inf
 
     def solve(self, plan: Plan, earlier: Start | None, run: Run, threads: Threads) -> Solutions:
         return self._solve(plan, self._targets, run, threads)

@@ -54,11 +54,8 @@ def to_stored(value: Any) -> Any:
 def from_stored(value: Any) -> Any:
     if not isinstance(value, Stored):
         return _with_each(from_stored, value)
-    kind, parameters, state = (
-        CLASSES[value.kind],
-        from_stored(value.parameters),
-        from_stored(value.state),
-    )
+    kind = CLASSES[value.kind]
+    parameters, state = from_stored(value.parameters), from_stored(value.state)
     if kind in transformers.PARAMETERS:
         estimator, state = transformers.build(kind, parameters, state)
     else:

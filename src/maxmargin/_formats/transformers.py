@@ -120,10 +120,8 @@ def take_apart(step: Any, state: Fields) -> tuple[Fields, Fields]:
     for name in _TAKE_FUNCTIONS.intersection(parameters):
         if parameters[name] in _FUNCTIONS.values():
             parameters[name] = parameters[name].__name__
-    if (output := getattr(step, "_sklearn_output_config", {}).get("transform")) in (
-        "pandas",
-        "polars",
-    ):
+    output = getattr(step, "_sklearn_output_config", {}).get("transform")
+    if output in ("pandas", "polars"):
         state = state | {"output": output}
     if kind in _PRIVATE:
         _PRIVATE[kind][0](step, parameters, state := dict(state))

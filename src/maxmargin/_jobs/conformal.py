@@ -33,11 +33,8 @@ def find_interval(folds: Sequence[Answers], level: float) -> Interval | None:
     if len(rows) < (fewest := math.ceil(1 / tail - 1 - 1e-9)):
         warn(f"{option('interval', level)} takes {fewest:,} held-out rows, so the model has none.")
         return None
-    # Equal answers share a group.
-    count, ordered = (
-        min(_MOST_GROUPS, max(1, int(len(rows) * tail / _BEYOND))),
-        answers.predicted[rows],
-    )
+    count = min(_MOST_GROUPS, max(1, int(len(rows) * tail / _BEYOND)))
+    ordered = answers.predicted[rows]  # Equal answers share a group.
     cuts = np.unique(ordered.searchsorted(ordered[len(rows) * np.arange(count) // count]))
     groups = np.split(rows, cuts[1:][np.diff(cuts) >= fewest])
     errors = answers.truth - answers.predicted

@@ -215,9 +215,7 @@ class Builtin(Analytic):
         left, dtype = self.left, block.dtype
         n_threads = threads.worth(len(rows) * len(columns) * self.cost)
         is_square = block.size and self.right is left and np.array_equal(rows, columns)
-        if (
-            is_square and self._layout == "blas" and n_threads == 1
-        ):  # BLAS finds only half of these.
+        if is_square and self._layout == "blas" and n_threads == 1:  # BLAS finds only half.
             own = self._dense_rows(rows, dtype)
             np.matmul(own, own.T, out=block)
             compiled.finish_rows(panel, block, self.row_offsets[rows], sums)

@@ -50,10 +50,8 @@ def matrices_against(
         vectors, used = without_empty_columns(scipy.sparse.csr_array(vectors))
         vectors.resize(vectors.shape[0], len(used) + 1)
     columns = Matrix.of(vectors, dense_from=np.inf).moments(np.ones(vectors.shape[0]), threads)
-    right, power = (
-        lay_out(formula := kernel.formula, vectors, columns, threads),
-        formula.measure.power,
-    )
+    right = lay_out(formula := kernel.formula, vectors, columns, threads)
+    power = formula.measure.power
     return lambda X: Builtin(
         formula, right.alike(X if used is None else _projected(X, used, power)), right
     )

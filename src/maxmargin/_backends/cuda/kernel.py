@@ -35,10 +35,8 @@ class DeviceKernel(Remote):
         with device.working():
             sizes = (side.sizes(kernel.formula.measure.power)[1] for side in (left, right))
             super().__init__(kernel, X, next(sizes), next(sizes), left.longest_row, used)
-        formula, is_dense = (
-            self.formula,
-            isinstance(left, DenseRows) and isinstance(right, DenseRows),
-        )
+        formula = self.formula
+        is_dense = isinstance(left, DenseRows) and isinstance(right, DenseRows)
         # Without a matrix product, a distance takes no longer than an overlap.
         is_direct = is_dense and formula.is_radial and formula.measure is not PRODUCT
         self.products = Products(

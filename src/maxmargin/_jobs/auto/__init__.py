@@ -146,15 +146,9 @@ class Auto:
             except TooFewRows:
                 continue
             model = fit_and_validate(
-                trainer,
-                recipe,
-                self.goal,
-                part,
-                trainer.prepare(part),
-                folds,
-                budget,
+                trainer, recipe, self.goal, part, trainer.prepare(part), folds, budget,
                 is_final=False,
-            )[0]
+            )[0]  # fmt: skip
             if _is_fair(model, budget):
                 scored.append(
                     (split, trainer.answer(Predictor.of_estimator(model), data, split[1]))

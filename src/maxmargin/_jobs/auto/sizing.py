@@ -43,9 +43,8 @@ class Sizing:
         timed = trial
         while self.seconds(timed) > left() / 2 and timed.n_rows < 0.9 * self.bench.most_rows:
             n_rows = min(self.bench.most_rows, int(_GROWTH * timed.n_rows))
-            if (
-                forecast := timed.seconds_on(n_rows) / self.bench.speedup
-            ) > _SHARE_TO_TIME * left():
+            forecast = timed.seconds_on(n_rows) / self.bench.speedup
+            if forecast > _SHARE_TO_TIME * left():
                 break
             if (larger := self.bench.alone(trial, n_rows, 3 * forecast)).n_rows <= timed.n_rows:
                 break

@@ -141,11 +141,9 @@ class Bench:
         )
 
     def _thinned(self, rows: Array, most: int) -> Array:
-        return (
-            rows
-            if most >= len(rows)
-            else np.sort(rows[np.argpartition(self._order[rows], most)[:most]])
-        )
+        if most >= len(rows):
+            return rows
+        return np.sort(rows[np.argpartition(self._order[rows], most)[:most]])
 
 
 class _AnomalyScorer(Scorer):

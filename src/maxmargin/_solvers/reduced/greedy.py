@@ -54,16 +54,8 @@ def choose(
         found = driver.solve(LinearSpace(data, intercept_penalty), duals, starts, run, threads)
         n_left = count - (size := len(basis.vectors))
         n_new = min(n_left, math.ceil(count / _N_ROUNDS)) if run.budget.seconds_left > 0 else n_left
-        basis = _grown(
-            basis,
-            rows,
-            features[:, :size],
-            _pulls(found, len(rows)),
-            _bends(found, duals),
-            n_new,
-            rng,
-            threads,
-        )
+        pulls, bends = _pulls(found, len(rows)), _bends(found, duals)
+        basis = _grown(basis, rows, features[:, :size], pulls, bends, n_new, rng, threads)
         starts = found.widened(len(basis.vectors))
         if n_new == n_left or len(basis.vectors) == size:
             return basis, starts

@@ -1,4 +1,4 @@
-"""Whole jobs: one `--auto` command each, scored on every fifth row of a public table."""
+"""Whole jobs: one `--auto` command each, scored on a test file or on every fifth row."""
 
 import io
 import json
@@ -24,6 +24,12 @@ from benchmarks import datasets, tables
 from maxmargin._caller import flag
 
 
+def _lines(file: str) -> list[bytes]:
+    raw = datasets.path(file).read_bytes()
+    lines = (lzma.decompress(raw) if file.endswith(".xz") else raw).splitlines(keepends=True)
+    return [line for line in lines if line.strip()]
+
+
 @dataclass(frozen=True)
 class Job:
     name: str
@@ -34,12 +40,14 @@ class Job:
 
     def write(self, folder: Path) -> tuple[Path, Path]:
         """Return the files to train on and to test on."""
-        raw, name = datasets.path(self.file).read_bytes(), self.file.removesuffix(".xz")
-        lines = (raw if name == self.file else lzma.decompress(raw)).splitlines(keepends=True)
+        name, lines = self.file.removesuffix(".xz"), _lines(self.file)
         header, rows = (lines[:1], lines[1:]) if name.endswith(".csv") else ([], lines)
-        rows = [row for row in rows if row.strip()][: self.n_rows]
-        held_out = rows[4::5]
-        del rows[4::5]
+        rows = rows[: self.n_rows]
+        if ".train." in name:
+            held_out = _lines(self.file.replace(".train.", ".test."))
+        else:
+            held_out = rows[4::5]
+            del rows[4::5]
         (training := folder / f"train.{name}").write_bytes(b"".join(header + rows))
         (test := folder / f"test.{name}").write_bytes(b"".join(header + held_out))
         return training, test

@@ -89,7 +89,11 @@ def of_columns(findings: Findings, columns: Sequence[Influence]) -> list[Picture
     task, model = findings.task, findings.model
     shown = [column for column in columns if column.values is not None][:_N_EFFECTS]
     curves = ((column, dependence(findings, column)) for column in shown)
-    found = [_draw(c.effect or c.name, partial(charts.effect, c, own)) for c, own in curves if own]
+    found = [
+        _draw(c.effect or f'The answer by "{c.name}".', partial(charts.effect, c, own))
+        for c, own in curves
+        if own
+    ]
     has_words = any(column.column["role"] == "text" for column in columns)
     if has_words and _is_classifier(findings) and isinstance(model.model.scorer, LinearScorer):
         draw = partial(draw_weights, model.estimator, task.names, 20)  # type: ignore[attr-defined]

@@ -37,6 +37,8 @@ SECONDS = 60.0
 # Up to this many rows, each fold repeats the whole search. Beyond, one fold's score is sure enough.
 MOST_NESTED_ROWS = 5000
 _ENOUGH_SCORED = 2000
+# The model that is scored lacks that fold, so a large one would understate the model that is kept.
+_FOLD_ROWS, _MOST_FOLDS = 1000, 10
 _GAP_TO_SCORE = 0.01
 
 
@@ -59,8 +61,10 @@ class Auto:
         if data.y is None:
             choice = Choice(self._by_rule(), [])
             return Found(self._fit(choice.recipe, [], budget)[0], choice, [])
-        folds, is_nested = self._folds(), needs_score and len(data) <= MOST_NESTED_ROWS
+        is_nested = needs_score and len(data) <= MOST_NESTED_ROWS
         is_kept_out = needs_score and not is_nested
+        is_thin = is_kept_out and not self.goal.has_threshold  # That needs a fit on every fold.
+        folds = self._folds(count=min(_MOST_FOLDS, len(data) // _FOLD_ROWS) if is_thin else N_FOLDS)
         refitted = folds[len(folds) - max(is_kept_out, self._n_settling(folds)) :]
         # Each of those is encoded anew.
         searching = budget.less(len(refitted) * self.encodings.first.seconds)
@@ -77,11 +81,11 @@ class Auto:
             warn(f"The model could not be scored on rows that the search never saw. {mend}.")
         return Found(model, choice, scored if needs_score else [])
 
-    def _folds(self, rows: Array | None = None) -> list[Split]:
+    def _folds(self, rows: Array | None = None, count: int = N_FOLDS) -> list[Split]:
         """Cut some of the rows, or all."""
         task, data = self.encodings.task, self.encodings.data
         own = data if rows is None else replace(data, X=None, written=None).take(rows)
-        folds = make_folds(task, own, self.goal.cv or N_FOLDS, self.recipe.seed or 0)
+        folds = make_folds(task, own, self.goal.cv or count, self.recipe.seed or 0)
         return folds if rows is None else [(rows[first], rows[second]) for first, second in folds]
 
     def _n_settling(self, folds: Sequence[Split]) -> int:

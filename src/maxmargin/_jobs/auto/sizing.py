@@ -15,7 +15,7 @@ from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._solvers import costs
 
 # Beside a fit on all the rows: one on a fold, and the answers for as many rows.
-_FOLD_WORK, _ANSWER_WORK = 0.7, 0.2
+_FOLD_WORK, _ANSWER_WORK = 0.75, 0.2
 _NEARLY_ALL = 0.9  # A forecast is no surer than this.
 _GROWTH, _SHARE_TO_TIME = 2.5, 1 / 8
 _COUNTS = 800, 400, 200, 100  # of vectors

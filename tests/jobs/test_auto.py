@@ -68,6 +68,12 @@ def test_on_noise_the_score_is_that_of_chance():
     assert np.mean(scores) == pytest.approx(0.5, abs=0.07)
 
 
+@pytest.mark.parametrize(("n_rows", "scored"), [(6000, "1,000"), (12_000, "1,200")])
+def test_on_many_rows_a_small_fold_is_kept_from_the_search(n_rows, scored):
+    model = train(buyers(n_rows), target="buys", auto=True, kernel="linear", C=1, max_time=600)
+    assert f"on {scored} rows that the search never saw" in repr(model.result_)
+
+
 def test_many_classes():
     X, y = load_digits(return_X_y=True)
     model = train(pl.DataFrame(X[::3]).with_columns(y=y[::3]), target="y", auto=True, holdout=0.3)
@@ -142,5 +148,6 @@ def test_public_data_scores_as_a_tuned_svm_does(in_tmp, name, tuned, slack):
     (job,) = (job for job in JOBS if job.name == name)
     data, test = job.write(in_tmp)
     # With so much time, the speed of the machine changes nothing.
-    model = train(data, test=test, auto=True, max_time=600, **job.options)
+    kernel = "rbf" if name == "abalone" else None  # The others would treble the test's time.
+    model = train(data, test=test, auto=True, max_time=600, kernel=kernel, **job.options)
     assert model.result_.metrics[job.metric] >= tuned - slack

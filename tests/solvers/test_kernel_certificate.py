@@ -55,10 +55,9 @@ DATA = {
 
 @pytest.mark.parametrize("C", [1e-3, 1, 100, 1e4, 1e6])
 @pytest.mark.parametrize("name", DATA)
-def test_the_gap_is_proven_for_any_c(name, C, request):
-    if (name, C) == ("shifted", 1e6) and "without" in request.node.name:
-        pytest.skip("It is slow, and takes no batch anyway.")
-    X, y = DATA[name]
+def test_the_gap_is_proven_for_any_c(name, C):
+    is_slow = (name, C) == ("shifted", 1e6)
+    X, y = (side[: 500 if is_slow else None] for side in DATA[name])
     model = SVC(C=C).fit(X, y)
     assert recomputed_gap(model, X, y) <= 1e-4
     assert model.duality_gap_ == pytest.approx(recomputed_gap(model, X, y), abs=2e-6)

@@ -76,11 +76,11 @@ def exp2(x: Lanes, is_float32: bool) -> Lanes:
 @helper()
 def _linked(panel: Panel, overlaps: Lanes, first: int, row_offset: float) -> Lanes:
     """Return the kernel values of a row's strip that begins at column `first`."""
-    t = overlaps * panel.scale + (load(panel.offsets, first) + row_offset)
     is_float32 = isinstance(panel.edge[0], np.float32)  # Only the first two links ever are.
     if panel.link == _RATIO:
         speck = 1e-30 if is_float32 else 1e-290  # It makes 1 of two rows of zeros.
-        return (overlaps + speck) / (t + speck)
+        return (overlaps + speck) / (row_offset - overlaps + load(panel.offsets, first) + speck)
+    t = overlaps * panel.scale + row_offset + load(panel.offsets, first)
     if is_float32 or panel.link == _EXP:
         return exp2(t, is_float32)
     if panel.link == _TANH:
@@ -137,9 +137,10 @@ def _pack(X: Rows, rows: Indices, measure: int, strips: Array, packed: Packed) -
             return k
         for position in range(start, stop):
             column, value = entry(X, rows[k], position)
-            place, packed.values[count] = _placed(measure, column, value, strips)
-            packed.places[count] = place * strips.shape[2]
-            count += packed.values[count] != 0
+            place, value = _placed(measure, column, value, strips)
+            rounded = packed.values.dtype.type(value)
+            packed.values[count], packed.places[count] = rounded, place * strips.shape[2]
+            count += rounded != 0  # Reading it back from the array would stall the loop.
         packed.starts[k + 1] = count
     return min(len(rows), len(packed.starts) - 1)
 

@@ -156,10 +156,8 @@ def run(chosen: Callable, cap: float) -> None:
         assert 1 - dual[0] / primal[0] <= model.duality_gap_ <= model.tol
     for case in chosen([cases.Case("linear", lambda: (4, 40))]):
         for n_parts in case.load():
-            name, model = (
-                f"linear, {n_parts * ROWS_PER_PART:,} rows",
-                maxmargin.LinearSVC(loss="hinge"),
-            )
+            name = f"linear, {n_parts * ROWS_PER_PART:,} rows"
+            model = maxmargin.LinearSVC(loss="hinge")
             _compare(name, model, _in_memory(n_parts), partial(_made_on_workers, n_parts))
     for _ in chosen([cases.Case("files", tuple)]):
         with tempfile.TemporaryDirectory() as folder:

@@ -120,10 +120,8 @@ def _row(job: Job, folder: Path) -> None:
     train = partial(_command, "train", training, "--json", *flags)
     plain, started = json.loads(train("--test", test)), time.perf_counter()
     auto = json.loads(train("--auto", "--out", model))
-    seconds, tested = (
-        time.perf_counter() - started,
-        json.loads(_command("evaluate", model, test, "--json")),
-    )
+    seconds = time.perf_counter() - started
+    tested = json.loads(_command("evaluate", model, test, "--json"))
     raw, chosen = _raw(job, files), auto["chosen"]
     kind = [chosen["kernel"], *(f"`{flag(n)}`" for n in ("sample", "max_support") if n in chosen)]
     tables.row(

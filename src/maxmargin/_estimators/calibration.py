@@ -100,10 +100,8 @@ def calibrated(held_out: HeldOut, plan: ClassPlan, labels: Labels, prior: str) -
     targets, (head, rows, outputs) = plan.targets(labels), held_out
     weights = (labels if prior == "observed" else targets).weights[rows]
     wanted = _softened(targets.values[rows], plan) * weights[:, None]
-    fit, finite = (
-        _Fit(head, outputs, wanted, plan, prior == "observed"),
-        outputs[np.isfinite(outputs)],
-    )
+    fit = _Fit(head, outputs, wanted, plan, prior == "observed")
+    finite = outputs[np.isfinite(outputs)]
     size = float(np.abs(finite).sum()) / len(finite) or 1.0
     found = minimize_scalar(
         lambda exponent: fit.log_loss(math.exp(exponent) / size),

@@ -43,10 +43,8 @@ def as_proven(scorer: Scorer, solutions: Solutions, tol: float) -> tuple[Scorer,
     widened = solutions[:]
     for k in audited:
         bounds = solutions.bounds(k).in_float64()
-        widened.figures["allowance"][k], widened.figures["error"][k] = (
-            bounds.allowance,
-            bounds.error,
-        )
+        widened.figures["allowance"][k] = bounds.allowance
+        widened.figures["error"][k] = bounds.error
     return scorer, widened
 
 

@@ -111,10 +111,8 @@ class KernelTraining(Training):
         (n_folds, size), tiles = folds.weights.shape, getattr(self._left_by_folds, "tiles", {})
         if folds.views is not None and tiles:
             owners, rows, values = solutions.entries(range(len(solutions)))
-            starts, shape = (
-                owners.searchsorted(range(len(solutions) + 1)),
-                (len(solutions), self._X.shape[0]),
-            )
+            starts = owners.searchsorted(range(len(solutions) + 1))
+            shape = (len(solutions), self._X.shape[0])
             scores = scipy.sparse.csr_array((values, rows, starts), shape) @ tiles[0, 0]
         else:
             scores = np.empty((len(solutions), size))

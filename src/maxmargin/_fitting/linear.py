@@ -77,8 +77,6 @@ def _on_device(
         return replace(data, matrix=matrix)
     columns = X.moments(weights)
     shift = columns.mean * centre
-    sizes, matrix = (
-        (columns.extents(shift), columns.squared_norm(shift)),
-        DeviceMatrix(X, X.less(shift), shift),
-    )
+    sizes = (columns.extents(shift), columns.squared_norm(shift))
+    matrix = DeviceMatrix(X, X.less(shift), shift)
     return LinearData(shift, *sizes, X.shape[1], slice(None), matrix)

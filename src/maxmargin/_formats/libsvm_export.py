@@ -26,11 +26,9 @@ def lines(parts: Parts) -> Iterator[str]:
             parts.refuse("a gamma for each feature")
         if parts.preparation:
             parts.refuse("a scaling or other steps in front of a kernel")
-        vectors, coefs, intercept = (
-            scorer.support.vectors,
-            scorer.support.dual_coef,
-            scorer.intercept,
-        )
+        vectors = scorer.support.vectors
+        coefs = scorer.support.dual_coef
+        intercept = scorer.intercept
     else:  # Each output's weights stand in as one vector.
         vectors, intercept = parts.folded_weights()
         coefs = scipy.sparse.eye_array(len(intercept), format="csr")

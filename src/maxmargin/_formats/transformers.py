@@ -221,10 +221,8 @@ def _store_encoder(step: Any, parameters: Fields, state: Fields) -> None:
 
 def _refit_encoder(step: Any, state: Fields) -> None:
     """An infrequent level comes once, and any other more often."""
-    levels, rare = (
-        [np.array(own, kind) for kind, own in state["categories_"]],
-        state.pop("infrequent"),
-    )
+    levels = [np.array(own, kind) for kind, own in state["categories_"]]
+    rare = state.pop("infrequent")
     rows = np.empty((2 * max(map(len, levels)), len(levels)), object)
     for k, own in enumerate(levels):
         names = set(map(repr, rare[k]))  # NaN equals nothing.
@@ -261,10 +259,8 @@ def _store_columns(step: ColumnTransformer, parameters: Fields, state: Fields) -
 
 def _refit_columns(step: ColumnTransformer, state: Fields) -> None:
     """It finds its columns with no steps to fit, and then gets the fitted ones."""
-    given, fitted = (
-        {"transformers": step.transformers, "remainder": step.remainder},
-        state.pop("fitted"),
-    )
+    given = {"transformers": step.transformers, "remainder": step.remainder}
+    fitted = state.pop("fitted")
     stubs = [(name, "drop" if name in fitted else own, at) for name, own, at in step.transformers]
     rows: Any = np.zeros((1, state["n_features_in_"]))
     if "feature_names_in_" in state:

@@ -171,10 +171,8 @@ def _with_numbers(job: TrainingJob, data: Dataset) -> tuple[Task, Dataset]:
         ]
         if name not in asked and (doubt := sentinel_in(name, data.y, data)):
             raise ValueError(f"{doubt} If it is real, pass {option('numeric', name)}.")
-    spread, task = (
-        (data.y.min(), data.y.mean(), data.y.std()),
-        task.with_transform(job.recipe.transform, data),
-    )
+    spread = (data.y.min(), data.y.mean(), data.y.std())
+    task = task.with_transform(job.recipe.transform, data)
     return replace(task, has_floor=has_floor(job.recipe.floor, data.source, *spread)), data
 
 

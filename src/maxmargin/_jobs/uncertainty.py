@@ -31,10 +31,8 @@ class Jackknife:
         keys = even_order(None, self._n_units, np.random.default_rng(0))[units]
         self._share = min(1.0, max(_MOST_ROWS / len(answers), _N_PARTS / self._n_units))
         is_kept, count = keys < self._share, min(_N_PARTS, self._n_units)
-        parts, answers = (
-            (keys[is_kept] / self._share * count).astype(int),
-            answers.take(np.flatnonzero(is_kept)),
-        )
+        parts = (keys[is_kept] / self._share * count).astype(int)
+        answers = answers.take(np.flatnonzero(is_kept))
         answers = replace(answers, margins=None, rows=None)
         self._others = [
             answers.take(np.flatnonzero(parts != k)) for k in range(count * (count > 1))

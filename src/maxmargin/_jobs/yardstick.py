@@ -62,10 +62,8 @@ class Yardstick:
         assert data.y is not None
         with threadpool_limits(thread_count(self.recipe.jobs), "openmp"):
             for rows, features, scored in trials:
-                model, weights = (
-                    self._model(is_category),
-                    None if data.weights is None else data.weights[rows],
-                )
+                model = self._model(is_category)
+                weights = None if data.weights is None else data.weights[rows]
                 if not _fit(model, X[rows], data.y[rows], weights, budget):
                     return []
                 found.append(self._answers(model, self._table(features)[0], scored))
@@ -73,11 +71,9 @@ class Yardstick:
 
     def _table(self, features: Data) -> tuple[Array, Array]:
         """Return the features with each category as one code, and which those are."""
-        X, columns, owners = (
-            as_dense(features),
-            used_columns(self.prepared.preparation),
-            self.prepared.owners,
-        )
+        X = as_dense(features)
+        columns = used_columns(self.prepared.preparation)
+        owners = self.prepared.owners
         coded = [
             k for k, own in enumerate(columns)
             if own["role"] == "category" and 2 < len(own["keys"]) <= _MOST_LEVELS

@@ -43,10 +43,8 @@ def route(
         raise ValueError(
             f"qid is for RankSVM, not {type(svm).__name__}. For whole groups, pass groups."
         )
-    name, qid = (
-        "qid" if get_config()["enable_metadata_routing"] else f"{prefix}qid",
-        np.asarray(qid),
-    )
+    name = "qid" if get_config()["enable_metadata_routing"] else f"{prefix}qid"
+    qid = np.asarray(qid)
     return Routes(fit | {name: qid}, scoring.with_queries(score, qid), split, qid)
 
 

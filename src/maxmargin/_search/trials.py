@@ -119,10 +119,8 @@ class Trials:
         columns = None if subsets[0] is None else np.repeat(subsets, n_folds, axis=0)
         y, weights = np.repeat(ys, n_folds, axis=0), counts * self.column.weights
         features, views = self._viewer.views(columns, counts.astype(float), weights)
-        X, column = (
-            features.reshape(-1, features.shape[2]),
-            replace(self.column, values=y, weights=weights),
-        )
+        X = features.reshape(-1, features.shape[2])
+        column = replace(self.column, values=y, weights=weights)
         scores, alone = np.empty(len(y)), self._threads.alone()
         # A fit so large that it is alone in its list needs no view.
         for fits, head, outputs, solved in self._svm.__fit_folds__(

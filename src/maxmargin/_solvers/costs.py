@@ -192,10 +192,8 @@ def lagged_products(n_weights: int) -> int:
 
 
 def _direction(s: Shape, n_products: float) -> float:
-    n_weights, pass_size = (
-        (s.n_features + 1) * s.n_classes,
-        s.n_multipliers * s.row_size * s.n_classes,
-    )
+    n_weights = (s.n_features + 1) * s.n_classes
+    pass_size = s.n_multipliers * s.row_size * s.n_classes
     scale = Scale(int(s.n_multipliers), 1.0, 1.0, s.is_dense, pass_size)
     iterating = n_products * newton_product(n_weights, scale)
     return min(1.3 * factorisation(n_weights, s.n_classes, scale), iterating)

@@ -120,10 +120,8 @@ class KernelSpace(Space):
         is_last = may_step and job.turn.allowance == math.inf
         conflicts.check(solver.checker.best_bounds, last_chance=is_last)
         best = solver.checker.conclude()
-        support, (intercept, margin) = (
-            np.flatnonzero(best.coefs),
-            intercept_and_margin(best.intercepts),
-        )
+        support = np.flatnonzero(best.coefs)
+        (intercept, margin) = intercept_and_margin(best.intercepts)
         square = max(best.squared_norm, 0.0) if problem.is_definite else best.squared_norm
         scores = solver.checker.scores.known(best.coefs) if caches.is_on_path else None
         found = Solution(

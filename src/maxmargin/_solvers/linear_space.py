@@ -60,11 +60,9 @@ class LinearSpace(Space):
         has_intercept = self.intercept_penalty < math.inf
         penalties, thresholds, extents = np.ones((3, len(self.data.extents) + 1))
         penalties[-1] = self.intercept_penalty if has_intercept else 0.0
-        thresholds[-1], extents[:-1], extents[-1] = (
-            math.sqrt(penalties[-1]),
-            self.data.extents,
-            has_intercept,
-        )
+        thresholds[-1] = math.sqrt(penalties[-1])
+        extents[:-1] = self.data.extents
+        extents[-1] = has_intercept
         terms = self.penalty.l2 * penalties, self.penalty.l1 * thresholds
         return Regulariser(*terms, extents, self.data.centre)
 

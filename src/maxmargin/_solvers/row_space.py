@@ -82,10 +82,8 @@ class _Rotation:
             self.features[start : start + width, start : start + width] = np.triu(panel[:width]).T
             if (rest := rest[:, width:]).size:
                 rest = lapack.dgemqrt(panel, factors, rest, trans="T", overwrite_c=True)[0]
-                self.features[start + width :, start : start + width], rest = (
-                    rest[:width].T,
-                    rest[width:],
-                )
+                self.features[start + width :, start : start + width] = rest[:width].T
+                rest = rest[width:]
 
     def there(self, w: Floats) -> Floats:
         values = w[self._columns].reshape(len(self._columns), -1)
@@ -94,10 +92,8 @@ class _Rotation:
         return values[: self.features.shape[1]].reshape(-1, *w.shape[1:])
 
     def back(self, rotated: Floats) -> Floats:
-        values, w = (
-            np.zeros((len(self._columns), rotated[0].size)),
-            np.zeros((self._n_features, *rotated.shape[1:])),
-        )
+        values = np.zeros((len(self._columns), rotated[0].size))
+        w = np.zeros((self._n_features, *rotated.shape[1:]))
         values[: len(rotated)] = rotated.reshape(len(rotated), -1)
         for start, panel, factors in reversed(self._panels):
             values[start:] = lapack.dgemqrt(panel, factors, values[start:])[0]

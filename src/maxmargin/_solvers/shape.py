@@ -49,10 +49,8 @@ class Shape:
         elif isinstance(first, JointDual):
             shape.n_classes, unit = first.n_classes, first.margin
         else:
-            shape.n_pairs, shape.stiffness = (
-                first.n_pairs,
-                2 * first.C * squared_norm / first.margin,
-            )
+            shape.n_pairs = first.n_pairs
+            shape.stiffness = 2 * first.C * squared_norm / first.margin
             return shape
         shape.stiffness = float(first.costs.sum()) / len(first) * squared_norm / unit
         return shape

@@ -99,10 +99,8 @@ class _TotalsChecker(Checker):
     def __init__(self, space: TotalsWorkspace, tol: float) -> None:
         super().__init__(space.objective, space.checker.shards, space.checker.scale, tol)
         self._problem, self._alphas, self._shortfalls = space.dual, space.alphas, space.shortfalls
-        self._dual, self._zero = (
-            Estimate(-math.inf),
-            TIE * space.dual.mass * space.dual.largest_margin,
-        )
+        self._dual = Estimate(-math.inf)
+        self._zero = TIE * space.dual.mass * space.dual.largest_margin
 
     def check(self, coef: Floats) -> Measure:
         """As `Checker.check`, but make the multipliers feasible, and try the best intercepts."""

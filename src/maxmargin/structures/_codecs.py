@@ -155,10 +155,8 @@ class MulticlassCodec(Codec):
     def costs(self) -> Floats:
         if self._structure.cost is None:
             return super().costs()
-        costs, k = (
-            np.array(self._structure.cost, dtype=np.float64, order="C"),
-            len(self._structure.labels_),
-        )
+        costs = np.array(self._structure.cost, dtype=np.float64, order="C")
+        k = len(self._structure.labels_)
         if (
             costs.shape != (k, k)
             or costs.diagonal().any()

@@ -101,11 +101,9 @@ def _move(
 
 @helper()
 def _update_gram(tiles: Floats, at: Iterate, scratch: Scratch, afresh: bool) -> None:
-    changes, rows, count = (
-        at.band if afresh else scratch.working.crossings,
-        scratch.working.members,
-        0,
-    )
+    changes = at.band if afresh else scratch.working.crossings
+    rows = scratch.working.members
+    count = 0
     for i in range(len(at.gram) * afresh):
         for j in range(i, len(at.gram)):
             at.gram[i, j] = 0.0
@@ -154,12 +152,10 @@ def _find_direction(problem: Problem, gram: Floats, stiffness: float, scratch: S
 def _sweep_direction(problem: Problem, at: Iterate, stiffness: float, scratch: Scratch) -> None:
     """Minimise the same quadratic plus an L1 penalty, by coordinate descent. No sign changes."""
     penalties, thresholds, extents, _ = problem.regulariser
-    hessian, direction, slopes, size = (
-        scratch.factor,
-        scratch.direction,
-        scratch.spare_weights,
-        len(at.coef),
-    )
+    hessian = scratch.factor
+    direction = scratch.direction
+    slopes = scratch.spare_weights
+    size = len(at.coef)
     for j in range(size):
         direction[j], slopes[j] = 0.0, scratch.gradient[j]
         for i in range(j, size):
@@ -243,12 +239,10 @@ def _run_rounds(
 ) -> tuple[float, int]:
     """Step until the gap seems to be within `tol`. Return `sigma`, and the number of steps."""
     use_widest_registers()
-    box, coef, rates, thresholds = (
-        problem.box,
-        at.coef,
-        scratch.working.rates,
-        problem.regulariser.thresholds,
-    )
+    box = problem.box
+    coef = at.coef
+    rates = scratch.working.rates
+    thresholds = problem.regulariser.thresholds
     _find_shortfalls(problem, at)
     length, decrease, has_l1, is_cut = 0.0, 0.0, thresholds[0] > 0, False
     n_steps, n_in_round, n_updated, lowest = 0, 0, 2**62, np.inf

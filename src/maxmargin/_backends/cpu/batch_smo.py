@@ -150,11 +150,9 @@ def _prove(
 ) -> float:  # fmt: skip
     """Do as `_proof.assessment` does, with no audit. Return the intercept."""
     terms, coefs, size, tiles = dual.terms, dual.state.coefs, len(scores), dual.block.tiles
-    errors, worst, shortfalls = (
-        room.vectors[8][:size],
-        room.vectors[9][:size],
-        room.vectors[10][:size],
-    )
+    errors = room.vectors[8][:size]
+    worst = room.vectors[9][:size]
+    shortfalls = room.vectors[10][:size]
     for t in range(size):
         errors[t] = noise * tiles.norms[dual.block.places[t]]
     zero, square, in_square = zero_of(terms, coefs, scores, errors), dot(coefs, scores), 0.0

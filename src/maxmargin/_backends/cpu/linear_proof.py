@@ -103,10 +103,8 @@ def prove(
     for multiplier in coefs:
         mass += abs(multiplier)
     for j, shift in enumerate(regulariser.centre):
-        reach, square = (
-            reach + (regulariser.extents[j] + abs(shift)) * abs(coef[j]),
-            square + coef[j] ** 2,
-        )
+        reach = reach + (regulariser.extents[j] + abs(shift)) * abs(coef[j])
+        square = square + coef[j] ** 2
     # Once for the sums, and once for what the balance of the multipliers is missed by.
     paid, factor = conjugate(regulariser, dual_w, 2 * sum_error(len(coefs)) * mass)
     penalty, errors = value(regulariser, coef), room.values[: len(coefs)]

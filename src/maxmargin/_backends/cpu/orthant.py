@@ -87,11 +87,9 @@ def _mix(model: Quadratic, order: Indices, history: Floats, products: Floats) ->
 
 @helper()
 def _extrapolate(model: Quadratic, order: Indices, scratch: Scratch) -> None:
-    (steps, _, lower, upper, _), history, shares = (
-        model.state,
-        scratch.history,
-        scratch.products[:, -1],
-    )
+    (steps, _, lower, upper, _) = model.state
+    history = scratch.history
+    shares = scratch.products[:, -1]
     _mix(model, order, history, scratch.products)
     trial, total = history[0], 0.0
     for share in shares:

@@ -65,11 +65,9 @@ class DeviceKernel(Remote):
         if not (len(rows) and len(columns)):
             return np.zeros(shape)
         with device.working():
-            own, others, gammas = (
-                device.pick(rows[None]),
-                device.pick(columns[None]),
-                self._gammas(dtype),
-            )
+            own = device.pick(rows[None])
+            others = device.pick(columns[None])
+            gammas = self._gammas(dtype)
             factors = device.upload(coefs.reshape(len(columns), -1))
             if factors.shape[1] == 1:
                 n_rows = own.new_full((1,), len(rows))

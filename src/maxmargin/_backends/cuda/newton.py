@@ -39,10 +39,8 @@ class Newtons:
         has_one = len(stack.margins) == 1
         self._margins = float(stack.margins[0]) if has_one else self._padded(stack.margins)
         self._alphas = self._padded(np.clip(stack.signs * coefs / stack.costs, 0, self._limit))
-        self._penalties, self.models = (
-            X.device.upload(regulariser.penalties),
-            X.device.upload(models),
-        )
+        self._penalties = X.device.upload(regulariser.penalties)
+        self.models = X.device.upload(models)
         self._is_used = torch.ones_like(self._penalties)
         self._is_used[-1] = float(regulariser.extents[-1])
         costs = np.add.reduceat(stack.costs, stack.starts[:-1]) / self._sizes

@@ -142,10 +142,8 @@ class _Batch:
         can_rise, can_fall = self._coefs < self._upper, self._coefs > self._lower
         for group in range(self._plan.n_intercepts):
             is_own = self._groups == group
-            is_free, top = (
-                can_rise & can_fall & is_own,
-                gradient.where(can_rise & is_own, -math.inf),
-            )
+            is_free = can_rise & can_fall & is_own
+            top = gradient.where(can_rise & is_own, -math.inf)
             bottom, n_free = gradient.where(can_fall & is_own, math.inf), is_free.sum(1, True)
             middle = ((top.amax(1, True) + bottom.amin(1, True)) / 2).nan_to_num(0.0, 0.0, 0.0)
             level = torch.where(

@@ -41,10 +41,8 @@ def sources(X: Data, y: Data = None, weights: Data = None) -> list[Any]:
     """Return a delayed list of one block for each partition."""
     X = _whole_rows(X)
     partitions = _partitions(X)
-    labels, factors = (
-        _beside(X, partitions, y, "y"),
-        _beside(X, partitions, weights, "sample_weight"),
-    )
+    labels = _beside(X, partitions, y, "y")
+    factors = _beside(X, partitions, weights, "sample_weight")
     return [
         delayed(_source)(k, *columns)
         for k, columns in enumerate(zip(partitions, labels, factors, strict=True))

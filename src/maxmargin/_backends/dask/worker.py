@@ -54,10 +54,8 @@ def hold(
 def attend(job: str) -> None:
     """Last as long as the job, so that the scheduler sees a busy worker and doesn't retire it."""
     worker = get_worker()
-    task, holding = (
-        worker.state.tasks[worker.get_current_task()],
-        _holdings.get((job, worker.address)),
-    )
+    task = worker.state.tasks[worker.get_current_task()]
+    holding = _holdings.get((job, worker.address))
     secede()
     while holding and not holding.is_released.wait(_SECONDS_BETWEEN_LOOKS):
         if task.state == "cancelled" or worker.status in (Status.closing, Status.closed):

@@ -61,10 +61,8 @@ class Audit:
             gain_error += miss * self.extents[-1]
         elif objective.has_intercept:
             constant = objective.intercept_penalty**-0.5
-            dual_w, error = (
-                np.append(dual_w, constant * net),
-                np.append(error, constant * net_error),
-            )
+            dual_w = np.append(dual_w, constant * net)
+            error = np.append(error, constant * net_error)
         return Estimate(self.gain, gain_error), dual_w, error
 
 

@@ -140,10 +140,8 @@ class ClusterIterate(Iterate):
             terms = support, coefs[support], np.float64, self._threads
             self._scores = self._problem.score_changes(self._everyone, *terms)
         homes = rows.starts.searchsorted(dual.points, side="right") - 1
-        order, ends = (
-            homes.argsort(kind="stable"),
-            np.bincount(homes, minlength=len(rows.keys)).cumsum(),
-        )
+        order = homes.argsort(kind="stable")
+        ends = np.bincount(homes, minlength=len(rows.keys)).cumsum()
         shares: dict[Any, Sequence[Any]] = {
             key: (
                 self._kernel.formula,

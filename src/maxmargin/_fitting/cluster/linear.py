@@ -80,12 +80,10 @@ class _Workers(Space):
     def __init__(
         self, cluster: Cluster, data: LinearLayout, intercept_penalty: float, is_dense: bool
     ) -> None:
-        self._cluster, self._data, self._penalty, self._is_dense = (
-            cluster,
-            data,
-            intercept_penalty,
-            is_dense,
-        )
+        self._cluster = cluster
+        self._data = data
+        self._penalty = intercept_penalty
+        self._is_dense = is_dense
         self.has_free_intercept, self.zero_coef = not intercept_penalty, np.zeros(data.n_features)
         self.counts: list[Array] = []  # of the support by class, after each subproblem
 

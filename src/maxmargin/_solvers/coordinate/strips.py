@@ -68,10 +68,8 @@ class _Descent:
         stack, space = batch.stack, turn.space
         own, size = slice(*stack.starts[k : k + 2].tolist()), int(batch.sizes[k])
         points, signs, costs_ = stack.points[own], stack.signs[own], stack.costs[own]
-        margins, unit = (
-            stack.margins[own] if len(stack.margins) > 1 else stack.margins,
-            stack.score_unit,
-        )
+        margins = stack.margins[own] if len(stack.margins) > 1 else stack.margins
+        unit = stack.score_unit
         self._turn, self._room, self._figures = turn, room, batch.figures[k : k + 1]
         self._terms = Terms(
             stack.box, signs, costs_, margins, stack.n_groups, size, 0.0, False, unit

@@ -53,10 +53,8 @@ class L1InteriorPoint(InteriorPoint):
 
     def _system(self, weights: Floats) -> System:
         weights, own = np.split(weights, [self._n_rows])
-        penalties, is_wide = (
-            self._penalties + self._by_weight(own),
-            self._n_rows < len(self._totals),
-        )
+        penalties = self._penalties + self._by_weight(own)
+        is_wide = self._n_rows < len(self._totals)
         if is_wide:
             penalties = np.maximum(penalties, _NEARLY_FREE * penalties[self._penalised].min())
             solve = factorised(self._A.T, 1 / penalties, 1 / weights)

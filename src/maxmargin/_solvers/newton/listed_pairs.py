@@ -18,10 +18,8 @@ from maxmargin._solvers.stage import Job
 def on_differences(job: Job) -> Solution:
     problem, X = job.dual, job.turn.space.data.matrix.stored
     upper, lower = problem.listed()
-    costs, ones = (
-        problem.C * problem.weights[upper] * problem.weights[lower],
-        np.ones(len(upper), np.int8),
-    )
+    costs = problem.C * problem.weights[upper] * problem.weights[lower]
+    ones = np.ones(len(upper), np.int8)
     upper, lower = problem.rows[upper], problem.rows[lower]
     dual = classification(
         np.arange(len(ones), dtype=np.uint32), ones, costs, problem.margin, problem.box

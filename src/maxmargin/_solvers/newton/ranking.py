@@ -53,15 +53,11 @@ def by_smoothing(job: Job) -> Solution:
 def judged(job: Job, found: Solution, gain: Estimate) -> Solution:
     """Check an answer from other features. `gain` is that of its pairs' multipliers."""
     assert found.coef is not None
-    checker, coef, rows = (
-        PairsChecker(job),
-        np.append(found.coef, 0.0),
-        found.support.astype(np.uint32),
-    )
-    objective, spread = (
-        checker.objective,
-        2 * sum_error(len(job.dual.rows)) * np.abs(found.dual_coef).sum(),
-    )
+    checker = PairsChecker(job)
+    coef = np.append(found.coef, 0.0)
+    rows = found.support.astype(np.uint32)
+    objective = checker.objective
+    spread = 2 * sum_error(len(job.dual.rows)) * np.abs(found.dual_coef).sum()
     dual_w = job.turn.space.data.matrix.combined(rows, found.dual_coef, job.threads)
     conjugate = objective.conjugate(dual_w)
     error = (
@@ -90,11 +86,9 @@ class PairsChecker:
         )
         self.shards = _QueryShards(_cut(problem, data.matrix, job.threads), job.threads)
         self._n_rows, self._tol = len(problem.rows), job.budget.tol
-        self._best, self._primal, self.dual = (
-            np.zeros(self.objective.shape),
-            Estimate(math.inf),
-            Estimate(0.0),
-        )
+        self._best = np.zeros(self.objective.shape)
+        self._primal = Estimate(math.inf)
+        self.dual = Estimate(0.0)
 
     @property
     def bounds(self) -> Bounds:

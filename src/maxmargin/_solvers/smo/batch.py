@@ -92,10 +92,8 @@ def _solve(turn: Turn, tiles: _Tiles, home: tuple[int, ...], chosen: Array) -> N
 
     size, budget = batch.largest, turn.run.budget
     tol = budget.for_size(turn.shape.n_values).tol if kernel.is_definite else budget.tol
-    step, overshoot = (
-        costs.pairwise_step(size),
-        turn.duals.first.overshoot(tol) * kernel.is_definite,
-    )
+    step = costs.pairwise_step(size)
+    overshoot = turn.duals.first.overshoot(tol) * kernel.is_definite
     most_steps = int(min(turn.allowance, costs.LONGEST_CALL) / step)
     goal = compiled.Goal(
         tol, float(overshoot), batch.iterations_left, most_steps, int(costs.CALL / step)

@@ -34,9 +34,7 @@ class NewtonFinish:
         if not is_affordable or not _FEWEST_FREE < len(free) <= _MOST_FREE:
             return None
         iterate.pool_with(free)
-        own, values = (
-            iterate.whole.among(free),
-            self._problem.block(free, np.float64, self._threads),
-        )
+        own = iterate.whole.among(free)
+        values = self._problem.block(free, np.float64, self._threads)
         self._credit -= entry + block.newton_steps(values, own, self._credit, self._threads)
         return free, own

@@ -30,10 +30,8 @@ def along_path(start: Start, before: Dual, after: Dual) -> Start:
     """Adapt the solution of one problem to the next, which has a higher C or nu."""
     if after.is_hard:
         return start
-    coefs, factor = (
-        before.clipped(start.dual_coef_of(before.rows)),
-        after.costs[0] / before.costs[0],
-    )
+    coefs = before.clipped(start.dual_coef_of(before.rows))
+    factor = after.costs[0] / before.costs[0]
     is_held = np.abs(coefs) == before.box.limit * before.costs
     if not after.mass and is_held.sum() <= _MOSTLY * np.count_nonzero(coefs):
         return start

@@ -12,7 +12,7 @@ from maxmargin._data.frames import as_frame, has_names
 from maxmargin._data.header import name_key, positional_names
 from maxmargin._data.schema import Column
 from maxmargin._data.surprises import Surprise, find_gaps, find_surprise
-from maxmargin._types import Data
+from maxmargin._types import Array, Data
 
 _DENSE_UP_TO = 64
 
@@ -56,6 +56,12 @@ def no_features(columns: Sequence[Column]) -> Data:
 
 def feature_names(columns: Sequence[Column]) -> list[str]:
     return [name for column in used(columns) for name in CODINGS[column["role"]].features(column)]
+
+
+def owners_of(columns: Sequence[Column], n_features: int) -> Array:
+    """Return each feature's position among the columns that are used. With none, it is its own."""
+    widths = [len(feature_names([column])) for column in used(columns)]
+    return np.arange(len(widths)).repeat(widths) if widths else np.arange(n_features)
 
 
 def summary(columns: Sequence[Column]) -> dict[str, str]:

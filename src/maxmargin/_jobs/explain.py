@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from maxmargin._data.codings import CODINGS
-from maxmargin._data.columns import used
+from maxmargin._data.columns import owners_of, used
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._model.attribution import feature_parts
 from maxmargin._model.heads import Classes, Multilabel, Votes
@@ -41,18 +41,17 @@ class Explainer:
                 "no step in front of it mixes the columns."
             )
         scorer, width = model.model.scorer, model.n_features
-        reference, owners, names = np.zeros(width), np.arange(width), model.input_names
+        reference, names = np.zeros(width), model.input_names
         if model.columns is None and model.n_inputs != width:
             names = []  # An imputer has dropped or added features.
         if columns := used(model.columns or []):
             typical = [CODINGS[column["role"]].typical(column) for column in columns]
-            owners = np.repeat(np.arange(len(columns)), [len(own) for own in typical])
             reference = model.prepare_after_encoding(np.concatenate(typical)[None])[0]
             names = [column["name"] for column in columns]
         elif isinstance(scorer, KernelScorer) and width <= _MOST_AVERAGED:
             vectors = scorer.support.vectors
             reference = np.ravel(vectors.sum(axis=0)) / max(1, vectors.shape[0])
-        return cls(model, reference, owners, names)
+        return cls(model, reference, owners_of(columns, width), names)
 
     @property
     def n_columns(self) -> int:

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from maxmargin import _clock
 from maxmargin._caller import option, silenced
-from maxmargin._data.columns import feature_names
+from maxmargin._data.columns import owners_of
 from maxmargin._data.encoder import TableEncoder, used_columns, with_plan_of
 from maxmargin._estimators.pipelines import with_arrays_inside
 from maxmargin._estimators.structured import StructuredSVM
@@ -38,10 +38,7 @@ class Prepared:
 
     @property
     def owners(self) -> Array:
-        """For each feature, its position among the columns that are used."""
-        if not (columns := used_columns(self.preparation)):
-            return np.arange(self.features.shape[1])
-        return np.arange(len(columns)).repeat([len(feature_names([own])) for own in columns])
+        return owners_of(used_columns(self.preparation), self.features.shape[1])
 
     def take(self, rows: Array) -> "Prepared":
         return Prepared(self.data.take(rows), self.preparation, self.features[rows])

@@ -71,8 +71,7 @@ def text(findings: Findings, respell: Callable[[str], str], more: list[Line]) ->
         lines.append(("Time", seconds))
     tables = [in_two_columns([*lines, *more])]
     if best.kind != "train" and len(best.names) > 1:
-        header, rows = score_table(best, best.names)
-        tables.append(as_table([[_table_title(findings), *header], *rows]))
+        tables.append(_score_table(findings))
     if training is None and "support" in findings.details:
         tables += _class_tables(findings.details)
     return "\n\n".join(tables)
@@ -123,18 +122,23 @@ def score_lines(findings: Findings) -> list[Line]:
     return lines
 
 
-def score_table(assessment: Assessment, names: list[str]) -> tuple[list[str], list[list[str]]]:
-    """Return the columns' titles, and a row for each metric, which starts with its own."""
-    columns = {"model": assessment.metrics, "trivial": assessment.baseline}
-    columns |= {"boosting": assessment.yardstick} if assessment.rivals else {}
-    header, rows = list(columns), []
-    for name in names:
-        rows.append(
-            [title(name), *(assessment.figure(name, own[name]) for own in columns.values())]
-        )
-        rows[-1][2:2] = [span(name, assessment.interval(name))] * (assessment.kind != "train")
-    header[1:1] = ["95% interval"] * (assessment.kind != "train")
-    return header, rows
+def score_columns(assessment: Assessment, names: list[str]) -> dict[str, list[str]]:
+    """Return each model's figure for each metric."""
+    models = {"model": assessment.metrics, "trivial": assessment.baseline}
+    models |= {"boosting": assessment.yardstick} if assessment.rivals else {}
+    return {key: [assessment.figure(n, own[n]) for n in names] for key, own in models.items()}
+
+
+def _score_table(findings: Findings) -> str:
+    best, names = findings.best, findings.best.names
+    others = score_columns(best, names)
+    columns = {
+        _table_title(findings): list(map(title, names)),
+        "model": others.pop("model"),
+        "95% interval": [span(name, best.interval(name)) for name in names],
+        **others,
+    }
+    return as_table([list(columns), *map(list, zip(*columns.values(), strict=True))])
 
 
 def _short(value: Any) -> Any:

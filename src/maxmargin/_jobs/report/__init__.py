@@ -9,7 +9,7 @@ import maxmargin
 from maxmargin._files import replacing
 from maxmargin._jobs import summary
 from maxmargin._jobs.describe import layout_lines, model_lines
-from maxmargin._jobs.figures import metric_of
+from maxmargin._jobs.figures import metric_of, span, title
 from maxmargin._jobs.findings import Findings
 from maxmargin._jobs.report import choosing, pictures, sentences
 from maxmargin._jobs.report.columns import readings
@@ -33,17 +33,14 @@ def write_report(findings: Findings, path: Path | None, respell: Callable[[str],
     best, details = findings.best, findings.details
     names = [name for name in best.names if name not in _IN_CLASS_TABLE or name == best.metric]
     columns, n_classes = influences(findings), len(details.get("classes", ()))
-    header, rows = summary.score_table(best, names)
     page = environment.get_template("page.html.jinja").render(
         title=sentences.headline(findings),
         opening=sentences.opening(findings, columns),
         cautions=[respell(text).replace("`", "") for text in sentences.cautions(findings)],
         scored=best.where,
-        score_header=header,
-        scores=[
-            (row[0], metric_of(n).meaning, row[1:]) for n, row in zip(names, rows, strict=True)
-        ],
-        has_yardstick=bool(best.rivals),
+        metrics=[(title(name), metric_of(name).meaning) for name in names],
+        scores=summary.score_columns(best, names),
+        spans=[span(name, best.interval(name)) for name in names if best.kind != "train"],
         lift=by_tenths(best),
         sought=sentences.sought(findings),
         details=details,

@@ -14,7 +14,7 @@ from maxmargin._estimators.machine import outputs_of
 from maxmargin._kernels.formula import Formula
 from maxmargin._types import Array, Data, Floats
 
-_FEWEST_ROWS, _MOST_ROWS, _MOST_WORK = 30, 400, 2e10
+_FEWEST_ROWS, _MOST_ROWS, _MOST_WORK = 30, 2000, 2e10
 # Every column keeps this share of the mean effect, so that the next model can still show its use.
 _LEAST_EFFECT = 1e-3
 # A column that seldom differs needs a larger gamma to count at all, up to a point.

@@ -5,7 +5,7 @@ identification and hyperparameter optimization, 2016.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +18,8 @@ from maxmargin._jobs.auto.trials import Bench, Trial, best_of
 from maxmargin._jobs.options import Kernel, Recipe
 from maxmargin._jobs.tasks.anomaly import Anomaly
 
-_FIRST_RUNG, _GROWTH = 2000, 3  # rows to train on
+# Rows to train on. Each rung has the largest multiple of the last one's that there is time for.
+_FIRST_RUNG, _GROWTHS = 2000, (3, 2, 1.5)
 _MOST_MOVES = 4  # on a rung
 # With fewer rows, in all or for each column, learnt gammas would mostly be noise.
 _FEWEST_TO_WEIGH, _ROWS_PER_COLUMN = 800, 10
@@ -42,23 +43,34 @@ class Search:
         task, data = bench.encodings.task, bench.encodings.data
         self._width = bench.encodings.first.features.shape[1]
         self._kernels = variants(task, fixed, metric, data, self._width)
-        self._transforms, self._sample = transforms(task, fixed, data), fixed.sample or math.inf
+        self._transforms = transforms(task, fixed, data)
+        self._most_rows = min(bench.most_rows, fixed.sample or bench.most_rows)
         self._trials: dict[tuple[Recipe, int], Trial] = {}
+        self._discounts: dict[int, float] = {}  # on the forecasts from a rung
 
     def run(self, budget: TimeBudget) -> Choice:
         """Leave time to fit the choice."""
         self._budget, self._seconds = budget, budget.share() or math.inf
-        first, *later = self._rungs()
+        first = self._or_all(_FIRST_RUNG)
         leaders = [own for recipes in self._kernels if (own := self._open(recipes, first))]
         if not leaders:
             return Choice(self._grid(self._kernels[0][0]).middle, [])
         for _ in range(2):
             leaders = [self._reweighed(own) for own in _best_first(leaders)]
         leaders = _best_first(leaders)
-        leaders = [self._varied(own) for own in (leaders[0], *_rivals(leaders))]
-        for n_rows in later:
-            if not self._can_afford((leaders := _best_first(leaders))[0], n_rows):
-                break
+        leaders = _best_first([self._varied(own) for own in (leaders[0], *_rivals(leaders))])
+        best, *rivals = self._ascended(leaders)
+        # Timing a larger fit may show that too much has been reserved.
+        timed = self._sizing.timed(best, budget)
+        if (discount := self._sizing.seconds(timed) / self._sizing.seconds(best)) < 1:
+            self._discounts[best.n_rows] = discount
+            best = self._ascended([self._climb(best, best.n_rows), *rivals])[0]
+        best = self._varied(best) if first < self._most_rows else best
+        return Choice(self._sizing.in_time(best, budget), list(self._trials.values()))
+
+    def _ascended(self, leaders: list[Trial]) -> list[Trial]:
+        """Take the best and its rival up as many rungs as there is time for."""
+        while n_rows := self._next_rung(leaders[0]):
             if (moved := self._climb(leaders[0], n_rows)).n_rows < n_rows:
                 break
             # Scores on two rungs don't compare, so a rival that can't follow drops out.
@@ -66,15 +78,17 @@ class Search:
             leaders = [moved, *(self._climb(own, n_rows) for own in rivals)]
             leaders = _best_first([own for own in leaders if own.n_rows == n_rows])
             leaders[0] = self._reweighed(leaders[0])
-        best = self._varied(best_of(leaders)) if later else best_of(leaders)
-        return Choice(self._sizing.in_time(best, budget), list(self._trials.values()))
+        return leaders
 
-    def _rungs(self) -> Iterator[int]:
-        n_rows, most = _FIRST_RUNG, int(min(self._bench.most_rows, self._sample))
-        while 1.5 * n_rows < most:
-            yield n_rows
-            n_rows *= _GROWTH
-        yield most
+    def _next_rung(self, leader: Trial) -> int:
+        """Return its rows, or 0 if there is none."""
+        sizes = [int(growth * leader.n_rows) for growth in _GROWTHS]
+        sizes = [own for own in (self._or_all(sizes[0]), *sizes) if own <= self._most_rows]
+        return next((n for n in sizes if n > leader.n_rows and self._can_afford(leader, n)), 0)
+
+    def _or_all(self, n_rows: int) -> int:
+        """A rung that leaves out few rows is not worth its time."""
+        return n_rows if _GROWTHS[-1] * n_rows < self._most_rows else self._most_rows
 
     def _grid(self, recipe: Recipe) -> Grid:
         encodings = self._bench.encodings
@@ -147,8 +161,9 @@ class Search:
         """What is left, less what the best so far would need."""
         top, needed = max((n for _, n in self._trials), default=0), 0.0
         if trials := [own for own in self._trials.values() if own.n_rows == top]:
-            needed = min(self._sizing.seconds(best_of(trials)), _MOST_RESERVED * self._seconds)
-        return (self._budget.share() or math.inf) - needed - 0.03 * self._seconds
+            needed = self._sizing.seconds(best_of(trials)) * self._discounts.get(top, 1.0)
+        reserved = min(needed, _MOST_RESERVED * self._seconds) + 0.03 * self._seconds
+        return (self._budget.share() or math.inf) - reserved
 
     @property
     def _share_spent(self) -> float:

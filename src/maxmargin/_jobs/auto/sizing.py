@@ -1,7 +1,7 @@
 """Makes the chosen model fit the time that is left: with fewer vectors, or on fewer rows."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Sizing:
     bench: Bench
     n_rows: int  # that the model may learn from
     n_folds: int  # on which it is then fitted again
+    _timed: dict[tuple[Recipe, int], Trial] = field(default_factory=dict)
 
     def seconds(self, trial: Trial, n_rows: float = math.inf) -> float:
         """Forecast all that comes after the search, if the model learns from so many rows."""
@@ -35,32 +36,33 @@ class Sizing:
         work = self._n_fits(trial.grid.recipe, n_rows) + _ANSWER_WORK * self.n_rows / n_rows
         return work * trial.seconds_on(n_rows) / self.bench.speedup
 
-    def in_time(self, trial: Trial, budget: TimeBudget) -> Recipe:
-        def left() -> float:
-            return budget.share() or math.inf
+    def timed(self, trial: Trial, budget: TimeBudget) -> Trial:
+        """A forecast from few rows squares their overhead. If that matters, time ever more rows."""
+        timed, most = trial, self.bench.most_rows
+        for n_rows in sorted({min(most, int(trial.n_rows * _GROWTH**k)) for k in range(9)}):
+            if (key := (trial.recipe, n_rows)) not in self._timed:
+                left, forecast = _left(budget), timed.seconds_on(n_rows) / self.bench.speedup
+                if self.seconds(timed) <= left / 2 or forecast > _SHARE_TO_TIME * left:
+                    break
+                self._timed[key] = self.bench.alone(trial, n_rows, 3 * forecast)
+            timed = self._timed[key]
+        return timed
 
-        # A forecast from few rows squares their overhead, so larger fits are timed.
-        timed = trial
-        while self.seconds(timed) > left() / 2 and timed.n_rows < 0.9 * self.bench.most_rows:
-            n_rows = min(self.bench.most_rows, int(_GROWTH * timed.n_rows))
-            forecast = timed.seconds_on(n_rows) / self.bench.speedup
-            if forecast > _SHARE_TO_TIME * left():
-                break
-            if (larger := self.bench.alone(trial, n_rows, 3 * forecast)).n_rows <= timed.n_rows:
-                break
-            timed = larger
-        if self.seconds(timed) <= left() or isinstance(self.bench.encodings.task, Ranking):
+    def in_time(self, trial: Trial, budget: TimeBudget) -> Recipe:
+        timed = self.timed(trial, budget)
+        if self.seconds(timed) <= _left(budget) or isinstance(self.bench.encodings.task, Ranking):
             return trial.recipe
-        if small := self._with_few_vectors(timed, timed is not trial, left()):
+        # Only a fit that ran alone has a score on the same rows as the small model's.
+        if timed is not trial and (small := self._with_few_vectors(timed, _left(budget))):
             return small
         sizes = np.geomspace(min(trial.n_rows, self.n_rows), self.n_rows, 100)
-        size = max((own for own in sizes if self.seconds(timed, own) <= left()), default=sizes[0])
-        size = min(int(rounded(size, 2)), trial.recipe.sample or self.n_rows)
-        return (
-            replace(trial.recipe, sample=size) if size < _NEARLY_ALL * self.n_rows else trial.recipe
-        )
+        fitting = (own for own in sizes if self.seconds(timed, own) <= _left(budget))
+        size = int(rounded(max(fitting, default=sizes[0]), 2))
+        if (size := min(size, trial.recipe.sample or size)) >= _NEARLY_ALL * self.n_rows:
+            return trial.recipe
+        return replace(trial.recipe, sample=size)
 
-    def _with_few_vectors(self, exact: Trial, is_alone: bool, seconds: float) -> Recipe | None:
+    def _with_few_vectors(self, exact: Trial, seconds: float) -> Recipe | None:
         """Return the largest such model that there is time for, unless its vectors are too few."""
         recipe, bench, task = exact.recipe, self.bench, self.bench.encodings.task
         is_able = recipe.kernel not in (Kernel.linear, Kernel.sigmoid) and (recipe.coef0 or 0) >= 0
@@ -75,7 +77,6 @@ class Sizing:
         fitting = (k for k in _COUNTS if work * cost(k, self.n_rows) + cost(k, n_rows) <= seconds)
         if not (count := next(fitting, 0)):
             return None
-        exact = exact if is_alone else bench.alone(exact, n_rows, seconds / 4)
         grid = replace(exact.grid, recipe=replace(exact.grid.recipe, max_support=count))
         small = bench.alone(replace(exact, grid=grid), n_rows, 2 * cost(count, n_rows))
         return small.recipe if small.score >= exact.score - _SLACK * abs(exact.score) else None
@@ -87,3 +88,7 @@ class Sizing:
             n_calibrating = folds_for(np.bincount(y) * n_rows / len(y))
         fold_work = _FOLD_WORK if n_rows >= self.n_rows else 1.0
         return 1 + _FOLD_WORK * n_calibrating + fold_work * self.n_folds
+
+
+def _left(budget: TimeBudget) -> float:
+    return budget.share() or math.inf

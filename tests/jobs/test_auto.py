@@ -93,9 +93,11 @@ def test_without_labels_it_states_its_rule(cli):
     assert "the model follows a rule" in cli("train t.csv --task anomaly --auto").err
 
 
+@pytest.mark.filterwarnings("ignore:Column")
 def test_it_learns_which_columns_matter_and_that_the_target_is_skewed():
     options = {"target": "y", "test": steps(1000, seed=1), "loss": "epsilon_insensitive"}
-    result = train(steps(1100), auto=True, metric="neg_mean_absolute_error", **options).result_
+    options |= {"metric": "neg_mean_absolute_error", "max_time": 600}
+    result = train(steps(1100), auto=True, **options).result_
     chosen = result.chosen
     assert (chosen["kernel"], chosen["ranks"], chosen["transform"]) == ("laplacian", True, "log")
     assert min(chosen["gamma"][:2]) > 4 * max(chosen["gamma"][2:])

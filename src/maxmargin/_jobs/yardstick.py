@@ -25,6 +25,8 @@ from maxmargin._threads import thread_count
 from maxmargin._types import Array, Data
 
 _MOST_FEATURES, _MOST_VALUES, _MOST_LEVELS = 2000, 2**26, 255
+# Its threads spin while they wait, so on a busy machine they make small trees far slower.
+_VALUES_PER_THREAD = 2**20
 # The trees after which it looks at the clock. The last is the default.
 _STAGES = 4, 25, 100
 # Seconds for a tree, for each of its features, and for each of their values.
@@ -60,7 +62,8 @@ class Yardstick:
         """
         (X, is_category), data, found = self._table(self.prepared.features), self.prepared.data, []
         assert data.y is not None
-        with threadpool_limits(thread_count(self.recipe.jobs), "openmp"):
+        n_threads = min(thread_count(self.recipe.jobs), 1 + X.size // _VALUES_PER_THREAD)
+        with threadpool_limits(n_threads, "openmp"):
             for rows, features, scored in trials:
                 model = self._model(is_category)
                 weights = None if data.weights is None else data.weights[rows]

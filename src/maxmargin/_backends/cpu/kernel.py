@@ -80,7 +80,7 @@ def _linked(panel: Panel, overlaps: Lanes, first: int, row_offset: float) -> Lan
     if panel.link == _RATIO:
         speck = 1e-30 if is_float32 else 1e-290  # It makes 1 of two rows of zeros.
         return (overlaps + speck) / (row_offset - overlaps + load(panel.offsets, first) + speck)
-    t = overlaps * panel.scale + row_offset + load(panel.offsets, first)
+    t = overlaps * panel.scale + (load(panel.offsets, first) + row_offset)
     if is_float32 or panel.link == _EXP:
         return exp2(t, is_float32)
     if panel.link == _TANH:

@@ -91,7 +91,7 @@ def build_preparation(
         roles[role] = [name for name in names if name not in not_features(source)] or None
     spelling: dict[str, Any] = {name: source.get(name) for name in ("missing", "decimal")}
     spelling |= given(columns, "day_first", "ignore_case")
-    if counts_from_zero := recipe.kernel in ("chi2", "intersection", "tanimoto"):
+    if counts_from_zero := KERNELS[recipe.kernel or "linear"].counts_from_zero:
         kernel = option("kernel", str(recipe.kernel))
         refuse({"scale": recipe.scale or None}, f"would move the zeros that {kernel} counts from")
     if recipe.ranks and (task is Anomaly or counts_from_zero or recipe.scale is False):

@@ -19,6 +19,11 @@ class Definition(NamedTuple):
     parameters: tuple[str, ...] = ()  # Any other is neutral: gamma and degree 1, and coef0 0.
     takes_negatives: bool = True
 
+    @property
+    def counts_from_zero(self) -> bool:
+        """It is for counts or sets, which centring would spoil."""
+        return not self.takes_negatives or self.link == "ratio"
+
 
 KERNELS = {
     "linear": Definition(PRODUCT, "power"),

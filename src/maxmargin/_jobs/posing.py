@@ -50,9 +50,8 @@ def asked_kind(job: TrainingJob) -> type[Task] | None:
         return Multilabel
     if job.goal.task is not None:
         return _KINDS[job.goal.task]
-    if given(job.recipe, "epsilon", "quantile", "floor", "transform", "interval") or "epsilon" in (
-        job.recipe.loss or ""
-    ):
+    for_numbers = given(job.recipe, "epsilon", "quantile", "floor", "transform", "interval")
+    if for_numbers or "epsilon" in (job.recipe.loss or ""):
         return Regression
     return None if job.goal.normal is None else Anomaly
 

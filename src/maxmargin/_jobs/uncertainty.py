@@ -24,9 +24,8 @@ _MOST_ROWS = 20_000
 class Jackknife:
     def __init__(self, task: Task, answers: Answers, groups: Array | None) -> None:
         """Rows of one group go together."""
-        units = (
-            np.arange(len(answers)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        )
+        groups = np.arange(len(answers)) if groups is None else groups
+        units = np.unique(groups, return_inverse=True)[1]
         self._task, self._n_units = task, int(units.max()) + 1
         keys = even_order(None, self._n_units, np.random.default_rng(0))[units]
         self._share = min(1.0, max(_MOST_ROWS / len(answers), _N_PARTS / self._n_units))

@@ -88,6 +88,12 @@ def test_with_no_time_there_is_a_model_but_no_score_from_unfinished_fits():
     assert any("could not be scored" in warning for warning in model.result_.warnings)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_intervals_that_there_is_no_time_for_are_not_dropped_silently():
+    result = train(steps(6000), target="y", auto=True, kernel="rbf", max_time=1e-6).result_
+    assert any("no time to find the intervals" in warning for warning in result.warnings)
+
+
 def test_without_labels_it_states_its_rule(cli):
     readings().drop("state").write_csv("t.csv")
     assert "the model follows a rule" in cli("train t.csv --task anomaly --auto").err

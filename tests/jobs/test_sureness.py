@@ -41,6 +41,33 @@ def test_intervals_hold_their_share_in_each_third_and_widen_with_the_errors(cli)
     assert ends == pytest.approx(answers.drop("prediction").to_numpy())
 
 
+def _held(model, rows):
+    lower, upper = model[-1].predict_interval(model[0].transform(rows)).T
+    return (lower <= rows["y"].to_numpy()) & (rows["y"].to_numpy() <= upper)
+
+
+def _noisy(target, n_rows, seed):
+    a, b, noise = np.random.default_rng(seed).normal(size=(3, n_rows))
+    return pl.DataFrame({"a": a, "b": b, "y": target(a, noise)})
+
+
+@pytest.mark.filterwarnings("ignore:On the held-out")
+@pytest.mark.parametrize("transform", ["none", "log"])
+def test_intervals_hold_a_target_that_is_mostly_zero(transform):
+    """The answers are then nearly constant, and the lower end falls on the zeros."""
+    for seed in range(6):
+        rows = _noisy(lambda a, noise: np.maximum(0, a + 2 * noise - 1), 4000, seed)
+        model = train(rows[:2000], target="y", interval=0.9, transform=transform)
+        assert _held(model, rows[2000:]).mean() > 0.86
+
+
+@pytest.mark.filterwarnings("ignore:Column")
+def test_intervals_on_a_log_scale_hold_the_largest_targets_too():
+    rows = _noisy(lambda a, noise: np.exp(2 * a + 0.3 * noise), 20_000, seed=0)
+    model = train(rows[:300], target="y", interval=0.9, transform="log")
+    assert _held(model, rows.filter(pl.col("a") > 1.5)).mean() > 0.8
+
+
 @pytest.mark.filterwarnings("ignore:On the held-out")
 def test_too_few_rows_give_no_interval_and_say_so():
     with pytest.warns(UserWarning, match="takes 199 held-out rows"):

@@ -54,8 +54,8 @@ def settle(
 ) -> list[Answers]:
     """Give the model what comes from its folds' answers. Return those as it would give them."""
     svm = final_step(model)
-    if recipe.interval and answers:
-        head = replace(svm.__model__.head, interval=find_interval(answers, recipe.interval))
+    if recipe.interval:
+        head = replace(svm.__model__.head, interval=find_interval(task, answers, recipe.interval))
         svm.__model__ = replace(svm.__model__, head=head)
     if not goal.has_threshold:
         return answers

@@ -165,7 +165,10 @@ class Votes(Classes):
 
 @dataclass(frozen=True)
 class Interval:
-    """How far the true value may lie from an answer. Between the knots, that is interpolated."""
+    """How far the true value may lie from an answer, on the scale that the model has learnt.
+
+    Between the knots, that is interpolated.
+    """
 
     level: float  # the share of new targets that it holds
     knots: Floats  # answers, which rise
@@ -185,21 +188,25 @@ class Regression:
     offset: float = 0.0  # plus this.
     interval: Interval | None = None
 
-    def answers(self, outputs: Floats) -> Floats:
-        own = outputs[:, 0]
+    def learnt(self, targets: Floats) -> Floats:
+        if self.transform is None:
+            return targets
+        return np.log(targets + self.offset) if self.transform == "log" else np.sqrt(targets)
+
+    def unlearnt(self, values: Floats) -> Floats:
         if self.transform == "log":
-            own = np.exp(np.minimum(own, _LARGEST_LOG)) - self.offset
+            values = np.exp(np.minimum(values, _LARGEST_LOG)) - self.offset
         elif self.transform == "sqrt":
-            own = np.maximum(own, 0) ** 2
-        return self._floored(own)
+            values = np.maximum(values, 0) ** 2
+        return np.maximum(values, 0) if self.has_floor else values
+
+    def answers(self, outputs: Floats) -> Floats:
+        return self.unlearnt(outputs[:, 0])
 
     def ends(self, answers: Floats) -> Floats:
         """Return the interval's lower and upper end, with a row for each answer."""
         assert self.interval
-        return self._floored(np.column_stack(self.interval.around(answers)))
-
-    def _floored(self, values: Floats) -> Floats:
-        return np.maximum(values, 0) if self.has_floor else values
+        return self.unlearnt(np.column_stack(self.interval.around(self.learnt(answers))))
 
 
 @dataclass(frozen=True)

@@ -48,12 +48,14 @@ class Regression(Task):
         return replace(self, transform=str(name), offset=offset)
 
     def learnt(self, truth: Any) -> Any:
-        if self.transform is None:
-            return truth
-        return np.log(truth + self.offset) if self.transform == "log" else np.sqrt(truth)
+        return self._scale.learnt(truth)
 
     def unlearnt(self, y: Array) -> Array:
-        return heads.Regression(transform=self.transform, offset=self.offset).answers(y[:, None])
+        return self._scale.unlearnt(y)
+
+    @property
+    def _scale(self) -> heads.Regression:
+        return heads.Regression(transform=self.transform, offset=self.offset)
 
     def finish(self, svm: Any) -> None:
         own = {"has_floor": self.has_floor, "transform": self.transform, "offset": self.offset}

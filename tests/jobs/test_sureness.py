@@ -192,3 +192,19 @@ def test_the_report_has_lift_by_tenths_and_each_columns_gaps_and_oddities():
         "each: &#34;b&#34;",
     ):
         assert text in page
+
+
+def test_rows_that_are_only_scored_keep_their_groups_whole(caplog):
+    """Twenty copies of a row are no more evidence than one."""
+    rows, new = (buyers(100, seed=seed).with_row_index("shop") for seed in (0, 1))
+    copies, options = pl.concat([new] * 20), {"target": "buys", "class_weight": "balanced"}
+    model = train(rows, **options, group="shop", test=copies)
+    expected = pytest.approx(evaluate(model, new).intervals["accuracy"])
+    assert model.result_.intervals["accuracy"] == expected
+    assert evaluate(model, copies).intervals["accuracy"] == expected
+    assert (
+        evaluate(model, copies.rename({"shop": "s"}), group="s").intervals["accuracy"] == expected
+    )
+    assert "independent" not in caplog.text
+    assert evaluate(model, copies.drop("shop")).intervals["accuracy"] != expected
+    assert "take its rows as independent" in caplog.text

@@ -268,7 +268,7 @@ def evaluate(
     model: Model,
     data: Data,
     target: Annotated[str | None, _column("The target, if not named as in training.")] = None,
-    group: Annotated[str | None, _column("For rank: the queries, likewise.")] = None,
+    group: Annotated[str | None, _column("The groups or queries, likewise.")] = None,
     report: Report = None,
     as_json: Json = False,
     format: Format = None,

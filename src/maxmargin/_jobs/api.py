@@ -141,7 +141,7 @@ def evaluate(
     target : str, default=None
         The column of those, if it has another name than in training.
     group : str, default=None
-        For a ranking, the column of queries, if the model doesn't know it by this name.
+        The column of groups, or of a ranking's queries, if the model doesn't know it by this name.
     report : str or path, default=None
         Where to write the report.
     **reading : dict

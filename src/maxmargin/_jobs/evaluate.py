@@ -12,10 +12,12 @@ from maxmargin._jobs.assessment import Assessment
 from maxmargin._jobs.destinations import check_destination
 from maxmargin._jobs.findings import Findings
 from maxmargin._jobs.inputs import files
+from maxmargin._jobs.inputs.columns import with_groups
 from maxmargin._jobs.options import Reading, refuse
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.tasks import task_of
 from maxmargin._jobs.tasks.ranking import Ranking
+from maxmargin._jobs.tasks.tagging import Tagging
 
 
 def evaluate(
@@ -27,12 +29,13 @@ def evaluate(
     check_destination(report, "report", [model, rows, scale_file])
     with recorded() as warnings:
         task = task_of(fitted := Predictor.of_any(model, scale_file))
-        if not isinstance(task, Ranking):
-            refuse({"group": group}, "applies only to a ranking")
-        elif group is not None:
+        if isinstance(task, Tagging):
+            refuse({"group": group}, "does not apply to sequences")
+        if isinstance(task, Ranking) and group is not None:
             task = replace(task, query_column=group)
         labelled = True if task.needs_target else None
         task, data = task.posed(files.for_model(fitted, rows, reading, target, labelled))
+        data = data if isinstance(task, Ranking) else with_groups(data, fitted.source, group)
         with preparing(fitted) as prepare:
             features = prepare(data)
         answers = [task.answer(fitted, features, data)]

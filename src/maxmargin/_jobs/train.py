@@ -22,6 +22,7 @@ from maxmargin._jobs.destinations import check_destination
 from maxmargin._jobs.findings import Findings, Training
 from maxmargin._jobs.folds import hold_out, make_folds
 from maxmargin._jobs.inputs import files
+from maxmargin._jobs.inputs.columns import with_groups
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.options import TrainingJob
 from maxmargin._jobs.planning import check_early, plan_for
@@ -90,6 +91,7 @@ def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
     if job.test is not None:
         labelled = True if task.needs_target else None
         test = task.labelled(files.for_model(reader, job.test, job.reading, None, labelled))
+        test = test if isinstance(task, Ranking) else with_groups(test, source)
     with preparing(reader) as prepare:
         test_features = None if test is None else prepare(test)
     folds = make_folds(task, data, plan.n_folds, seed) if plan.n_folds else []

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from maxmargin._caller import option
+from maxmargin._caller import note, option
 from maxmargin._data.cells import ANSWERS, ONLY_EMPTY, category_keys
 from maxmargin._data.codings.numbers import numbers_of
 from maxmargin._data.columns import find_column
@@ -17,7 +17,7 @@ from maxmargin._data.schema import Schema
 from maxmargin._data.table import Table
 from maxmargin._data.values import as_numbers, as_text
 from maxmargin._jobs.inputs.dataset import Dataset, as_they_appear, not_features
-from maxmargin._jobs.options import Columns, given
+from maxmargin._jobs.options import Columns, given, refuse
 from maxmargin._jobs.wording import counted, listing
 from maxmargin._model.source import Source
 from maxmargin._types import Array, Data, Floats
@@ -137,6 +137,23 @@ def parted(data: Dataset, day_first: bool | None = None) -> Dataset:
         groups=_groups(data, source["group"]) if "group" in source else None,
         times=_times(data, source["time"], day_first) if "time" in source else None,
     )
+
+
+def with_groups(data: Dataset, source: Source, asked: str | None = None) -> Dataset:
+    """Give rows that are only scored their groups, which a score's interval keeps whole."""
+    if data.written is None:
+        refuse({"group": asked}, "applies only to tables")
+    elif asked:
+        return replace(data, groups=_groups(data, resolve(asked, data.written.columns, "group")))
+    elif "group" in source:
+        name = find_column(source["group"], data.written.columns)
+        if name and not as_text(data.written[name], data.missing).has_nulls():
+            return replace(data, groups=_groups(data, name))
+        note(
+            f'not every row of {data.name} has a "{source["group"]}", so the scores\' intervals '
+            "take its rows as independent, and may be too narrow."
+        )
+    return data
 
 
 def filled(data: Dataset, name: str, what: str) -> Data:

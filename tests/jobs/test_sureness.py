@@ -11,14 +11,14 @@ import pytest
 from scipy import stats
 
 import maxmargin
-from maxmargin import SVR, TableEncoder, evaluate, train
+from maxmargin import SVR, PathSearchCV, TableEncoder, evaluate, train
 from maxmargin._jobs.assessment import Assessment
 from maxmargin._jobs.figures import figure, span
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.tasks.base import Answers
 from maxmargin._jobs.tasks.classification import Classification
 from maxmargin._jobs.tasks.regression import Regression
-from tests.jobs.tables import buyers, steps
+from tests.jobs.tables import buyers, rings, steps
 
 MODEL = {"target": "y", "kernel": "laplacian", "ranks": True, "gamma": "0.5,0.5,0,0,0,0"}
 
@@ -208,3 +208,24 @@ def test_rows_that_are_only_scored_keep_their_groups_whole(caplog):
     assert "independent" not in caplog.text
     assert evaluate(model, copies.drop("shop")).intervals["accuracy"] != expected
     assert "take its rows as independent" in caplog.text
+
+
+def test_a_sample_is_of_the_rows_that_have_weight():
+    rows = rings(600).with_columns(w=(np.arange(600) % 10 == 0).astype(float))
+    whole, part = (
+        train(rows, target="side", weight="w", kernel="rbf", sample=n) for n in (600, 60)
+    )
+    assert part[-1].objective_ == pytest.approx(whole[-1].objective_, rel=2e-4)
+
+
+@pytest.mark.filterwarnings("ignore:The best")
+def test_tuning_is_for_the_sample(monkeypatch):
+    sizes, fit = [], PathSearchCV.fit
+
+    def counting(search, *args):
+        sizes.extend(len(rows) for rows, _ in search.cv)
+        return fit(search, *args)
+
+    monkeypatch.setattr(PathSearchCV, "fit", counting)
+    train(rings(600), target="side", kernel="rbf", sample=100, tune=True)
+    assert sizes == [100] * 5

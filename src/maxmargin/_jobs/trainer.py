@@ -14,11 +14,11 @@ from maxmargin._data.columns import owners_of
 from maxmargin._data.encoder import TableEncoder, used_columns, with_plan_of
 from maxmargin._estimators.pipelines import with_arrays_inside
 from maxmargin._estimators.structured import StructuredSVM
-from maxmargin._jobs.folds import even_order
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.options import Recipe
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.recipe import build_estimator, follows_trends, source_for
+from maxmargin._jobs.sampling import sample_of
 from maxmargin._jobs.tasks.base import Answers, Task
 from maxmargin._jobs.tasks.regression import Regression
 from maxmargin._jobs.wording import listing
@@ -98,20 +98,13 @@ class Trainer:
         svm = self.estimator(recipe).set_params(max_time=max_time, verbose=verbose)
         if isinstance(recipe.gamma, tuple):
             svm.gamma = by_feature(recipe.gamma, prepared)
-        if recipe.sample and recipe.sample < len(prepared.data):
-            prepared = prepared.take(self._sample(prepared.data, recipe))
+        if recipe.sample:
+            prepared = prepared.take(sample_of(self.task, prepared.data, recipe))
         # A job judges its model on better rows than those that it was fitted on.
         with prepared.data.naming_places(), silenced(NeglectWarning):
             self.task.fit(svm, prepared.features, prepared.data)
         svm.set_params(max_time=recipe.max_time, verbose=False)
         return assemble(prepared.preparation, svm, self.source)
-
-    def _sample(self, data: Dataset, recipe: Recipe) -> Array:
-        """Each class has its share of it, and at least one row."""
-        rng, strata = np.random.default_rng(recipe.seed or 0), self.task.strata(data)
-        order = even_order(strata, len(data), rng).argsort()
-        firsts = order[:0] if strata is None else order[np.unique(strata[order], True)[1]]
-        return np.union1d(order[: recipe.sample], firsts)
 
     def answer(self, model: Predictor, data: Dataset, rows: Array) -> Answers:
         """Answer some of the training rows, whose weights count."""

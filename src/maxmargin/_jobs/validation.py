@@ -17,6 +17,7 @@ from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.metrics import Scorer, mean_score
 from maxmargin._jobs.options import Goal, Recipe
 from maxmargin._jobs.predictor import Predictor
+from maxmargin._jobs.sampling import sample_of
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Answers, Task
 from maxmargin._jobs.tasks.classification import Classification
@@ -97,12 +98,13 @@ def tune(
     max_time: float | None, verbose: bool,
 ) -> tuple[dict[str, Any], PathSearchCV]:  # fmt: skip
     """Search PathSearchCV's default grid. Return the best values, as options."""
-    task = trainer.task
-    nu = task.nu_for(len(data)) if isinstance(task, Anomaly) else recipe.nu
+    task, n_rows = trainer.task, min(len(data), recipe.sample or len(data))
+    cv = [(sample_of(task, data, recipe, task.learnable(data, own)), rest) for own, rest in folds]
+    nu = task.nu_for(n_rows) if isinstance(task, Anomaly) else recipe.nu
     search = PathSearchCV(
         assemble(trainer.preparation, trainer.estimator(recipe), Source()),
         nus=None if nu is None else [nu],
-        cv=[(trainer.task.learnable(data, training), held_out) for training, held_out in folds],
+        cv=cv,
         scoring=Scorer(trainer.task, metric),
         refit=False,
         max_time=max_time,

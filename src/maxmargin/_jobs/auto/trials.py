@@ -11,9 +11,10 @@ from maxmargin import _clock
 from maxmargin._estimators.pipelines import final_step
 from maxmargin._jobs.auto.candidates import Grid
 from maxmargin._jobs.auto.encodings import Encodings
-from maxmargin._jobs.folds import Split, even_order
+from maxmargin._jobs.folds import Split
 from maxmargin._jobs.metrics import Scorer, check_metric, score
 from maxmargin._jobs.options import Kernel, Recipe
+from maxmargin._jobs.sampling import thinning_order
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._jobs.trainer import Prepared
@@ -60,7 +61,7 @@ class Bench:
         self._folds = [(task.learnable(data, rows), held_out) for rows, held_out in folds][::-1]
         self.most_rows = max(len(rows) for rows, _ in self._folds)
         self.rng = np.random.default_rng(fixed.seed or 0)
-        self._order = even_order(task.strata(data), len(data), self.rng)
+        self._order = thinning_order(task, data, self.rng)
         if isinstance(task, Ranking) and data.groups is not None:  # Queries are thinned whole.
             self._order = self.rng.random(data.groups.max() + 1)[data.groups]
         self.n_threads = thread_count(fixed.jobs)

@@ -88,6 +88,7 @@ def test_a_search_scores_as_a_grid_search_does_and_is_saved(shape, tmp_path):
     grid = [{name: [v] for name, v in own.items()} for own in search.cv_results_["params"]]
     expected = GridSearchCV(model, grid, cv=3).fit(X, y).cv_results_["mean_test_score"]
     assert search.cv_results_["mean_test_score"] == pytest.approx(expected, abs=1e-3)
+    assert {np.ndim(own) for key, own in search.cv_results_.items() if key != "params"} == {1}
     maxmargin.save(search, tmp_path / "m")
     assert (maxmargin.load(tmp_path / "m").predict(X) == search.predict(X)).all()
 

@@ -20,7 +20,8 @@ def results_table(grid: Grid, measures: Mapping[str, Floats], metrics: Sequence[
     """Each measure has a row for each fold, and a column for each point."""
     points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
     table: Table = {"params": points}
-    table |= {f"param_{name}": np.array([point[name] for point in points]) for name in grid}
+    # A column has one number for each point, so a gamma for each feature shows as their mean.
+    table |= {f"param_{name}": np.array([np.mean(own[name]) for own in points]) for name in grid}
     for name, values in measures.items():
         if name.startswith("test_"):
             values = _on_defined_folds(name.removeprefix("test_"), values, measures["fit_time"])
@@ -57,8 +58,7 @@ def warn_of_edges(table: Table, best_point: Mapping[str, float], means: Floats) 
     at_edge = []
     for name, best in best_point.items():
         values, shown = table[f"param_{name}"], f", {best:g}," if not np.ndim(best) else ""
-        if np.ndim(best):  # Gammas for each feature differ by a factor.
-            values, best = values.sum(axis=1), np.sum(best)
+        best = np.mean(best)
         is_alone = (means[values != best] < means.max()).all() and (values != best).any()
         has_room = best < (1 if name.endswith("nu") else math.inf)
         if is_alone and has_room and best in (values.min(), values.max()):

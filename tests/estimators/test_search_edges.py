@@ -1,5 +1,9 @@
 """Where a search meets the estimators' less usual inputs, it does as `GridSearchCV` does."""
 
+import itertools
+import threading
+import warnings
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -66,3 +70,22 @@ def test_it_gives_log_probabilities_if_its_model_does():
     search = PathSearchCV(LinearSVC(probability=True), Cs=[1], cv=2).fit(X, Y)
     assert search.predict_log_proba(X) == pytest.approx(np.log(search.predict_proba(X)))
     assert not hasattr(PathSearchCV(LinearSVC()), "predict_log_proba")
+
+
+def test_scorers_in_threads_leave_the_warning_filters_as_they_were():
+    """The first to begin ends first, so that the last would put the first one's filter back."""
+    turns, first_ended = itertools.count(), threading.Event()
+    meeting = threading.Barrier(2)
+
+    def scorer(model, X, y):
+        with warnings.catch_warnings(action="ignore"):
+            if (turn := next(turns)) < 2:
+                meeting.wait(30)
+            if turn == 1:
+                first_ended.wait(30)
+        first_ended.set()
+        return 0.0
+
+    before = list(warnings.filters)
+    PathSearchCV(LinearSVC(), Cs=[1.0], cv=2, scoring=scorer, n_jobs=2).fit(X, Y)
+    assert warnings.filters == before

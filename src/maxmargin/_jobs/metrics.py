@@ -1,6 +1,7 @@
 """Scores answers by scikit-learn's scorers, each under its name there."""
 
 import math
+import threading
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +27,7 @@ from maxmargin._types import Array, Data, Floats
 from maxmargin.errors import _UsageError
 
 _LEAST_PROBABILITY = np.finfo(float).eps
+_FILTERS = threading.Lock()  # Those of warnings belong to the process, and a search has threads.
 
 
 def score(task: Task, name: str, answers: Answers) -> float:
@@ -128,7 +130,7 @@ def _by_scorer(task: Task, name: str, answers: Answers) -> float:
         model = _Classes(answers)
         model.classes_ = np.arange(answers.predicted.shape[1])
     options = {} if answers.weights is None else {"sample_weight": answers.weights}
-    with warnings.catch_warnings(action="ignore"):
+    with _FILTERS, warnings.catch_warnings(action="ignore"):
         return float(get_scorer(name)(model, answers.truth, answers.truth, **options))
 
 

@@ -58,7 +58,7 @@ def warn_of_edges(table: Table, best_point: Mapping[str, float], means: Floats) 
     at_edge = []
     for name, best in best_point.items():
         values, shown = table[f"param_{name}"], f", {best:g}," if not np.ndim(best) else ""
-        best = np.mean(best)
+        best = float(np.mean(best))
         is_alone = (means[values != best] < means.max()).all() and (values != best).any()
         has_room = best < (1 if name.endswith("nu") else math.inf)
         if is_alone and has_room and best in (values.min(), values.max()):

@@ -1,6 +1,7 @@
 """PathSearchCV."""
 
 import time
+import warnings
 from collections.abc import Sequence
 from functools import partial
 from numbers import Integral
@@ -151,7 +152,9 @@ class PathSearchCV(MetaEstimatorMixin, BaseEstimator):
         tally = _tally(svm, Rows(None, checked, {"sample_weight": weights}))
         splits = self._splits(X, checked, routes)
         for_folds = TimeBudget(budget.share(FOR_VALIDATION if self.refit else 1))
-        with Threads(1 if callable(getattr(svm, "kernel", None)) else self.n_jobs) as threads:
+        n_jobs = 1 if callable(getattr(svm, "kernel", None)) else self.n_jobs
+        # Steps and scorers that catch warnings side by side would leave each other's filters on.
+        with warnings.catch_warnings(), Threads(n_jobs) as threads:
             make = partial(Fold.of, self.estimator, training, scored, get_config())
             folds = threads.map(make, splits)
             grid = self._grid(svm, training, tally, folds)

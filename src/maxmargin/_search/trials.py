@@ -1,5 +1,6 @@
 """Cross-validates one model many times over, as long lists of problems for the driver."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -86,7 +87,8 @@ class Trials:
         """Return each trial's score on each of its folds."""
         n_folds, found = list[int](), list[Floats]()
         lists = self._lists(trials, n_folds)
-        with self._threads as threads, Progress(verbose, 1, 1.0) as progress:
+        kept = warnings.catch_warnings()  # Scorers in threads may leave each other's filters on.
+        with kept, self._threads as threads, Progress(verbose, 1, 1.0) as progress:
             while turn := list(islice(lists, _LISTS_PER_TURN * threads.count)):
                 try:
                     found += threads.map(self._scored, turn)

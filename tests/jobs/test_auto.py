@@ -159,3 +159,14 @@ def test_public_data_scores_as_a_tuned_svm_does(in_tmp, name, tuned, slack):
     kernel = "rbf" if name == "abalone" else None  # The others would treble the test's time.
     model = train(data, test=test, auto=True, max_time=600, kernel=kernel, **job.options)
     assert model.result_.metrics[job.metric] >= tuned - slack
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_fit_that_is_timed_may_lack_a_rare_class(monkeypatch):
+    monkeypatch.setattr(sizing.Sizing, "seconds", lambda _, __, n=9e9: 1e9 * (n > 3000))
+    rows = rings(6000).with_row_index()
+    side = pl.when(pl.col("index") == 7).then(pl.lit("odd")).otherwise("side")
+    rows, fixed = rows.select("a", "b", side=side), {"C": 4, "gamma": 0.5, "loss": "hinge"}
+    for seed in range(3):
+        model = train(rows, target="side", auto=True, seed=seed, max_time=600, **fixed)
+        assert model.result_.metrics["accuracy"] > 0.94

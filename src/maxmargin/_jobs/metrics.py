@@ -91,9 +91,7 @@ class Scorer(AnswerScorer):
         return score(self.task, self.name, answers)
 
     def answers(self, svm: Any, X: Data, y: Array, weights: Floats | None) -> Answers:
-        (task := self.task).finish(svm)
-        if isinstance(task, Classification):
-            task = replace(task, classes=np.arange(len(task.classes)))
+        (task := self.task.coded).finish(svm)
         answers = task.answers(model_of(svm).head, outputs_of(svm, X))
         return replace(answers, truth=task.unlearnt(y), weights=weights)
 

@@ -111,8 +111,9 @@ class Bench:
         """Return the SVM for the first fold, and the rows that it has learnt from."""
         own = self._on(recipe, self._thinned(self._folds[0][0], n_rows))
         recipe = recipe if self._needs_probabilities else without_probabilities(recipe)
-        model = self.encodings.trainer(recipe).fit(replace(recipe, sample=None), own, max_time)
-        return final_step(model), own
+        trainer = self.encodings.trainer(recipe)
+        trainer = replace(trainer, task=trainer.task.coded)
+        return final_step(trainer.fit(replace(recipe, sample=None), own, max_time)), own
 
     def alone(self, trial: Trial, n_rows: int, max_time: float) -> Trial:
         """Time one fit, as the last will run, and score it on the first fold."""

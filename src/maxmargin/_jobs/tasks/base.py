@@ -93,6 +93,11 @@ class Task(ABC):
     def labelled(self, data: Dataset) -> Dataset:
         return replace(data, y=self.truth(data))
 
+    @property
+    def coded(self) -> Self:
+        """The task of a search's fits, whose classes are their codes."""
+        return self
+
     def strata(self, data: Dataset) -> Array | None:
         """Return what each fold should have its share of."""
         return None

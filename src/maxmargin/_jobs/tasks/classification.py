@@ -70,6 +70,10 @@ class Classification(Task):
     def truth(self, data: Dataset) -> Array | None:
         return None if data.target is None else true_codes(self.classes, self.names.tolist(), data)
 
+    @property
+    def coded(self) -> Self:
+        return replace(self, classes=np.arange(len(self.classes)))
+
     def strata(self, data: Dataset) -> Array | None:
         return data.y
 

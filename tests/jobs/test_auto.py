@@ -170,3 +170,9 @@ def test_a_fit_that_is_timed_may_lack_a_rare_class(monkeypatch):
     for seed in range(3):
         model = train(rows, target="side", auto=True, seed=seed, max_time=600, **fixed)
         assert model.result_.metrics["accuracy"] > 0.94
+
+
+def test_a_limit_on_the_vectors_is_kept_whichever_kernel_wins():
+    model = train(rings(), target="side", auto=True, max_support=10, C=4, loss="hinge", holdout=0.3)
+    assert len(model[-1].support_) <= 10
+    assert model.result_.metrics["accuracy"] > 0.85

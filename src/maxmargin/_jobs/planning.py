@@ -7,7 +7,7 @@ from maxmargin._caller import option
 from maxmargin._jobs.auto.candidates import default_metric, with_defaults
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.metrics import check_metric
-from maxmargin._jobs.options import Recipe, TrainingJob, given, refuse
+from maxmargin._jobs.options import Kernel, Recipe, TrainingJob, given, refuse
 from maxmargin._jobs.recipe import build_estimator
 from maxmargin._jobs.tasks.anomaly import Anomaly
 from maxmargin._jobs.tasks.base import Task
@@ -25,6 +25,12 @@ class Plan:
     metric: str
     needs_probabilities: bool  # for that metric
     n_folds: int  # `auto` makes its own
+
+    @property
+    def stand_in(self) -> Recipe:
+        """One that can be built before `auto` has chosen a kernel."""
+        own = self.recipe
+        return replace(own, kernel=own.kernel or Kernel.rbf) if own.max_support else own
 
 
 def check_early(job: TrainingJob, kind: type[Task] | None) -> None:

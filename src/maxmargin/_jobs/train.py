@@ -86,7 +86,7 @@ def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
     # Faults in the columns, the test file or the folds should show before the wait, not after.
     cautions.check_columns(task, columns_of(prepared.preparation), data)
     width = prepared.features.shape[-1]
-    reader = reader_for(prepared.preparation, trainer.estimator(plan.recipe), width, source)
+    reader = reader_for(prepared.preparation, trainer.estimator(plan.stand_in), width, source)
     check_signs(reader, prepared.features, prepared.data)
     if job.test is not None:
         labelled = True if task.needs_target else None

@@ -158,6 +158,6 @@ def _note_size(chosen: Recipe, fixed: Recipe, n_rows: int) -> None:
         how = f"has learnt from a sample of {chosen.sample:,}"
     if (chosen.sample, chosen.max_support) != (fixed.sample, fixed.max_support):
         note(
-            f"an exact fit on all {n_rows:,} rows would take too long, so the model {how}. "
+            f"a full fit on all {n_rows:,} rows would take too long, so the model {how}. "
             f"Raising {option('max_time')} may give a better one."
         )

@@ -16,6 +16,7 @@ from maxmargin._solvers import costs
 
 # Beside a fit on all the rows: one on a fold, and the answers for as many rows.
 _FOLD_WORK, _ANSWER_WORK = 0.75, 0.2
+_FEWEST_ROWS = 2500  # A smaller sample would save next to no time.
 _NEARLY_ALL = 0.9  # A forecast is no surer than this.
 _GROWTH, _SHARE_TO_TIME = 2.5, 1 / 8
 _COUNTS = 800, 400, 200, 100  # of vectors
@@ -55,7 +56,7 @@ class Sizing:
         # Only a fit that ran alone has a score on the same rows as the small model's.
         if timed is not trial and (small := self._with_few_vectors(timed, _left(budget))):
             return small
-        sizes = np.geomspace(min(trial.n_rows, self.n_rows), self.n_rows, 100)
+        sizes = np.geomspace(min(max(trial.n_rows, _FEWEST_ROWS), self.n_rows), self.n_rows, 100)
         fitting = (own for own in sizes if self.seconds(timed, own) <= _left(budget))
         size = int(rounded(max(fitting, default=sizes[0]), 2))
         if (size := min(size, trial.recipe.sample or size)) >= _NEARLY_ALL * self.n_rows:

@@ -13,6 +13,7 @@ from sklearn.kernel_approximation import Nystroem
 import maxmargin
 from maxmargin import SVC, SVR, LinearSVC, LinearSVR, PathSearchCV
 from maxmargin._fitting import reduced
+from maxmargin._solvers.reduced import greedy
 from tests.kernel_oracles import kernel_matrix, rows_for
 
 X, NUMBERS = rows_for("rbf", 700, 4, density=0.8)
@@ -151,3 +152,9 @@ def test_the_command_line_takes_it(cli):
     assert cli("train a.csv --target y --kernel rbf --max-support 12 --out m").status == 0
     assert len(maxmargin.load("m")[-1].support_) == 12
     assert "needs another --kernel" in cli("train a.csv --target y --max-support 12").err
+
+
+def test_vectors_that_are_chosen_in_a_hurry_get_a_warning_though_the_fit_is_proven(monkeypatch):
+    monkeypatch.setattr(greedy, "_SHARE_OF_TIME", 1e-12)
+    with pytest.warns(ConvergenceWarning, match="choosing the vectors"):
+        assert SVC(max_support=20, max_time=600).fit(X, SIDES).converged_

@@ -14,7 +14,9 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse
 from scipy.linalg import cho_factor, solve_triangular
+from sklearn.exceptions import ConvergenceWarning
 
+from maxmargin._caller import warn
 from maxmargin._kernels.matrix import KernelMatrix
 from maxmargin._solvers import driver
 from maxmargin._solvers.duals import Duals, Smoothed
@@ -36,6 +38,10 @@ _LEAST_NOVELTY = 1e-7
 _VALUES_AT_A_TIME = 2**20
 # Of `max_time`. Past it, all the vectors that are left are chosen at once.
 _SHARE_OF_TIME = 0.4
+_HURRIED = (
+    "The solver reached max_time's share for choosing the vectors, and took the rest at once. "
+    "Better ones may exist, whatever the gap. Raise max_time."
+)
 
 
 def choose(
@@ -53,7 +59,10 @@ def choose(
         data = LinearData.of(features, np.ones(len(rows)), threads)
         found = driver.solve(LinearSpace(data, intercept_penalty), duals, starts, run, threads)
         n_left = count - (size := len(basis.vectors))
-        n_new = min(n_left, math.ceil(count / _N_ROUNDS)) if run.budget.seconds_left > 0 else n_left
+        n_new = min(n_left, math.ceil(count / _N_ROUNDS))
+        if run.budget.seconds_left <= 0 and n_new < n_left:
+            n_new = n_left
+            warn(_HURRIED, ConvergenceWarning)
         pulls, bends = _pulls(found, len(rows)), _bends(found, duals)
         basis = _grown(basis, rows, features[:, :size], pulls, bends, n_new, rng, threads)
         starts = found.widened(len(basis.vectors))

@@ -3,11 +3,17 @@
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.metrics import precision_score, recall_score
-from sklearn.model_selection import StratifiedKFold, TimeSeriesSplit, cross_val_score
+from sklearn.metrics import precision_score, r2_score, recall_score
+from sklearn.model_selection import (
+    KFold,
+    StratifiedKFold,
+    TimeSeriesSplit,
+    cross_val_predict,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
 
-from maxmargin import LinearSVC, TableEncoder, load, train
+from maxmargin import LinearSVC, LinearSVR, TableEncoder, load, train
 from maxmargin._jobs.metrics import score
 from maxmargin._jobs.options import Goal
 from maxmargin._jobs.tasks.base import Answers
@@ -126,3 +132,17 @@ def test_a_threshold_gives_up_no_recall_that_costs_no_precision():
 def test_gradient_descent_refuses_a_metric_of_probabilities():
     with pytest.raises(ValueError, match=r"metric.*needs probabilities"):
         train(patients(), target="ill", solver="sgd", metric="neg_log_loss", cv=3)
+
+
+def test_numbers_are_scored_on_all_held_out_rows_together():
+    a, noise = np.random.default_rng(0).normal(size=(2, 100))
+    rows, folds = (
+        pl.DataFrame({"a": a, "y": np.exp(a + 1.5 * noise)}),
+        KFold(20, shuffle=True, random_state=0),
+    )
+    options = {"loss": "squared_epsilon_insensitive", "epsilon": 0, "tol": 1e-9}
+    model = make_pipeline(TableEncoder(), LinearSVR(**options))
+    expected = r2_score(rows["y"], cross_val_predict(model, rows[["a"]], rows["y"], cv=folds))
+    result = train(rows, target="y", cv=20, floor=False, **options).result_
+    assert result.metrics["r2"] == pytest.approx(expected, abs=1e-4)
+    assert result.baseline["r2"] == pytest.approx(0)

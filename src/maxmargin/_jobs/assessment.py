@@ -10,6 +10,7 @@ from maxmargin._jobs.figures import Ends, figure
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.metrics import mean_score
 from maxmargin._jobs.tasks.base import Answers, Task
+from maxmargin._jobs.tasks.regression import Regression
 from maxmargin._jobs.uncertainty import Jackknife
 
 Kind = Literal["train", "cv", "test"]
@@ -30,18 +31,25 @@ class Assessment:
     def answers(self) -> Answers:
         return self.folds[0] if len(self.folds) == 1 else Answers.joined(self.folds)
 
+    @cached_property
+    def _pooled(self) -> "Assessment":
+        return replace(self, folds=[self.answers])
+
     @property
     def is_labelled(self) -> bool:
         return bool(self.folds) and self.folds[0].truth is not None
 
     def pair(self, name: str) -> tuple[float, float]:
         """Return a metric's mean over the folds, for the model and for the trivial one."""
+        if isinstance(self.task, Regression) and len(self.folds) > 1:
+            # A fold that happens to vary little would pull the mean R2 far below the truth.
+            return self._pooled.pair(name)
         if name not in self._pairs:
             own, trivial = (
                 mean_score(self.task, name, s) for s in (self.folds, self._trivial(name))
             )
-            if math.isnan(own) and len(self.folds) > 1:  # As R2 is on folds of one row.
-                own, trivial = replace(self, folds=[self.answers]).pair(name)
+            if math.isnan(own) and len(self.folds) > 1:  # As ROC AUC is on folds of one row.
+                own, trivial = self._pooled.pair(name)
             self._pairs[name] = own, trivial
         return self._pairs[name]
 

@@ -229,3 +229,9 @@ def test_tuning_is_for_the_sample(monkeypatch):
     monkeypatch.setattr(PathSearchCV, "fit", counting)
     train(rings(600), target="side", kernel="rbf", sample=100, tune=True)
     assert sizes == [100] * 5
+
+
+def test_rows_of_no_weight_make_a_score_no_surer():
+    truth, task = np.arange(2000) % 2, Classification.of(np.arange(2), {}, "1")
+    answers = Answers(truth, truth=truth, weights=1.0 * (np.arange(2000) < 30))
+    assert assessed(task, answers).interval("accuracy") == pytest.approx((0.88, 1), abs=0.01)

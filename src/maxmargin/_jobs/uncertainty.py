@@ -25,6 +25,8 @@ class Jackknife:
     def __init__(self, task: Task, answers: Answers, groups: Array | None) -> None:
         """Rows of one group go together."""
         groups = np.arange(len(answers)) if groups is None else groups
+        if answers.weights is not None and answers.weights.any():
+            groups, answers = groups[own := np.flatnonzero(answers.weights)], answers.take(own)
         units = np.unique(groups, return_inverse=True)[1]
         self._task, self._n_units = task, int(units.max()) + 1
         keys = even_order(None, self._n_units, np.random.default_rng(0))[units]

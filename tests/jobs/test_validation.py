@@ -14,7 +14,7 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 
 from maxmargin import LinearSVC, LinearSVR, TableEncoder, load, train
-from maxmargin._jobs.metrics import score
+from maxmargin._jobs.metrics import mean_score, score
 from maxmargin._jobs.options import Goal
 from maxmargin._jobs.tasks.base import Answers
 from maxmargin._jobs.tasks.classification import Classification
@@ -146,3 +146,10 @@ def test_numbers_are_scored_on_all_held_out_rows_together():
     result = train(rows, target="y", cv=20, floor=False, **options).result_
     assert result.metrics["r2"] == pytest.approx(expected, abs=1e-4)
     assert result.baseline["r2"] == pytest.approx(0)
+
+
+@pytest.mark.parametrize("name", ["recall", "f1", "average_precision", "balanced_accuracy"])
+def test_a_fold_with_no_sought_row_has_no_say_in_finding_them(name):
+    task = Classification.of(np.arange(2), {}, "1")
+    folds = [Answers(own, own - 0.5, truth=own) for own in np.array([[0, 0], [0, 1]])]
+    assert mean_score(task, name, folds) == 1

@@ -27,6 +27,7 @@ from maxmargin._types import Array, Data, Floats
 from maxmargin.errors import _UsageError
 
 _LEAST_PROBABILITY = np.finfo(float).eps
+_NEEDING_SOUGHT = "recall", "f1", "average_precision", "balanced_accuracy"
 _FILTERS = threading.Lock()  # Those of warnings belong to the process, and a search has threads.
 
 
@@ -37,6 +38,9 @@ def score(task: Task, name: str, answers: Answers) -> float:
         return math.nan
     if is_list_metric(name):
         return list_score(name, answers)
+    sought = getattr(task, "positive", None)
+    if name in _NEEDING_SOUGHT and sought is not None and sought not in answers.truth:
+        return math.nan  # Its scorer would give 0.
     if name in _OWN:
         return float(_OWN[name](task, answers))
     try:

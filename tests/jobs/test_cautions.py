@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 
-from maxmargin import train
+from maxmargin import evaluate, train
 from tests.jobs.tables import buyers, customers, readings, rings
 from tests.samples import seeds
 
@@ -98,3 +98,26 @@ def test_a_pipeline_warns_at_the_users_line():
     with pytest.warns(UserWarning, match='"region" has a value that training never saw') as seen:
         model.predict(buyers().with_columns(region=pl.lit("east")))
     assert [warning.filename for warning in seen] == [__file__]
+
+
+def _sales(days):
+    noise = np.random.default_rng(0).normal(size=(2, len(days)))
+    dates = np.datetime64("2020-01-01") + days
+    return pl.DataFrame({"day": dates, "x": noise[0], "sales": days / 10 + noise.sum(axis=0)})
+
+
+@pytest.mark.filterwarnings("ignore:.*(Column|no better)")
+def test_a_series_is_told_of_time_and_of_intervals_that_fail_later(caplog):
+    rows, options = _sales(np.arange(400)), {"target": "sales", "kernel": "rbf", "interval": 0.9}
+    train(rows[:300].sample(fraction=1, shuffle=True, seed=0), **options)
+    assert "forecasts" not in caplog.text
+    model = train(rows[:300], **options)
+    assert "To score forecasts, give `time='day'`" in caplog.text
+    with pytest.warns(UserWarning, match="90% intervals hold only"):
+        evaluate(model, rows[300:])
+
+
+def test_a_model_that_is_constant_is_named_though_its_folds_are_not():
+    rows = rings(41).with_columns(side=np.arange(41) % 2 == 0)
+    with pytest.warns(UserWarning, match="for all of the training rows"):
+        train(rows, target="side", C=1e-6, cv=20)

@@ -17,11 +17,11 @@ from maxmargin._jobs.figures import figure
 from maxmargin._jobs.inputs.dataset import Dataset
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.tasks.anomaly import Anomaly
-from maxmargin._jobs.tasks.base import Task
+from maxmargin._jobs.tasks.base import Answers, Task
 from maxmargin._jobs.tasks.classification import Classification
 from maxmargin._jobs.tasks.multilabel import Multilabel
 from maxmargin._jobs.tasks.ranking import Ranking
-from maxmargin._jobs.tasks.regression import Regression
+from maxmargin._jobs.tasks.regression import Regression, share_in_interval
 from maxmargin._jobs.tasks.tagging import Tagging
 from maxmargin._jobs.wording import counted
 from maxmargin._terminal import amount
@@ -34,6 +34,7 @@ _LEAK_IN_CLASSES, _LEAK_IN_NUMBERS = 0.05, 0.005
 # Chance must predict this many differences. Luck then explains none about once in a thousand.
 _LEAST_EVIDENCE = 7
 _FEW_LEVELS = 10
+_LEAST_SHORTFALL = 0.05  # of the share that intervals hold, beyond chance
 _SENTINEL = re.compile(r"-1|-?9{2,}(\.9+)?")
 _SENTINEL_GAP = 3  # times the other values' range
 
@@ -58,7 +59,22 @@ def check_columns(task: Task, columns: Sequence[Column], data: Dataset) -> None:
     )
 
 
-def check_answers(assessment: Assessment, model: Predictor, trained: Array | None = None) -> None:
+def check_order(columns: Sequence[Column], data: Dataset) -> None:
+    """Random folds score a series between days that the model knows, and never beyond them."""
+    for column in (own for own in used(columns) if own["role"] == "date"):
+        days = numbers_of(column, values_of(data.X, column))
+        steps = np.diff(days[~np.isnan(days)])
+        if np.count_nonzero(steps) >= _FEW_LEVELS and (steps.min() >= 0 or steps.max() <= 0):
+            note(
+                f'the rows are in order of "{column["name"]}", and those that are scored lie among '
+                f"the others. To score forecasts, give {option('time', column['name'])}."
+            )
+            return
+
+
+def check_answers(
+    assessment: Assessment, model: Predictor, trained: Array | None = None, is_auto: bool = False
+) -> None:
     """Warn of a model that is constant, misses a class, or does no better than the trivial one.
 
     `trained` counts each class's training rows, if that is known.
@@ -78,13 +94,15 @@ def check_answers(assessment: Assessment, model: Predictor, trained: Array | Non
             return
         if check_misses(task, sizes, found, rows, model):
             return
+    _check_intervals(answers, rows, model)
     name = _fair_metric(task)
     own, trivial = assessment.pair(name)
     if own <= trivial and (assessment.kind != "train" or not np.ptp(answers.predicted)):
+        start = "It" if is_auto else f"If {option('auto', True)} does no better, it"
         warn(
             f"On the {rows}, the model does no better than the trivial one, which ignores the "
             f"columns: {figure(name, own, named=True)} against {figure(name, trivial)}. "
-            f"If {option('auto', True)} does no better, it needs columns that tell more."
+            f"{start} needs columns that tell more."
         )
 
 
@@ -96,6 +114,17 @@ def check_misses(
         return False
     needs_weights = _is_unweighted(model) and are_rare(sizes)[2 * found < sizes].any()
     return warn_of_misses(task.names.tolist(), sizes, found, rows, bool(needs_weights))
+
+
+def _check_intervals(answers: Answers, rows: str, model: Predictor) -> None:
+    if answers.ends is None:
+        return
+    level, share = model.model.head.interval.level, share_in_interval(answers)
+    if share < level - _LEAST_SHORTFALL - 3 * np.sqrt(level * (1 - level) / len(answers)):
+        warn(
+            f"The {100 * level:.4g}% intervals hold only {share:.0%} of the {rows}. These are "
+            "unlike the rows that it learnt from, so train on some like them."
+        )
 
 
 def _is_unweighted(model: Predictor) -> bool:

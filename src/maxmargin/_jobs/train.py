@@ -85,6 +85,8 @@ def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
     prepared = trainer.prepare(data)
     # Faults in the columns, the test file or the folds should show before the wait, not after.
     cautions.check_columns(task, columns_of(prepared.preparation), data)
+    if is_cut and data.times is None and job.test is None:
+        cautions.check_order(columns_of(prepared.preparation), data)
     width = prepared.features.shape[-1]
     reader = reader_for(prepared.preparation, trainer.estimator(plan.stand_in), width, source)
     check_signs(reader, prepared.features, prepared.data)
@@ -120,7 +122,10 @@ def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
         where = f"on {test.name}" if job.test is not None else f"on {len(test):,} held-out rows"
         assessments.append(assess("test", where, folds=[answers], data=test))
     assessments[-1] = replace(assessments[-1], rivals=selected.yardstick)
-    cautions.check_answers(assessments[-1], model, training.class_counts)
+    # Folds may have other models than the one that is kept, and so hide that it is constant.
+    kept, scored = (np.ptp(assessments[k].answers.predicted) for k in (0, -1))
+    judged = assessments[0 if scored and not kept else -1]
+    cautions.check_answers(judged, model, training.class_counts, job.goal.auto)
     findings = Findings(model, task, data.name, len(data), assessments, data, features, training)
     return selected.model, findings
 

@@ -84,8 +84,12 @@ class Regression(Task):
         facts = super().facts(answers, data, model)
         if answers.ends is None or answers.truth is None:
             return facts
-        is_held = (answers.ends[:, 0] <= answers.truth) & (answers.truth <= answers.ends[:, 1])
-        return facts | {"share_in_interval": np.average(is_held, weights=answers.weights)}
+        return facts | {"share_in_interval": share_in_interval(answers)}
+
+
+def share_in_interval(answers: Any) -> float:
+    is_held = (answers.ends[:, 0] <= answers.truth) & (answers.truth <= answers.ends[:, 1])
+    return float(np.average(is_held, weights=answers.weights))
 
 
 def has_floor(

@@ -2,9 +2,12 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
+from scipy import stats
 
+from maxmargin import train
 from tests.jobs.tables import buyers, customers, readings
 from tests.samples import noisy
 
@@ -70,3 +73,21 @@ def test_the_report_stays_small_on_many_rows(cli):
     cli("train t.csv --target y --out m")
     assert cli("evaluate m t.csv --report r.html").status == 0
     assert Path("r.html").stat().st_size < 1_000_000
+
+
+@pytest.mark.parametrize(
+    ("effect", "caption"),
+    [
+        (lambda x: -np.log(x), "the answer falls by about 2.5"),
+        (lambda x: 3.0 * (x < 1), "the answer falls by about 3"),
+        (lambda x: np.log(x) ** 2, "Low and high values raise"),
+        (lambda x: -(np.log(x) ** 2), "Middling values raise"),
+        (lambda x: np.sin(4 * np.log(x)), "no one direction"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Column")
+def test_a_skewed_columns_caption_tells_the_shape_of_its_effect(effect, caption):
+    x = np.exp(stats.norm.ppf(np.random.default_rng(0).permutation(np.linspace(0.01, 0.99, 400))))
+    rows = pl.DataFrame({"x": x, "y": effect(x) + np.arange(400) * 1e-5})
+    model = train(rows, target="y", kernel="laplacian", ranks=True, C=100, epsilon=0.001)
+    assert caption in model.result_.to_html()

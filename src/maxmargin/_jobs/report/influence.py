@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse
+from scipy.stats import rankdata
 
 from maxmargin._arrays import as_dense
 from maxmargin._data.codings.numbers import numbers_of, spelt
@@ -22,7 +23,9 @@ from maxmargin._types import Array, Data, Floats
 _MOST_ROWS, MOST_COLUMNS = 500, 12
 _FEWEST_OF_A_LEVEL = 5
 _ENDS = {"date": ("Later dates", "Earlier dates"), "time": ("Later times", "Earlier times")}
-_CLEAR_TREND = 0.6  # the least correlation of a column's values with its parts
+_N_BANDS = 8
+# A trend's ends differ by this share of all its ups and downs. A bend has shares of its range.
+_CLEAR_TREND, _CLEAR_BEND, _MOST_TRAVEL = 0.6, 0.3, 2.3
 
 
 @dataclass(frozen=True)
@@ -106,23 +109,30 @@ def _effect(findings: Findings, column: Column, values: Array, parts: Floats) ->
     values, parts = values[~np.isnan(values)], parts[~np.isnan(values)]
     if len(values) < 3 or not np.ptp(values) or not np.ptp(parts):
         return ""
-    if abs(trend := np.corrcoef(values, parts)[0, 1]) < _CLEAR_TREND:
-        distances = np.abs(values - np.median(values))
-        bend = np.corrcoef(distances, parts)[0, 1] if np.ptp(distances) else 0.0
-        if abs(bend) < _CLEAR_TREND:
+    points, curve = _curve(values, parts)
+    rise, reach, travel = curve[-1] - curve[0], np.ptp(curve), np.abs(np.diff(curve)).sum()
+    if abs(rise) <= _CLEAR_TREND * travel:
+        ends = curve[[0, -1]]
+        dip, hump = ends.min() - curve.min(), curve.max() - ends.max()
+        if travel > _MOST_TRAVEL * reach or max(dip, hump) <= _CLEAR_BEND * reach:
             return "Its effect has no one direction, or depends on other columns."
-        which = "Values far from the usual" if bend > 0 else "Middling values"
+        which = "Low and high values" if dip > hump else "Middling values"
         return f"{which} point to {sought}." if sought else f"{which} raise the answer."
     if sought:
         more, less = _ENDS.get(column["role"], ("High values", "Low values"))
-        return f"{more if trend > 0 else less} point to {sought}."
+        return f"{more if rise > 0 else less} point to {sought}."
     low, high = np.quantile(values, [0.1, 0.9], method="nearest")
     low, high = (low, high) if low < high else (values.min(), values.max())
-    change = _roughly(abs(trend) * parts.std() / values.std() * (high - low))
-    verb = "rises" if trend > 0 else "falls"
-    return (
-        f"From {spelt(column, low)} to {spelt(column, high)}, the answer {verb} by about {change}."
-    )
+    change = np.diff(np.interp([low, high], points, curve))[0]
+    verb = f"{'rises' if change > 0 else 'falls'} by about {_roughly(abs(change))}"
+    return f"From {spelt(column, low)} to {spelt(column, high)}, the answer {verb}."
+
+
+def _curve(values: Array, parts: Floats) -> tuple[Floats, Floats]:
+    """Return the mean value and the mean part in each band of the values."""
+    bands = np.unique(_N_BANDS * rankdata(values) // (len(values) + 1), return_inverse=True)[1]
+    sizes = np.bincount(bands)
+    return np.bincount(bands, values) / sizes, np.bincount(bands, parts) / sizes
 
 
 def _roughly(value: float) -> str:

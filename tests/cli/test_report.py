@@ -91,3 +91,12 @@ def test_a_skewed_columns_caption_tells_the_shape_of_its_effect(effect, caption)
     rows = pl.DataFrame({"x": x, "y": effect(x) + np.arange(400) * 1e-5})
     model = train(rows, target="y", kernel="laplacian", ranks=True, C=100, epsilon=0.001)
     assert caption in model.result_.to_html()
+
+
+def test_it_says_when_the_answers_would_give_a_wrong_total():
+    x, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    rows = pl.DataFrame({"x": x, "y": np.exp(x / 2 + noise)})
+    model = train(rows, target="y", transform="log")
+    shortfall = 1 - model.predict(rows).sum() / rows["y"].sum()
+    assert f"add up to {shortfall:.0%} less" in model.result_.to_html()
+    assert "add up to" not in train(customers(), target="spend").result_.to_html()

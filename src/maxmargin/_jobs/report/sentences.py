@@ -11,6 +11,7 @@ from maxmargin._jobs.figures import metric_of
 from maxmargin._jobs.findings import Findings
 from maxmargin._jobs.report.influence import MOST_COLUMNS, Influence
 from maxmargin._jobs.tasks.anomaly import Anomaly
+from maxmargin._jobs.tasks.base import Answers
 from maxmargin._jobs.tasks.classification import Classification
 from maxmargin._jobs.tasks.multilabel import Multilabel
 from maxmargin._jobs.tasks.ranking import Ranking
@@ -20,6 +21,7 @@ from maxmargin._model.scorers import KernelScorer
 from maxmargin._terminal import amount
 
 _FEW_ROWS = 100
+_CLEARLY_LESS = 0.9
 
 
 def headline(findings: Findings) -> str:
@@ -124,7 +126,7 @@ def _of_interval(findings: Findings) -> str:
     lower, upper = findings.model.model.head.ends(findings.best.answers.predicted).T
     return (
         "Each answer comes with a range that should hold the true value "
-        f"{100 * interval.level:.4g}% of the time. "
+        f"{100 * interval.level:.4g}% of the time, over all rows like these. "
         f"It is typically {amount(float(f'{np.median(upper - lower):.2g}'))} wide."
     )
 
@@ -164,7 +166,17 @@ def _of_numbers(findings: Findings, task: Regression) -> str:
         coverage = best.pair("coverage")[0]
         return f"{coverage:.0%} of the true values are at or below its answer, and {text}"
     explained = best.pair("r2")[0]
-    return f"{text} It explains {explained:.0%} of the variation." if explained > 0 else text
+    text += f" It explains {explained:.0%} of the variation." * (explained > 0)
+    return text + _of_total(best.answers)
+
+
+def _of_total(answers: Answers) -> str:
+    """Under a long tail, typical answers are lower than the mean."""
+    assert answers.truth is not None
+    own, true = (np.average(y, weights=answers.weights) for y in (answers.predicted, answers.truth))
+    if answers.truth.min() < 0 or not 0 <= own < _CLEARLY_LESS * true:
+        return ""
+    return f" Its answers add up to {1 - own / true:.0%} less than the true values: don't sum them."
 
 
 def _of_classes(findings: Findings, task: Classification) -> str:

@@ -57,6 +57,11 @@ def test_a_holdout_in_time_is_the_latest_rows():
     assert train(drifting(), drop="day", **options).result_.metrics["accuracy"] > 0.6
 
 
+def test_the_summary_says_that_the_time_is_no_feature():
+    result = train(customers().with_row_index("day"), target="spend", time="day").result_
+    assert "day: the rows' times, not a feature" in repr(result)
+
+
 def test_folds_in_time_only_look_forward():
     table = drifting().filter(pl.col("day") < pl.col("day").sort().get(480))
     ordered, model = table.sort("day"), make_pipeline(TableEncoder(), LinearSVC())

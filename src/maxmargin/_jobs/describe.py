@@ -29,6 +29,8 @@ _STRATEGIES = {
     "weston_watkins": "Weston-Watkins",
 }
 
+_USES = {key: f"the rows' {key}s, not a feature" for key in ("weight", "group", "time")}
+
 
 def model_facts(model: Predictor) -> dict[str, Any]:
     proof, is_imported = model.model.proof, getattr(model.model, "origin", None) is not None
@@ -107,6 +109,7 @@ def column_lines(model: Predictor, most: int = 45) -> list[Line]:
         texts[most:] = [f"and {len(texts) - most} more, which inspect --json lists"]
     if plain:
         texts.insert(0, f"{len(plain):,} columns: {roles[min(plain)]}")
+    texts += [f"{model.source[key]}: {use}" for key, use in _USES.items() if key in model.source]  # type: ignore[literal-required]
     return under("Columns", texts)
 
 

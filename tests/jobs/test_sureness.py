@@ -70,7 +70,7 @@ def test_intervals_on_a_log_scale_hold_the_largest_targets_too():
 
 @pytest.mark.filterwarnings("ignore:On the held-out")
 def test_too_few_rows_give_no_interval_and_say_so():
-    with pytest.warns(UserWarning, match="takes 199 held-out rows"):
+    with pytest.warns(UserWarning, match="take 199 held-out rows"):
         assert not hasattr(train(steps(60), target="y", interval=0.99)[-1], "predict_interval")
 
 
@@ -235,3 +235,9 @@ def test_rows_of_no_weight_make_a_score_no_surer():
     truth, task = np.arange(2000) % 2, Classification.of(np.arange(2), {}, "1")
     answers = Answers(truth, truth=truth, weights=1.0 * (np.arange(2000) < 30))
     assert assessed(task, answers).interval("accuracy") == pytest.approx((0.88, 1), abs=0.01)
+
+
+@pytest.mark.parametrize("option", [{"interval": 0.9}, {"transform": "log"}, {"task": "regress"}])
+def test_an_option_for_numbers_is_blamed_on_a_target_of_words(option):
+    with pytest.raises(ValueError, match=f"`{next(iter(option))}.* is for numbers, and the target"):
+        train(buyers(), target="buys", **option)

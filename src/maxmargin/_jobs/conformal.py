@@ -36,7 +36,7 @@ def find_interval(task: Task, folds: Sequence[Answers], level: float) -> Interva
     predicted, truth = task.learnt(answers.predicted), task.learnt(answers.truth)
     rows = np.flatnonzero(weights)[predicted[weights > 0].argsort(kind="stable")]
     if len(rows) < (fewest := math.ceil(1 / tail - 1 - 1e-9)):
-        warn(f"{option('interval', level)} takes {fewest:,} held-out rows, so the model has none.")
+        warn(f"{100 * level:.4g}% intervals take {fewest:,} held-out rows, so the model has none.")
         return None
     # There are as many groups as each has errors beyond an end.
     count, ordered = max(1, math.isqrt(int(len(rows) * tail))), predicted[rows]

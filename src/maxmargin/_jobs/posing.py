@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -50,10 +51,15 @@ def asked_kind(job: TrainingJob) -> type[Task] | None:
         return Multilabel
     if job.goal.task is not None:
         return _KINDS[job.goal.task]
-    for_numbers = given(job.recipe, "epsilon", "quantile", "floor", "transform", "interval")
-    if for_numbers or "epsilon" in (job.recipe.loss or ""):
+    if _for_numbers(job):
         return Regression
     return None if job.goal.normal is None else Anomaly
+
+
+def _for_numbers(job: TrainingJob) -> dict[str, Any]:
+    """Return the options that only a regression takes."""
+    loss = ["loss"] * ("epsilon" in (job.recipe.loss or ""))
+    return given(job.recipe, "epsilon", "quantile", "floor", "transform", "interval", *loss)
 
 
 def pose(job: TrainingJob, kind: type[Task] | None) -> tuple[Task, Dataset]:
@@ -162,6 +168,10 @@ def _read(job: TrainingJob, kind: type[Task] | None) -> tuple[Dataset, pl.Series
 
 
 def _with_numbers(job: TrainingJob, data: Dataset) -> tuple[Task, Dataset]:
+    cells = data.target
+    if cells is not None and cells.dtype == pl.String and not cells.str.contains(r"\d").any():
+        own = _for_numbers(job) or given(job.goal, "task")
+        refuse(own, f'is for numbers, and the target holds words such as "{cells[0][:40]}"')
     task, data = Regression(job.recipe.quantile or 0.5).posed(data)
     assert data.y is not None
     if name := data.source.get("target"):

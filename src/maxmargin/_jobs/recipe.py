@@ -94,11 +94,13 @@ def build_preparation(
     if counts_from_zero := KERNELS[recipe.kernel or "linear"].counts_from_zero:
         kernel = option("kernel", str(recipe.kernel))
         refuse({"scale": recipe.scale or None}, f"would move the zeros that {kernel} counts from")
-    if recipe.ranks and (task is Anomaly or counts_from_zero or recipe.scale is False):
-        raise _UsageError(
-            f"{option('ranks')} goes with no anomaly model, no kernel that counts from zero, and "
-            f"no {option('scale', False)}. Leave it out."
-        )
+    rivals = {
+        "an anomaly model": task is Anomaly,
+        option("kernel", str(recipe.kernel)): counts_from_zero,
+        option("scale", False): recipe.scale is False,
+    }
+    for rival in filter(rivals.get, rivals):
+        refuse({"ranks": recipe.ranks or None}, f"does not go with {rival}")
     return TableEncoder(
         **roles,
         **spelling,

@@ -41,6 +41,7 @@ class Selected:
     chosen: dict[str, Any] = field(default_factory=dict)  # the options that repeat its choice
     prepared: Prepared | None = None  # if that may have other features than the options gave
     yardstick: Sequence[Answers] = ()  # for the test rows, or else for each fold
+    is_nested: bool = False  # Each fold had a search of its own.
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ class Selection:
         where = f"on {rows} that the search never saw{self._kept}"
         splits = [split for split, _ in scored]
         return Selected(
-            model, held_out, where, False, choice=choice, chosen=chosen,
+            model, held_out, where, False, choice=choice, chosen=chosen, is_nested=is_nested,
             prepared=encodings.prepared(choice.recipe),
             yardstick=self._measured(yardstick, splits, budget) if yardstick.is_possible else [],
         )  # fmt: skip

@@ -1,5 +1,6 @@
 """`auto` finds a good model, says how to repeat it, and is not flattered by its own choosing."""
 
+import re
 import shlex
 
 import numpy as np
@@ -11,7 +12,8 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.jobs import JOBS
 from maxmargin import evaluate, load, train
-from maxmargin._jobs.auto import sizing
+from maxmargin._estimators.budget import TimeBudget
+from maxmargin._jobs.auto import search, sizing
 from maxmargin._solvers import costs
 from tests.jobs.tables import buyers, customers, readings, rings, steps
 
@@ -176,3 +178,23 @@ def test_a_limit_on_the_vectors_is_kept_whichever_kernel_wins():
     model = train(rings(), target="side", auto=True, max_support=10, C=4, loss="hinge", holdout=0.3)
     assert len(model[-1].support_) <= 10
     assert model.result_.metrics["accuracy"] > 0.85
+
+
+def test_a_fold_whose_search_had_no_time_for_the_chosen_kernel_gives_no_score(monkeypatch):
+    run = search.Search.run
+
+    def hurried_in_folds(self, budget):
+        return run(self, budget if self._sizing.n_rows == 300 else TimeBudget(1e-9))
+
+    monkeypatch.setattr(search.Search, "run", hurried_in_folds)
+    result = train(rings(300), target="side", auto=True, max_time=600).result_
+    assert result.metrics["accuracy"] > 0.9
+    assert "on 300 rows that also chose the parameters" in repr(result)
+
+
+def test_the_fold_that_is_kept_out_is_not_the_one_with_a_large_group():
+    rows = buyers(6000).with_columns(shop=np.maximum(np.arange(6000), 2000))
+    for seed in range(6):
+        options = {"kernel": "linear", "C": 1, "loss": "hinge", "seed": seed, "max_time": 600}
+        result = train(rows, target="buys", group="shop", auto=True, **options).result_
+        assert re.search(r"on \d{3} rows that the search never saw", repr(result))

@@ -101,7 +101,7 @@ class Selection:
         needed = yardstick.seconds * (N_FOLDS if is_nested else 1) if yardstick.is_possible else 0
         reserved = needed if needed <= _FOR_YARDSTICK * seconds else 0
         encodings = Encodings(self._for_folds, self.data, self.prepared)
-        model, choice, scored = Auto(
+        model, choice, scored, is_flattered = Auto(
             encodings, recipe, job.goal, self.plan.metric, job.verbose
         ).run(
             budget.less(reserved + _FOR_THE_REST * seconds), bool(job.goal.cv) or self.test is None
@@ -116,10 +116,12 @@ class Selection:
             chosen["normal"] = task.normal
         held_out = [answers for _, answers in scored]
         rows = counted(sum(map(len, held_out)), "row")
-        where = f"on {rows} that the search never saw{self._kept}"
+        seen = "also chose the parameters" if is_flattered else "the search never saw"
+        where = f"on {rows} that {seen}{self._kept}"
         splits = [split for split, _ in scored]
         return Selected(
-            model, held_out, where, False, choice=choice, chosen=chosen, is_nested=is_nested,
+            model, held_out, where, is_flattered, choice=choice, chosen=chosen,
+            is_nested=is_nested and not is_flattered,
             prepared=encodings.prepared(choice.recipe),
             yardstick=self._measured(yardstick, splits, budget) if yardstick.is_possible else [],
         )  # fmt: skip

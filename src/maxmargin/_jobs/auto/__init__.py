@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from maxmargin._caller import note, option, silenced, warn
 from maxmargin._estimators.budget import TimeBudget
 from maxmargin._estimators.pipelines import final_step
@@ -39,13 +41,14 @@ MOST_NESTED_ROWS = 5000
 _ENOUGH_SCORED = 2000
 # The model that is scored lacks that fold, so a large one would understate the model that is kept.
 _FOLD_ROWS, _MOST_FOLDS = 1000, 10
-_GAP_TO_SCORE = 0.01
+_GAP_TO_SCORE, _SWOLLEN = 0.01, 1.5
 
 
 class Found(NamedTuple):
     model: Any
     choice: Choice
-    scored: list[tuple[Split, Answers]]  # on folds that the search never saw
+    scored: list[tuple[Split, Answers]]  # on folds that the search never saw,
+    is_flattered: bool = False  # unless there was no time for that
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Auto:
     def run(self, budget: TimeBudget, needs_score: bool) -> Found:
         data = self.encodings.data
         if data.y is None:
-            choice = Choice(self._by_rule(), [])
+            choice = Choice(self._by_rule())
             return Found(self._fit(choice.recipe, [], budget)[0], choice, [])
         is_nested = needs_score and len(data) <= MOST_NESTED_ROWS
         is_kept_out = needs_score and not is_nested
@@ -75,17 +78,25 @@ class Auto:
             progress.update(0, 1.0, "fitting the model that was chosen")
             model, scored = self._fit(choice.recipe, refitted, budget)
             with silenced():
-                scored = self._nested(folds, budget, progress) if is_nested else scored[-1:]
+                unseen = self._nested(folds, choice, budget, progress) if is_nested else scored[-1:]
+            # The choice's own folds flatter it less than a hurried search would wrong it.
+            is_flattered = is_nested and not unseen
+            if is_flattered and not scored:
+                scored = self._refitted(model, choice.recipe, folds, budget)
+            scored = unseen or scored
         if needs_score and not scored:
             mend = f"Raise {option('max_time')}" if budget.is_spent else "Add rows"
             warn(f"The model could not be scored on rows that the search never saw. {mend}.")
-        return Found(model, choice, scored if needs_score else [])
+        return Found(model, choice, scored if needs_score else [], is_flattered)
 
     def _folds(self, rows: Array | None = None, count: int = N_FOLDS) -> list[Split]:
         """Cut some of the rows, or all."""
         task, data = self.encodings.task, self.encodings.data
         own = data if rows is None else replace(data, X=None, written=None).take(rows)
         folds = make_folds(task, own, self.goal.cv or count, self.recipe.seed or 0)
+        # The last are used first. One that a large group has swollen is unlike the rest.
+        usual = np.median([len(scored) for _, scored in folds])
+        folds.sort(key=lambda split: len(split[1]) <= _SWOLLEN * usual)
         return folds if rows is None else [(rows[first], rows[second]) for first, second in folds]
 
     def _n_settling(self, folds: Sequence[Split]) -> int:
@@ -109,10 +120,18 @@ class Auto:
     def _fit(
         self, recipe: Recipe, folds: Sequence[Split], budget: TimeBudget
     ) -> tuple[Any, list[tuple[Split, Answers]]]:
-        """Fit the model that is kept, and then those folds that there is time for, last first."""
-        trainer, data = self.encodings.trainer(recipe), self.encodings.data
-        own = budget.share(0.85 if folds else 1)
+        """Fit the model that is kept, and give it what comes from its folds."""
+        trainer, own = self.encodings.trainer(recipe), budget.share(0.85 if folds else 1)
         model = trainer.fit(recipe, self.encodings.prepared(recipe), own)
+        scored = self._refitted(model, recipe, folds, budget)
+        answers = settle(trainer.task, model, recipe, self.goal, [own for _, own in scored])
+        return model, [(split, own) for (split, _), own in zip(scored, answers, strict=True)]
+
+    def _refitted(
+        self, model: Any, recipe: Recipe, folds: Sequence[Split], budget: TimeBudget
+    ) -> list[tuple[Split, Answers]]:
+        """Score those folds that there is time for, last first."""
+        trainer, data = self.encodings.trainer(recipe), self.encodings.data
         scored: list[tuple[Split, Answers]] = []
         for split in folds[::-1]:
             if budget.is_spent and scored:
@@ -126,24 +145,24 @@ class Auto:
                 scored.insert(
                     0, (split, trainer.answer(Predictor.of_estimator(part), data, split[1]))
                 )
-        answers = settle(trainer.task, model, recipe, self.goal, [own for _, own in scored])
-        return model, [(split, own) for (split, _), own in zip(scored, answers, strict=True)]
+        return scored
 
     def _nested(
-        self, outer: list[Split], budget: TimeBudget, progress: Progress
+        self, outer: list[Split], real: Choice, budget: TimeBudget, progress: Progress
     ) -> list[tuple[Split, Answers]]:
         scored, data = list[tuple[Split, Answers]](), self.encodings.data
-        for k, split in enumerate(outer):
+        for k, split in enumerate(outer[::-1]):
             if scored and (budget.is_spent or sum(len(own) for _, own in scored) >= _ENOUGH_SCORED):
                 break
             # A search that is cut short chooses worse than the real one, so fewer folds are fairer.
             own = TimeBudget(budget.share(max(1 / (len(outer) - k), 0.5)))
             try:
                 n_refits, part = N_FOLDS * self.goal.has_threshold, data.take(split[0])
-                recipe = self._search(
-                    self._folds(split[0]), len(part), n_refits, own, progress, k + 1
-                ).recipe
-                trainer = self.encodings.trainer(recipe)
+                inner = self._folds(split[0])
+                choice = self._search(inner, len(part), n_refits, own, progress, k + 1)
+                if not choice.had_time_for(real):
+                    break
+                trainer = self.encodings.trainer(recipe := choice.recipe)
                 folds = (
                     make_folds(trainer.task, part, n_refits, recipe.seed or 0) if n_refits else []
                 )

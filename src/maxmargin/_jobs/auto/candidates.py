@@ -58,6 +58,10 @@ class Grid:
         return replace(self.recipe, gamma=own, **{self.along: value})  # type: ignore[arg-type]
 
     @property
+    def kind(self) -> tuple[Recipe, bool]:
+        return self.recipe, bool(self.weights)
+
+    @property
     def middle(self) -> Recipe:
         return self.at(self.values[len(self.values) // 2], self.gammas[len(self.gammas) // 2])
 

@@ -31,7 +31,14 @@ _MOST_RESERVED = 0.6  # of the time, for the model that is chosen
 @dataclass(frozen=True)
 class Choice:
     recipe: Recipe
-    trials: Sequence[Trial]
+    trials: Sequence[Trial] = ()
+    best: Trial | None = None
+    is_hurried: bool = False  # It would have tried more, given time.
+
+    def had_time_for(self, other: "Choice") -> bool:
+        """Say whether this search got as far as the kind of model that another chose."""
+        kinds = {trial.grid.kind for trial in self.trials}
+        return not self.is_hurried or other.best is None or other.best.grid.kind in kinds
 
 
 class Search:
@@ -47,6 +54,7 @@ class Search:
         self._most_rows = min(bench.most_rows, fixed.sample or bench.most_rows)
         self._trials: dict[tuple[Recipe, int], Trial] = {}
         self._discounts: dict[int, float] = {}  # on the forecasts from a rung
+        self._is_hurried = False
 
     def run(self, budget: TimeBudget) -> Choice:
         """Leave time to fit the choice."""
@@ -54,7 +62,7 @@ class Search:
         first = self._or_all(_FIRST_RUNG)
         leaders = [own for recipes in self._kernels if (own := self._open(recipes, first))]
         if not leaders:
-            return Choice(self._grid(self._kernels[0][0]).middle, [])
+            return Choice(self._grid(self._kernels[0][0]).middle, is_hurried=True)
         for _ in range(2):
             leaders = [self._reweighed(own) for own in _best_first(leaders)]
         leaders = _best_first(leaders)
@@ -66,7 +74,8 @@ class Search:
             self._discounts[best.n_rows] = discount
             best = self._ascended([self._climb(best, best.n_rows), *rivals])[0]
         best = self._varied(best) if first < self._most_rows else best
-        return Choice(self._sizing.in_time(best, budget), list(self._trials.values()))
+        recipe = self._sizing.in_time(best, budget)
+        return Choice(recipe, list(self._trials.values()), best, self._is_hurried)
 
     def _ascended(self, leaders: list[Trial]) -> list[Trial]:
         """Take the best and its rival up as many rungs as there is time for."""
@@ -96,7 +105,7 @@ class Search:
 
     def _open(self, recipes: Sequence[Recipe], n_rows: int) -> Trial | None:
         """Return a kernel's best, with its first loss and weights."""
-        if self._trials and self._seconds_free <= 0:
+        if self._trials and not self._has_time():
             return None
         trials = self._try(self._grid(recipes[0]), n_rows)
         return self._climb(best_of(trials), n_rows) if trials else None
@@ -148,7 +157,7 @@ class Search:
         """Return those of the grid's points that there is, or was, time to score."""
         points = {(v, g): (grid.at(v, g), n_rows) for g in grid.gammas for v in grid.values}
         new = [point for point, key in points.items() if key not in self._trials]
-        if new and not (self._trials and self._seconds_free <= 0):
+        if new and (not self._trials or self._has_time()):
             self._report(self._share_spent, f"{grid.recipe.kernel} kernel on {n_rows:,} rows")
             values, gammas = (tuple(dict.fromkeys(axis)) for axis in zip(*new, strict=True))
             own = replace(grid, values=tuple(sorted(values)), gammas=gammas)
@@ -173,7 +182,11 @@ class Search:
         """A move has three paths for each fold, which each take about thrice the leader's time."""
         bench = self._bench
         n_turns = math.ceil(3 * bench.n_folds / bench.n_threads)
-        return 3 * n_turns * leader.seconds_on(n_rows) <= share * self._seconds_free
+        return self._has_time(3 * n_turns * leader.seconds_on(n_rows) / share)
+
+    def _has_time(self, seconds: float = 0.0) -> bool:
+        self._is_hurried |= (is_short := seconds >= self._seconds_free)
+        return not is_short
 
 
 def _best_first(trials: Sequence[Trial]) -> list[Trial]:

@@ -1,3 +1,4 @@
+import html
 import shutil
 from pathlib import Path
 
@@ -100,3 +101,13 @@ def test_it_says_when_the_answers_would_give_a_wrong_total():
     shortfall = 1 - model.predict(rows).sum() / rows["y"].sum()
     assert f"add up to {shortfall:.0%} less" in model.result_.to_html()
     assert "add up to" not in train(customers(), target="spend").result_.to_html()
+
+
+def test_weighted_scores_say_so_and_rows_of_no_weight_count_for_nothing():
+    rows = buyers().with_columns(w=pl.when(pl.col("buys") == "yes").then(4.0).otherwise(1.0))
+    wrong = rows.with_columns(buys=pl.lit("no"), w=0.0)
+    result = train(pl.concat([rows, wrong]), target="buys", weight="w").result_
+    alone = train(rows, target="buys", weight="w").result_
+    assert result.metrics["accuracy"] == pytest.approx(alone.metrics["accuracy"], abs=0.01)
+    assert 'on the training rows, weighted by "w"' in repr(result)
+    assert 'Always answering "yes" would be right 80%' in html.unescape(result.to_html())

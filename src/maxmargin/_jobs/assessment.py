@@ -39,6 +39,13 @@ class Assessment:
     def is_labelled(self) -> bool:
         return bool(self.folds) and self.folds[0].truth is not None
 
+    def naming_weights(self) -> "Assessment":
+        """Return it with a `where` that tells of any weights."""
+        name = self.data and self.data.source.get("weight")
+        if name and self.answers.weights is not None:
+            return replace(self, where=f'{self.where}, weighted by "{name}"')
+        return self
+
     def pair(self, name: str) -> tuple[float, float]:
         """Return a metric's mean over the folds, for the model and for the trivial one."""
         if isinstance(self.task, Regression) and len(self.folds) > 1:

@@ -112,7 +112,7 @@ def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
         prepared, test_features = selected.prepared, test and model.prepare(test.X)[0]
     features = prepared.features if len(prepared.data) == len(data) else model.prepare(data.X)[0]
     assess = partial(Assessment, task=task, metric=plan.metric)
-    answers = task.answer(model, features, data)
+    answers = replace(task.answer(model, features, data), weights=data.weights)
     assessments = [assess("train", "on the training rows", folds=[answers], data=data)]
     if selected.held_out:
         folded = assess("cv", selected.where, folds=selected.held_out, data=data)
@@ -121,6 +121,7 @@ def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
         answers = replace(task.answer(model, test_features, test), weights=test.weights)
         where = f"on {test.name}" if job.test is not None else f"on {len(test):,} held-out rows"
         assessments.append(assess("test", where, folds=[answers], data=test))
+    assessments = [own.naming_weights() for own in assessments]
     assessments[-1] = replace(assessments[-1], rivals=selected.yardstick)
     # Folds may have other models than the one that is kept, and so hide that it is constant.
     kept, scored = (np.ptp(assessments[k].answers.predicted) for k in (0, -1))

@@ -1,7 +1,7 @@
 """The rows that a person should look at first."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,6 +40,9 @@ def worst_rows(findings: Findings, weightiest: Sequence[str]) -> WorstRows:
     """Each row is shown with its cells in the `weightiest` columns."""
     task, answers, data = findings.task, findings.best.answers, findings.best.data
     assert data is not None
+    if answers.weights is not None and not isinstance(task, Ranking):
+        rows = np.arange(len(answers)) if answers.rows is None else answers.rows
+        answers = replace(answers, rows=rows).take(np.flatnonzero(answers.weights))
     if isinstance(task, Anomaly):
         listed = _most_unusual(task, answers)
     elif isinstance(task, Multilabel):

@@ -149,9 +149,9 @@ def _rows(findings: Findings) -> str:
     rows = counted(len(best.answers), "row")
     if findings.training is None:
         return f"On the {rows} of {Path(findings.data_name).name}"
-    if best.kind == "train":
-        return "On those same rows"
-    return f"Tried on {rows} that it had not learnt from"
+    text = f"Tried on {rows} that it had not learnt from"
+    text = "On those same rows" if best.kind == "train" else text
+    return text + ", each counting by its weight" * (best.answers.weights is not None)
 
 
 def _of_numbers(findings: Findings, task: Regression) -> str:
@@ -159,13 +159,12 @@ def _of_numbers(findings: Findings, task: Regression) -> str:
     error, trivial = (best.figure(name, value) for value in best.pair(name))
     assert best.answers.truth is not None
     constant = amount(task.trivial(best.answers.truth, best.answers.weights, name).predicted[0])
-    text = (
-        f"it is off by {error} on average. Always answering {constant} would be off by {trivial}."
-    )
+    text = f"it is off by {error} on average."
     if task.quantile != 0.5:
         coverage = best.pair("coverage")[0]
         return f"{coverage:.0%} of the true values are at or below its answer, and {text}"
     explained = best.pair("r2")[0]
+    text += f" Always answering {constant} would be off by {trivial}."
     text += f" It explains {explained:.0%} of the variation." * (explained > 0)
     return text + _of_total(best.answers)
 
@@ -182,14 +181,16 @@ def _of_total(answers: Answers) -> str:
 def _of_classes(findings: Findings, task: Classification) -> str:
     best, facts = findings.best, findings.details
     accuracy, trivial = (best.figure("accuracy", value) for value in best.pair("accuracy"))
-    commonest = task.names[np.argmax(facts["support"])]
+    assert best.answers.truth is not None
+    commonest = task.names[task.trivial(best.answers.truth, best.answers.weights).predicted[0]]
     text = f"it is right {accuracy} of the time. "
     text += f'Always answering "{commonest}" would be right {trivial} of the time'
     if task.positive is None or not facts["support"][task.positive]:
         return f"{text}."
     name = f'"{task.names[task.positive]}"'
     text += f", but would find no {name}." if task.names[task.positive] != commonest else "."
-    return f"{text} The model {_finds(findings, task, f'{name} rows', f'answers {name}')}"
+    start = "The" if best.answers.weights is None else "With all rows counting alike, the"
+    return f"{text} {start} model {_finds(findings, task, f'{name} rows', f'answers {name}')}"
 
 
 def _of_labels(findings: Findings) -> str:

@@ -111,3 +111,9 @@ def test_weighted_scores_say_so_and_rows_of_no_weight_count_for_nothing():
     assert result.metrics["accuracy"] == pytest.approx(alone.metrics["accuracy"], abs=0.01)
     assert 'on the training rows, weighted by "w"' in repr(result)
     assert 'Always answering "yes" would be right 80%' in html.unescape(result.to_html())
+
+
+def test_a_category_that_tells_nothing_of_anomalies_is_not_what_they_rely_on():
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame({"k": rng.choice(list("pqrs"), 600), "a": rng.normal(size=600)})
+    assert 'relies most on "a"' in html.unescape(train(rows, task="anomaly").result_.to_html())

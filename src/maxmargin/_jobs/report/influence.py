@@ -47,7 +47,7 @@ def influences(findings: Findings) -> list[Influence]:
     rows = np.sort(np.random.default_rng(0).permutation(len(data))[:_MOST_ROWS])
     explainer, X = Explainer.of(model), data.X[rows]
     parts = scipy.sparse.csc_array(explainer.all_parts(findings.features[rows])[0])
-    sizes, columns = np.ravel(abs(parts).sum(axis=0)), used(model.columns or [])
+    sizes, columns = _sizes(parts, isinstance(task, Anomaly)), used(model.columns or [])
     sign = -1 if isinstance(task, Anomaly) else getattr(task, "sign", 1)
     sign = -sign if model.source.get("is_flipped") else sign
     has_direction = not isinstance(task, Classification) or len(task.classes) == 2
@@ -71,6 +71,14 @@ def influences(findings: Findings) -> list[Influence]:
             )
         )
     return found
+
+
+def _sizes(parts: Data, are_centred: bool) -> Floats:
+    """All rows lie as far from a category's typical mix, which would pass for a large part."""
+    means, counts = np.ravel(parts.mean(axis=0)) * are_centred, np.diff(parts.indptr)
+    owners = np.arange(len(counts)).repeat(counts)
+    stored = np.bincount(owners, np.abs(parts.data - means[owners]), len(counts))
+    return stored + (parts.shape[0] - counts) * np.abs(means)
 
 
 def _level_means(values: Array, parts: Floats) -> tuple[Array, Floats]:

@@ -121,3 +121,19 @@ def test_a_model_that_is_constant_is_named_though_its_folds_are_not():
     rows = rings(41).with_columns(side=np.arange(41) % 2 == 0)
     with pytest.warns(UserWarning, match="for all of the training rows"):
         train(rows, target="side", C=1e-6, cv=20)
+
+
+def test_a_count_that_is_taken_as_classes_gets_a_note(caplog):
+    counts = np.repeat(np.arange(5), [200, 60, 30, 8, 2])
+    train(pl.DataFrame({"x": counts + np.arange(300) / 1000, "y": counts}), target="y", C=1000)
+    assert "If they measure something" in caplog.text
+
+
+def test_one_class_is_not_blamed_on_the_folds():
+    with pytest.raises(ValueError, match="all rows have one class"):
+        train(buyers().with_columns(buys=pl.lit("no")), target="buys", auto=True)
+
+
+def test_a_column_that_was_left_out_can_be_the_target_later():
+    model = train(readings(), task="anomaly", drop="state")
+    assert evaluate(model, readings(), target="state").metrics["roc_auc"] > 0.8

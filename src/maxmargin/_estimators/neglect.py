@@ -70,11 +70,11 @@ def warn_of_constant(label: object, rows: str, needs_weights: bool) -> None:
 
 def warn_of_misses(
     labels: Sequence[object], sizes: Array, found: Array, rows: str, needs_weights: bool
-) -> bool:
-    """Say whether there were any. `sizes` counts each class's rows, and `found` the right ones."""
+) -> None:
+    """`sizes` counts each class's rows, and `found` the right ones."""
     missed = np.flatnonzero((sizes >= _FEWEST_ROWS) & (2 * found < sizes))
     if not len(missed):
-        return False
+        return
     worst = missed[np.argsort(found[missed] - sizes[missed], kind="stable")[:3]]
     texts = [f'{found[k]:,} of {sizes[k]:,} "{labels[k]}"' for k in worst]
     more = f", and under half of {len(missed) - 3:,} more classes" * (len(missed) > 3)
@@ -82,7 +82,6 @@ def warn_of_misses(
         f"The model finds only {', '.join(texts)}{more} among the {rows}. " + _mend(needs_weights),
         NeglectWarning,
     )
-    return True
 
 
 def _mend(needs_weights: bool) -> str:

@@ -92,28 +92,28 @@ def check_answers(
                 task.names[answers.predicted[0]], rows, is_uneven and _is_unweighted(model)
             )
             return
-        if check_misses(task, sizes, found, rows, model):
-            return
+        check_misses(task, sizes, found, rows, model)
     _check_intervals(answers, rows, model)
     name = _fair_metric(task)
     own, trivial = assessment.pair(name)
     if own <= trivial and (assessment.kind != "train" or not np.ptp(answers.predicted)):
         start = "It" if is_auto else f"If {option('auto', True)} does no better, it"
+        time = model.source.get("time")
+        example = f', such as a copy of "{time}", which is no feature' if time else ""
         warn(
             f"On the {rows}, the model does no better than the trivial one, which ignores the "
             f"columns: {figure(name, own, named=True)} against {figure(name, trivial)}. "
-            f"{start} needs columns that tell more."
+            f"{start} needs columns that tell more{example}."
         )
 
 
 def check_misses(
     task: Classification, sizes: Array, found: Array, rows: str, model: Predictor
-) -> bool:
-    """Say whether there was a warning."""
+) -> None:
     if isinstance(task, Tagging) or model.model.head.threshold:  # No mend, or as was asked.
-        return False
+        return
     needs_weights = _is_unweighted(model) and are_rare(sizes)[2 * found < sizes].any()
-    return warn_of_misses(task.names.tolist(), sizes, found, rows, bool(needs_weights))
+    warn_of_misses(task.names.tolist(), sizes, found, rows, bool(needs_weights))
 
 
 def _check_intervals(answers: Answers, rows: str, model: Predictor) -> None:

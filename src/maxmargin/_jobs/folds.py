@@ -24,6 +24,8 @@ class TooFewRows(ValueError):
 
 def make_folds(task: Task, data: Dataset, k: int, seed: int) -> list[Split]:
     strata, groups = task.strata(data), data.groups
+    if strata is not None and not isinstance(task, Anomaly) and not np.ptp(strata):
+        raise TooFewRows(f"{data.name}: all rows have one class, and a classifier needs two.")
     n_units = len(data) if groups is None else len(np.unique(groups))
     if data.times is not None:
         ends = _cuts(data.times, np.arange(1, k + 2) / (k + 1))
@@ -44,7 +46,8 @@ def make_folds(task: Task, data: Dataset, k: int, seed: int) -> list[Split]:
     raise TooFewRows(
         f"{data.name}: too few {_unit(task, data)} for {k} folds."
         + f" That takes a class of {k} rows and another of 2." * (strata is not None)
-        + f" Choose fewer folds with {option('cv')}, or do without them."
+        + f" Add rows, or leave out what asks for folds, such as {option('auto')}."
+        + f" {option('cv')} may ask for fewer." * (k > 2)
     )
 
 

@@ -31,8 +31,8 @@ from maxmargin._jobs.tasks.tagging import Tagging
 from maxmargin._model.source import Source
 from maxmargin.errors import _UsageError
 
-# More numbered classes than this may well be a count or a grade.
-_FEW_NUMBERED_CLASSES = 10
+# More numbered classes than this may well be a count or a grade, as may ones so uneven.
+_FEW_NUMBERED_CLASSES, _TAIL = 10, 20
 _KINDS: dict[str, type[Task]] = {
     kind.name: kind for kind in (Classification, Regression, Anomaly, Multilabel, Ranking)
 }
@@ -99,11 +99,9 @@ def table_labels(
             _note_regression(f'the target "{found.name}" has {len(found.keys):,} different numbers')
             return None
         found.require_classes()
-        if (
-            not kind
-            and len(found.keys) > _FEW_NUMBERED_CLASSES
-            and np.isfinite(found.numbers).all()
-        ):
+        has_tail = len(found.keys) > 3 and _TAIL * found.counts.min() < found.counts.max()
+        may_measure = has_tail or len(found.keys) > _FEW_NUMBERED_CLASSES
+        if not kind and may_measure and np.isfinite(found.numbers).all():
             require_numbering(f'the target "{found.name}"', found.numbers)
             note(
                 f'the {len(found.keys)} numbers in "{found.name}" are taken as classes. If they '

@@ -11,7 +11,7 @@ import polars as pl
 
 from maxmargin._caller import option
 from maxmargin._data.cells import without_missing_values
-from maxmargin._data.columns import find_column, find_values, values_of
+from maxmargin._data.columns import find_column, find_values, used, values_of
 from maxmargin._data.dialect import Dialect
 from maxmargin._data.frames import as_frame, has_names
 from maxmargin._data.header import name_key, positional_names
@@ -178,7 +178,8 @@ def _for_model(
     elif labelled is None and "target" in source:
         target = find_column(source["target"], names)
     if target:
-        if find_column(target, features) is not None:
+        read = features if model.columns is None else [c["name"] for c in used(model.columns)]
+        if find_column(target, read) is not None:
             raise _UsageError(f'{option("target")}: the model uses "{target}" as a feature.')
         data = (with_label_lists if model.is_multilabel else with_target)(data, target)
     if model.columns is not None:

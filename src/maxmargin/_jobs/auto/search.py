@@ -25,6 +25,7 @@ _MOST_MOVES = 4  # on a rung
 _FEWEST_TO_WEIGH, _ROWS_PER_COLUMN = 800, 10
 # As shares of the score: a gain that is worth a move, and a lead that more rows seldom undo.
 _LEAST_GAIN, _SAFE_LEAD = 4e-4, 0.03
+_HIGH_C = 10  # Every first grid goes this far.
 _MOST_RESERVED = 0.6  # of the time, for the model that is chosen
 
 
@@ -36,9 +37,11 @@ class Choice:
     is_hurried: bool = False  # It would have tried more, given time.
 
     def had_time_for(self, other: "Choice") -> bool:
-        """Say whether this search got as far as the kind of model that another chose."""
-        kinds = {trial.grid.kind for trial in self.trials}
-        return not self.is_hurried or other.best is None or other.best.grid.kind in kinds
+        """Say whether this search got to the kind of model that another chose, and up its path."""
+        if not self.is_hurried or (best := other.best) is None:
+            return True
+        values = [own.value for own in self.trials if own.grid.kind == best.grid.kind]
+        return max(values, default=0) >= min(best.value, _HIGH_C)
 
 
 class Search:

@@ -198,3 +198,11 @@ def test_the_fold_that_is_kept_out_is_not_the_one_with_a_large_group():
         options = {"kernel": "linear", "C": 1, "loss": "hinge", "seed": seed, "max_time": 600}
         result = train(rows, target="buys", group="shop", auto=True, **options).result_
         assert re.search(r"on \d{3} rows that the search never saw", repr(result))
+
+
+def test_it_finds_the_few_columns_that_matter_in_a_wide_table():
+    X = np.random.default_rng(0).normal(size=(400, 300))
+    rows = pl.DataFrame(X).with_columns(y=X[:, 0] + X[:, 1] > 0)
+    result = train(rows[:100], target="y", test=rows[100:], auto=True, max_time=600).result_
+    assert result.chosen["penalty"] == "l1"
+    assert result.metrics["accuracy"] > 0.85

@@ -15,6 +15,7 @@ from maxmargin._jobs.options import (
     ClassWeight,
     Kernel,
     Loss,
+    Penalty,
     Recipe,
     Transform,
     given,
@@ -40,6 +41,7 @@ _EVEN, _RARE = 0.8, 0.4
 _RANKING_METRICS = ("roc_auc", "average_precision", "neg_log_loss", "neg_brier_score")
 # Wider data tends to be text, whose rows are of one length already, and which suits a line or RBF.
 MOST_FEATURES = 1000
+_MOST_L1_VALUES = 2**22
 _SKEWED = 0.75
 
 
@@ -126,19 +128,26 @@ def variants(
     kernels = [own for own in kernels if own != Kernel.linear or not fixed.max_support]
     may_rank = data.source["format"] == "table" and not given(fixed, "ranks", "scale")
     ranks = {Kernel.laplacian: True} if may_rank and not isinstance(task, Anomaly) else {}
-    return [
+    families = [
         [
             replace(
-                fixed,
-                kernel=kernel,
-                loss=loss,
-                class_weight=weight,
+                fixed, kernel=kernel, loss=loss, class_weight=weight,
                 ranks=ranks.get(kernel, fixed.ranks),
             )
             for loss, weight in product([fixed.loss] if fixed.loss else losses, weights)
         ]
         for kernel in ([fixed.kernel] if fixed.kernel else kernels)
-    ]
+    ]  # fmt: skip
+    # Among more features than rows, a few that matter are lost on every other kind.
+    is_wide = len(data) < width <= _MOST_L1_VALUES / len(data)
+    may_select = isinstance(task, Classification | Regression) and not isinstance(task, Anomaly)
+    if is_wide and may_select and not given(fixed, "penalty", "multi_class", "device"):
+        lines = (own for own in families[0] if own.kernel == Kernel.linear)
+        selecting = [
+            replace(own, penalty=Penalty.l1) for own in lines if "squared" in str(own.loss)
+        ]
+        families += [selecting] * bool(selecting)
+    return families
 
 
 def transforms(task: Task, fixed: Recipe, data: Dataset) -> list[Transform]:

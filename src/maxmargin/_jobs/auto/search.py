@@ -7,6 +7,7 @@ identification and hyperparameter optimization, 2016.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -115,7 +116,8 @@ class Search:
 
     def _varied(self, leader: Trial) -> Trial:
         """Try the kernel's other losses and class weights, and then the target's transforms."""
-        (recipes,) = (own for own in self._kernels if own[0].kernel == leader.grid.recipe.kernel)
+        family = attrgetter("kernel", "penalty")
+        (recipes,) = (own for own in self._kernels if family(own[0]) == family(leader.grid.recipe))
         changes = [{"loss": own.loss, "class_weight": own.class_weight} for own in recipes]
         for change in [*changes, *({"transform": own} for own in self._transforms)]:
             grid = replace(leader.grid, recipe=replace(leader.grid.recipe, **change))  # type: ignore[arg-type]

@@ -18,6 +18,7 @@ def tried(findings: Findings) -> list[list[str]]:
     for trial in sorted(choice.trials if choice else (), key=lambda t: (t.n_rows, t.score)):
         recipe = trial.recipe
         kernel = f"{recipe.kernel}" + " on ranks" * bool(recipe.ranks)
+        kernel += f" with an {recipe.penalty} penalty" * bool(recipe.penalty)
         weighed = "a gamma for each column" * bool(trial.grid.weights)
         transform = recipe.transform not in (None, "none") and f"the target's {recipe.transform}"
         best[kernel, weighed, transform] = trial

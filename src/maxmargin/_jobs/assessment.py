@@ -12,8 +12,13 @@ from maxmargin._jobs.metrics import mean_score
 from maxmargin._jobs.tasks.base import Answers, Task
 from maxmargin._jobs.tasks.regression import Regression
 from maxmargin._jobs.uncertainty import Jackknife
+from maxmargin._model.source import Source
 
 Kind = Literal["train", "cv", "test"]
+
+
+def with_weights_named(where: str, source: Source) -> str:
+    return f'{where}, weighted by "{source["weight"]}"' if "weight" in source else where
 
 
 @dataclass(frozen=True)
@@ -38,13 +43,6 @@ class Assessment:
     @property
     def is_labelled(self) -> bool:
         return bool(self.folds) and self.folds[0].truth is not None
-
-    def naming_weights(self) -> "Assessment":
-        """Return it with a `where` that tells of any weights."""
-        name = self.data and self.data.source.get("weight")
-        if name and self.answers.weights is not None:
-            return replace(self, where=f'{self.where}, weighted by "{name}"')
-        return self
 
     def pair(self, name: str) -> tuple[float, float]:
         """Return a metric's mean over the folds, for the model and for the trivial one."""

@@ -20,7 +20,7 @@ from maxmargin._fitting.labels import Labels
 from maxmargin._fitting.numbers import Numbers
 from maxmargin._jobs import cautions, cluster_input
 from maxmargin._jobs.answering import preparing
-from maxmargin._jobs.assessment import Assessment, Tallied
+from maxmargin._jobs.assessment import Assessment, Tallied, with_weights_named
 from maxmargin._jobs.findings import Findings, Training
 from maxmargin._jobs.inputs import files
 from maxmargin._jobs.inputs.dataset import Dataset, name_of
@@ -69,7 +69,8 @@ def train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
             Regression(has_floor=has_floor(recipe.floor, source, *spread)).finish(svm)
         seconds = read - started, time.perf_counter() - read
         count = Part.sum_errors if kind is Regression else Part.count_answers
-        counts, sums = cluster.complete(partial(cluster.sum, count, model_of(svm)))
+        counts, sums, *weighed = cluster.complete(partial(cluster.sum, count, model_of(svm)))
+        counts = counts.astype(int)
 
     if sources.has_classes:
         classes = Classification.of(svm.classes_, source.get("spellings", {}))
@@ -77,13 +78,13 @@ def train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
     model = assemble(sources.preparation, svm, source)
     task = task_of(fitted := Predictor.of_estimator(model))
     if isinstance(task, Classification):
-        metric, scores = "accuracy", (sums.sum() / counts.sum(), counts.max() / counts.sum())
-        cautions.check_misses(task, counts, sums, "training rows", fitted)
+        totals, right = weighed
+        metric, scores = "accuracy", (right.sum() / totals.sum(), totals.max() / totals.sum())
+        cautions.check_misses(task, counts, sums.astype(int), "training rows", fitted)
     else:
         metric, scores = "r2", (1 - sums / (tally.moments.weight * tally.deviation**2 or 1), 0.0)
-    assessments: list[Assessment] = [
-        Tallied("train", "on the training rows", task, metric, [], scores=scores)
-    ]
+    where = with_weights_named("on the training rows", source)
+    assessments: list[Assessment] = [Tallied("train", where, task, metric, [], scores=scores)]
     if job.test is not None:
         assessments.append(_tested(job, task, fitted, metric))
     training = Training(*seconds, counts if sources.has_classes else None)

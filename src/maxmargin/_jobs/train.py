@@ -16,7 +16,7 @@ from maxmargin._estimators.pipelines import final_step
 from maxmargin._formats import save
 from maxmargin._jobs import cautions
 from maxmargin._jobs.answering import check_signs, preparing
-from maxmargin._jobs.assessment import Assessment
+from maxmargin._jobs.assessment import Assessment, with_weights_named
 from maxmargin._jobs.copies import with_copies_grouped
 from maxmargin._jobs.destinations import check_destination
 from maxmargin._jobs.findings import Findings, Training
@@ -113,15 +113,17 @@ def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
     features = prepared.features if len(prepared.data) == len(data) else model.prepare(data.X)[0]
     assess = partial(Assessment, task=task, metric=plan.metric)
     answers = replace(task.answer(model, features, data), weights=data.weights)
-    assessments = [assess("train", "on the training rows", folds=[answers], data=data)]
+    weighed = partial(with_weights_named, source=source)
+    assessments = [assess("train", weighed("on the training rows"), folds=[answers], data=data)]
     if selected.held_out:
-        folded = assess("cv", selected.where, folds=selected.held_out, data=data)
+        folded = assess("cv", weighed(selected.where), folds=selected.held_out, data=data)
         assessments.append(replace(folded, is_flattered=selected.is_flattered))
     if test is not None:
         answers = replace(task.answer(model, test_features, test), weights=test.weights)
-        where = f"on {test.name}" if job.test is not None else f"on {len(test):,} held-out rows"
+        where = (
+            weighed(f"on {len(test):,} held-out rows") if job.test is None else f"on {test.name}"
+        )
         assessments.append(assess("test", where, folds=[answers], data=test))
-    assessments = [own.naming_weights() for own in assessments]
     assessments[-1] = replace(assessments[-1], rivals=selected.yardstick)
     # Folds may have other models than the one that is kept, and so hide that it is constant.
     kept, scored = (np.ptp(assessments[k].answers.predicted) for k in (0, -1))

@@ -123,13 +123,13 @@ class Part:
         return np.bincount(strata[self._is_support], minlength=plan.n_strata)
 
     def count_answers(self, model: Model) -> Array:
-        """Return, for each class, its number of rows and how many of those the model gets right."""
+        """Return, for each class, its rows and those that are right: as counts, then as weights."""
         head = model.head
         assert isinstance(head, Classes)
         codes = self._y.codes_in(head.classes)
         is_right = np.concatenate([head.codes(block) for block in self._outputs(model)]) == codes
-        sides = codes, codes[is_right]
-        return np.array([np.bincount(side, minlength=len(head.classes)) for side in sides])
+        sides = None, is_right, self._y.weights, self._y.weights * is_right
+        return np.array([np.bincount(codes, side, len(head.classes)) for side in sides])
 
     def sum_errors(self, model: Model) -> Floats:
         """Return the rows' number, and a regression's weighted sum of squared errors."""

@@ -17,6 +17,11 @@ class TimeBudget:
     def is_spent(self) -> bool:
         return _clock.now() >= self._deadline
 
+    @property
+    def seconds_left(self) -> float:
+        """Always above 0, and infinite if there is no limit."""
+        return self.share() or math.inf
+
     def less(self, seconds: float) -> "TimeBudget":
         """Return a budget that ends so much sooner."""
         return TimeBudget(self._deadline - _clock.now() - seconds)

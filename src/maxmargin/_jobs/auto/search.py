@@ -62,7 +62,7 @@ class Search:
 
     def run(self, budget: TimeBudget) -> Choice:
         """Leave time to fit the choice."""
-        self._budget, self._seconds = budget, budget.share() or math.inf
+        self._budget, self._seconds = budget, budget.seconds_left
         first = self._or_all(_FIRST_RUNG)
         leaders = [own for recipes in self._kernels if (own := self._open(recipes, first))]
         if not leaders:
@@ -177,7 +177,7 @@ class Search:
         if trials := [own for own in self._trials.values() if own.n_rows == top]:
             needed = self._sizing.seconds(best_of(trials)) * self._discounts.get(top, 1.0)
         reserved = min(needed, _MOST_RESERVED * self._seconds) + 0.03 * self._seconds
-        return (self._budget.share() or math.inf) - reserved
+        return self._budget.seconds_left - reserved
 
     @property
     def _share_spent(self) -> float:

@@ -42,7 +42,7 @@ class Sizing:
         timed, most = trial, self.bench.most_rows
         for n_rows in sorted({min(most, int(trial.n_rows * _GROWTH**k)) for k in range(9)}):
             if (key := (trial.recipe, n_rows)) not in self._timed:
-                left, forecast = _left(budget), timed.seconds_on(n_rows) / self.bench.speedup
+                left, forecast = budget.seconds_left, timed.seconds_on(n_rows) / self.bench.speedup
                 if self.seconds(timed) <= left / 2 or forecast > _SHARE_TO_TIME * left:
                     break
                 self._timed[key] = self.bench.alone(trial, n_rows, 3 * forecast)
@@ -51,13 +51,15 @@ class Sizing:
 
     def in_time(self, trial: Trial, budget: TimeBudget) -> Recipe:
         timed = self.timed(trial, budget)
-        if self.seconds(timed) <= _left(budget) or isinstance(self.bench.encodings.task, Ranking):
+        if self.seconds(timed) <= budget.seconds_left or isinstance(
+            self.bench.encodings.task, Ranking
+        ):
             return trial.recipe
         # Only a fit that ran alone has a score on the same rows as the small model's.
-        if timed is not trial and (small := self._with_few_vectors(timed, _left(budget))):
+        if timed is not trial and (small := self._with_few_vectors(timed, budget.seconds_left)):
             return small
         sizes = np.geomspace(min(max(trial.n_rows, _FEWEST_ROWS), self.n_rows), self.n_rows, 100)
-        fitting = (own for own in sizes if self.seconds(timed, own) <= _left(budget))
+        fitting = (own for own in sizes if self.seconds(timed, own) <= budget.seconds_left)
         size = int(rounded(max(fitting, default=sizes[0]), 2))
         if (size := min(size, trial.recipe.sample or size)) >= _NEARLY_ALL * self.n_rows:
             return trial.recipe
@@ -89,7 +91,3 @@ class Sizing:
             n_calibrating = folds_for(np.bincount(y) * n_rows / len(y))
         fold_work = _FOLD_WORK if n_rows >= self.n_rows else 1.0
         return 1 + _FOLD_WORK * n_calibrating + fold_work * self.n_folds
-
-
-def _left(budget: TimeBudget) -> float:
-    return budget.share() or math.inf

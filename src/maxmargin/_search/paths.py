@@ -60,7 +60,7 @@ def measure(
     def follow_path(job: int) -> None:
         if job and budget.is_spent:
             return
-        (s, k, steps) = paths[job]
+        s, k, steps = paths[job]
         own = TimeBudget(budget.share(max(threads.count, n_lanes) / (len(paths) - job)))
         rows, model = trainings[k], _for_a_path(svm, settings[s], 0 if device else threads.count)
         started, model.max_time = _clock.now(), own.within(svm.max_time)

@@ -121,7 +121,7 @@ class KernelSpace(Space):
         conflicts.check(solver.checker.best_bounds, last_chance=is_last)
         best = solver.checker.conclude()
         support = np.flatnonzero(best.coefs)
-        (intercept, margin) = intercept_and_margin(best.intercepts)
+        intercept, margin = intercept_and_margin(best.intercepts)
         square = max(best.squared_norm, 0.0) if problem.is_definite else best.squared_norm
         scores = solver.checker.scores.known(best.coefs) if caches.is_on_path else None
         found = Solution(

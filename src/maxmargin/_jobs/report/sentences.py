@@ -157,12 +157,12 @@ def _rows(findings: Findings) -> str:
 def _of_numbers(findings: Findings, task: Regression) -> str:
     best, name = findings.best, "neg_mean_absolute_error"
     error, trivial = (best.figure(name, value) for value in best.pair(name))
-    assert best.answers.truth is not None
-    constant = amount(task.trivial(best.answers.truth, best.answers.weights, name).predicted[0])
     text = f"it is off by {error} on average."
     if task.quantile != 0.5:
         coverage = best.pair("coverage")[0]
         return f"{coverage:.0%} of the true values are at or below its answer, and {text}"
+    assert best.answers.truth is not None
+    constant = amount(task.trivial(best.answers.truth, best.answers.weights, name).predicted[0])
     explained = best.pair("r2")[0]
     text += f" Always answering {constant} would be off by {trivial}."
     text += f" It explains {explained:.0%} of the variation." * (explained > 0)

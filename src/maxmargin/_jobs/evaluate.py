@@ -35,7 +35,7 @@ def evaluate(
             task = replace(task, query_column=group)
         labelled = True if task.needs_target else None
         task, data = task.posed(files.for_model(fitted, rows, reading, target, labelled))
-        data = data if isinstance(task, Ranking) else with_groups(data, fitted.source, group)
+        data = with_groups(data, fitted.source, group)
         with preparing(fitted) as prepare:
             features = prepare(data)
         answers = [task.answer(fitted, features, data)]

@@ -93,7 +93,7 @@ def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
     if job.test is not None:
         labelled = True if task.needs_target else None
         test = task.labelled(files.for_model(reader, job.test, job.reading, None, labelled))
-        test = test if isinstance(task, Ranking) else with_groups(test, source)
+        test = with_groups(test, source)
     with preparing(reader) as prepare:
         test_features = None if test is None else prepare(test)
     folds = make_folds(task, data, plan.n_folds, seed) if plan.n_folds else []

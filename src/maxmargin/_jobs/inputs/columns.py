@@ -141,6 +141,8 @@ def parted(data: Dataset, day_first: bool | None = None) -> Dataset:
 
 def with_groups(data: Dataset, source: Source, asked: str | None = None) -> Dataset:
     """Give rows that are only scored their groups, which a score's interval keeps whole."""
+    if data.groups is not None:  # They are queries or sequences.
+        return data
     if data.written is None:
         refuse({"group": asked}, "applies only to tables")
     elif asked:

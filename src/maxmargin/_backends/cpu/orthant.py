@@ -87,7 +87,7 @@ def _mix(model: Quadratic, order: Indices, history: Floats, products: Floats) ->
 
 @helper()
 def _extrapolate(model: Quadratic, order: Indices, scratch: Scratch) -> None:
-    (steps, _, lower, upper, _) = model.state
+    steps, _, lower, upper, _ = model.state
     history = scratch.history
     shares = scratch.products[:, -1]
     _mix(model, order, history, scratch.products)

@@ -16,7 +16,7 @@ from maxmargin._estimators.pipelines import final_step
 from maxmargin._formats import save
 from maxmargin._jobs import cautions
 from maxmargin._jobs.answering import check_signs, preparing
-from maxmargin._jobs.assessment import Assessment, with_weights_named
+from maxmargin._jobs.assessment import Assessment, Kind, with_weights_named
 from maxmargin._jobs.copies import with_copies_grouped
 from maxmargin._jobs.destinations import check_destination
 from maxmargin._jobs.findings import Findings, Training
@@ -29,13 +29,13 @@ from maxmargin._jobs.planning import check_early, plan_for
 from maxmargin._jobs.posing import asked_kind, pose
 from maxmargin._jobs.predictor import Predictor
 from maxmargin._jobs.recipe import build_preparation, source_for
-from maxmargin._jobs.selection import Selection
+from maxmargin._jobs.selection import Selected, Selection
 from maxmargin._jobs.tasks.base import Task
 from maxmargin._jobs.tasks.classification import Classification
 from maxmargin._jobs.tasks.multilabel import Multilabel
 from maxmargin._jobs.tasks.ranking import Ranking
 from maxmargin._jobs.trainer import Trainer, reader_for
-from maxmargin._types import Array
+from maxmargin._types import Array, Data
 from maxmargin.errors import _UsageError
 
 
@@ -111,26 +111,38 @@ def _train(job: TrainingJob, kind: type[Task] | None) -> tuple[Any, Findings]:
     if selected.prepared and selected.prepared is not prepared:
         prepared, test_features = selected.prepared, test and model.prepare(test.X)[0]
     features = prepared.features if len(prepared.data) == len(data) else model.prepare(data.X)[0]
-    assess = partial(Assessment, task=task, metric=plan.metric)
-    answers = replace(task.answer(model, features, data), weights=data.weights)
-    weighed = partial(with_weights_named, source=source)
-    assessments = [assess("train", weighed("on the training rows"), folds=[answers], data=data)]
-    if selected.held_out:
-        folded = assess("cv", weighed(selected.where), folds=selected.held_out, data=data)
-        assessments.append(replace(folded, is_flattered=selected.is_flattered))
-    if test is not None:
-        answers = replace(task.answer(model, test_features, test), weights=test.weights)
-        where = (
-            weighed(f"on {len(test):,} held-out rows") if job.test is None else f"on {test.name}"
-        )
-        assessments.append(assess("test", where, folds=[answers], data=test))
-    assessments[-1] = replace(assessments[-1], rivals=selected.yardstick)
+    tested = None if test is None else (test, test_features)
+    assessments = _assessed(job, task, plan.metric, selected, model, (data, features), tested)
     # Folds may have other models than the one that is kept, and so hide that it is constant.
     kept, scored = (np.ptp(assessments[k].answers.predicted) for k in (0, -1))
     judged = assessments[0 if scored and not kept else -1]
     cautions.check_answers(judged, model, training.class_counts, job.goal.auto)
     findings = Findings(model, task, data.name, len(data), assessments, data, features, training)
     return selected.model, findings
+
+
+def _assessed(
+    job: TrainingJob, task: Task, metric: str, selected: Selected, model: Predictor,
+    trained: tuple[Dataset, Data], tested: tuple[Dataset, Data] | None,
+) -> list[Assessment]:  # fmt: skip
+    """Score the training rows, the folds and the test rows: the most trustworthy comes last."""
+
+    def assess(kind: Kind, where: str, data: Dataset, features: Data) -> Assessment:
+        answers = replace(task.answer(model, features, data), weights=data.weights)
+        return Assessment(kind, where, task, metric, [answers], data)
+
+    weighed = partial(with_weights_named, source=model.source)
+    found = [assess("train", weighed("on the training rows"), *trained)]
+    if folds := selected.held_out:
+        where = weighed(selected.where)
+        found.append(
+            Assessment("cv", where, task, metric, folds, trained[0], selected.is_flattered)
+        )
+    if tested is not None:
+        test = tested[0]
+        held_out = weighed(f"on {len(test):,} held-out rows")
+        found.append(assess("test", held_out if job.test is None else f"on {test.name}", *tested))
+    return [*found[:-1], replace(found[-1], rivals=selected.yardstick)]
 
 
 def _class_counts(task: Task, data: Dataset) -> Array | None:

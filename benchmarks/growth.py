@@ -106,7 +106,10 @@ def _stopping() -> None:
     many, noisy = _blobs(30_000, 20, 150), _blobs(6000, 1000, 2)
     jobs = {
         "150 classes, RBF": (SVC(), many),
-        "150 classes, linear one-vs-one": (LinearSVC(loss="hinge", multi_class="ovo"), many),
+        "150 classes, linear one-vs-one": (
+            LinearSVC(loss="hinge", multi_class="ovo"),
+            _blobs(150_000, 20, 150),
+        ),
         "150 classes, RBF with probabilities": (SVC(probability=True), many),
         "hard margin, on noisy 6,000 x 1,000": (
             LinearSVC(C=math.inf),
